@@ -1,0 +1,1 @@
+"""The gateway, the console, the command line and the launcher."""

@@ -1,0 +1,3 @@
+from errandry_services.cli.main import main
+
+main(prog_name="errandry")

@@ -1,0 +1,23 @@
+"""Sizes, rates and times: `[limits]`, `[workers]` and `[tenants.NAME]` in errandry.toml."""
+
+from pydantic import Field
+
+from errandry.settings.section import Section
+
+
+class Limits(Section):
+    body_bytes: int = Field(10_000_000, ge=1024, description="The largest request body; past it, 413.")
+    message_chars: int = Field(100_000, ge=1, description="The longest message or edited draft; past it, 422.")
+    reply_chars: int = Field(400_000, ge=1, description="The longest model reply; past it, `reply_too_long`.")
+    queued_turns: int = Field(50_000, ge=1, description="A tenant's backlog; past it, 429.")
+    open_streams: int = Field(10_000, ge=1, description="Event streams and waits on one gateway; past it, 503.")
+    tool_calls_per_message: int = Field(8, ge=1, description="Tool calls that one user message may cause.")
+    turn_s: float = Field(900, gt=0, description="A turn's deadline, counted from its start.")
+
+
+class WorkerSettings(Section):
+    llm_slots: int = Field(256, ge=1, description="Turns that one llm worker streams at once.")
+    parser_slots: int = Field(512, ge=1, description="Replies that one parser worker follows at once.")
+    tools_slots: int = Field(32, ge=1, description="Tools that one tools worker runs at once.")
+    lease_s: float = Field(6, ge=1, description="A claim lapses this long after its worker's last heartbeat.")
+    drain_s: float = Field(25, ge=0, description="After SIGTERM, turns still streaming this long are handed back.")

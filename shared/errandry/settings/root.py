@@ -1,0 +1,179 @@
+"""The top level of the settings, and how they are read."""
+
+import difflib
+import os
+import re
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from errandry.errors import ErrandryError
+from errandry.settings.limits import Limits, WorkerSettings
+from errandry.settings.models import ModelProfile
+from errandry.settings.tools import ToolSettings
+from errandry.text import read_text
+
+DEFAULT_MODEL = "default"
+
+
+def bundled_tasks() -> Path:
+    """The tasks that ship with Errandry: at the top of a checkout, or inside the installed package."""
+    package = Path(__file__).parents[1]
+    installed = package / "bundled"
+    return installed if installed.is_dir() else package.parents[1] / "tasks"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ERRANDRY_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="forbid",
+        hide_input_in_errors=True,
+    )
+
+    home: Path = Field(
+        default_factory=lambda: platformdirs.user_data_path("errandry"),
+        description="Embedded servers' data, logs and generated keys. Default: the user's data folder.",
+    )
+    database_url: SecretStr | None = Field(None, description="Postgres. Unset, `up` runs a private one.")
+    redis_url: SecretStr | None = Field(None, description="Redis or Valkey. Unset, `up` runs a private one.")
+    api_key: SecretStr | None = Field(None, description="A key for the default tenant. Unset, `up` generates one.")
+    tasks_dir: Path = Field(
+        default_factory=bundled_tasks, description="Task and tool files. Default: the bundled ones."
+    )
+    llm_base_url: str | None = Field(None, description="The default model's endpoint. Unset: `OPENAI_BASE_URL`.")
+    llm_model: str | None = Field(None, description="The default model's name. Unset: `OPENAI_MODEL`.")
+    llm_api_key: SecretStr | None = Field(None, description="The default model's key. Unset: `OPENAI_API_KEY`.")
+    llm_strategy: Literal["single", "guided"] | None = Field(None, description="The default model's strategy.")
+    local_model: str = Field(
+        "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        description="The hub name or folder of the model that `up` runs when no endpoint is set.",
+    )
+    persona: str = Field(
+        "You are Errandry, a careful assistant who helps people get one piece of work done.",
+        description="Who the assistant is. It opens every prompt.",
+    )
+    cors_origins: list[str] = Field([], description="Web origins that may call the gateway from a browser.")
+    retention_days: float | None = Field(None, gt=0, description="Delete conversations idle for this long.")
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field("INFO", description="The least that is logged.")
+
+    models: dict[str, ModelProfile] = Field({}, description="Models by name. A task picks one with `model`.")
+    limits: Limits = Limits()
+    workers: WorkerSettings = WorkerSettings()
+    tools: ToolSettings = ToolSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @cached_property
+    def profiles(self) -> dict[str, ModelProfile]:
+        """`models`, with the `llm_*` settings laid over the one named `default`, which is absent if nothing sets it."""
+        named = self.models.get(DEFAULT_MODEL)
+        fields: dict[str, Any] = named.model_dump(exclude_unset=True) if named else {}
+        if not named and not self.llm_base_url:
+            fields = _openai_variables(self.llm_api_key)
+        given = {
+            "base_url": self.llm_base_url,
+            "model": self.llm_model,
+            "api_key": self.llm_api_key,
+            "strategy": self.llm_strategy,
+        }
+        fields |= {name: value for name, value in given.items() if value}
+        if "base_url" not in fields:
+            return self.models
+        if "model" not in fields:
+            raise ErrandryError("bad_settings", "A model endpoint is set but no model. Set ERRANDRY_LLM_MODEL.")
+        return self.models | {DEFAULT_MODEL: ModelProfile(**fields)}
+
+    def profile(self, name: str | None) -> ModelProfile:
+        """The model that a task names, or the default one."""
+        if found := self.profiles.get(name or DEFAULT_MODEL):
+            return found
+        if name and name != DEFAULT_MODEL:
+            raise ErrandryError("unknown_model", f"No model is named {name!r}. Add [models.{name}] to errandry.toml.")
+        raise ErrandryError("unknown_model", "No model is set. Set ERRANDRY_LLM_BASE_URL and ERRANDRY_LLM_MODEL.")
+
+    def required(self, name: Literal["database_url", "redis_url"]) -> str:
+        secret: SecretStr | None = getattr(self, name)
+        if secret is None:
+            raise ErrandryError(
+                "bad_settings", f"ERRANDRY_{name.upper()} is not set. Set it, or start everything with `errandry up`."
+            )
+        return secret.get_secret_value()
+
+
+def _openai_variables(key: SecretStr | None) -> dict[str, Any]:
+    """`OPENAI_API_KEY` goes only to the endpoint that the `OPENAI_*` variables name, never to another."""
+    base_url, api_key = os.environ.get("OPENAI_BASE_URL"), key or os.environ.get("OPENAI_API_KEY")
+    if not base_url and not api_key:
+        return {}
+    fields = {
+        "base_url": base_url or "https://api.openai.com/v1",
+        "server": "generic" if base_url else "openai",
+        "api_key": api_key,
+        "model": os.environ.get("OPENAI_MODEL"),
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def config_path() -> Path | None:
+    """`ERRANDRY_CONFIG`, else errandry.toml in the current folder, else in the home folder."""
+    if given := os.environ.get("ERRANDRY_CONFIG"):
+        return Path(given)
+    home = Path(os.environ.get("ERRANDRY_HOME") or platformdirs.user_data_path("errandry"))
+    return next((path for path in (Path("errandry.toml"), home / "errandry.toml") if os.path.isfile(path)), None)  # noqa: PTH113
+
+
+def load_settings() -> Settings:
+    path = config_path()
+    try:
+        written = _with_variables(tomllib.loads(read_text(path, 1_000_000)), path) if path else {}
+        return Settings(**written)
+    except tomllib.TOMLDecodeError as error:
+        raise ErrandryError("bad_settings", f"{path} is not valid TOML: {error}") from None
+    except SettingsError as error:
+        raise ErrandryError("bad_settings", f"{error}. Write lists and tables as JSON.") from None
+    except ValidationError as error:
+        faults = "\n".join(_describe(fault["loc"], fault["type"], fault["msg"]) for fault in error.errors())
+        raise ErrandryError(
+            "bad_settings", f"Mend these settings (in {path or 'the environment'}):\n{faults}"
+        ) from None
+
+
+def _with_variables(value: Any, path: Path) -> Any:
+    """Fills each `${NAME}` from the environment, so that secrets can stay out of the file."""
+
+    def variable(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise ErrandryError("bad_settings", f"{path} uses {match[0]}, which is not set. Export {match[1]}.")
+        return os.environ[match[1]]
+
+    if isinstance(value, dict):
+        return {key: _with_variables(item, path) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_variables(item, path) for item in value]
+    return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
+
+
+def _describe(place: tuple[int | str, ...], kind: str, message: str) -> str:
+    name = ".".join(map(str, place))
+    if kind != "extra_forbidden":
+        return f"  {name} (ERRANDRY_{name.upper().replace('.', '__')}): {message}"
+    schema = Settings.model_json_schema()
+    known = {field for table in (schema, *schema["$defs"].values()) for field in table.get("properties", ())}
+    close = difflib.get_close_matches(str(place[-1]), known - {place[-1]}, n=1)
+    return f"  {name}: no such setting" + (f"; did you mean {close[0]}?" if close else "")

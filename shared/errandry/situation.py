@@ -1,0 +1,110 @@
+"""Everything that a strategy knows when it writes one turn's reply, and where that reply goes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from errandry.calls import ToolCall
+
+if TYPE_CHECKING:
+    from errandry.tasks.model import Task
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as models and approvers see it. `fingerprint` changes whenever its definition does."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    kind: str = "http"
+    timeout_s: float = 30
+    approval_ttl_s: float = 86400
+    idempotent: bool = False
+    needs_consent: bool = True
+    fingerprint: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    id: str | None = None
+    name: str | None = None
+    company_knowledge: str | None = None
+    timezone: str | None = None
+    language: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    version: int
+    title: str | None
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One stored message. An exchange is a user's message and all that it caused; they are numbered from 1.
+
+    - `user`: `action` is set if a UI action wrote the text. The action `start` has an empty text.
+    - `assistant`: `text` is what the user was shown, without tags. `call` is the tool call that it proposed, and
+      `draft_version` the draft that it wrote. Only the current draft's text is at hand, in `Situation.draft`.
+    - `tool`: the fate of `call`. `status` is the approval's (`succeeded`, `failed`, `unknown`, `denied`, `expired`
+      or `superseded`), and `text` the tool's output, its error, or the reason given for a denial.
+    """
+
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    exchange: int = 1
+    action: str | None = None
+    transcribed: bool = False
+    call: ToolCall | None = None
+    status: str | None = None
+    draft_version: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """A reply that could not be used, and what was wrong with it, in words meant for the model."""
+
+    reply: str
+    problem: str
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """`history` holds the latest whole exchanges, oldest first, and ends with what this turn answers.
+
+    `state` is what the strategy last kept (JSON). `tools` is empty once an exchange has used up its tool calls.
+    """
+
+    task: "Task"
+    history: Sequence[Entry]
+    now: datetime
+    persona: str
+    turn_id: str = ""
+    tools: Sequence[ToolSpec] = ()
+    user: User = User()
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    language: str | None = None
+    draft: Draft | None = None
+    state: Mapping[str, Any] = field(default_factory=dict)
+    repair: Repair | None = None
+
+
+class Output(Protocol):
+    """Where a strategy writes its tagged reply."""
+
+    def write(self, text: str) -> None:
+        """Adds to the reply, which the user sees as it grows."""
+
+    async def checkpoint(self, state: Mapping[str, Any], events: Sequence[Mapping[str, Any]]) -> None:
+        """Commits `state` at once, together with `events` (each has a `type`), so that it outlives a crash."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """How a reply ended. `state`, unless None, is committed with the reply, and only if the reply is accepted."""
+
+    finish: Literal["stop", "length", "content_filter"] = "stop"
+    state: Mapping[str, Any] | None = None

@@ -1,0 +1,1 @@
+"""The Celery workers: llm, parser, tools and upkeep."""
