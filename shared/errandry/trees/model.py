@@ -1,0 +1,172 @@
+"""A task's `tree`, as written in its file. Faults that span nodes and edges are found by `checks`."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+
+from errandry.trees.templates import NAME, strings
+
+MAX_NODES = 200
+MAX_EDGES = 1000
+
+Name = Annotated[str, StringConstraints(pattern=f"^{NAME}$", max_length=100)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Status = Literal["denied", "failed", "unknown", "expired", "superseded", "rejected"]
+
+
+def _by_language(value: Any) -> Any:
+    return {"en": value} if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+# Text that the user reads: one string, or one for each language code.
+Wording = Annotated[Mapping[str, Text], BeforeValidator(_by_language), Field(min_length=1)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class _Node(_Part):
+    def templates(self) -> Iterator[str]:
+        """Every text of this node in which `{name}` is filled."""
+        return strings([getattr(self, field, None) for field in ("prompt", "text", "title", "arguments")])
+
+
+class Example(_Part):
+    text: Text
+    answer: Text
+
+
+class PromptNode(_Node):
+    """The model answers freely. With `alone` it sees this prompt only, and not the walk so far."""
+
+    type: Literal["prompt"]
+    prompt: Text
+    alone: bool = False
+    show: bool = False
+
+
+class ChoiceNode(_Node):
+    """The model picks one of `choices`."""
+
+    type: Literal["choice"]
+    prompt: Text
+    choices: tuple[Text, ...] = Field(min_length=2, max_length=100)
+    examples: tuple[Example, ...] = Field((), max_length=50)
+    alone: bool = False
+
+
+class DraftNode(_Node):
+    """The next version of the draft: the model's answer to `prompt`, or `text` as it stands."""
+
+    type: Literal["draft"]
+    prompt: Text | None = None
+    text: Wording | None = None
+    title: Wording | None = None
+    alone: bool = False
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.prompt is None) == (self.text is None):
+            raise ValueError("give a draft either `prompt` or `text`")
+        return self
+
+
+class MessageNode(_Node):
+    """Says `text` to the user and goes on."""
+
+    type: Literal["message"]
+    text: Wording
+
+
+class QuestionNode(_Node):
+    """Asks `text` and waits. The user's next message is the answer."""
+
+    type: Literal["question"]
+    text: Wording
+
+
+class ReviewNode(_Node):
+    """Shows the answer of `of` (by default the latest prompt or draft) and revises it until the user accepts it."""
+
+    type: Literal["review"]
+    of: Name | None = None
+    text: Wording | None = None
+
+
+class ToolNode(_Node):
+    """Proposes a call, explained by `text`, and waits for its fate."""
+
+    type: Literal["tool"]
+    tool: Text
+    arguments: Mapping[str, Any] = {}
+    text: Wording | None = None
+
+
+def _prompt_by_default(value: Any) -> Any:
+    return {"type": "prompt", **value} if isinstance(value, dict) else value
+
+
+Node = PromptNode | ChoiceNode | DraftNode | MessageNode | QuestionNode | ReviewNode | ToolNode
+
+
+class Edge(_Part):
+    """An edge with no condition is the else. One with a `limit` is ignored once it has been taken that often."""
+
+    source: str = Field(alias="from")
+    to: str
+    contains: Text | None = None
+    equals: Text | None = None
+    regex: str | None = Field(None, min_length=1, max_length=500)
+    status: Annotated[tuple[Status, ...], BeforeValidator(_listed)] = ()
+    limit: int | None = Field(None, ge=1, le=1000)
+
+    @model_validator(mode="after")
+    def _one_condition(self) -> Self:
+        if sum(map(bool, (self.contains, self.equals, self.regex, self.status))) > 1:
+            raise ValueError("give an edge at most one of `contains`, `equals`, `regex` and `status`")
+        return self
+
+    @property
+    def is_else(self) -> bool:
+        return not (self.contains or self.equals or self.regex or self.status)
+
+
+class Tree(_Part):
+    start: str = "init"
+    nodes: Mapping[Name, Annotated[Node, Field(discriminator="type"), BeforeValidator(_prompt_by_default)]] = Field(
+        min_length=1, max_length=MAX_NODES
+    )
+    edges: tuple[Edge, ...] = Field((), max_length=MAX_EDGES)
+    max_steps: int = Field(MAX_NODES, ge=1, le=1000)
+
+    @property
+    def tool_names(self) -> tuple[str, ...]:
+        return tuple(sorted({node.tool for node in self.nodes.values() if isinstance(node, ToolNode)}))
+
+    @cached_property
+    def exits(self) -> Mapping[str, Mapping[int, Edge]]:
+        """Each node's edges, in the file's order, by their place in `edges`."""
+        exits: dict[str, dict[int, Edge]] = {name: {} for name in self.nodes}
+        for place, edge in enumerate(self.edges):
+            if edge.source in self.nodes and edge.to in self.nodes:
+                exits[edge.source][place] = edge
+        return exits
+
+    def after(self, name: str, stop_at: tuple[type[Node], ...] = ()) -> set[str]:
+        """The nodes that can follow `name`, not looking past nodes of the types `stop_at`."""
+        found: set[str] = set()
+        frontier = [name]
+        while frontier:
+            for edge in self.exits[frontier.pop()].values():
+                if edge.to not in found:
+                    found.add(edge.to)
+                    if not isinstance(self.nodes[edge.to], stop_at):
+                        frontier.append(edge.to)
+        return found

@@ -1,0 +1,79 @@
+"""A Mojodex workflow file, read as a tree: its steps in a chain, each followed by a review."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from errandry.errors import ErrandryError
+from errandry.trees.model import MAX_NODES, Text
+from errandry.trees.templates import BUILT_IN, literal
+
+# Mojodex repeats a step for each item of the one before it, in code that the file does not hold.
+_WHOLE_RESULT = "This is the last step: do it for every item so far, and answer with the whole result and nothing else."
+
+
+class _Step(BaseModel):
+    name_for_system: Text
+    definition_for_system: Text
+    user_validation_required: bool | None = None
+    rank: int | None = None
+
+
+class _Input(BaseModel):
+    input_name: str = ""
+
+
+class _Display(BaseModel):
+    language_code: str = "en"
+    name_for_user: str | None = None
+    json_input: list[_Input] | None = None
+
+
+class _Workflow(BaseModel):
+    steps: list[_Step] = Field(min_length=1, max_length=MAX_NODES // 2)
+    task_displayed_data: list[_Display] | None = None
+
+
+def workflow_tree(document: Mapping[str, Any]) -> dict[str, Any]:
+    """The `tree` that runs the document's `steps`. The last step writes the draft. Raises `invalid_task`."""
+    workflow = _read(document)
+    displays = workflow.task_displayed_data or []
+    taken = {*BUILT_IN, *(field.input_name for display in displays for field in display.json_input or [])}
+    titles = {
+        display.language_code: literal(title)
+        for display in displays
+        if (title := (display.name_for_user or "").strip())
+    }
+    steps = workflow.steps
+    if all(step.rank is not None for step in steps):
+        steps = sorted(steps, key=lambda step: step.rank or 0)
+    nodes: dict[str, dict[str, Any]] = {}
+    for step in steps:
+        name, prompt = _free_name(step.name_for_system, taken), literal(step.definition_for_system)
+        if step is steps[-1]:
+            nodes[name] = {"type": "draft", "prompt": f"{prompt}\n\n{_WHOLE_RESULT}", "title": titles or None}
+        else:
+            nodes[name] = {"type": "prompt", "prompt": prompt}
+        if step.user_validation_required is not False:
+            nodes[_free_name(f"review_{name}", taken)] = {"type": "review"}
+    edges = [{"from": source, "to": target} for source, target in itertools.pairwise(nodes)]
+    return {"start": next(iter(nodes)), "nodes": nodes, "edges": edges}
+
+
+def _read(document: Mapping[str, Any]) -> _Workflow:
+    try:
+        return _Workflow.model_validate(document)
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10])
+        raise ErrandryError("invalid_task", f"Mend this workflow. {faults}.") from None
+
+
+def _free_name(wish: str, taken: set[str]) -> str:
+    stem = re.sub(r"\W+|^(?=\d)", "_", wish)[:90]
+    names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+    name = next(name for name in names if name not in taken)
+    taken.add(name)
+    return name
