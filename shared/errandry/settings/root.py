@@ -28,6 +28,12 @@ def bundled_tasks() -> Path:
     return installed if installed.is_dir() else package.parents[1] / "tasks"
 
 
+def default_cache() -> Path:
+    """Root gets the system's cache folder, since its Postgres runs as `nobody`, who cannot enter root's own."""
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    return platformdirs.site_cache_path("errandry") if is_root else platformdirs.user_cache_path("errandry")
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="ERRANDRY_",
@@ -41,9 +47,16 @@ class Settings(BaseSettings):
         default_factory=lambda: platformdirs.user_data_path("errandry"),
         description="Embedded servers' data, logs and generated keys. Default: the user's data folder.",
     )
+    cache_dir: Path = Field(
+        default_factory=default_cache,
+        description="Programs and models that `up` installs. Default: the user's cache folder; for root, the system's.",
+    )
     database_url: SecretStr | None = Field(None, description="Postgres. Unset, `up` runs a private one.")
     redis_url: SecretStr | None = Field(None, description="Redis or Valkey. Unset, `up` runs a private one.")
     api_key: SecretStr | None = Field(None, description="A key for the default tenant. Unset, `up` generates one.")
+    url: str | None = Field(None, description="The gateway that commands talk to. Unset: this home's running `up`.")
+    flower_url: str | None = Field(None, description="Where the console links to Flower. `up` sets it.")
+    flower_password: SecretStr | None = Field(None, description="Flower's password. Unset, `up` generates one.")
     tasks_dir: Path = Field(
         default_factory=bundled_tasks, description="Task and tool files. Default: the bundled ones."
     )

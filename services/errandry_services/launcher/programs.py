@@ -1,0 +1,38 @@
+"""Programs from conda-forge, installed once into a cache that all homes share."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from errandry.errors import ErrandryError
+from errandry_services.launcher.child import Child
+from errandry_services.launcher.files import locked, make_folder
+
+_WORLD_READABLE = 0o755  # Under root, Postgres runs as another user.
+
+
+def installed(spec: str, cache: Path, otherwise: str) -> Path:
+    """The `bin` folder of a conda package. `otherwise` tells the user how to do without it."""
+    programs = make_folder(make_folder(cache.absolute(), _WORLD_READABLE) / "programs", _WORLD_READABLE)
+    name = re.sub(r"\W+", "-", spec).strip("-")
+    prefix = programs / name
+    complete = prefix / ".complete"
+    if complete.exists():
+        return prefix / "bin"
+    with locked(programs / f"{name}.lock"):
+        if not complete.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            if not fetch("package", spec, prefix, programs / "downloads"):
+                raise ErrandryError(
+                    "install_failed", f"Could not install {spec} from conda-forge. Check the network, or {otherwise}."
+                )
+            complete.touch()
+    return prefix / "bin"
+
+
+def fetch(*arguments: str | Path) -> bool:
+    """Downloads in a process of its own, which Ctrl-C ends at once and whose memory is given back."""
+    command = [sys.executable, "-P", "-m", "errandry_services.launcher.downloads", *arguments]
+    return Child("the download", command, os.environ, options={"umask": 0o022}).run()

@@ -1,0 +1,13 @@
+"""The roles, and the command lines that start them."""
+
+import sys
+import sysconfig
+from pathlib import Path
+
+WORKERS = ("llm", "parser", "tools", "upkeep")
+
+
+def errandry(*arguments: str) -> list[str]:
+    """The `errandry` command of this very installation, whatever PATH says."""
+    script = Path(sysconfig.get_path("scripts")) / "errandry"
+    return [sys.executable, *([str(script)] if script.exists() else ["-P", "-m", "errandry_services"]), *arguments]
