@@ -1,0 +1,122 @@
+"""What is wrong with a document that a person wrote, in words that say where it is and how to mend it."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+Place = tuple[str | int, ...]
+
+MAX_LISTED = 50
+
+_EXPECTED = {
+    "string": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "tuple": "a list",
+    "list": "a list",
+    "dict": "an object with named fields",
+    "mapping": "an object with named fields",
+    "model": "an object with named fields",
+    "datetime": "a date and time, such as 2030-01-31T09:00:00Z",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    place: Place
+    text: str
+
+    def __str__(self) -> str:
+        steps = (f"[{step}]" if isinstance(step, int) else f".{_bare(step)}" for step in self.place)
+        where = "".join(steps).removeprefix(".")
+        return f"{where}: {self.text}" if where else self.text
+
+
+def quoted(value: Any) -> str:
+    """A value as a message may show it: short, on one line, and with no control character."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing if no known word is close."""
+    by_folded = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(word[:100].casefold(), by_folded, n=1, cutoff=0.7)
+    return f" Did you mean {quoted(by_folded[close[0]])}?" if close else ""
+
+
+def listing(lines: Iterable[object]) -> str:
+    """One fault a line, up to a number that a person would read."""
+    texts = [str(line) for line in lines]
+    more = [f"... and {len(texts) - MAX_LISTED} more."] if len(texts) > MAX_LISTED else []
+    return "\n".join(texts[:MAX_LISTED] + more)
+
+
+def validation_faults(error: ValidationError, document: Any) -> list[Fault]:
+    """Rewords pydantic's errors, one for each place in `document`."""
+    faults: dict[Place, Fault] = {}
+    for details in error.errors(include_url=False):
+        place = _place(details, document)
+        faults.setdefault(place, Fault(place, _reworded(details)))
+    # A field with several possible types fails once for each; the deepest failure is that of the type that was meant.
+    parents = {place[:end] for place in faults for end in range(1, len(place))}
+    return [fault for place, fault in faults.items() if place not in parents]
+
+
+def _bare(key: str) -> str:
+    return key if key.isprintable() and 0 < len(key) <= 60 else quoted(key)
+
+
+def _place(details: ErrorDetails, value: Any) -> Place:
+    """Keeps the steps that exist in the document: pydantic adds the names of union members among them."""
+    place: list[str | int] = []
+    for step in details["loc"]:
+        in_list = isinstance(value, list) and isinstance(step, int) and step < len(value)
+        if in_list or (isinstance(value, dict) and step in value):
+            place.append(step)
+            value = value[step]
+    if details["type"] == "missing" and place[-1:] != [details["loc"][-1]]:
+        place.append(details["loc"][-1])
+    return tuple(place)
+
+
+def _reworded(details: ErrorDetails) -> str:
+    kind, given, context = details["type"], details["input"], details.get("ctx", {})
+    expected = _EXPECTED.get(kind.partition("_")[0])
+    match kind:
+        case "missing":
+            name = str(details["loc"][-1])
+            written = [key for key in given if isinstance(key, str)] if isinstance(given, dict) else []
+            close = difflib.get_close_matches(name, written, n=1, cutoff=0.85)
+            return "is missing. " + (f"Did you mean it by {quoted(close[0])}?" if close else "Add it.")
+        case "extra_forbidden":
+            return "is not a known field. Remove it, or check its spelling."
+        case "value_error":
+            return str(context["error"])
+        case "string_too_short" | "too_short" if context["min_length"] == 1:
+            return "is empty. Fill it in."
+        case "string_too_long":
+            return f"is longer than {context['max_length']:,} characters. Shorten it."
+        case "too_long":
+            return f"has more than {context['max_length']:,} items. Remove some."
+        case "literal_error":
+            options = context["expected"].split("'")[1::2]
+            return f"must be {context['expected']}, not {_described(given)}.{did_you_mean(str(given), options)}"
+        case _ if expected and kind.endswith(("_type", "_parsing", "_from_float")):
+            cure = " Put it in quotes." if expected == "text" and isinstance(given, int | float) else ""
+            return f"must be {expected}, not {_described(given)}.{cure}"
+        case _:
+            return details["msg"].replace("Input should", "must") + "."
+
+
+def _described(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "an object"
+    if isinstance(value, str):
+        return quoted(value)
+    return "null" if value is None else str(value).lower()

@@ -1,0 +1,136 @@
+"""A task, as its file describes it."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import orjson
+from pydantic import AliasChoices, Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
+
+from errandry.errors import ErrandryError
+from errandry.tasks.parts import (
+    Action,
+    Display,
+    FormField,
+    Info,
+    Name,
+    Part,
+    TaskName,
+    TaskTool,
+    Text,
+    nearest_language,
+)
+from errandry.trees.model import Tree
+from errandry.trees.workflows import workflow_tree
+
+__all__ = ["Action", "FormField", "Info", "Task", "TaskTool"]
+
+
+class Task(Part):
+    """One piece of work that an assistant helps with."""
+
+    name_for_system: TaskName = Field(description="The name by which callers ask for this task.")
+    definition_for_system: Text = Field(description="What the user wants, in a sentence.")
+    final_instruction: Text = Field(description="What to write, once the facts are known. Optional with a `tree`.")
+    output_format_instruction_title: str = Field("", description="What the draft's title holds.")
+    output_format_instruction_draft: str = Field("", description="What the draft's text holds.")
+    infos_to_extract: tuple[Info, ...] = Field(
+        (), max_length=50, description="Facts that the assistant collects before it writes."
+    )
+    tools: tuple[TaskTool, ...] = Field(
+        (),
+        validation_alias=AliasChoices("tools", "task_tool_associations"),
+        max_length=100,
+        description="Tools that the assistant may propose.",
+    )
+    greeting: str | None = Field(None, description="The assistant's opening words.")
+    tag_proper_nouns: bool = Field(False, description="Mark proper nouns in drafts as *Name*, for the user to check.")
+    max_history_entries: int = Field(20, ge=1, le=1000, description="The most exchanges that a prompt holds.")
+    model: Name | None = Field(None, description="A model named in errandry.toml. Default: the default model.")
+    tree: Tree | None = Field(None, description="A decision tree that the conversation follows.")
+    prompt_blocks: Mapping[str, str] = Field({}, description="Jinja text to replace blocks of the prompt, by name.")
+    actions: tuple[Action, ...] = Field((), max_length=50, description="Buttons beyond the built-in ones.")
+    task_displayed_data: tuple[Display, ...] = Field(
+        (), max_length=100, description="The title and the form in each language. The first is the default."
+    )
+    icon: str | None = Field(None, description="An emoji to show beside the title.")
+    task_type: Literal["instruct", "workflow"] = Field(
+        "instruct", validation_alias=AliasChoices("task_type", "type"), description="A `workflow` has `steps`."
+    )
+
+    _document: dict[str, Any] = PrivateAttr()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_document(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(given, dict):
+            return validate(given)
+        fields = dict(given)
+        if (given.get("task_type") or given.get("type")) == "workflow" and given.get("tree") is None:
+            fields["tree"] = _steps_as_tree(given)
+        if fields.get("tree") is not None and not fields.get("final_instruction"):
+            definition = given.get("definition_for_system")
+            fields["final_instruction"] = definition if isinstance(definition, str) and definition.strip() else "-"
+        task = validate(fields)
+        task._document = given
+        return task
+
+    @field_validator("infos_to_extract")
+    @classmethod
+    def _with_tags(cls, infos: tuple[Info, ...]) -> tuple[Info, ...]:
+        taken = {"primary_info"}  # <missing_primary_info> sums up the others.
+        tagged = []
+        for info in infos:
+            letters = "".join(c for c in unicodedata.normalize("NFKD", info.info_name) if not unicodedata.combining(c))
+            tag = stem = re.sub("[^a-z0-9_]+", "_", letters.lower())[:40].strip("_") or "info"
+            number = 1
+            while tag in taken:
+                number += 1
+                tag = f"{stem}_{number}"
+            taken.add(tag)
+            tagged.append(info.model_copy(update={"tag": tag}))
+        return tuple(tagged)
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The JSON as it was written. `Task.model_validate` turns a stored one back, without checking it again."""
+        return self._document
+
+    @cached_property
+    def version(self) -> str:
+        """A hash of the content. Layout, key order and the file's format leave it unchanged."""
+        return hashlib.sha256(orjson.dumps(self.document, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
+
+    @cached_property
+    def tool_names(self) -> tuple[str, ...]:
+        """The task's own tools, then those that only its tree uses."""
+        in_tree = self.tree.tool_names if self.tree else ()
+        return tuple(dict.fromkeys([*(tool.tool_name for tool in self.tools), *in_tree]))
+
+    @cached_property
+    def input_types(self) -> dict[str, str]:
+        """The type of each form field, in whichever language it appears."""
+        return {field.input_name: field.type for shown in self.task_displayed_data for field in shown.json_input}
+
+    def display(self, language: str | None = None) -> Display:
+        by_code = {shown.language_code: shown for shown in self.task_displayed_data}
+        return by_code[nearest_language(by_code, language)] if by_code else Display()
+
+    def form(self, language: str | None = None) -> tuple[FormField, ...]:
+        return self.display(language).json_input
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Task) and self.version == other.version
+
+    def __hash__(self) -> int:
+        return hash(self.version)
+
+
+def _steps_as_tree(document: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return workflow_tree(document)
+    except ErrandryError as error:
+        raise ValueError(error.detail) from None

@@ -1,0 +1,213 @@
+"""A conversation as a file: the export format, what else can be imported, and a form for people to read."""
+
+import json
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from errandry.errors import ErrandryError
+from errandry.faults import Fault, listing, validation_faults
+from errandry.text import json_fault
+
+MAX_MESSAGES = 50_000
+MAX_DRAFTS = 10_000
+
+_SPEAKER = re.compile(r"^([^\n:]{1,40}):(?: |$)", re.MULTILINE)
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1900 <= moment.year < 9999:
+        raise ValueError("is outside the years 1900 to 9998. Correct it, or leave it out.")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class Record(BaseModel):
+    """Unknown fields are ignored, so that a later release's export can be imported."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class TranscriptUser(Record):
+    id: str | None = None
+    name: str | None = None
+    company_knowledge: str | None = None
+    timezone: str | None = None
+    language: str | None = None
+
+
+class TranscriptMessage(Record):
+    """`tool` and `arguments` are the call that an assistant proposed, or that a `tool` message tells the fate of."""
+
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    action: str | None = None
+    transcribed: bool = False
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+    status: Literal["succeeded", "failed", "unknown", "denied", "expired", "superseded"] | None = None
+    draft_version: int | None = None
+    created_at: Moment | None = None
+
+
+class Source(Record):
+    title: str | None = None
+    url: str | None = None
+
+
+class TranscriptDraft(Record):
+    version: int
+    title: str | None = None
+    text: str
+    author: Literal["assistant", "user"] = "assistant"
+    sources: list[Source] = []
+    created_at: Moment | None = None
+
+
+class Transcript(Record):
+    """History and nothing more: it holds no approval, so no imported file can make a tool run."""
+
+    format: Literal["errandry.conversation"] = "errandry.conversation"
+    format_version: Literal[1] = 1
+    task: str | None = None
+    user: TranscriptUser | None = None
+    inputs: dict[str, Any] = {}
+    metadata: dict[str, Any] = {}
+    language: str | None = Field(None, max_length=35)
+    messages: list[TranscriptMessage] = Field(max_length=MAX_MESSAGES)
+    drafts: list[TranscriptDraft] = Field([], max_length=MAX_DRAFTS)
+
+
+def read_transcript(document: Any) -> Transcript:
+    """Reads an export, or a file with `main_conversation` and `running_conversation`. Raises `invalid_transcript`."""
+    transcript, faults = examine_transcript(document)
+    if transcript is None:
+        raise ErrandryError("invalid_transcript", listing(faults))
+    return transcript
+
+
+def examine_transcript(document: Any) -> tuple[Transcript | None, list[Fault]]:
+    """The transcript, or else all that is wrong with it."""
+    if not isinstance(document, dict) or not document.keys() & {"format", "messages", "running_conversation"}:
+        return None, [Fault((), "This is not a conversation. Give an export, or a file with running_conversation.")]
+    if fault := json_fault(document):
+        return None, [Fault((), f"The conversation {fault}. Remove that.")]
+    try:
+        if "running_conversation" in document:
+            transcript = _HistoryFile.model_validate(document).transcript()
+        else:
+            transcript = Transcript.model_validate({key: value for key, value in document.items() if value is not None})
+    except ValidationError as error:
+        return None, validation_faults(error, document)
+    faults = _broken_links(transcript)
+    return None if faults else transcript, faults
+
+
+def _broken_links(transcript: Transcript) -> list[Fault]:
+    faults = [
+        Fault(("drafts", index, "version"), f"must be {index + 1}. Number the drafts from 1, in order.")
+        for index, draft in enumerate(transcript.drafts)
+        if draft.version != index + 1
+    ]
+    for index, message in enumerate(transcript.messages):
+        if message.draft_version is not None and not 1 <= message.draft_version <= len(transcript.drafts):
+            faults.append(Fault(("messages", index, "draft_version"), "names no draft. Add it to `drafts`."))
+        if message.role == "tool":
+            absent = [name for name in ("tool", "status") if not getattr(message, name)]
+            faults += [Fault(("messages", index, name), "is missing from a tool's message. Add it.") for name in absent]
+    return faults
+
+
+def _has_speaker(entry: str) -> str:
+    if not _SPEAKER.match(entry):
+        raise ValueError(r'does not begin with a speaker. Write each exchange as "USER: text\nBOT: text".')
+    return entry
+
+
+class _HistoryFile(Record):
+    """Each entry of `running_conversation` is "USER: text\\nBOT: text", under any two names.
+
+    `main_conversation` holds a system prompt and a greeting. The task supplies both, so neither is imported.
+    """
+
+    running_conversation: list[Annotated[str, AfterValidator(_has_speaker)]] = Field(max_length=MAX_MESSAGES // 2)
+
+    def transcript(self) -> Transcript:
+        entries = [entry.replace("\r\n", "\n") for entry in self.running_conversation]
+        bot = _bot_name(entries)
+        messages = []
+        for entry in entries:
+            asked, found, answer = entry.partition(":")[2].partition(f"\n{bot}:")
+            messages.append(TranscriptMessage(role="user", text=asked.removeprefix(" ")))
+            if found:
+                messages.append(TranscriptMessage(role="assistant", text=answer.removeprefix(" ")))
+        return Transcript(messages=messages)
+
+
+def _bot_name(entries: list[str]) -> str | None:
+    """Texts have lines such as "Note: ..." too. The bot's is the label in most entries, and by custom in capitals."""
+    counts: dict[str, int] = {}
+    for entry in entries:
+        user, *labels = _SPEAKER.findall(entry)
+        for label in dict.fromkeys(labels):
+            if label != user:
+                counts[label] = counts.get(label, 0) + 1
+    return max(counts, key=lambda label: (counts[label], label.isupper()), default=None)
+
+
+def readable(transcript: Transcript) -> str:
+    """Plain text. What people, models and tools wrote is indented, so it cannot pass for a speaker's line."""
+    blocks = [f"Conversation: {transcript.task}" if transcript.task else "Conversation"]
+    if transcript.inputs:
+        blocks.append(
+            _block("Inputs", "\n".join(f"{name}: {_shown(value)}" for name, value in transcript.inputs.items()))
+        )
+    waiting = list(reversed(transcript.drafts))
+    for message in transcript.messages:
+        while waiting and _precedes(waiting[-1], message):
+            blocks.append(_draft_block(waiting.pop()))
+        if message.text or not message.draft_version:
+            blocks.append(_message_block(message))
+        if waiting and waiting[-1].version == message.draft_version:
+            blocks.append(_draft_block(waiting.pop()))
+    return "\n\n".join([*blocks, *map(_draft_block, reversed(waiting))]) + "\n"
+
+
+def _precedes(draft: TranscriptDraft, message: TranscriptMessage) -> bool:
+    if message.draft_version:
+        return draft.version < message.draft_version
+    return draft.author == "user" and bool(
+        draft.created_at and message.created_at and draft.created_at < message.created_at
+    )
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_shown, value))
+    if isinstance(value, str):
+        return "(an image)" if value.startswith("data:image/") else value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _message_block(message: TranscriptMessage) -> str:
+    if message.role == "tool":
+        return _block(f"Tool {message.tool}: {message.status}", message.text, message.created_at)
+    speaker = message.role.capitalize() + (f" (action: {message.action})" if message.action else "")
+    proposal = message.tool and f"Proposed: {message.tool} {_shown(message.arguments or {})}"
+    return _block(speaker, "\n".join(filter(None, (message.text, proposal))), message.created_at)
+
+
+def _draft_block(draft: TranscriptDraft) -> str:
+    sources = "\n".join(" ".join(filter(None, ("Source:", source.title, source.url))) for source in draft.sources)
+    text = "\n\n".join(filter(None, (draft.title, draft.text, sources)))
+    return _block(f"Draft {draft.version}, by the {draft.author}", text, draft.created_at)
+
+
+def _block(heading: str, text: str, moment: datetime | None = None) -> str:
+    heading = " ".join(heading.split()) + (f" [{moment:%Y-%m-%d %H:%M} UTC]" if moment else "")
+    block = "\n".join([heading, *(line and f"    {line}" for line in text.splitlines())])
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", block)  # A terminal would obey these.
