@@ -1,0 +1,119 @@
+"""Checks a tool's arguments against its JSON Schema. No `$ref` is ever fetched, and no pattern runs for long."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from functools import cache, lru_cache
+from typing import Any
+
+import regex
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
+from jsonschema_specifications import REGISTRY
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012, specification_with
+
+from errandry.text import json_fault
+
+CHECK_SECONDS = 0.25
+_MESSAGE_CHARS = 300
+
+_deadline: ContextVar[float] = ContextVar("deadline")
+
+
+def argument_fault(schema: Mapping[str, Any], arguments: Any) -> str | None:
+    """Says what is wrong with `arguments`, or returns None if they are a storable object that fits `schema`."""
+    if not isinstance(arguments, dict):
+        return "the arguments must be a JSON object"
+    if fault := json_fault(arguments):
+        return f"the arguments object {fault}"
+    validator = _validator(json.dumps(dict(schema)))
+    if isinstance(validator, str):
+        return f"the tool's schema is at fault: {validator}"
+    _deadline.set(time.thread_time() + CHECK_SECONDS)
+    try:
+        error = best_match(validator.iter_errors(arguments))
+    except (TimeoutError, RecursionError):
+        return "checking the arguments against the tool's schema takes too long; shorten them or simplify the schema"
+    except (Unresolvable, ArithmeticError, regex.error) as failure:
+        return f"the tool's schema cannot be applied: {_brief(str(failure))}"
+    return _describe(error) if error else None
+
+
+def schema_fault(schema: Any) -> str | None:
+    """Says why `schema` cannot check arguments, or returns None if it can."""
+    if not isinstance(schema, Mapping):
+        return "a schema must be a JSON object"
+    if fault := json_fault(dict(schema)):
+        return f"the schema {fault}"
+    validator = _validator(json.dumps(dict(schema)))
+    return validator if isinstance(validator, str) else None
+
+
+@lru_cache(maxsize=512)
+def _validator(source: str) -> Validator | str:
+    schema = json.loads(source)
+    if not isinstance(schema.get("$schema", ""), str):
+        return "$schema must be a string"
+    dialect = validators.validator_for(schema, default=Draft202012Validator)
+    try:
+        # Formats are left out here because Python's own `re` would refuse patterns such as \p{L}.
+        dialect.check_schema(schema, format_checker=None)
+    except SchemaError as error:
+        return _describe(error)
+    root = specification_with(schema.get("$schema", ""), default=DRAFT202012).create_resource(schema)
+    try:
+        _follow(root, REGISTRY.resolver_with_root(root))
+    except Unresolvable as error:
+        return f"$ref {_brief(repr(error.ref))} is not in this schema, and none is fetched; put it under $defs"
+    except regex.error as error:
+        return f"the pattern {_brief(repr(error.pattern))} is not a regular expression: {error.msg}"
+    except (ValueError, TypeError) as error:
+        return f"a $ref or an $id is malformed: {_brief(str(error))}"
+    # With $schema in place, a reference to the root would switch back to the library's own, unbounded, class.
+    schema.pop("$schema", None)
+    validator: Validator = _bounded(dialect)(schema, registry=REGISTRY)
+    return validator
+
+
+def _follow(resource: Any, resolver: Any) -> None:
+    """Resolves every reference and compiles every pattern, so that a bad one shows before a call depends on it."""
+    if isinstance(schema := resource.contents, dict):
+        if "$ref" in schema and not isinstance(resolver.lookup(str(schema["$ref"])).contents, dict | bool):
+            raise ValueError(f"{schema['$ref']!r} points at something that is not a schema")
+        for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+            regex.compile(pattern)
+    for child in resource.subresources():
+        _follow(child, resolver.in_subresource(child))
+
+
+@cache
+def _bounded(dialect: Any) -> Any:
+    def timed(check: Any) -> Any:
+        def run(*arguments: Any) -> Any:
+            if time.thread_time() > _deadline.get():
+                raise TimeoutError
+            return check(*arguments)
+
+        return run
+
+    keywords = {**dialect.VALIDATORS, "pattern": _pattern}
+    return validators.extend(dialect, {name: timed(check) for name, check in keywords.items()})  # type: ignore[no-untyped-call]
+
+
+def _pattern(validator: Validator, pattern: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    if isinstance(instance, str) and not regex.search(pattern, instance, timeout=CHECK_SECONDS):
+        yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+def _describe(error: ValidationError | SchemaError) -> str:
+    place = ".".join(map(str, error.absolute_path))
+    return _brief(f"{place}: {error.message}" if place else error.message)
+
+
+def _brief(text: str) -> str:
+    """Cuts the middle, which is where a long value is quoted."""
+    half = _MESSAGE_CHARS // 2
+    return text if len(text) <= _MESSAGE_CHARS else f"{text[:half]}…{text[-half:]}"
