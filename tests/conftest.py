@@ -1,0 +1,80 @@
+"""Fixtures for real stores and real processes. Each is started only if a selected test asks for it."""
+
+from collections.abc import Callable, Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from errandry_services.launcher.postgres import Postgres
+from tests.support.recorder import Recorder
+from tests.support.stack import Stack
+from tests.support.stores import Databases, private_postgres, private_redis
+
+if TYPE_CHECKING:
+    from errandry.testing import ScriptedModel
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Postgres]:
+    with private_postgres(tmp_path_factory.mktemp("postgres")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def databases(postgres: Postgres) -> Databases:
+    return Databases(postgres)
+
+
+@pytest.fixture
+def database_url(databases: Databases) -> Iterator[str]:
+    """A fresh, migrated database."""
+    with databases.fresh() as url:
+        yield url
+
+
+@pytest.fixture
+def redis_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """An empty Redis."""
+    with private_redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server.url
+
+
+@pytest.fixture
+def recorder() -> Iterator[Recorder]:
+    with Recorder() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_model() -> Iterator["ScriptedModel"]:
+    from errandry.testing import ScriptedModel
+
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture(scope="session")
+def new_stack(
+    tmp_path_factory: pytest.TempPathFactory, shared_model: "ScriptedModel", databases: Databases
+) -> Callable[..., Stack]:
+    """`with new_stack(**options) as stack:`, in a test or a fixture. `databases=None` gives it its own Postgres."""
+
+    def build(**options: Any) -> Stack:
+        return Stack(tmp_path_factory.mktemp("stack"), **{"model": shared_model, "databases": databases} | options)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def stack(new_stack: Callable[..., Stack]) -> Iterator[Stack]:
+    """One of each role, shared by all tests: signal none of its processes, and give your rules unique texts."""
+    with new_stack() as shared:
+        yield shared
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Function) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and "new_stack" in getattr(item, "fixturenames", ()):
+        report.sections += [(f"logs in {stack.folder}", stack.logs()) for stack in Stack.running]
+    return report
