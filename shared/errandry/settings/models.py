@@ -1,10 +1,17 @@
 """Settings of one model: `[models.NAME]` in errandry.toml."""
 
-from typing import Any, Literal
+import re
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, field_validator, model_validator
 
+from errandry.errors import ErrandryError
 from errandry.settings.section import Section
+
+Roles = Literal["all", "alternating", "no_system"]
+
+_OWN_FIELDS = ("model", "messages", "prompt", "stream")
 
 
 class ModelProfile(Section):
@@ -16,14 +23,70 @@ class ModelProfile(Section):
         "generic", description="Which server this is. It decides how output is constrained."
     )
     context_tokens: int = Field(32768, ge=512, description="The context window. History is trimmed to fit it.")
-    max_output_tokens: int = Field(4096, ge=16, description="The longest reply.")
+    max_output_tokens: int = Field(4096, ge=16, description="The longest reply; half the window at most.")
     temperature: float | None = Field(None, ge=0, description="Unset leaves it to the server.")
     chat_template: str | None = Field(
         None,
         description="Render prompts here and call `/completions`: a built-in name, a file, a folder or a hub name.",
+    )
+    roles: Roles | None = Field(
+        None, description="Which messages the model's template takes. Unset, it is found out or goes by `server`."
+    )
+    opens_think: bool = Field(
+        False, description="The server's template opens `<think>`, so a reply is reasoning up to `</think>`."
     )
     extra_body: dict[str, Any] = Field({}, description="More fields for every request.")
     max_concurrent_calls: int | None = Field(None, ge=1, description="A cap that holds across all workers.")
     fallbacks: list[str] = Field([], description="Models to try, in order, when this one cannot answer.")
     first_token_timeout_s: float = Field(120, gt=0, description="The longest wait for the first token.")
     idle_timeout_s: float = Field(60, gt=0, description="The longest wait between tokens; reasoning counts.")
+
+    # These raise ErrandryError, not ValueError: the default model is put together after the settings are read.
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_an_address(cls, value: str) -> str:
+        value = value.strip()
+        try:
+            url = urlsplit(value)
+            usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            usable = False
+        if not usable or not value.isprintable() or re.search(r"[ ?#]", value):
+            raise ErrandryError(
+                "bad_settings",
+                "A model's base_url (ERRANDRY_LLM_BASE_URL) must be an http or https address with no query, "
+                "such as http://127.0.0.1:8080/v1.",
+            )
+        return value
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_a_header(cls, value: SecretStr | None) -> SecretStr | None:
+        key = value.get_secret_value().strip() if value else ""
+        if not re.fullmatch(r"[!-~]*", key):
+            raise ErrandryError(
+                "bad_settings",
+                "A model's api_key (ERRANDRY_LLM_API_KEY) holds a space or an unusual character. Copy it again.",
+            )
+        return SecretStr(key) if key else None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.chat_template and self.server == "ollama":
+            raise ErrandryError(
+                "bad_settings",
+                f"The model {self.model!r} has a chat_template, but Ollama would apply its own on top. "
+                "Remove chat_template, and put the template in Ollama's Modelfile.",
+            )
+        if taken := [name for name in _OWN_FIELDS if name in self.extra_body]:
+            raise ErrandryError(
+                "bad_settings", f"Errandry sets {taken[0]!r} itself. Remove it from the extra_body of {self.model!r}."
+            )
+        return self
+
+    @property
+    def address(self) -> str:
+        """`base_url` with no user name or password in it, for messages."""
+        url = urlsplit(self.base_url)
+        return url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
