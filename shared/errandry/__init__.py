@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "ErrandryError": "errandry.errors",
+    "ToolContext": "errandry.tools.call",
+    "tool": "errandry.tools.python.decorator",
 }
 
 

@@ -1,0 +1,1 @@
+"""Tools that ship with Errandry. They take the same path as any other, consent included."""

@@ -1,0 +1,55 @@
+"""`search_drafts`: what this user has had written before."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from errandry.tools.call import Call, Outcome, Source, Tool, ToolContext
+from errandry.tools.definition import Definition
+
+SearchDrafts = Callable[[ToolContext, str, int], Awaitable[Sequence[Mapping[str, Any]]]]
+"""Takes the context, a query and a limit. Gives rows of `conversation_id`, `title`, `text` and `created_at`."""
+
+_RESULTS = 5
+_DEFINITION = Definition(
+    name="search_drafts",
+    description="Finds drafts that were written for this user in earlier conversations.",
+    parameters={
+        "type": "object",
+        "properties": {
+            "query": {"type": "string", "minLength": 1, "maxLength": 400, "description": "A few words from the draft"}
+        },
+        "required": ["query"],
+    },
+    idempotent=True,
+)
+
+
+def drafts_tool(search: SearchDrafts, max_chars: int) -> Tool:
+    async def run(call: Call) -> Outcome:
+        if not call.context.user.id:
+            return Outcome("failed", "Not run: this conversation has no user id, so no earlier drafts belong to it.")
+        query = call.arguments["query"]
+        rows = await search(call.context, query, _RESULTS)
+        if not rows:
+            return Outcome("succeeded", "No earlier draft matches.")
+        share = max(max_chars // len(rows) - 200, 100)
+        sources = [
+            Source(title=row["title"] or "Untitled draft", url=f"/v1/conversations/{row['conversation_id']}")
+            for row in rows
+        ]
+        entries = [
+            f"{number}. {source['title']} ({str(row['created_at'])[:10]})\n{_excerpt(row['text'], query, share)}"
+            for number, (source, row) in enumerate(zip(sources, rows, strict=True), 1)
+        ]
+        return Outcome("succeeded", "\n\n".join(entries), sources)
+
+    return Tool(_DEFINITION.spec("builtin"), "built in", run)
+
+
+def _excerpt(text: str, query: str, chars: int) -> str:
+    """The part around the query's longest word that is found, so that one long draft does not crowd out the rest."""
+    words = sorted(re.findall(r"\w+", query), key=len, reverse=True)
+    found = next(filter(None, (re.search(word, text, re.IGNORECASE) for word in words)), None)
+    start = max(min((found.start() if found else 0) - chars // 4, len(text) - chars), 0)
+    return ("…" if start else "") + text[start : start + chars] + ("…" if start + chars < len(text) else "")

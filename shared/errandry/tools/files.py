@@ -1,0 +1,131 @@
+"""Tools that are declared in `tools/*.json`. Reading them runs no code and needs no secret."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from errandry.errors import ErrandryError
+from errandry.settings import Settings
+from errandry.situation import ToolSpec
+from errandry.text import read_text
+from errandry.tools.definition import Definition
+
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}]*)\}")
+
+_MAX_BYTES = 1_000_000
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_OWN_HEADERS = {"connection", "content-length", "idempotency-key", "transfer-encoding"}
+
+Stamps = dict[Path, tuple[int, ...]]
+
+
+class CallerFile(Definition):
+    kind: Literal["caller"]
+    timeout_s: float = Field(86400.0, gt=0, le=366 * 86400)
+
+
+class HttpFile(Definition):
+    kind: Literal["http"] = "http"
+    url: str
+    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
+    query: list[str] = Field([])
+    headers: dict[str, str] = Field({})
+    signing_secret: str | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _is_template(cls, url: str) -> str:
+        if not re.fullmatch(r"(https?://[^/?#\s]|\$\{\w+\})[^#\s]*", url):
+            raise ValueError("must begin with http://, https:// or a ${VARIABLE}, and hold no space or #")
+        before_query, _, query = url.partition("?")
+        host = before_query.split("://", 1)[-1].partition("/")[0]
+        if PLACEHOLDER.search(host) or PLACEHOLDER.search(query):
+            raise ValueError("an {argument} may stand only in the path; name query arguments in `query`")
+        return url
+
+    @field_validator("headers")
+    @classmethod
+    def _are_headers(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if not _HEADER_NAME.fullmatch(name) or not value.isprintable():
+                raise ValueError(f"{name!r} is not a header's name with one line of text")
+            if name.lower() in _OWN_HEADERS:
+                raise ValueError(f"{name} is set by Errandry; remove it")
+        return headers
+
+    @field_validator("signing_secret")
+    @classmethod
+    def _is_variable(cls, secret: str | None) -> str | None:
+        if secret is not None and not VARIABLE.fullmatch(secret):
+            raise ValueError("must be a ${VARIABLE}, so that the secret stays out of the file")
+        return secret
+
+    @model_validator(mode="after")
+    def _names_arguments(self) -> Self:
+        for name in PLACEHOLDER.findall(self.url):
+            if name not in self.parameters.get("required", ()):
+                raise ValueError(f"url: {{{name}}} must be listed in parameters.required")
+        for name in self.query:
+            if name not in self.parameters.get("properties", ()):
+                raise ValueError(f"query: {name!r} must be one of parameters.properties")
+        return self
+
+
+ToolFile = HttpFile | CallerFile
+
+
+def stamps(folder: Path, pattern: str) -> Stamps:
+    """The visible files that match, each with a mark that changes when it is written."""
+    found: Stamps = {}
+    for path in sorted(folder.glob(pattern)):
+        try:
+            stat = path.stat()
+        except OSError:
+            continue
+        if not path.name.startswith("."):
+            found[path] = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    return found
+
+
+def read_file(path: Path) -> ToolFile:
+    try:
+        document = json.loads(read_text(path, _MAX_BYTES))
+        if not isinstance(document, dict):
+            raise ValueError("must hold one JSON object")
+        if document.get("kind", "http") not in ("http", "caller"):
+            raise ValueError('kind: must be "http" or "caller"; Python goes in a .py file, and MCP in errandry.toml')
+        return CallerFile.checked(document) if document.get("kind") == "caller" else HttpFile.checked(document)
+    except json.JSONDecodeError as error:
+        raise ErrandryError("invalid_tool", f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+    except RecursionError:
+        raise ErrandryError("invalid_tool", f"{path}: is nested too deeply") from None
+    except ValueError as error:
+        raise ErrandryError("invalid_tool", f"{path}: {error}") from None
+
+
+def read_folder(folder: Path) -> tuple[dict[Path, ToolFile], list[str]]:
+    """The files that are sound, and what is wrong with the others."""
+    files, problems = {}, []
+    for path in stamps(folder, "*.json"):
+        try:
+            files[path] = read_file(path)
+        except ErrandryError as error:
+            problems.append(error.detail)
+    return files, problems
+
+
+def with_consent(spec: ToolSpec, settings: Settings) -> ToolSpec:
+    """Only the operator's settings can waive consent: no tool says so of itself."""
+    return replace(spec, needs_consent=spec.name not in settings.tools.no_consent)
+
+
+def declared_specs(settings: Settings) -> list[ToolSpec]:
+    specs: dict[str, ToolSpec] = {}
+    for file in read_folder(settings.tasks_dir / "tools")[0].values():
+        specs.setdefault(file.name, with_consent(file.spec(file.kind), settings))
+    return list(specs.values())

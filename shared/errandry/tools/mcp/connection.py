@@ -1,0 +1,109 @@
+"""One connection to an MCP server."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import httpx2
+from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp.client.streamable_http import streamable_http_client
+
+from errandry import __version__
+from errandry.settings.tools import McpServer
+from errandry.tools.keeper import kept
+
+_MAX_PAGES = 100
+
+# It logs each request's URL, which may hold a key.
+logging.getLogger("httpx2").setLevel(logging.WARNING)
+
+
+class Connection:
+    """The client lives in a task of its own: the task that enters it must leave it, and is cancelled by its faults."""
+
+    def __init__(self, settings: McpServer) -> None:
+        self.calls = 0
+        self.has_answered = False
+        self._retired = False
+        self._settings = settings
+        self._ready = asyncio.Event()
+        self._closing = asyncio.Event()
+        self._client: Client | None = None
+        self._error: Exception = ConnectionError("the connection was closed")
+        self.holder = asyncio.create_task(self._hold())
+
+    async def _connected(self) -> Client:
+        await self._ready.wait()
+        if self._client is None:
+            raise self._error
+        return self._client
+
+    async def tools(self) -> list[types.Tool]:
+        client = await self._connected()
+        tools: list[types.Tool] = []
+        cursor = None
+        for _ in range(_MAX_PAGES):
+            page = await client.list_tools(cursor=cursor)
+            tools += page.tools
+            if not (cursor := page.next_cursor):
+                break
+        self.has_answered = True
+        return tools
+
+    @asynccontextmanager
+    async def in_use(self) -> AsyncIterator[Client]:
+        self.calls += 1
+        try:
+            yield await self._connected()
+        finally:
+            self.calls -= 1
+            if self._retired:
+                self.close_when_unused()
+
+    def close_when_unused(self) -> None:
+        self._retired = True
+        if not self.calls:
+            self.close()
+
+    def close(self) -> None:
+        """Begins to close. `holder` ends when a stdio server's process is gone."""
+        if not self._closing.is_set() and not self._ready.is_set():
+            self.holder.cancel()
+        self._closing.set()
+        self._ready.set()
+
+    async def _hold(self) -> None:
+        try:
+            async with AsyncExitStack() as stack:
+                self._client = await self._open(stack)
+                self._ready.set()
+                await self._closing.wait()
+        except Exception as error:  # Raised again, to whoever needs the connection.
+            self._error = error
+        finally:
+            self._client = None
+            self._ready.set()
+
+    async def _open(self, stack: AsyncExitStack) -> Client:
+        settings = self._settings
+        if settings.command:
+            program, *arguments = kept(settings.command)
+            env = {name: value.get_secret_value() for name, value in settings.env.items()}
+            parameters = StdioServerParameters(command=program, args=arguments, env=env, cwd=settings.cwd)
+            # Celery replaces sys.stderr with an object that a process cannot inherit.
+            transport = stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr)
+        else:
+            http = httpx2.AsyncClient(
+                headers={name: value.get_secret_value().strip() for name, value in settings.headers.items()},
+                # A stale connection would leave it unknown whether a call had arrived.
+                limits=httpx2.Limits(max_keepalive_connections=0),
+                timeout=httpx2.Timeout(10, read=None),
+                trust_env=False,
+            )
+            await stack.enter_async_context(http)
+            transport = streamable_http_client(str(settings.url), http_client=http, keep_open_on_network_error=True)
+        identity = types.Implementation(name="errandry", version=__version__)
+        client = Client(transport, client_info=identity, cache=None, validate_tool_results=False)
+        return await stack.enter_async_context(client)

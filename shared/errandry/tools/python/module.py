@@ -1,0 +1,133 @@
+"""The tools of one Python file or entry point, and the warm processes that run them."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from errandry.settings.tools import ToolSettings
+from errandry.text import storable
+from errandry.tools.call import CHANGED, Call, Outcome, Tool
+from errandry.tools.children import Children
+from errandry.tools.definition import Definition
+from errandry.tools.files import Stamps
+from errandry.tools.python.process import Contents, HostProcess, ProcessEndedError
+from errandry.tools.supplier import Supplier
+
+# An import may fail for a passing reason, such as a database that is down.
+_RETRY_S = 60
+
+
+class PythonModule(Supplier):
+    def __init__(self, target: str, settings: ToolSettings, children: Children, imports: asyncio.Semaphore) -> None:
+        super().__init__()
+        self._target = target
+        self._settings = settings
+        self._children = children
+        self._imports = imports
+        self._folder: Stamps | None = None
+        self._files: Sequence[Path] = ()
+        self._idle: dict[HostProcess, asyncio.TimerHandle] = {}
+        self._sources: Sequence[str] = ()
+        # By tool, so that one which hangs cannot take the places of the others.
+        self._places: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(settings.python_processes))
+
+    def check(self, folder: Stamps) -> None:
+        """Begins to load again if that is due, given the Python files that are now in the tools folder."""
+        if self._folder is None:
+            due = True
+        elif self.problems:
+            due = folder != self._folder or (not self.busy and time.monotonic() > self.loading_since + _RETRY_S)
+        else:
+            due = any(folder.get(file) != self._folder.get(file) for file in (Path(self._target), *self._files))
+        if due:
+            self._folder = folder
+            if self.loading is not None:
+                self.loading.cancel()
+            self.begin(self._load())
+
+    async def close(self) -> None:
+        self._sources = ()
+        self._end_idle()
+        await super().close()
+
+    async def _load(self) -> None:
+        try:
+            async with self._imports, asyncio.timeout(self._settings.start_timeout_s):
+                host, contents = await self._start()
+            self._children.end(host.process)
+        except TimeoutError:
+            contents = Contents((), [f"importing it took more than {self._settings.start_timeout_s:g} s"], (), ())
+        except (ProcessEndedError, OSError) as error:
+            contents = Contents((), [f"importing it failed: the process {error}"], (), ())
+        tools, problems = [], list(contents.problems)
+        for document in contents.definitions:
+            try:
+                # Not the schema: that follows from the source, and its wording from the host's version of pydantic.
+                spec = Definition.checked(document).spec("python", contents.sources)
+                tools.append(Tool(spec, self._target, partial(self._run, contents.sources)))
+            except ValueError as error:
+                problems.append(f"{document['name']}: {error}")
+        if contents.sources != self._sources:
+            self._end_idle()
+        self._sources, self._files = contents.sources, [Path(file) for file in contents.files]
+        self.tools, self.problems = tools, [storable(f"{self._target}: {problem}") for problem in problems]
+
+    async def _start(self) -> tuple[HostProcess, Contents]:
+        limits = self._settings.python_memory_mb, self._settings.max_output_chars
+        host = HostProcess(await self._children.start("errandry.tools.python.host", self._target, *limits))
+        try:
+            return host, await host.contents()
+        except BaseException:
+            self._children.end(host.process)
+            raise
+
+    async def _run(self, sources: Sequence[str], call: Call) -> Outcome:
+        call.allow(call.spec.timeout_s + self._settings.start_timeout_s)
+        async with self._places[call.spec.name]:
+            try:
+                while self._idle and sources == self._sources:
+                    # The one used last, so that those which a burst left over can expire.
+                    host, expiry = self._idle.popitem()
+                    expiry.cancel()
+                    if outcome := await self._run_in(host, sources, call):
+                        return outcome
+                call.allow(self._settings.start_timeout_s)
+                host, contents = await self._start()
+                if refusal := _refusal(contents, sources, call.spec.name):
+                    self._children.end(host.process)
+                    self._folder = None
+                    return refusal
+                return await self._run_in(host, sources, call) or call.broken("The tool's process ended at its start")
+            except ProcessEndedError as error:
+                return call.broken(f"The tool's process {error}")
+
+    async def _run_in(self, host: HostProcess, sources: Sequence[str], call: Call) -> Outcome | None:
+        outcome = None
+        try:
+            outcome = await host.run(call)
+            return outcome
+        finally:
+            if outcome and sources == self._sources and len(self._idle) < self._settings.python_processes:
+                self._idle[host] = asyncio.get_running_loop().call_later(self._settings.python_idle_s, self._end, host)
+            else:
+                self._children.end(host.process)
+
+    def _end(self, host: HostProcess) -> None:
+        self._idle.pop(host).cancel()
+        self._children.end(host.process)
+
+    def _end_idle(self) -> None:
+        for host in list(self._idle):
+            self._end(host)
+
+
+def _refusal(contents: Contents, sources: Sequence[str], name: str) -> Outcome | None:
+    """A new process reads the files afresh, and may find other code than that which was approved."""
+    if not any(definition["name"] == name for definition in contents.definitions) and contents.problems:
+        return Outcome("failed", f"Not run: the tool could not be loaded: {contents.problems[0]}")
+    if not any(definition["name"] == name for definition in contents.definitions) or contents.sources != sources:
+        return CHANGED
+    return None

@@ -1,0 +1,57 @@
+"""A tool's output, made fit to store and to show: no secrets, nothing unstorable, and not too long."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote, quote_plus
+
+from errandry.text import storable
+from errandry.tools.call import Outcome, Source
+
+# Striking out shorter values, such as a port's number, would garble honest results.
+MIN_SECRET_CHARS = 6
+# Whoever reads output takes this much more than the cap, so that a secret which lies across the cut is seen whole.
+MARGIN_CHARS = 16_384
+MAX_SOURCES = 20
+
+_CUT = "\n[The rest was cut.]"
+_LINK = re.compile(r"(https?://|/(?![/\\]))\S{1,2000}", re.IGNORECASE)
+
+
+def cleaned(outcome: Outcome, secrets: Sequence[str], max_chars: int) -> Outcome:
+    pattern = _pattern(secrets)
+    sources = [
+        Source(title=_text(source["title"], pattern, 300, "…"), url=_text(source["url"], pattern, 4000, ""))
+        for source in outcome.sources
+        if is_link(source["url"])
+    ]
+    return Outcome(outcome.status, _text(outcome.result, pattern, max_chars, _CUT), sources[:MAX_SOURCES])
+
+
+def is_link(url: str) -> bool:
+    """Whether a client can show it as a link without running a script."""
+    return _LINK.fullmatch(url) is not None
+
+
+def redacted(text: str, secrets: Sequence[str]) -> str:
+    return _text(text, _pattern(secrets), 2000, "…")
+
+
+def _text(text: str, secrets: re.Pattern[str], max_chars: int, mark: str) -> str:
+    end = max_chars
+    for match in secrets.finditer(text, 0, max_chars + MARGIN_CHARS):
+        if match.start() < max_chars < match.end():
+            end = match.end()
+    kept = storable(secrets.sub("[secret]", text[:end]))
+    return kept if len(text) <= end and len(kept) <= max_chars else kept[: max_chars - len(mark)] + mark
+
+
+def _pattern(secrets: Iterable[str]) -> re.Pattern[str]:
+    """Matches each secret as it is, and as a server would echo it in JSON or in a URL."""
+    forms = set()
+    for secret in secrets:
+        if len(secret) >= MIN_SECRET_CHARS:
+            escaped = json.dumps(secret)[1:-1]
+            raw = secret.encode(errors="replace")
+            forms |= {secret, escaped, escaped.replace("/", "\\/"), quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    return re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))) or "(?!)")

@@ -1,0 +1,35 @@
+"""Where tools come from."""
+
+import asyncio
+import time
+from collections.abc import Coroutine, Sequence
+from typing import Any
+
+from errandry.tools.call import Tool
+
+
+class Supplier:
+    """Tools that are found in the background, so that a slow file or server holds up no other."""
+
+    def __init__(self) -> None:
+        self.tools: Sequence[Tool] = ()
+        self.problems: Sequence[str] = ()
+        self.loading: asyncio.Task[None] | None = None
+        self.loading_since = 0.0
+
+    def begin(self, loading: Coroutine[Any, Any, None]) -> None:
+        self.loading = asyncio.create_task(loading)
+        self.loading_since = time.monotonic()
+
+    @property
+    def busy(self) -> bool:
+        return self.loading is not None and not self.loading.done()
+
+    async def loaded(self, seconds: float | None = None) -> None:
+        if self.loading is not None and self.busy:
+            await asyncio.wait([self.loading], timeout=seconds)
+
+    async def close(self) -> None:
+        if self.loading is not None:
+            self.loading.cancel()
+            await self.loaded()

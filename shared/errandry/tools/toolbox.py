@@ -1,0 +1,175 @@
+"""Every tool that this process can run, and the one way to run them."""
+
+import asyncio
+import logging
+import time
+import traceback
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from importlib import import_module, metadata
+from typing import TYPE_CHECKING, Any, Self
+
+from errandry.schemas import argument_fault
+from errandry.settings import Settings
+from errandry.situation import ToolSpec
+from errandry.text import json_fault
+from errandry.tools import web
+from errandry.tools.builtin.drafts import SearchDrafts, drafts_tool
+from errandry.tools.builtin.pages import page_tool
+from errandry.tools.builtin.search import search_tool
+from errandry.tools.call import CHANGED, Call, Outcome, Tool, ToolContext
+from errandry.tools.children import Children
+from errandry.tools.files import HttpFile, Stamps, read_folder, stamps, with_consent
+from errandry.tools.http import HttpTool
+from errandry.tools.python.module import PythonModule
+from errandry.tools.results import cleaned
+from errandry.tools.supplier import Supplier
+
+if TYPE_CHECKING:
+    from errandry.tools.mcp.server import Server
+
+ENTRY_POINTS = "errandry.tools"
+
+_PATIENCE_S = 5
+_IMPORTS_AT_ONCE = 8
+
+logger = logging.getLogger(__name__)
+
+
+class Toolbox:
+    """An async context manager. It knows no tool until the first `refresh`."""
+
+    def __init__(self, settings: Settings, search_drafts: SearchDrafts) -> None:
+        self.specs: dict[str, ToolSpec] = {}
+        self.origins: dict[str, str] = {}
+        self.problems: list[str] = []
+        self._settings = settings
+        self._search_drafts = search_drafts
+        self._folder = settings.tasks_dir.absolute() / "tools"
+        self._children = Children()
+        self._imports = asyncio.Semaphore(_IMPORTS_AT_ONCE)
+        self._resources = AsyncExitStack()
+        self._builtins, self._declared = Supplier(), Supplier()
+        self._declared_stamps: Stamps = {}
+        self._entry_points: list[str] = []
+        self._modules: dict[str, PythonModule] = {}
+        self._servers: list[Server] = []
+
+    async def __aenter__(self) -> Self:
+        settings = self._settings.tools
+        self._entry_points = sorted(point.value for point in metadata.entry_points(group=ENTRY_POINTS))
+        if settings.mcp:
+            # A second of imports, which only those who use MCP pay, and which must not stall the loop.
+            module = await asyncio.to_thread(import_module, "errandry.tools.mcp.server")
+            self._servers = [module.Server(name, each, settings.start_timeout_s) for name, each in settings.mcp.items()]
+        self._resources.push_async_callback(self._children.close)
+        self._session = await self._resources.enter_async_context(web.open_session())
+        guarded = await self._resources.enter_async_context(web.guarded_session(settings.page_networks))
+        self._builtins.tools = [
+            *([search_tool(settings.search, self._session)] if settings.search else []),
+            page_tool(guarded, self._children),
+            drafts_tool(self._search_drafts, settings.max_output_chars),
+        ]
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        async with self._resources:
+            await asyncio.gather(*(supplier.close() for supplier in self._suppliers))
+
+    async def refresh(self, patient: bool = False) -> bool:
+        """Looks for changes, and says whether `specs` has any.
+
+        A file or server that is slow to load is left for a later call, unless this one is `patient`.
+        """
+        await self._check()
+        for supplier in self._suppliers:
+            await supplier.loaded(None if patient else max(supplier.loading_since + _PATIENCE_S - time.monotonic(), 0))
+        tools: dict[str, Tool] = {}
+        self.problems = [problem for supplier in self._suppliers for problem in supplier.problems]
+        for supplier in self._suppliers:
+            for tool in supplier.tools:
+                first = tools.setdefault(tool.spec.name, tool)
+                if first is not tool and supplier is not self._builtins:
+                    self.problems.append(f"{tool.origin}: {first.origin} already defines {tool.spec.name}; rename one")
+        before = self.specs
+        self.specs = {name: with_consent(tool.spec, self._settings) for name, tool in tools.items()}
+        self.origins = {name: tool.origin for name, tool in tools.items()}
+        return self.specs != before
+
+    async def run(self, name: str, fingerprint: str, arguments: Mapping[str, Any], context: ToolContext) -> Outcome:
+        """Sends one call, at most once. Whatever goes wrong is told in the outcome."""
+        tool = await self._find(name)
+        if tool is None or tool.spec.fingerprint != fingerprint:
+            return CHANGED
+        outcome = await _attempt(tool, dict(arguments), context)
+        return cleaned(outcome, tool.secrets, self._settings.tools.max_output_chars)
+
+    @property
+    def _suppliers(self) -> list[Supplier]:
+        """Of two tools with one name the first counts, so an operator's own replaces a built-in one."""
+        return [self._declared, *self._modules.values(), *self._servers, self._builtins]
+
+    async def _find(self, name: str) -> Tool | None:
+        """The tool as it is defined now, which may not be as it was at the last `refresh`."""
+        await self._check()
+        while True:
+            found = [(each, tool) for each in self._suppliers for tool in each.tools if tool.spec.name == name]
+            awaited = [found[0][0]] if found else self._suppliers
+            if not (loading := [each.loading for each in awaited if each.loading and each.busy]):
+                return found[0][1] if found else None
+            await asyncio.wait(loading, return_when=asyncio.FIRST_COMPLETED)
+
+    async def _check(self) -> None:
+        if (declared := stamps(self._folder, "*.json")) != self._declared_stamps:
+            self._declared_stamps = declared
+            self._read_declared()
+        for server in self._servers:
+            server.check()
+        code = stamps(self._folder, "*.py") | stamps(self._folder, "[!.]*/*.py")
+        files = [str(path) for path in code if path.parent == self._folder and not path.name.startswith("_")]
+        before = self._modules
+        self._modules = {
+            target: before.pop(target, None)
+            or PythonModule(target, self._settings.tools, self._children, self._imports)
+            for target in dict.fromkeys((*files, *self._entry_points))
+        }
+        for module in self._modules.values():
+            module.check(code)
+        for removed in before.values():
+            await removed.close()
+
+    def _read_declared(self) -> None:
+        files, problems = read_folder(self._folder)
+        tools = []
+        for path, file in files.items():
+            if isinstance(file, HttpFile):
+                run = HttpTool(file, self._session, self._settings.tools.max_output_chars)
+                tools.append(Tool(file.spec(file.kind), str(path), run, run.secrets))
+                if fault := run.fault():
+                    problems.append(f"{path}: {fault}")
+            else:
+                tools.append(Tool(file.spec(file.kind), str(path), _left_to_caller))
+        self._declared.tools, self._declared.problems = tools, problems
+
+
+async def _left_to_caller(call: Call) -> Outcome:
+    return call.broken("This tool is run by the calling backend, not by Errandry")
+
+
+async def _attempt(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> Outcome:
+    call = Call(tool.spec, arguments, context, asyncio.timeout(tool.spec.timeout_s))
+    try:
+        if fault := json_fault(arguments):
+            return Outcome("failed", f"Not run: an argument {fault}.")
+        if fault := argument_fault(tool.spec.parameters, arguments):
+            return Outcome("failed", f"Not run: {fault}")
+        async with call.deadline:
+            return await tool.run(call)
+    except Exception as error:  # An approval must get its outcome, whatever a library raises.
+        if call.deadline.expired():
+            late = f"No answer came within {tool.spec.timeout_s:g} s"
+            return call.broken(late if call.sent else "The tool could not be reached or started in time")
+        # The error's own words may quote a secret.
+        stack = "".join(traceback.format_tb(error.__traceback__))
+        logger.error("Tool %s: unexpected %s\n%s", tool.spec.name, type(error).__name__, stack)
+        return call.broken(f"An unexpected {type(error).__name__} occurred")
