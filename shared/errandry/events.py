@@ -1,0 +1,156 @@
+"""The events of a conversation, as they travel over SSE, Redis pub/sub and webhooks."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from errandry.resources import Failure, Partial, Resource, Source, Usage
+
+
+class Event(Resource):
+    """Any event. One of a type that this version does not know is parsed as this class."""
+
+    type: str
+    conversation_id: str
+    turn_id: str | None
+
+
+class StoredEvent(Event):
+    """An event that is a row in Postgres: all but the deltas."""
+
+    sequence: int = Field(description="Counts the conversation's stored events from 1, without gaps.")
+    created_at: datetime
+
+
+class DeltaEvent(Event):
+    text: str
+    attempt: int
+    stream: int = Field(description="The `sequence` of the event that opened this attempt.")
+    index: int = Field(description="Counts the attempt's deltas from 1.")
+
+
+class TurnStarted(StoredEvent):
+    type: Literal["turn.started"]
+    attempt: int
+
+
+class TurnReset(StoredEvent):
+    """Drop this turn's deltas so far."""
+
+    type: Literal["turn.reset"]
+    attempt: int
+
+
+class TurnWaiting(StoredEvent):
+    type: Literal["turn.waiting"]
+    reason: str
+    detail: str
+    retry_at: datetime
+
+
+class MessageDelta(DeltaEvent):
+    type: Literal["message.delta"]
+
+
+class MessageCompleted(StoredEvent):
+    type: Literal["message.completed"]
+    text: str
+
+
+class DraftDelta(DeltaEvent):
+    type: Literal["draft.delta"]
+    field: Literal["title", "text"]
+
+
+class DraftCompleted(StoredEvent):
+    """A new version of the draft. A user's own edit has no `turn_id`."""
+
+    type: Literal["draft.completed"]
+    version: int
+    title: str | None
+    text: str
+    author: str
+    sources: list[Source]
+
+
+class ApprovalRequested(StoredEvent):
+    type: Literal["approval.requested"]
+    approval_id: str
+    tool: str
+    arguments: dict[str, Any]
+    explanation: str
+    expires_at: datetime
+
+
+class ApprovalResolved(StoredEvent):
+    type: Literal["approval.resolved"]
+    approval_id: str
+    status: str
+    next_turn_id: str | None
+
+
+class ToolStarted(StoredEvent):
+    type: Literal["tool.started"]
+    approval_id: str
+    tool: str
+    arguments: dict[str, Any]
+    run_by: str
+
+
+class ToolFinished(StoredEvent):
+    type: Literal["tool.finished"]
+    approval_id: str
+    status: str
+    result: str
+    sources: list[Source]
+
+
+class ToolSettled(StoredEvent):
+    """Somebody has found out what became of an `unknown` call."""
+
+    type: Literal["tool.settled"]
+    approval_id: str
+    status: str
+    result: str
+
+
+class NodeStarted(StoredEvent):
+    type: Literal["node.started"]
+    node: str
+
+
+class NodeCompleted(StoredEvent):
+    type: Literal["node.completed"]
+    node: str
+    answer: str
+
+
+class TurnCompleted(StoredEvent):
+    type: Literal["turn.completed"]
+    outcome: str
+    usage: Usage | None
+
+
+class TurnFailed(StoredEvent):
+    type: Literal["turn.failed"]
+    error: Failure
+    partial: Partial | None
+
+
+class TurnCancelled(StoredEvent):
+    type: Literal["turn.cancelled"]
+    partial: Partial | None
+
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    kind.model_fields["type"].annotation.__args__[0]: kind  # type: ignore[union-attr]
+    for kind in (*StoredEvent.__subclasses__(), *DeltaEvent.__subclasses__())
+}
+OPENING_TYPES = frozenset({"turn.started", "turn.reset"})
+TERMINAL_TYPES = frozenset({"turn.completed", "turn.failed", "turn.cancelled"})
+
+
+def parse_event(data: Mapping[str, Any]) -> Event:
+    return EVENT_TYPES.get(data["type"], Event).model_validate(data)

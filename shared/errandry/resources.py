@@ -1,0 +1,211 @@
+"""What the HTTP API answers with. The gateway documents these shapes, and the client parses them."""
+
+from datetime import date, datetime
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Item = TypeVar("Item")
+
+
+class Resource(BaseModel):
+    """Statuses and codes are plain strings, and unknown fields are kept, so an old client can read a newer server."""
+
+    model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
+
+
+class Page(Resource, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="Pass it as `after` for the next page. Null on the last one.")
+
+
+class Problem(Resource):
+    """An RFC 9457 problem document."""
+
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+
+
+class Source(Resource):
+    title: str | None = None
+    url: str | None = None
+
+
+class Draft(Resource):
+    version: int
+    title: str | None
+    text: str
+    author: str = Field(description="`assistant` or `user`.")
+    sources: list[Source]
+    created_at: datetime
+
+
+class Approval(Resource):
+    id: str
+    conversation_id: str
+    turn_id: str = Field(description="The turn that proposed the call.")
+    status: str = Field(
+        description="`pending`, `approved`, `running`, `succeeded`, `failed`, `unknown`, `denied`, `expired` or "
+        "`superseded`."
+    )
+    tool: str
+    run_by: str = Field(description="`worker`, or `caller` if your backend does the work and posts the result.")
+    parameters: dict[str, Any] = Field(description="The JSON Schema that edited arguments must meet.")
+    arguments: dict[str, Any]
+    proposed_arguments: dict[str, Any]
+    explanation: str
+    expires_at: datetime
+    decided_by: str | None
+    decided_at: datetime | None
+    reason: str | None
+    result: str | None
+    sources: list[Source]
+    settled_by: str | None = Field(description="Who posted the result, unless a worker recorded it.")
+    next_turn_id: str | None
+    created_at: datetime
+
+
+class Usage(Resource):
+    input_tokens: int
+    output_tokens: int
+
+
+class Partial(Resource):
+    message: str | None
+    title: str | None
+    text: str | None
+
+
+class Failure(Resource):
+    code: str
+    detail: str
+
+
+class Turn(Resource):
+    id: str
+    conversation_id: str
+    status: str = Field(description="`queued`, `running`, `completed`, `failed` or `cancelled`.")
+    outcome: str | None = Field(description="`approval`, `draft`, `question` or `message`, once completed.")
+    message: str | None
+    draft: Draft | None
+    approval: Approval | None
+    partial: Partial | None
+    usage: Usage | None
+    error: Failure | None
+    attempt: int
+    model: str | None
+    retry_of: str | None
+    retried_by: str | None
+    created_at: datetime
+    started_at: datetime | None
+    first_token_at: datetime | None
+    ended_at: datetime | None
+
+
+class Attempt(Resource):
+    number: int
+    model: str
+    calls: list[dict[str, Any]] = Field(description="Each model call: the exact prompt, the reply and its seconds.")
+    reply: str = Field(description="The raw, tagged reply.")
+    error: Failure | None
+    ended_at: datetime
+
+
+class Accepted(Resource):
+    conversation_id: str
+    turn_id: str
+    cursor: str = Field(description="Read events after this cursor to see the whole turn.")
+
+
+class Step(Resource):
+    node: str
+    answer: str | None = None
+
+
+class ConversationSummary(Resource):
+    id: str
+    task: str
+    task_version: str
+    external_id: str | None
+    user: dict[str, Any]
+    language: str | None
+    metadata: dict[str, Any]
+    created_at: datetime
+    updated_at: datetime
+
+
+class Conversation(ConversationSummary):
+    inputs: dict[str, Any]
+    greeting: str | None
+    draft: Draft | None
+    pending_approval: Approval | None
+    active_turn_id: str | None = Field(description="The turn that is running, or next to run.")
+    path: list[Step] = Field(description="The nodes that a tree task has passed.")
+    cursor: str
+
+
+class Message(Resource):
+    role: str = Field(description="`user`, `assistant` or `tool`.")
+    text: str
+    turn_id: str | None = Field(description="Null in imported history.")
+    action: str | None
+    transcribed: bool
+    approval_id: str | None
+    tool: str | None
+    arguments: dict[str, Any] | None
+    status: str | None = Field(description="On a `tool` message, what became of the call.")
+    draft_version: int | None
+    created_at: datetime
+
+
+class TaskSummary(Resource):
+    name: str = Field(description="The task's `name_for_system`.")
+    version: str
+    title: str
+    description: str
+    icon: str | None
+    greeting: str | None
+    form: list[dict[str, Any]]
+    actions: list[dict[str, Any]]
+    tools: list[str]
+    languages: list[str]
+
+
+class TaskDetail(TaskSummary):
+    document: dict[str, Any]
+    warnings: list[str]
+
+
+class Token(Resource):
+    token: str
+    expires_at: datetime
+
+
+class Key(Resource):
+    tenant: str
+    name: str
+    scopes: list[str]
+
+
+class Deleted(Resource):
+    deleted: int = Field(description="How many conversations were deleted.")
+
+
+class DailyUsage(Resource):
+    day: date
+    task: str
+    model: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+
+
+class Status(Resource):
+    ready: bool
+    stores: dict[str, bool]
+    workers: dict[str, int] = Field(description="How many workers of each role are alive.")
+    backlog: int = Field(description="This tenant's queued turns.")
+    flower_url: str | None = Field(description="Shown to admins.")
