@@ -1,6 +1,6 @@
 """A task's `tree`, as written in its file. Faults that span nodes and edges are found by `checks`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -35,7 +35,7 @@ class _Part(BaseModel):
 class _Node(_Part):
     def templates(self) -> Iterator[str]:
         """Every text of this node in which `{name}` is filled."""
-        return strings([getattr(self, field, None) for field in ("prompt", "text", "title", "arguments")])
+        return strings([getattr(self, field, None) for field in ("prompt", "about", "text", "title", "arguments")])
 
 
 class Example(_Part):
@@ -53,13 +53,19 @@ class PromptNode(_Node):
 
 
 class ChoiceNode(_Node):
-    """The model picks one of `choices`."""
+    """The model picks one of `choices`. With `about` it sees that text only, after the `examples`."""
 
     type: Literal["choice"]
     prompt: Text
     choices: tuple[Text, ...] = Field(min_length=2, max_length=100)
+    about: Text | None = None
     examples: tuple[Example, ...] = Field((), max_length=50)
-    alone: bool = False
+
+    @model_validator(mode="after")
+    def _examples_of_something(self) -> Self:
+        if self.examples and self.about is None:
+            raise ValueError("give `about`, the text that the `examples` stand for, such as {message}")
+        return self
 
 
 class DraftNode(_Node):
@@ -159,14 +165,14 @@ class Tree(_Part):
                 exits[edge.source][place] = edge
         return exits
 
-    def after(self, name: str, stop_at: tuple[type[Node], ...] = ()) -> set[str]:
-        """The nodes that can follow `name`, not looking past nodes of the types `stop_at`."""
+    def after(self, name: str, stop_at: Container[str] = ()) -> set[str]:
+        """The nodes that can follow `name`, not looking past those in `stop_at`."""
         found: set[str] = set()
         frontier = [name]
         while frontier:
             for edge in self.exits[frontier.pop()].values():
                 if edge.to not in found:
                     found.add(edge.to)
-                    if not isinstance(self.nodes[edge.to], stop_at):
+                    if edge.to not in stop_at:
                         frontier.append(edge.to)
         return found
