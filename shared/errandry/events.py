@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from errandry.resources import Failure, Partial, Resource, Source, Usage
 
@@ -15,6 +16,8 @@ class Event(Resource):
     type: str
     conversation_id: str
     turn_id: str | None
+    cursor: SkipJsonSchema[str] = Field(default="", exclude=True)
+    """The id of the SSE frame, which the client fills in. It is no part of the event's JSON."""
 
 
 class StoredEvent(Event):

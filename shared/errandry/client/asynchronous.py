@@ -1,0 +1,254 @@
+"""Every operation of the API, written once. `Client` runs these same coroutines without an event loop."""
+
+import json
+import math
+import time
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from typing import Any, ClassVar, Literal, Self, TypedDict, TypeVar, Unpack
+
+from errandry.client.errors import TurnFailed
+from errandry.client.link import Link, given, route
+from errandry.client.wires import AsyncWire, Wire
+from errandry.events import TERMINAL_TYPES, Event, parse_event
+from errandry.resources import (
+    Accepted,
+    Approval,
+    Conversation,
+    ConversationSummary,
+    Deleted,
+    Draft,
+    Message,
+    Resource,
+    Status,
+    TaskSummary,
+    Token,
+    Turn,
+)
+
+R = TypeVar("R", bound=Resource)
+
+HOLD_S = 25
+"""How long the gateway holds one request of a wait: less than proxies commonly allow."""
+
+
+class ConversationOptions(TypedDict, total=False):
+    user: Mapping[str, str | None] | None
+    inputs: Mapping[str, Any] | None
+    metadata: Mapping[str, Any] | None
+
+
+class MessageOptions(TypedDict, total=False):
+    action: str | None
+    arguments: Mapping[str, Any] | None
+    transcribed: bool
+    if_busy: Literal["queue", "reject", "interrupt"]
+    idempotency_key: str | None
+
+
+class PushOptions(ConversationOptions, MessageOptions, total=False):
+    pass
+
+
+class AsyncClient:
+    """`url` and `api_key` default to ERRANDRY_URL and ERRANDRY_API_KEY.
+
+    A request that meets a broken connection, a 429, 502, 503 or 504 is repeated for up to `retry_s` seconds.
+    """
+
+    _wire: ClassVar[Callable[..., Wire]] = AsyncWire
+
+    def __init__(self, url: str | None = None, api_key: str | None = None, *, retry_s: float = 30) -> None:
+        self._link = Link(url, api_key, retry_s, type(self)._wire)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._link.wire.close()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+    ) -> Any:
+        """Any route, with the same retries and errors. Returns its JSON, its plain text, or None."""
+        return await self._link.call(method.upper(), "/" + path.lstrip("/"), body, query, idempotency_key)
+
+    async def status(self) -> Status:
+        return await self._get(Status, "/v1/status")
+
+    def tasks(self, *, language: str | None = None) -> AsyncGenerator[TaskSummary, None]:
+        return self._list(TaskSummary, "/v1/tasks", language=language)
+
+    async def create_conversation(
+        self,
+        task: str,
+        *,
+        external_id: str | None = None,
+        idempotency_key: str | None = None,
+        **options: Unpack[ConversationOptions],
+    ) -> Conversation:
+        body = given(task=task, external_id=external_id, **options)
+        return await self._post(Conversation, "/v1/conversations", body, idempotency_key)
+
+    async def conversation(self, conversation_id: str) -> Conversation:
+        return await self._get(Conversation, route("/v1/conversations/{}", conversation_id))
+
+    def conversations(
+        self, *, external_id: str | None = None, user_id: str | None = None, task: str | None = None
+    ) -> AsyncGenerator[ConversationSummary, None]:
+        return self._list(ConversationSummary, "/v1/conversations", external_id=external_id, user_id=user_id, task=task)
+
+    async def conversation_task(self, conversation_id: str) -> TaskSummary:
+        """The version of the task that the conversation began with."""
+        return await self._get(TaskSummary, route("/v1/conversations/{}/task", conversation_id))
+
+    async def delete_conversation(self, conversation_id: str) -> None:
+        await self._link.call("DELETE", route("/v1/conversations/{}", conversation_id))
+
+    async def delete_user(self, user_id: str) -> Deleted:
+        return Deleted.model_validate(await self._link.call("DELETE", route("/v1/users/{}", user_id)))
+
+    async def create_token(
+        self, conversation_id: str, access: Literal["read", "use"], *, ttl_s: int | None = None
+    ) -> Token:
+        """A short-lived key to this conversation alone, for a browser."""
+        path = route("/v1/conversations/{}/tokens", conversation_id)
+        return await self._post(Token, path, given(access=access, ttl_s=ttl_s))
+
+    async def send(self, conversation_id: str, text: str | None = None, **options: Unpack[MessageOptions]) -> Accepted:
+        """Sends a text or an `action`, and returns as soon as it is stored."""
+        return await self._message(route("/v1/conversations/{}/messages", conversation_id), text, **options)
+
+    async def push(
+        self, task: str, external_id: str, text: str | None = None, **options: Unpack[PushOptions]
+    ) -> Accepted:
+        """Sends to the conversation that has your own id, and creates it on first use."""
+        return await self._message("/v1/messages", text, task=task, external_id=external_id, **options)
+
+    async def ask(
+        self,
+        conversation_id: str,
+        text: str | None = None,
+        *,
+        timeout_s: float = math.inf,
+        **options: Unpack[MessageOptions],
+    ) -> Turn:
+        """Sends and waits. Returns a completed turn, or raises `TurnFailed`."""
+        accepted = await self.send(conversation_id, text, **options)
+        turn = await self.wait(accepted.turn_id, timeout_s=timeout_s)
+        if turn.error:
+            raise TurnFailed(turn.error.code, turn.error.detail, turn.id)
+        if turn.status == "cancelled":
+            raise TurnFailed("cancelled", "The turn was cancelled before it ended.", turn.id)
+        if turn.ended_at is None:
+            raise TurnFailed("timeout", f"The turn goes on after {timeout_s:g} s. Wait for it, or cancel it.", turn.id)
+        return turn
+
+    def messages(self, conversation_id: str) -> AsyncGenerator[Message, None]:
+        return self._list(Message, route("/v1/conversations/{}/messages", conversation_id))
+
+    async def events(
+        self, conversation_id: str, *, after: str | None = None, turn_id: str | None = None
+    ) -> AsyncGenerator[Event, None]:
+        """Each event once, across broken connections. With `turn_id`, only that turn's, and they end when it does."""
+        async with aclosing(self._link.frames(route("/v1/conversations/{}/events", conversation_id), after)) as frames:
+            async for frame in frames:
+                event = parse_event(json.loads(frame.data) | {"cursor": frame.id})
+                if turn_id in (None, event.turn_id):
+                    yield event
+                    if turn_id and event.type in TERMINAL_TYPES:
+                        return
+
+    def follow(self, accepted: Accepted) -> AsyncGenerator[Event, None]:
+        """The events of the turn that answers a message."""
+        return self.events(accepted.conversation_id, after=accepted.cursor, turn_id=accepted.turn_id)
+
+    async def turn(self, turn_id: str) -> Turn:
+        return await self._get(Turn, route("/v1/turns/{}", turn_id))
+
+    def turns(self, *, status: str | None = None, conversation_id: str | None = None) -> AsyncGenerator[Turn, None]:
+        return self._list(Turn, "/v1/turns", status=status, conversation_id=conversation_id)
+
+    async def wait(self, turn_id: str, *, timeout_s: float = math.inf) -> Turn:
+        """Returns the turn once it has ended in any way, or as it stands when the time is up."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            hold_s = round(max(0, min(deadline - time.monotonic(), HOLD_S)), 3)
+            turn = await self._get(Turn, route("/v1/turns/{}", turn_id), wait=hold_s)
+            if turn.ended_at or time.monotonic() >= deadline:
+                return turn
+
+    async def cancel(self, turn_id: str) -> Turn:
+        return await self._post(Turn, route("/v1/turns/{}/cancel", turn_id))
+
+    async def retry(self, turn_id: str) -> Accepted:
+        """Answers a failed turn's message again, in a new turn."""
+        return await self._post(Accepted, route("/v1/turns/{}/retry", turn_id))
+
+    async def approval(self, approval_id: str) -> Approval:
+        return await self._get(Approval, route("/v1/approvals/{}", approval_id))
+
+    def approvals(
+        self, *, status: str | None = None, conversation_id: str | None = None
+    ) -> AsyncGenerator[Approval, None]:
+        return self._list(Approval, "/v1/approvals", status=status, conversation_id=conversation_id)
+
+    async def decide(
+        self,
+        approval_id: str,
+        decision: Literal["approve", "deny"],
+        *,
+        arguments: Mapping[str, Any] | None = None,
+        reason: str | None = None,
+        remember: bool | None = None,
+        decided_by: str | None = None,
+    ) -> Approval:
+        """The reply comes in the turn `next_turn_id`. Raises `Conflict` if another decision came first."""
+        body = given(decision=decision, arguments=arguments, reason=reason, remember=remember, decided_by=decided_by)
+        return await self._post(Approval, route("/v1/approvals/{}/decision", approval_id), body)
+
+    async def post_result(
+        self, approval_id: str, result: str, *, status: Literal["succeeded", "failed"] = "succeeded"
+    ) -> Approval:
+        """Reports on a tool that you ran yourself, or settles a call whose fate is `unknown`."""
+        body = {"status": status, "result": result}
+        return await self._post(Approval, route("/v1/approvals/{}/result", approval_id), body)
+
+    def drafts(self, conversation_id: str) -> AsyncGenerator[Draft, None]:
+        return self._list(Draft, route("/v1/conversations/{}/drafts", conversation_id))
+
+    async def edit_draft(
+        self, conversation_id: str, text: str, *, base_version: int, title: str | None = None
+    ) -> Draft:
+        """Stores the user's own edit. Raises `Conflict` unless `base_version` is still the latest."""
+        body = given(base_version=base_version, title=title, text=text)
+        return await self._post(Draft, route("/v1/conversations/{}/drafts", conversation_id), body)
+
+    async def _message(self, path: str, text: str | None, **fields: Any) -> Accepted:
+        key = fields.pop("idempotency_key", None)
+        action = given(name=fields.pop("action", None), arguments=fields.pop("arguments", None))
+        return await self._post(Accepted, path, given(text=text, action=action or None, **fields), key)
+
+    async def _get(self, kind: type[R], path: str, **query: Any) -> R:
+        return kind.model_validate(await self._link.call("GET", path, query=query))
+
+    async def _post(self, kind: type[R], path: str, body: Any = None, idempotency_key: str | None = None) -> R:
+        return kind.model_validate(await self._link.call("POST", path, body, idempotency_key=idempotency_key))
+
+    async def _list(self, kind: type[R], path: str, **query: Any) -> AsyncGenerator[R, None]:
+        while True:
+            page = await self._link.call("GET", path, query=query)
+            for item in page["items"]:
+                yield kind.model_validate(item)
+            if not page.get("next"):
+                return
+            query["after"] = page["next"]

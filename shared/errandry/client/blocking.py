@@ -1,0 +1,98 @@
+"""`Client`: the methods of `AsyncClient`, with the same signatures, for code that has no event loop."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from functools import wraps
+from typing import Concatenate, ParamSpec, Self, TypeVar, cast
+
+from errandry.client.asynchronous import AsyncClient
+from errandry.client.wires import BlockingWire
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class _Operations(AsyncClient):
+    _wire = BlockingWire
+
+
+def _finish(step: Awaitable[T]) -> T:
+    try:
+        next(step.__await__())
+    except StopIteration as end:
+        return cast(T, end.value)
+    raise RuntimeError("An operation awaited something other than its wire.")
+
+
+def _call(method: Callable[Concatenate[AsyncClient, P], Awaitable[T]]) -> Callable[Concatenate["Client", P], T]:
+    @wraps(method)
+    def call(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return _finish(method(self._operations, *args, **kwargs))
+
+    return call
+
+
+def _iteration(
+    method: Callable[Concatenate[AsyncClient, P], AsyncGenerator[T, None]],
+) -> Callable[Concatenate["Client", P], Generator[T, None, None]]:
+    @wraps(method)
+    def iterate(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
+        items = method(self._operations, *args, **kwargs)
+        try:
+            while True:
+                yield _finish(anext(items))
+        except StopAsyncIteration:
+            return
+        finally:
+            _finish(items.aclose())
+
+    return iterate
+
+
+class Client:
+    """`url` and `api_key` default to ERRANDRY_URL and ERRANDRY_API_KEY. Threads may share one client.
+
+    A request that meets a broken connection, a 429, 502, 503 or 504 is repeated for up to `retry_s` seconds.
+    """
+
+    def __init__(self, url: str | None = None, api_key: str | None = None, *, retry_s: float = 30) -> None:
+        self._operations = _Operations(url, api_key, retry_s=retry_s)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    close = _call(AsyncClient.close)
+    request = _call(AsyncClient.request)
+    status = _call(AsyncClient.status)
+    tasks = _iteration(AsyncClient.tasks)
+
+    create_conversation = _call(AsyncClient.create_conversation)
+    conversation = _call(AsyncClient.conversation)
+    conversations = _iteration(AsyncClient.conversations)
+    conversation_task = _call(AsyncClient.conversation_task)
+    delete_conversation = _call(AsyncClient.delete_conversation)
+    delete_user = _call(AsyncClient.delete_user)
+    create_token = _call(AsyncClient.create_token)
+
+    send = _call(AsyncClient.send)
+    push = _call(AsyncClient.push)
+    ask = _call(AsyncClient.ask)
+    messages = _iteration(AsyncClient.messages)
+    events = _iteration(AsyncClient.events)
+    follow = _iteration(AsyncClient.follow)
+
+    turn = _call(AsyncClient.turn)
+    turns = _iteration(AsyncClient.turns)
+    wait = _call(AsyncClient.wait)
+    cancel = _call(AsyncClient.cancel)
+    retry = _call(AsyncClient.retry)
+
+    approval = _call(AsyncClient.approval)
+    approvals = _iteration(AsyncClient.approvals)
+    decide = _call(AsyncClient.decide)
+    post_result = _call(AsyncClient.post_result)
+
+    drafts = _iteration(AsyncClient.drafts)
+    edit_draft = _call(AsyncClient.edit_draft)

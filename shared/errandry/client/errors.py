@@ -1,0 +1,94 @@
+"""What a call to the gateway can raise. Each is an `ErrandryError`, with a stable `code` and a `detail`."""
+
+import math
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from httpx2 import Response
+
+from errandry.errors import ErrandryError
+
+
+class Unreachable(ErrandryError):
+    """The gateway did not answer. The request may or may not have taken effect."""
+
+
+class TurnFailed(ErrandryError):
+    """The turn that `ask` waited for did not complete. `code` is its error's, or `cancelled`, or `timeout`."""
+
+    def __init__(self, code: str, detail: str, turn_id: str) -> None:
+        super().__init__(code, detail)
+        self.turn_id = turn_id
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.code, self.detail, self.turn_id)
+
+
+class ApiError(ErrandryError):
+    """The gateway refused. `problem` is its whole problem document, and `retry_after` is in seconds."""
+
+    def __init__(self, status: int, problem: dict[str, Any], retry_after: float | None = None) -> None:
+        super().__init__(problem["code"], problem["detail"])
+        self.status = status
+        self.problem = problem
+        self.retry_after = retry_after
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.status, self.problem, self.retry_after)
+
+
+class InvalidRequest(ApiError):
+    """400, 413 or 422: the same request will never be accepted."""
+
+
+class NotAllowed(ApiError):
+    """401 or 403: the key is wrong, revoked or lacks a scope."""
+
+
+class NotFound(ApiError):
+    """404: there is no such thing in this tenant."""
+
+
+class Conflict(ApiError):
+    """409: something else happened first."""
+
+
+class RateLimited(ApiError):
+    """429, for longer than the client was told to keep trying."""
+
+
+_BY_STATUS: dict[int, type[ApiError]] = {
+    400: InvalidRequest,
+    401: NotAllowed,
+    403: NotAllowed,
+    404: NotFound,
+    409: Conflict,
+    413: InvalidRequest,
+    422: InvalidRequest,
+    429: RateLimited,
+}
+
+
+def refusal(response: Response) -> ApiError:
+    """The error for an answer that is not 2xx, whether the gateway wrote it or a proxy in front of it."""
+    status = response.status_code
+    try:
+        problem = response.json()
+    except ValueError:
+        problem = None
+    if not (isinstance(problem, dict) and all(isinstance(problem.get(name), str) for name in ("code", "detail"))):
+        detail = f"{response.url.host} answered {status}, and not as a gateway does. Check the URL and any proxy."
+        problem = {"status": status, "code": "unexpected_answer", "detail": detail}
+    return _BY_STATUS.get(status, ApiError)(status, problem, _seconds(response.headers.get("Retry-After", "")))
+
+
+def _seconds(retry_after: str) -> float | None:
+    try:
+        seconds = float(retry_after)
+    except ValueError:
+        try:
+            seconds = (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds()
+        except (TypeError, ValueError):
+            return None
+    return max(seconds, 0) if math.isfinite(seconds) else None
