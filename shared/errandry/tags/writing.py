@@ -31,7 +31,7 @@ class TagWriter:
         self._write(_element(tag.LANGUAGE, code))
 
     def flags(self, missing: Mapping[str, bool]) -> None:
-        """Says of each fact, by its tag, whether it is missing. If one is, a question must follow; if none, no question."""
+        """Says of each fact, by its tag, whether it is missing. A question must follow if, and only if, one is."""
         flags = {tag.MISSING + name: value for name, value in missing.items()}
         flags[tag.ANY_MISSING] = any(missing.values())
         self._write("".join(_element(name, "yes" if value else "no") for name, value in flags.items()))

@@ -1,0 +1,133 @@
+"""The reply format as a GBNF grammar, for servers that can hold a model to one."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from errandry.languages import CODES
+from errandry.situation import Situation
+from errandry.tags import vocabulary as tag
+
+# Whatever the parser would trim. A field begins with something else, so that it is never empty.
+_BLANK = r"\x00-\x20\x85\xA0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000"
+
+# No tag can begin in `prose`. A draft may hold markup, but nothing that begins as </draft> or </execution> do.
+_TEXT = rf"""
+ws ::= [ \n]{{0,2}}
+line ::= [^<{_BLANK}] ([^<\n] | "<" [ 0-9=])*
+prose ::= [^<{_BLANK}] ([^<] | "<" [ 0-9=])*
+markup ::= "<"+ ([^</] | "/" ([^<dDeE] | [dD] [^<rR] | [eE] [^<xX]))
+body ::= ([^<{_BLANK}] | markup) ([^<] | markup)*
+"""
+
+_JSON = r"""
+string ::= "\"" ([^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
+integer ::= "-"? ("0" | [1-9] [0-9]{0,17})
+number ::= integer ("." [0-9]{1,17})? ([eE] [-+]? [0-9]{1,2})?
+boolean ::= "true" | "false"
+null ::= "null"
+comma ::= "," ws
+array ::= "[" ws (value (comma value)*)? ws "]"
+object ::= "{" ws (string ":" ws value (comma string ":" ws value)*)? ws "}"
+value ::= string | number | boolean | null | array | object
+"""
+_JSON_TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
+_OPEN_ENDED = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "if", "$ref")
+
+
+def reply_grammar(situation: Situation) -> str:
+    """Allows only replies whose flags agree with their branch, whose tool exists, and whose draft is not empty."""
+    return _grammar(
+        facts=tuple(info.tag for info in situation.task.infos_to_extract),
+        tools=tuple((tool.name, json.dumps(dict(tool.parameters))) for tool in situation.tools),
+        detect_language=not (situation.language or situation.user.language),
+        editing=situation.draft is not None,
+        after_tool=any(entry.role == "tool" for entry in situation.history[-1:]),
+    )
+
+
+@lru_cache(maxsize=256)
+def _grammar(
+    facts: Sequence[str], tools: Sequence[tuple[str, str]], detect_language: bool, editing: bool, after_tool: bool
+) -> str:
+    rules = [f"root ::= ws {'language ' if detect_language else ''}{'edit' if editing else 'settled-0'}"]
+    if detect_language:
+        code = f'({" | ".join(map(_literal, sorted(CODES)))}) ("-" [A-Z]{{2}})?'
+        rules.append(f"language ::= {_element(tag.LANGUAGE, code)} ws")
+    no_tool = f"{_flag(tag.NEED_TOOL, 'no')} " if tools else ""
+    call = "call | " if tools else ""
+    if editing:
+        act = f"{call}{f'({no_tool})? ' if tools else ''}work"
+        rules.append(f"edit ::= question | {act} | prose ({act})?")
+    else:
+        rules += _flags(facts, f"{call}{no_tool}{'(work | prose)' if after_tool else 'work'}")
+    title, draft = _element(tag.TITLE, "ws line"), _element(tag.DRAFT, "ws body")
+    rules.append(f"question ::= {_element(tag.QUESTION, 'ws prose')}")
+    rules.append(f"work ::= {_element(tag.EXECUTION, f'ws {title} ws {draft} ws')}")
+    if tools:
+        calls = " | ".join(_call(name, json.loads(schema)) for name, schema in tools)
+        rules.append(f"call ::= {_flag(tag.NEED_TOOL, 'yes')} ({calls}) ws {_element(tag.EXPLANATION, 'ws prose')}")
+    return "\n".join(rules) + _TEXT + (_JSON.lstrip() if tools else "")
+
+
+def _flags(facts: Sequence[str], act: str) -> Iterator[str]:
+    """Two chains of rules, one for "nothing is missing so far" and one for "something is"."""
+    for index, fact in enumerate(facts):
+        yes, no = _flag(tag.MISSING + fact, "yes"), _flag(tag.MISSING + fact, "no")
+        yield f"settled-{index} ::= {no} settled-{index + 1} | {yes} lacking-{index + 1}"
+        if index:
+            yield f"lacking-{index} ::= ({no} | {yes}) lacking-{index + 1}"
+    last = len(facts)
+    yield f"settled-{last} ::= {_flag(tag.ANY_MISSING, 'no')} ({act}){'' if facts else ' | lacking-0'}"
+    yield f"lacking-{last} ::= {_flag(tag.ANY_MISSING, 'yes')} question"
+
+
+def _call(name: str, schema: dict[str, Any]) -> str:
+    return f"{_element(tag.TOOL, _literal(name))} ws {_element(tag.ARGUMENTS, _object(schema))}"
+
+
+def _value(schema: Any) -> str:
+    """Follows names, types and choices. Whatever else a schema demands is left to the judge of the reply."""
+    if not isinstance(schema, dict):
+        return "value"
+    if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
+        return f"({' | '.join(map(_json, choices))})"
+    kind = schema.get("type")
+    if kind == "object":
+        return _object(schema)
+    # An item's rule is written twice, so lists of lists or objects stay open: each level would double the grammar.
+    if kind == "array" and isinstance(items := schema.get("items"), dict) and items.get("type") in _JSON_TYPES[:4]:
+        return f'"[" ws ({_value(items)} (comma {_value(items)})*)? ws "]"'
+    return kind if kind in _JSON_TYPES else "value"
+
+
+def _object(schema: dict[str, Any]) -> str:
+    properties = schema.get("properties")
+    if not isinstance(properties, dict) or any(schema.get(keyword) for keyword in _OPEN_ENDED):
+        return "object"
+    required = schema["required"] if isinstance(schema.get("required"), list) else []
+    pairs = {name: f'{_json(name)} ":" ws {_value(properties.get(name))}' for name in [*properties, *required]}
+    optional = [pair for name, pair in pairs.items() if name not in required]
+    if required:
+        members = " comma ".join(pair for name, pair in pairs.items() if name in required)
+        members += "".join(f" (comma {pair})?" for pair in optional)
+    else:
+        members = f"({' | '.join(optional)}) (comma ({' | '.join(optional)}))*" if optional else ""
+    return f'"{{" ws {members if required or not members else f"({members})?"} ws "}}"'
+
+
+def _flag(name: str, value: str) -> str:
+    return f"{_literal(f'<{name}>{value}</{name}>')} ws"
+
+
+def _element(name: str, content: str) -> str:
+    return f'"<{name}>" {content} "</{name}>"'
+
+
+def _json(value: Any) -> str:
+    return _literal(json.dumps(value, ensure_ascii=False))
+
+
+def _literal(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,0 +1,84 @@
+"""The system prompt's template, with the blocks that a task replaces."""
+
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from typing import Any
+
+from jinja2 import PackageLoader, Template, TemplateError, TemplateSyntaxError, nodes
+
+from errandry.errors import ErrandryError
+from errandry.faults import did_you_mean, quoted
+from errandry.prompts.sandbox import Sandbox, render
+from errandry.prompts.variables import EXAMPLE
+
+MAX_BLOCK_CHARS = 20_000
+MAX_BLOCK_NODES = 1_000
+
+_BASE = "task.j2"
+# What Jinja's compiler, and filters that are given the wrong kind of value, raise.
+_FAILURES = (TemplateError, SyntaxError, RecursionError, TypeError, ValueError, LookupError, AttributeError)
+
+
+def system_prompt(blocks: Mapping[str, str], variables: Mapping[str, Any]) -> str:
+    try:
+        return render(_template(tuple(blocks.items())), variables).strip()
+    except _FAILURES as error:
+        detail = f"The task's prompt cannot be written: {_reason(error)} Mend or remove its prompt_blocks."
+        raise ErrandryError("invalid_prompt", detail) from None
+
+
+def block_faults(blocks: Mapping[str, str]) -> list[str]:
+    """Compiles each block and tries it on an example."""
+    faults = []
+    names = list(_sandbox().get_template(_BASE).blocks)
+    for name, source in blocks.items():
+        if name not in names:
+            cure = did_you_mean(name, names) or f" The blocks are: {', '.join(names)}."
+            faults.append(f"{quoted(name)} is not a block of the prompt.{cure}")
+            continue
+        try:
+            render(_template(((name, source),)), EXAMPLE)
+        except _FAILURES as error:
+            line = f", line {error.lineno}" if isinstance(error, TemplateSyntaxError) else ""
+            faults.append(f"block {quoted(name)}{line}: {_reason(error)}")
+    return faults
+
+
+@cache
+def _sandbox() -> Sandbox:
+    return Sandbox(PackageLoader("errandry.prompts", ""))
+
+
+@lru_cache(maxsize=256)
+def _template(blocks: tuple[tuple[str, str], ...]) -> Template:
+    sandbox = _sandbox()
+    if not blocks:
+        return sandbox.get_template(_BASE)
+    # Joined as syntax trees, not as text, so that no block can close itself and open another.
+    body: list[nodes.Node] = [nodes.Extends(nodes.Const(_BASE))]
+    body += [_block(name, source) for name, source in blocks]
+    return sandbox.from_string(nodes.Template(body).set_lineno(1).set_environment(sandbox))  # type: ignore[arg-type]
+
+
+def _block(name: str, source: str) -> nodes.Block:
+    if len(source) > MAX_BLOCK_CHARS:
+        raise ValueError(f"it is longer than {MAX_BLOCK_CHARS:,} characters; shorten it")
+    gap = [nodes.Output([nodes.TemplateData("\n")])] if source.strip() else []
+    block = nodes.Block(name, [*gap, *_sandbox().parse_block(source), *gap], False, False)
+    parts = list(block.find_all(nodes.Node))
+    if len(parts) > MAX_BLOCK_NODES:
+        raise ValueError(f"it has more than {MAX_BLOCK_NODES:,} expressions; simplify it")
+    # Checked here as well as by rendering, which sees only the branches that the example takes.
+    known = {*EXAMPLE, "super", "loop", *(node.name for node in block.find_all(nodes.Name) if node.ctx == "store")}
+    for node in block.find_all(nodes.Name):
+        if node.name not in known:
+            cure = did_you_mean(node.name, EXAMPLE) or f" The variables are: {', '.join(EXAMPLE)}"
+            raise TemplateSyntaxError(f"{quoted(node.name)} is not a variable.{cure}", node.lineno)
+    return block
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, RecursionError | SyntaxError):
+        return "it is nested too deeply."
+    reason = str(error.message if isinstance(error, TemplateError) else error)[:300]
+    return reason if reason.endswith((".", "?")) else reason + "."

@@ -1,0 +1,118 @@
+"""The Jinja that a task's blocks may use.
+
+Tasks arrive through the API, and Jinja's sandbox guards Python's insides but neither time nor memory. So the language
+is cut down to what cannot grow by itself (no arithmetic, assignments, macros or calls); loops and filters are metered.
+"""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any
+
+from jinja2 import BaseLoader, StrictUndefined, Template, TemplateRuntimeError, TemplateSyntaxError, Undefined, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+MAX_SECONDS = 0.1
+MAX_CHARS = 2_000_000
+
+_STATEMENTS = (nodes.Output, nodes.TemplateData, nodes.If, nodes.For)
+_VALUES = (nodes.Name, nodes.Const, nodes.Getattr, nodes.Getitem, nodes.Slice, nodes.Keyword)
+_LOGIC = (nodes.Compare, nodes.Operand, nodes.And, nodes.Or, nodes.Not, nodes.CondExpr)
+_FILTERS = ("capitalize", "default", "first", "last", "length", "lower", "trim", "upper")
+_TESTS = ("defined", "undefined", "none", "string", "number", "mapping")
+
+_deadline: ContextVar[float] = ContextVar("deadline")
+
+
+class Sandbox(ImmutableSandboxedEnvironment):
+    def __init__(self, loader: BaseLoader) -> None:
+        # The optimizer is off because it would run filters on constants while compiling, unmetered.
+        super().__init__(
+            loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, optimized=False
+        )
+        self.auto_reload = False
+        filters = {**{name: self.filters[name] for name in _FILTERS}, "tojson": _tojson, "join": _join}
+        self.filters = {**{name: _metered(function) for name, function in filters.items()}, "_steps": _steps}
+        self.globals = {}
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Reads a dict's keys alone: `{{ tool.items }}` is a mistake to report, not a method to print."""
+        if not isinstance(obj, dict):
+            return super().getattr(obj, attribute)
+        return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+
+    def parse_block(self, source: str) -> list[nodes.Node]:
+        """Raises TemplateSyntaxError for anything beyond the allowed language."""
+        tree = self.parse(source)
+        for node in list(tree.find_all(nodes.Node)):
+            if problem := self._refusal(node):
+                raise TemplateSyntaxError(problem, node.lineno or 1)
+            if isinstance(node, nodes.For):
+                node.iter = nodes.Filter(node.iter, "_steps", [], [], None, None, lineno=node.lineno)
+        return tree.body
+
+    def _refusal(self, node: nodes.Node) -> str | None:
+        match node:
+            case nodes.Filter(name=name) if name not in self.filters or name == "_steps":
+                return f"the filter {name!r} is not available; use {', '.join(sorted([*_FILTERS, 'join', 'tojson']))}"
+            case nodes.Test(name=name) if name not in _TESTS:
+                return f"the test {name!r} is not available; use {', '.join(_TESTS)}"
+            case nodes.Filter() | nodes.Test() | nodes.Call(node=nodes.Name(name="super"), args=[], kwargs=[]):
+                return None
+            case nodes.List(items=items) if all(isinstance(item, nodes.Const) for item in items):
+                return None
+            case nodes.Name(name="self") | nodes.Name(name="super", ctx="store") | nodes.For(recursive=True):
+                return "a block cannot call itself"
+            case _ if isinstance(node, (*_STATEMENTS, *_VALUES, *_LOGIC)):
+                return None
+        return f"{type(node).__name__} is not allowed; a block may use variables, if, for, filters and super()"
+
+
+def render(template: Template, variables: Mapping[str, Any]) -> str:
+    """Raises TemplateRuntimeError as soon as a limit is passed."""
+    _deadline.set(time.thread_time() + MAX_SECONDS)
+    parts, size = [], 0
+    for part in template.generate(variables):
+        parts.append(part)
+        size += len(part)
+        if size > MAX_CHARS:
+            _check(size)
+    return "".join(parts)
+
+
+def _check(size: int = 0) -> None:
+    if size > MAX_CHARS:
+        raise TemplateRuntimeError(f"it writes more than {MAX_CHARS:,} characters")
+    if time.thread_time() > _deadline.get():
+        raise TemplateRuntimeError(f"it takes more than {MAX_SECONDS} s to render")
+
+
+def _steps(items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        _check()
+        yield item
+
+
+def _metered(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def run(*arguments: Any, **options: Any) -> Any:
+        result = function(*arguments, **options)
+        _check(len(result) if isinstance(result, str) else 0)
+        return result
+
+    return run
+
+
+def _tojson(value: Any, indent: int | None = None) -> str:
+    """Jinja's own is made for HTML: it escapes `'`, `<` and every accent, and sorts keys."""
+    if isinstance(value, Undefined):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, indent=None if indent is None else min(indent, 8))
+
+
+def _join(items: Iterable[Any], separator: str = "", attribute: str | None = None) -> str:
+    texts = [str(item[attribute] if attribute else item) for item in _steps(items)]
+    _check(len(texts) * len(separator))
+    return separator.join(texts)
