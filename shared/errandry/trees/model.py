@@ -25,7 +25,11 @@ def _listed(value: Any) -> Any:
 
 
 # Text that the user reads: one string, or one for each language code.
-Wording = Annotated[Mapping[str, Text], BeforeValidator(_by_language), Field(min_length=1)]
+Wording = Annotated[
+    Mapping[str, Text],
+    Field(min_length=1),
+    BeforeValidator(_by_language, json_schema_input_type=str | Mapping[str, str]),
+]
 
 
 class _Part(BaseModel):
@@ -46,7 +50,7 @@ class Example(_Part):
 class PromptNode(_Node):
     """The model answers freely. With `alone` it sees this prompt only, and not the walk so far."""
 
-    type: Literal["prompt"]
+    type: Literal["prompt"] = "prompt"
     prompt: Text
     alone: bool = False
     show: bool = False
@@ -130,7 +134,7 @@ class Edge(_Part):
     contains: Text | None = None
     equals: Text | None = None
     regex: str | None = Field(None, min_length=1, max_length=500)
-    status: Annotated[tuple[Status, ...], BeforeValidator(_listed)] = ()
+    status: Annotated[tuple[Status, ...], BeforeValidator(_listed, json_schema_input_type=Status | list[Status])] = ()
     limit: int | None = Field(None, ge=1, le=1000)
 
     @model_validator(mode="after")
