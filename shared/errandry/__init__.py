@@ -33,6 +33,7 @@ _HOMES = {
     "Client": "errandry.client",
     "DecisionTree": "errandry.graphs.decision_tree",
     "ErrandryError": "errandry.errors",
+    "render_chat_template": "errandry.chat_templates",
     "ToolContext": "errandry.tools.call",
     "tool": "errandry.tools.python.decorator",
 }

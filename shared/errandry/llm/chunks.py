@@ -27,15 +27,17 @@ class ChunkReader:
     """Reads chat and completions streams alike. It raises nothing: a failure is left in `complaint`.
 
     `outputs` counts the chunks in which the model did something, reasoning included; deadlines go by it.
+    `unwanted` is a character to take out of the text.
     """
 
-    def __init__(self, thinking: bool = False) -> None:
+    def __init__(self, thinking: bool = False, unwanted: str = "") -> None:
         self.outputs = 0
         self.finish: Finish | None = None
         self.usage: dict[str, int] | None = None
         self.complaint: Complaint | None = None
         self._sse = SseParser()
         self._reasoning = ReasoningFilter(thinking)
+        self._unwanted = unwanted
         self._half = ""
         self._refused = False
 
@@ -108,7 +110,7 @@ class ChunkReader:
 
     def _shown(self, text: str) -> str:
         if self._half or not text.isascii() or "\0" in text:
-            text = self._mended(text)
+            text = self._mended(text).replace(self._unwanted, "")
         return text if self._reasoning.passing else self._reasoning.feed(text)
 
     def _mended(self, text: str) -> str:

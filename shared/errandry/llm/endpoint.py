@@ -1,69 +1,83 @@
 """One model's server, as one process knows it."""
 
+import asyncio
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import orjson
-
-from errandry.calls import Request
-from errandry.llm.chunks import ChunkReader, Finish
-from errandry.llm.complaints import Complaint
+from errandry.calls import ModelError, Request
+from errandry.errors import ErrandryError
+from errandry.llm.bodies import Body, compose
 from errandry.llm.connection import Connection
 from errandry.llm.dialects import Dialect, constraint_fields
-from errandry.llm.roles import arranged, chat_messages
 from errandry.llm.session import Session
 from errandry.settings.models import ModelProfile
 
+if TYPE_CHECKING:
+    from errandry.llm.prompter import Prompter
+
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True, slots=True)
-class Draft:
-    request: Request
-    max_tokens: int
-    dialect: Dialect
-    body: dict[str, Any]
-    constrained: bool
-    thinking: bool
+MAX_REFUSED_CONSTRAINTS = 1000
 
 
 class Endpoint:
+    """Holds the connections, the chat template, and what the server has been found to refuse."""
+
     def __init__(self, profile: ModelProfile) -> None:
         self.profile = profile
-        self._connection = Connection(profile)
+        self.connection = Connection(profile)
         self._dialect = Dialect.of(profile)
+        self._refused_constraints: set[int] = set()
+        self._loading: asyncio.Task[Prompter | ErrandryError] | None = None
 
     def session(self) -> Session:
         return Session(self)
 
     async def close(self) -> None:
-        await self._connection.close()
+        await self.connection.close()
 
-    async def prepare(self) -> None:
-        pass
+    def dialect(self, request: Request) -> Dialect:
+        if self._refused_constraints and self._constraint(request) in self._refused_constraints:
+            return replace(self._dialect, constrained=False)
+        return self._dialect
 
-    def draft(self, request: Request, max_tokens: int, dialect: Dialect | None = None) -> Draft:
-        profile, dialect = self.profile, dialect or self._dialect
-        constraint = constraint_fields(profile, request) if dialect.constrained else {}
-        body: dict[str, Any] = {"model": profile.model, "stream": True, "stream_options": {"include_usage": True}}
-        body[dialect.length_field] = max_tokens
-        body["messages"] = chat_messages(arranged(request.messages, dialect.roles))
-        if (temperature := profile.temperature if request.temperature is None else request.temperature) is not None:
-            body["temperature"] = temperature
-        if request.stop:
-            body["stop"] = list(request.stop)
-        body = {name: value for name, value in body.items() if name not in dialect.left_out}
-        return Draft(request, max_tokens, dialect, body | constraint | profile.extra_body, bool(constraint), False)
+    def learn(self, request: Request, dialect: Dialect) -> None:
+        """Keeps a dialect that worked after a refusal. One refused schema says nothing about the next."""
+        log.warning("The model at %s refused a request, and took it as %s.", self.profile.address, dialect)
+        self._dialect = replace(dialect, constrained=True)
+        if not dialect.constrained:
+            if len(self._refused_constraints) >= MAX_REFUSED_CONSTRAINTS:
+                self._refused_constraints.clear()
+            self._refused_constraints.add(self._constraint(request))
 
-    def redraft(self, draft: Draft, complaint: Complaint) -> Draft | None:
-        dialect = draft.dialect.after(complaint, draft.body, draft.constrained)
-        return dialect and self.draft(draft.request, draft.max_tokens, dialect)
+    async def body(self, request: Request, max_tokens: int, dialect: Dialect) -> Body:
+        try:
+            return compose(request, max_tokens, self.profile, dialect, await self._prompter())
+        except ErrandryError as error:
+            passing = error.code == "chat_template_unreachable"
+            raise ModelError("unavailable" if passing else "fatal", error.code, error.detail) from None
 
-    async def send(self, draft: Draft, reader: ChunkReader, on_text: Callable[[str], None]) -> Finish:
-        finish = await self._connection.stream(
-            "/chat/completions", orjson.dumps(draft.body, default=dict), reader, on_text
-        )
-        self._dialect = replace(draft.dialect, constrained=True)
-        return finish
+    def _constraint(self, request: Request) -> int:
+        return hash(repr(constraint_fields(self.profile, request)))
+
+    async def _prompter(self) -> "Prompter | None":
+        """All turns wait on one load, which none of them can cancel. One that failed is tried again by the next."""
+        if not self.profile.chat_template:
+            return None
+        if self._loading is None:
+            self._loading = asyncio.create_task(asyncio.to_thread(_load, self.profile.chat_template, self.profile))
+        loaded = await asyncio.shield(self._loading)
+        if isinstance(loaded, ErrandryError):
+            self._loading = None
+            raise loaded
+        return loaded
+
+
+def _load(name: str, profile: ModelProfile) -> "Prompter | ErrandryError":
+    from errandry.llm.prompter import Prompter
+
+    try:
+        return Prompter(name, profile)
+    except ErrandryError as error:
+        return error

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,23 +12,21 @@ from errandry.calls import Message, ToolCall
 from errandry.settings.models import Roles
 
 
-def arranged(messages: Sequence[Message], roles: Roles) -> Sequence[Message]:
-    """Unless `roles` is `all`: one system message at most, then user and assistant by turns. No text is dropped."""
-    if roles == "all":
-        return messages
+def by_turns(messages: Sequence[Message], roles: Roles) -> Sequence[Message]:
+    """One system message at most, the user first, and no role twice in a row. Calls become words; nothing is lost."""
     opening: list[str] = []
     turns: list[Message] = []
     for message in messages:
         if not turns and message.role == "system":
             opening.append(message.content)
         elif not turns and message.role == "assistant":
-            opening.append(f"You began the conversation by saying:\n{message.content}")
-        elif message.role == "assistant":
+            opening.append(f"You began the conversation by saying:\n{spoken(message).content}")
+        elif message.role == "assistant" or (message.role == "tool" and roles == "all" and turns):
             _append(turns, spoken(message))
         else:
             _append(turns, replace(spoken(message), role="user"))
     system = "\n\n".join(opening)
-    if not system:
+    if turns and not system:
         return turns
     if not turns:
         return [Message("user", system)]  # Many templates print the system message only within the first user's.
@@ -49,28 +47,29 @@ def spoken(message: Message) -> Message:
     return replace(message, content=content, call=None)
 
 
-def chat_messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
+def chat_messages(messages: Sequence[Message], clean: Callable[[str], str]) -> list[dict[str, Any]]:
     """OpenAI takes a call only with its result straight after it. Half of such a pair goes as text."""
     written: list[dict[str, Any]] = []
     paired = False
     for index, message in enumerate(messages):
-        call = message.call
+        call, content = message.call, clean(message.content)
         if call and paired:
-            written.append({"role": "tool", "tool_call_id": _call_id(call), "content": message.content})
+            written.append({"role": "tool", "tool_call_id": _call_id(call), "content": content})
             paired = False
         elif call and message.role == "assistant" and _answers(messages[index + 1 : index + 2], call):
-            function = {"name": re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64], "arguments": _arguments(call)}
+            function = {"name": re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64], "arguments": clean(_arguments(call))}
             calls = [{"id": _call_id(call), "type": "function", "function": function}]
-            written.append({"role": "assistant", "content": message.content or None, "tool_calls": calls})
+            written.append({"role": "assistant", "content": content or None, "tool_calls": calls})
             paired = True
-        elif message.role == "tool":
-            written.append({"role": "user", "content": spoken(message).content})
+        elif call or message.role == "tool":
+            role = "user" if message.role == "tool" else message.role
+            written.append({"role": role, "content": clean(spoken(message).content)})
         elif message.images:
-            parts: list[Any] = [{"type": "text", "text": message.content}] if message.content else []
+            parts: list[Any] = [{"type": "text", "text": content}] if content else []
             parts += [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
             written.append({"role": message.role, "content": parts})
         else:
-            written.append({"role": message.role, "content": spoken(message).content})
+            written.append({"role": message.role, "content": content})
     return written
 
 

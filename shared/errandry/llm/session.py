@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from errandry.calls import Completion, ModelError, Request
-from errandry.llm.chunks import ChunkReader
+from errandry.llm.chunks import ChunkReader, Finish
 from errandry.llm.connection import Refused
 from errandry.llm.dialects import GRAMMAR_SERVERS
+from errandry.llm.markers import JOINER
 
 if TYPE_CHECKING:
     from errandry.llm.endpoint import Endpoint
@@ -27,12 +28,12 @@ class Session:
         self._endpoint = endpoint
         self._reply_tokens = min(profile.max_output_tokens, profile.context_tokens // 2)
         self.prompt_tokens = profile.context_tokens - self._reply_tokens
-        self._overflowed: tuple[Request, int | None] | None = None
+        self._refused: tuple[Request, int | None] | None = None
 
     def shrink(self) -> None:
         """Lowers `prompt_tokens` well below the prompt that overflowed, and into the window if the server named it."""
-        if self._overflowed:
-            request, window = self._overflowed
+        if self._refused:
+            request, window = self._refused
             sent = sum(len(message.content) // 3 for message in request.messages)
             self.prompt_tokens = min(self.prompt_tokens, sent)
             if window:
@@ -41,10 +42,6 @@ class Session:
         self.prompt_tokens //= 2
 
     async def __call__(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
-        endpoint = self._endpoint
-        await endpoint.prepare()
-        max_tokens = min(request.max_tokens or self._reply_tokens, self._reply_tokens)
-        draft = endpoint.draft(request, max_tokens)
         record: dict[str, Any] = {"reply": "", "finish": None}
         self.calls.append(record)
         pieces: list[str] = []
@@ -53,45 +50,45 @@ class Session:
         def receive(text: str) -> None:
             nonlocal room
             if (room := room - len(text)) < 0:
-                raise ModelError("fatal", "reply_too_long", f"The model at {endpoint.profile.address} does not stop.")
+                address = self._endpoint.profile.address
+                raise ModelError("fatal", "reply_too_long", f"The model at {address} never stops. Check that server.")
             pieces.append(text)
             if on_text:
                 on_text(text)
 
         started = time.monotonic()
         try:
-            while True:
-                record |= _shown(draft.body)
-                reader = ChunkReader(draft.thinking)
-                try:
-                    record["finish"] = await endpoint.send(draft, reader, receive)
-                    break
-                except Refused as refused:
-                    complaint = refused.complaint
-                finally:
-                    self._add(reader.usage)
-                if reader.outputs or not (plainer := endpoint.redraft(draft, complaint)):
-                    self._overflowed = request, complaint.window
-                    raise complaint.error(endpoint.profile, begun=bool(reader.outputs))
-                draft = plainer
+            record["finish"] = await self._negotiate(request, record, receive)
         finally:
             record |= {"reply": "".join(pieces), "seconds": round(time.monotonic() - started, 3)}
         return Completion(record["reply"], record["finish"])
+
+    async def _negotiate(self, request: Request, record: dict[str, Any], on_text: Callable[[str], None]) -> Finish:
+        """Sends the request, and sends it again in a plainer form if it is the form that the server refuses."""
+        endpoint = self._endpoint
+        max_tokens = min(request.max_tokens or self._reply_tokens, self._reply_tokens)
+        dialect = first = endpoint.dialect(request)
+        while True:
+            body = await endpoint.body(request, max_tokens, dialect)
+            record |= body.shown()
+            encoded = body.encoded()
+            reader = ChunkReader(body.thinking, unwanted=JOINER if JOINER.encode() in encoded else "")
+            try:
+                finish = await endpoint.connection.stream(body.path, encoded, reader, on_text)
+            except Refused as refused:
+                complaint = refused.complaint
+                if reader.outputs or not (plainer := dialect.after(complaint, body.fields, body.constrained)):
+                    self._refused = request, complaint.window
+                    raise complaint.error(endpoint.profile, begun=bool(reader.outputs)) from None
+                dialect = plainer
+            else:
+                if dialect is not first:
+                    endpoint.learn(request, dialect)
+                return finish
+            finally:
+                self._add(reader.usage)
 
     def _add(self, usage: Mapping[str, int] | None) -> None:
         if usage:
             before = self.usage or {}
             self.usage = {name: count + before.get(name, 0) for name, count in usage.items()}
-
-
-def _shown(body: Mapping[str, Any]) -> dict[str, Any]:
-    if "prompt" in body:
-        return {"prompt": body["prompt"]}
-    return {"messages": [_without_images(message) for message in body["messages"]]}
-
-
-def _without_images(message: dict[str, Any]) -> dict[str, Any]:
-    if not isinstance(message["content"], list):
-        return message
-    elided = {"type": "image_url", "image_url": {"url": "(left out)"}}
-    return message | {"content": [elided if "image_url" in part else part for part in message["content"]]}

@@ -29,6 +29,9 @@ class ModelProfile(Section):
         None,
         description="Render prompts here and call `/completions`: a built-in name, a file, a folder or a hub name.",
     )
+    chat_template_variables: dict[str, Any] = Field(
+        {}, description="Variables for that template, such as `eos_token` or `enable_thinking`."
+    )
     roles: Roles | None = Field(
         None, description="Which messages the model's template takes. Unset, it is found out or goes by `server`."
     )
