@@ -50,14 +50,9 @@ class Child:
         )
         try:
             with self.log.open("ab") if self.log else contextlib.nullcontext(2) as output:
+                options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **self.options}
                 self._process = subprocess.Popen(
-                    self.command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    env=self.env,
-                    process_group=self._watchdog.pid,
-                    **self.options,
+                    self.command, env=self.env, process_group=self._watchdog.pid, **options
                 )
         except OSError as error:
             self.kill()

@@ -1,9 +1,13 @@
 """The process that downloads for the launcher, with progress on standard error."""
 
 import asyncio
+import json
 from pathlib import Path
 
 import click
+
+from errandry.errors import ErrandryError
+from errandry_services.launcher.files import write_private
 
 
 @click.group()
@@ -29,6 +33,20 @@ def package(spec: str, prefix: Path, cache: Path) -> None:
         asyncio.run(solve_and_install())
     except Exception as error:  # rattler's errors share no base class.
         raise click.ClickException(str(error)) from None
+
+
+@main.command()
+@click.argument("source")
+@click.argument("ollama_url")
+@click.argument("name")
+@click.argument("facts", type=Path)
+def model(source: str, ollama_url: str, name: str, facts: Path) -> None:
+    from errandry_services.launcher.weights import import_model
+
+    try:
+        write_private(facts, json.dumps({"context_tokens": import_model(source, ollama_url, name)}))
+    except ErrandryError as error:
+        raise click.ClickException(error.detail) from None
 
 
 if __name__ == "__main__":

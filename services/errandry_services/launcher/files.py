@@ -28,7 +28,7 @@ def write_private(path: Path, text: str) -> None:
     """Replaces a file in one durable step. Only its owner can ever read it."""
     draft = path.with_name(f".{path.name}.new")
     draft.unlink(missing_ok=True)
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
@@ -45,11 +45,22 @@ def kept_secret(path: Path) -> str:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[int]:
-    """Waits for the lock, and gives its descriptor. The system frees it when its last holder ends."""
+def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
+    """Takes the lock, and gives its descriptor. The system frees it when its last holder ends."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        return False
+    return False

@@ -7,6 +7,8 @@ import socket
 from errandry.errors import ErrandryError
 
 LOOPBACK = "127.0.0.1"
+GATEWAY_PORT = 8400
+FLOWER_PORT = 5555
 
 # Below the ranges that systems give to outgoing connections, so that none takes a server's port while it restarts.
 _QUIET_PORTS = range(15000, 32768)

@@ -13,9 +13,13 @@ from errandry_services.launcher.files import locked, make_folder
 _WORLD_READABLE = 0o755  # Under root, Postgres runs as another user.
 
 
+def cache_folder(cache: Path, name: str, mode: int = 0o700) -> Path:
+    return make_folder(make_folder(cache.expanduser().absolute(), _WORLD_READABLE) / name, mode)
+
+
 def installed(spec: str, cache: Path, otherwise: str) -> Path:
     """The `bin` folder of a conda package. `otherwise` tells the user how to do without it."""
-    programs = make_folder(make_folder(cache.absolute(), _WORLD_READABLE) / "programs", _WORLD_READABLE)
+    programs = cache_folder(cache, "programs", _WORLD_READABLE)
     name = re.sub(r"\W+", "-", spec).strip("-")
     prefix = programs / name
     complete = prefix / ".complete"

@@ -5,6 +5,7 @@ import sysconfig
 from pathlib import Path
 
 WORKERS = ("llm", "parser", "tools", "upkeep")
+FLOWER_USER = "errandry"
 
 
 def errandry(*arguments: str) -> list[str]:

@@ -1,0 +1,81 @@
+"""How a command finds the system that it works on."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+from pydantic import SecretStr
+
+from errandry.errors import ErrandryError
+from errandry.settings import Settings, load_settings
+from errandry.settings.root import DEFAULT_MODEL
+from errandry_services.launcher.child import Child
+from errandry_services.launcher.home import Home
+from errandry_services.launcher.roles import errandry
+
+
+def gateway_address() -> tuple[str, str]:
+    """The URL and the key: `ERRANDRY_URL` and `ERRANDRY_API_KEY`, else those of this home's running `up`."""
+    settings = load_settings()
+    if address := _address(settings):
+        return address
+    raise ErrandryError(
+        "not_running",
+        f"Errandry is not running in {settings.home}. Start it with `errandry up`, "
+        "or set ERRANDRY_URL and ERRANDRY_API_KEY.",
+    )
+
+
+def deployed_settings() -> Settings:
+    """The settings, with whatever they leave unset taken from this home's running `up`."""
+    settings = load_settings()
+    if not (run := Home(settings.home).running()):
+        return settings
+    if settings.url and settings.url.rstrip("/") != run.url:
+        return settings  # Another deployment is meant: this home's secrets must not reach it.
+    fields: dict[str, Any] = {name: getattr(settings, name) for name in Settings.model_fields}
+    for name, value in run.model_dump(exclude={"local_profile", *settings.model_fields_set}).items():
+        fields[name] = SecretStr(value) if Settings.model_fields[name].annotation == SecretStr | None else value
+    if run.local_profile and DEFAULT_MODEL not in settings.profiles:
+        fields["models"] = settings.models | {DEFAULT_MODEL: run.local_profile}
+    return Settings.model_construct(**fields)
+
+
+@contextmanager
+def ensure_running() -> Iterator[tuple[str, str]]:
+    """Gives `gateway_address()`. If no system is running, runs `errandry up` for as long as the block lasts."""
+    settings = load_settings()
+    home = Home(settings.home)
+    up = Child("errandry up", errandry("up"), os.environ, options={"stdout": subprocess.DEVNULL})
+    started = False
+    if home.claimed and not _address(settings):
+        click.echo(f"Waiting for the `errandry up` that is starting in {home.path}", err=True)
+    try:
+        while not (address := _address(settings)):
+            if not up.alive and not home.claimed:
+                if started:
+                    raise ErrandryError("cannot_start", "Errandry did not start, for the reason given above.")
+                up.start()
+                started = True
+            time.sleep(0.1)
+        if up.alive:
+            click.echo(f"Errandry runs at {address[0]} until this command ends.", err=True)
+        yield address
+    finally:
+        up.stop(grace_s=60)
+
+
+def _address(settings: Settings) -> tuple[str, str] | None:
+    run = Home(settings.home).running()
+    url = settings.url.rstrip("/") if settings.url else run and run.url
+    if not url:
+        return None
+    if settings.api_key:
+        return url, settings.api_key.get_secret_value()
+    if run and run.url == url:
+        return url, run.api_key
+    raise ErrandryError("bad_settings", "ERRANDRY_URL is set but no key is. Set ERRANDRY_API_KEY.")

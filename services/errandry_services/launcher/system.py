@@ -1,0 +1,174 @@
+"""The whole system on one machine: stores, model, migration, then every role. It stops in the reverse order."""
+
+import http.client
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from pydantic import SecretStr
+
+from errandry.errors import ErrandryError
+from errandry.settings import Settings
+from errandry.settings.models import ModelProfile
+from errandry.settings.root import DEFAULT_MODEL
+from errandry_services.launcher.child import Child, stop_all
+from errandry_services.launcher.files import kept_secret
+from errandry_services.launcher.home import Home, Run
+from errandry_services.launcher.local_model import LocalModel
+from errandry_services.launcher.ports import FLOWER_PORT, GATEWAY_PORT, LOOPBACK, free_port, listening, require_free
+from errandry_services.launcher.postgres import Postgres
+from errandry_services.launcher.roles import WORKERS, errandry
+from errandry_services.launcher.valkey import Valkey
+
+DRAIN_S = 3
+"""No other worker is there to take over, so a stop does not wait long: unfinished turns go on at the next start."""
+
+
+@dataclass(frozen=True)
+class System:
+    run: Run
+    children: list[Child]
+
+
+@contextmanager
+def running_system(settings: Settings, home: Home, port: int | None) -> Iterator[System]:
+    """Enters once the system is ready. With no `port`, takes the usual one if it is free and another if not."""
+    with ExitStack() as exits:
+        exits.enter_context(home.claim())
+        if port:
+            require_free(port)
+        needs_model = _needs_local_model(settings)
+        servers: list[Child] = []
+        database_url = _database(settings, home, exits, servers)
+        redis_url = _redis(settings, home, exits, servers)
+        _migrate(home, database_url)
+        profile = _local_model(settings, home, exits, servers) if needs_model else None
+
+        def start_roles(gateway_port: int, flower_port: int) -> System:
+            run = Run(
+                url=f"http://{LOOPBACK}:{gateway_port}",
+                flower_url=f"http://{LOOPBACK}:{flower_port}",
+                tasks_dir=settings.tasks_dir.absolute(),
+                api_key=_secret(settings.api_key, home, "api_key"),
+                flower_password=_secret(settings.flower_password, home, "flower_password"),
+                database_url=database_url,
+                redis_url=redis_url,
+                local_profile=profile,
+            )
+            return System(run, servers + exits.enter_context(_roles(settings, home, run, gateway_port, flower_port)))
+
+        try:
+            system = start_roles(port or free_port(GATEWAY_PORT), free_port(None if port else FLOWER_PORT))
+        except ErrandryError:
+            # Another home, starting at the same moment, may have seen the usual ports free as well.
+            if port or not (listening(GATEWAY_PORT) or listening(FLOWER_PORT)):
+                raise
+            system = start_roles(free_port(), free_port())
+        with home.announce(system.run):
+            yield system
+
+
+def _needs_local_model(settings: Settings) -> bool:
+    if DEFAULT_MODEL in settings.profiles:
+        return False
+    if settings.llm_model:
+        raise ErrandryError(
+            "bad_settings",
+            "ERRANDRY_LLM_MODEL is set but no endpoint is. Set ERRANDRY_LLM_BASE_URL too, "
+            "or choose the local model with ERRANDRY_LOCAL_MODEL instead.",
+        )
+    return True
+
+
+def _secret(given: SecretStr | None, home: Home, name: str) -> str:
+    return given.get_secret_value() if given else kept_secret(home.path / name)
+
+
+def _database(settings: Settings, home: Home, exits: ExitStack, servers: list[Child]) -> str:
+    if settings.database_url:
+        return settings.required("database_url")
+    postgres = exits.enter_context(Postgres(home.path / "postgres", home.log("postgres"), settings.cache_dir))
+    servers.append(postgres.child)
+    return postgres.url()
+
+
+def _redis(settings: Settings, home: Home, exits: ExitStack, servers: list[Child]) -> str:
+    if settings.redis_url:
+        return _answering(settings.required("redis_url"))
+    valkey = exits.enter_context(Valkey(home.path / "valkey", home.log("valkey"), settings.cache_dir))
+    servers.append(valkey.child)
+    return valkey.url
+
+
+def _answering(url: str) -> str:
+    """The roles would wait for Redis for ever, which suits a deployment but not a person at a terminal."""
+    import redis
+
+    try:
+        with redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=5) as client:
+            client.ping()
+    except ValueError:  # Its text may quote a part of the password.
+        raise ErrandryError("bad_settings", "ERRANDRY_REDIS_URL must read like redis://HOST:6379/0.") from None
+    except redis.RedisError as error:
+        raise ErrandryError("cannot_start", f"Redis does not answer: {error} Check ERRANDRY_REDIS_URL.") from None
+    return url
+
+
+def _migrate(home: Home, database_url: str) -> None:
+    env = {**os.environ, "ERRANDRY_DATABASE_URL": database_url}
+    home.log("migrate").unlink(missing_ok=True)
+    migration = Child("The migration", errandry("migrate"), env, home.log("migrate"))
+    if not migration.run():
+        raise migration.failure("failed")
+
+
+def _local_model(settings: Settings, home: Home, exits: ExitStack, servers: list[Child]) -> ModelProfile:
+    model = LocalModel(settings.local_model, home.path / "ollama", home.log("ollama"), settings.cache_dir)
+    servers.append(exits.enter_context(model).child)
+    return model.profile
+
+
+@contextmanager
+def _roles(settings: Settings, home: Home, run: Run, gateway_port: int, flower_port: int) -> Iterator[list[Child]]:
+    drain_s = settings.workers.drain_s if "drain_s" in settings.workers.model_fields_set else DRAIN_S
+    env = _environment(home, run) | {"ERRANDRY_WORKERS__DRAIN_S": str(drain_s)}
+    commands = {
+        "gateway": errandry("gateway", "--port", str(gateway_port)),
+        **{role: errandry("worker", role) for role in WORKERS},
+        "flower": errandry("flower", "--port", str(flower_port)),
+    }
+    roles = [Child(name, command, env, home.log(name)) for name, command in commands.items()]
+
+    def ready() -> bool:
+        if dead := next((role for role in roles if not role.alive), None):
+            raise dead.failure(f"ended with code {dead.exit_code} while starting")
+        return listening(flower_port) and _reports_ready(gateway_port, run.api_key)
+
+    try:
+        for role in roles:
+            role.start()
+        roles[0].await_ready(ready)
+        yield roles
+    finally:
+        stop_all(roles, grace_s=drain_s + 4)
+
+
+def _environment(home: Home, run: Run) -> dict[str, str]:
+    values = run.model_dump(exclude={"local_profile"}) | {"home": home.path}
+    if run.local_profile:
+        fields = run.local_profile.model_dump(exclude_unset=True)
+        values |= {f"models__{DEFAULT_MODEL}__{name}": value for name, value in fields.items()}
+    direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
+    ours = {f"ERRANDRY_{name.upper()}": str(value) for name, value in values.items()}
+    return {**os.environ, **ours, "no_proxy": direct, "NO_PROXY": direct}
+
+
+def _reports_ready(port: int, key: str) -> bool:
+    try:
+        with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as gateway:
+            gateway.request("GET", "/v1/status", headers={"Authorization": f"Bearer {key}".encode()})
+            return json.load(gateway.getresponse()).get("ready") is True
+    except (OSError, ValueError, http.client.HTTPException):
+        return False
