@@ -72,6 +72,15 @@ def stack(new_stack: Callable[..., Stack]) -> Iterator[Stack]:
         yield shared
 
 
+@pytest.fixture(scope="session")
+def llama_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """The base URL of llama.cpp serving SmolLM2-135M. It downloads both, so mark the test slow."""
+    from tests.support.llama_server import running_llama_server
+
+    with running_llama_server(tmp_path_factory.mktemp("llama")) as url:
+        yield url
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Function) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
