@@ -93,7 +93,7 @@ def _reworded(details: ErrorDetails) -> str:
             name = str(details["loc"][-1])
             written = [key for key in given if isinstance(key, str)] if isinstance(given, dict) else []
             close = difflib.get_close_matches(name, written, n=1, cutoff=0.85)
-            return "is missing. " + (f"Did you mean it by {quoted(close[0])}?" if close else "Add it.")
+            return "is missing. " + (f"Is {quoted(close[0])} a misspelling of it?" if close else "Add it.")
         case "extra_forbidden":
             return "is not a known field. Remove it, or check its spelling."
         case "value_error":

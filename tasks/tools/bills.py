@@ -10,7 +10,7 @@ import errandry
 
 @errandry.tool(idempotent=True)
 def divide_bill(
-    total: Annotated[float, Field(gt=0, le=1e12, description="The amount of the bill")],
+    total: Annotated[float, Field(gt=0, le=1_000_000_000, description="The amount of the bill")],
     people: Annotated[int, Field(ge=1, le=10_000, description="The number of people who share the bill")],
     tip_percent: Annotated[float, Field(ge=0, le=100, description="The tip to add, in percent")] = 0,
 ) -> str:

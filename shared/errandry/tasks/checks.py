@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pydantic import AliasChoices
-
 from errandry.faults import Fault, Place, did_you_mean, quoted
 from errandry.tasks.model import Task
 from errandry.tasks.parts import INPUT_TYPES, FormField, Part
@@ -13,18 +11,9 @@ UNUSED_FIELDS = {"$schema", "datetime", "output_type", "platforms", "predefined_
 """Fields of editors and of Mojodex that mean nothing here, and so earn no warning."""
 
 
-def field_names(part: type[Part]) -> dict[str, str]:
-    """Each way to spell a field of `part`, and the field that it stands for."""
-    return {
-        str(spelling): name
-        for name, field in part.model_fields.items()
-        for spelling in (field.validation_alias.choices if isinstance(field.validation_alias, AliasChoices) else [name])
-    }
-
-
 def find_faults(task: Task) -> Iterator[Fault]:
     for place, part in _parts(task, task.document, ()):
-        names = field_names(type(part))
+        names = part.spellings()
         for spelling, value in (part.model_extra or {}).items():
             if spelling in names and value and value != getattr(part, names[spelling]):
                 yield Fault((*place, spelling), f"is another spelling of `{names[spelling]}`. Keep one of the two.")
@@ -48,7 +37,7 @@ def find_tree_faults(task: Task) -> Iterator[Fault]:
 
 def find_warnings(task: Task) -> Iterator[Fault]:
     for place, part in _parts(task, task.document, ()):
-        names = field_names(type(part))
+        names = part.spellings()
         unused = set() if place else UNUSED_FIELDS | ({"steps"} if task.task_type == "workflow" else set())
         for name in part.model_extra or ():
             if name not in names and name not in unused:
@@ -69,7 +58,7 @@ def tools_key(task: Task) -> str:
 def _parts(part: Part, written: Any, place: Place) -> Iterator[tuple[Place, Part]]:
     """Every part of a task, at the place and under the spelling that the file gives it."""
     yield place, part
-    for spelling, name in field_names(type(part)).items():
+    for spelling, name in part.spellings().items():
         children = getattr(part, name)
         if children and isinstance(children, tuple) and spelling not in (part.model_extra or ()):
             for index, (child, item) in enumerate(zip(children, written.get(spelling) or (), strict=False)):

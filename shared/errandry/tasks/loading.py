@@ -8,12 +8,13 @@ from pydantic import ValidationError
 
 from errandry.documents import YAML_SUFFIXES, Document, read_document
 from errandry.errors import ErrandryError
-from errandry.faults import Fault, listing, quoted, validation_faults
+from errandry.faults import Fault, did_you_mean, listing, quoted, validation_faults
 from errandry.tasks.checks import find_faults, find_tree_faults, find_warnings
 from errandry.tasks.model import Task
 from errandry.text import json_fault
 
 MAX_TASK_BYTES = 1_000_000
+SUFFIXES = (".json", *YAML_SUFFIXES)
 
 _STAND_INS = {"name_for_system": "-", "definition_for_system": "-", "final_instruction": "-"}
 
@@ -49,7 +50,7 @@ def task_files(folder: Path) -> list[Path]:
         return sorted(
             path
             for path in folder.iterdir()
-            if path.suffix.lower() in (".json", *YAML_SUFFIXES)
+            if path.suffix.lower() in SUFFIXES
             and not path.name.startswith((".", "~"))
             and not path.name.endswith(".schema.json")
             and path.is_file()
@@ -81,6 +82,20 @@ def name_clashes(tasks: dict[Path, Task]) -> dict[Path, ErrandryError]:
             detail = f"{path}: name_for_system: {quoted(name)} is also the name in {owner.name}. Rename one task."
             clashes[path] = ErrandryError("invalid_task", detail)
     return clashes
+
+
+def find_task(wanted: str, folder: Path) -> tuple[Path, Task]:
+    """The task in the file `wanted`, or else the one of that name in `folder`."""
+    path = Path(wanted)
+    if path.suffix.lower() in SUFFIXES or len(path.parts) > 1:
+        return path, load_task(path)
+    tasks, errors = load_folder(folder)
+    paths = {task.name_for_system: path for path, task in tasks.items()}
+    if wanted in paths:
+        return paths[wanted], tasks[paths[wanted]]
+    cure = did_you_mean(wanted, paths) or " Give a task's name or its file."
+    unknown = ErrandryError("unknown_task", f"No task in {folder} is named {quoted(wanted)}.{cure}")
+    raise next((error for path, error in errors.items() if path.stem == wanted), unknown)
 
 
 def task_warnings(task: Task) -> list[str]:

@@ -48,7 +48,7 @@ class Task(Part):
     )
     greeting: str | None = Field(None, description="The assistant's opening words.")
     tag_proper_nouns: bool = Field(False, description="Mark proper nouns in drafts as *Name*, for the user to check.")
-    max_history_entries: int = Field(20, ge=1, le=1000, description="The most exchanges that a prompt holds.")
+    max_history_entries: int = Field(20, ge=1, le=1000, description="The most earlier exchanges in a prompt.")
     model: Name | None = Field(None, description="A model named in errandry.toml. Default: the default model.")
     tree: Tree | None = Field(None, description="A decision tree that the conversation follows.")
     prompt_blocks: Mapping[str, str] = Field({}, description="Jinja text to replace blocks of the prompt, by name.")

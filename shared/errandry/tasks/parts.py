@@ -65,6 +65,15 @@ class Part(BaseModel):
     def _without_nulls(cls, given: Any) -> Any:
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
+    @classmethod
+    def spellings(cls) -> dict[str, str]:
+        """Each way to write a field's name, and the field that it stands for."""
+        found = {name: name for name in cls.model_fields}
+        for name, field in cls.model_fields.items():
+            if isinstance(field.validation_alias, AliasChoices):
+                found |= dict.fromkeys(map(str, field.validation_alias.choices), name)
+        return found
+
 
 class Info(Part):
     info_name: Name = Field(description="A short name for the fact.")

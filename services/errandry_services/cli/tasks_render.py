@@ -1,0 +1,145 @@
+"""`errandry tasks render`: a turn runs as in a worker, up to the point where the model would be called."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+from zoneinfo import available_timezones
+
+import click
+
+from errandry import strategies
+from errandry.calls import Completion, Request
+from errandry.errors import ErrandryError
+from errandry.settings import Settings
+from errandry.settings.models import ModelProfile
+from errandry.situation import Draft, Entry, Situation, ToolSpec, User
+from errandry.tasks.forms import check_inputs
+from errandry.tasks.loading import find_task
+from errandry.tasks.model import Task
+from errandry.text import storable
+from errandry.tools.files import declared_specs
+from errandry_services.chat.screen import printable
+
+_NO_MODEL = ModelProfile(base_url="http://127.0.0.1", model="none")
+
+
+@click.command()
+@click.argument("task_name", metavar="TASK")
+@click.option("--message", "-m", default="", help="The user's message. Without one, the action `start`.")
+@click.option("--input", "-i", "fields", multiple=True, metavar="NAME=VALUE", help="A field of the form.")
+@click.option("--draft", metavar="TEXT", help="The current draft, to see the prompt for an edit.")
+@click.option("--user-name", metavar="NAME", help="The user's name.")
+@click.option("--language", metavar="CODE", help="The user's language.")
+@click.option("--timezone", metavar="ZONE", help="The user's time zone, such as Europe/Paris.")
+@click.option("--strategy", type=click.Choice(["single", "guided"]), help="Default: that of the task's model.")
+def render(
+    task_name: str,
+    message: str,
+    fields: Sequence[str],
+    draft: str | None,
+    user_name: str | None,
+    language: str | None,
+    timezone: str | None,
+    strategy: Literal["single", "guided"] | None,
+) -> None:
+    """Print the exact prompt that the model would get first, without calling it.
+
+    TASK is a file, or a name in the tasks folder. Python and MCP tools that it names are loaded, for their schemas.
+    """
+    from errandry_services.cli.connection import deployed_settings
+
+    settings = deployed_settings()
+    path, task = find_task(task_name, settings.tasks_dir)
+    if any("=" not in field for field in fields):
+        raise click.BadParameter("write NAME=VALUE.", param_hint="--input")
+    if timezone and timezone not in available_timezones():
+        raise click.BadParameter("write a name such as Europe/Paris.", param_hint="--timezone")
+    profile = settings.profile(task.model) if task.model or settings.profiles else _NO_MODEL
+    situation = Situation(
+        task=task,
+        history=[Entry("user", storable(message), action=None if message else "start")],
+        now=datetime.now(UTC),
+        persona=settings.persona,
+        user=User(name=user_name and storable(user_name), timezone=timezone, language=language),
+        inputs=check_inputs(task, _inputs(task, fields), language),
+        language=language,
+        draft=Draft(1, None, storable(draft)) if draft else None,
+    )
+    if (path.parent / "tools").is_dir():
+        settings = settings.model_copy(update={"tasks_dir": path.parent})
+    click.echo(printable(asyncio.run(_first_prompt(situation, strategy or profile.strategy, profile, settings))))
+
+
+def _inputs(task: Task, fields: Sequence[str]) -> dict[str, Any]:
+    inputs: dict[str, Any] = {}
+    for name, _, value in (field.partition("=") for field in fields):
+        inputs[name] = [*inputs.get(name, []), value] if task.input_types.get(name) == "multiple_images" else value
+    return inputs
+
+
+class _Called(Exception):
+    def __init__(self, request: Request) -> None:
+        self.request = request
+
+
+@dataclass
+class _Rehearsal:
+    """Both the model, which ends the turn at its first call, and the output, which goes nowhere."""
+
+    prompt_tokens: int
+    takes_grammar: bool = False
+
+    async def __call__(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
+        raise _Called(request)
+
+    def write(self, text: str) -> None:
+        pass
+
+    async def checkpoint(self, state: Mapping[str, Any], events: Sequence[Mapping[str, Any]]) -> None:
+        pass
+
+
+async def _first_prompt(
+    situation: Situation, strategy: Literal["single", "guided"], profile: ModelProfile, settings: Settings
+) -> str:
+    from errandry.llm import Endpoint
+
+    situation = replace(situation, tools=await _tools(situation.task, settings))
+    endpoint = Endpoint(profile)
+    rehearsal = _Rehearsal(endpoint.session().prompt_tokens)
+    try:
+        await strategies.answer(situation, strategy, rehearsal, rehearsal)
+    except _Called as call:
+        if situation.task.tree or strategy == "guided":
+            click.echo("This is the turn's first call. Later ones depend on the model's answers.", err=True)
+        body = await endpoint.body(call.request, profile.max_output_tokens, endpoint.dialect(call.request))
+        return str(body.fields.get("prompt") or "\n\n".join(map(_shown, body.fields["messages"])))
+    finally:
+        await endpoint.close()
+    raise ErrandryError("no_prompt", "This turn is answered without the model. Give a --message or an --input.")
+
+
+async def _tools(task: Task, settings: Settings) -> list[ToolSpec]:
+    specs = {spec.name: spec for spec in declared_specs(settings)}
+    if not specs.keys() >= set(task.tool_names):
+        from errandry.tools import Toolbox
+
+        async with Toolbox(settings, _no_drafts) as toolbox:
+            await toolbox.refresh(patient=True)
+            specs = toolbox.specs
+    for name in task.tool_names:
+        if name not in specs:
+            click.echo(printable(f"warning: no tool is named {name!r}. `errandry tools list` shows them."), err=True)
+    return [specs[name] for name in task.tool_names if name in specs]
+
+
+async def _no_drafts(*_: object) -> list[Any]:
+    return []
+
+
+def _shown(message: Mapping[str, Any]) -> str:
+    content = message["content"]
+    text = content if isinstance(content, str) else "\n".join(part.get("text", "(an image)") for part in content)
+    return f"--- {message['role']} ---\n{text}"

@@ -1,0 +1,31 @@
+"""The file that a new task begins as: a small one that works, to be edited."""
+
+import io
+import json
+
+from ruamel.yaml import YAML
+
+from errandry.tasks.loading import parse_task
+
+
+def starter_file(name: str, as_yaml: bool) -> str:
+    """Raises `invalid_task` if no task can have that name."""
+    document = {
+        "name_for_system": name,
+        "definition_for_system": "The user wants a thank-you note",
+        "final_instruction": "Write a short, warm note. Use only what the user said.",
+        "output_format_instruction_title": "Who the note is for",
+        "output_format_instruction_draft": "The note, in two or three sentences",
+        "infos_to_extract": [
+            {"info_name": "recipient", "description": "The name of the person to thank"},
+            {"info_name": "reason", "description": "What they did"},
+        ],
+        "greeting": "Who would you like to thank, and for what?",
+    }
+    parse_task(document)
+    if not as_yaml:
+        return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    yaml, text = YAML(), io.StringIO()
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(document, text)
+    return text.getvalue()
