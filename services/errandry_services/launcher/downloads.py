@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from pathlib import Path
 
 import click
@@ -32,7 +33,9 @@ def package(spec: str, prefix: Path, cache: Path) -> None:
     try:
         asyncio.run(solve_and_install())
     except Exception as error:  # rattler's errors share no base class.
-        raise click.ClickException(str(error)) from None
+        click.echo(f"Error: {error}", err=True)
+        os._exit(1)
+    os._exit(0)  # rattler's threads sometimes crash an interpreter that is shutting down in the usual way.
 
 
 @main.command()

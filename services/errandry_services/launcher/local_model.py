@@ -99,6 +99,8 @@ def _identify(source: str) -> tuple[str, str]:
     """A hub name or an absolute path, and a fingerprint that changes with a folder's files."""
     folder = Path(source).expanduser()
     if folder.is_dir():
+        if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
+            raise ErrandryError("bad_model", f"ERRANDRY_LOCAL_MODEL: {folder} must hold config.json and *.safetensors.")
         source = str(folder.resolve())
         files = [
             (path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in folder.iterdir() if path.is_file()

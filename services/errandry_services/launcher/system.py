@@ -11,7 +11,6 @@ from pydantic import SecretStr
 
 from errandry.errors import ErrandryError
 from errandry.settings import Settings
-from errandry.settings.models import ModelProfile
 from errandry.settings.root import DEFAULT_MODEL
 from errandry_services.launcher.child import Child, stop_all
 from errandry_services.launcher.files import kept_secret
@@ -39,12 +38,13 @@ def running_system(settings: Settings, home: Home, port: int | None) -> Iterator
         exits.enter_context(home.claim())
         if port:
             require_free(port)
-        needs_model = _needs_local_model(settings)
+        model = _local_model(settings, home)
         servers: list[Child] = []
-        database_url = _database(settings, home, exits, servers)
         redis_url = _redis(settings, home, exits, servers)
+        database_url = _database(settings, home, exits, servers)
         _migrate(home, database_url)
-        profile = _local_model(settings, home, exits, servers) if needs_model else None
+        if model:
+            servers.append(exits.enter_context(model).child)
 
         def start_roles(gateway_port: int, flower_port: int) -> System:
             run = Run(
@@ -55,7 +55,7 @@ def running_system(settings: Settings, home: Home, port: int | None) -> Iterator
                 flower_password=_secret(settings.flower_password, home, "flower_password"),
                 database_url=database_url,
                 redis_url=redis_url,
-                local_profile=profile,
+                local_profile=model.profile if model else None,
             )
             return System(run, servers + exits.enter_context(_roles(settings, home, run, gateway_port, flower_port)))
 
@@ -70,16 +70,16 @@ def running_system(settings: Settings, home: Home, port: int | None) -> Iterator
             yield system
 
 
-def _needs_local_model(settings: Settings) -> bool:
+def _local_model(settings: Settings, home: Home) -> LocalModel | None:
     if DEFAULT_MODEL in settings.profiles:
-        return False
+        return None
     if settings.llm_model:
         raise ErrandryError(
             "bad_settings",
             "ERRANDRY_LLM_MODEL is set but no endpoint is. Set ERRANDRY_LLM_BASE_URL too, "
             "or choose the local model with ERRANDRY_LOCAL_MODEL instead.",
         )
-    return True
+    return LocalModel(settings.local_model, home.path / "ollama", home.log("ollama"), settings.cache_dir)
 
 
 def _secret(given: SecretStr | None, home: Home, name: str) -> str:
@@ -122,12 +122,6 @@ def _migrate(home: Home, database_url: str) -> None:
     migration = Child("The migration", errandry("migrate"), env, home.log("migrate"))
     if not migration.run():
         raise migration.failure("failed")
-
-
-def _local_model(settings: Settings, home: Home, exits: ExitStack, servers: list[Child]) -> ModelProfile:
-    model = LocalModel(settings.local_model, home.path / "ollama", home.log("ollama"), settings.cache_dir)
-    servers.append(exits.enter_context(model).child)
-    return model.profile
 
 
 @contextmanager

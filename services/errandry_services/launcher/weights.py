@@ -16,8 +16,8 @@ def import_model(source: str, ollama_url: str, name: str) -> int:
     """Gives the longest context that the model was made for."""
     folder = Path(source) if Path(source).is_absolute() else _download(source)
     files = sorted(path for pattern in _WANTED for path in folder.glob(pattern))
-    if not any(path.suffix == ".safetensors" for path in files) or folder / "config.json" not in files:
-        raise ErrandryError("bad_model", f"{source} must hold config.json and *.safetensors files.")
+    if not any(path.suffix == ".safetensors" for path in files):
+        raise ErrandryError("bad_model", f"{source} has no *.safetensors files.")
     click.echo(f"Importing {source} (once; about a minute for every 2 billion parameters)", err=True)
     try:
         with httpx2.Client(base_url=ollama_url, timeout=None, trust_env=False) as ollama:

@@ -1,0 +1,69 @@
+import os
+
+import pytest
+
+from errandry.errors import ErrandryError
+from errandry.settings.models import ModelProfile
+from errandry_services.cli.connection import deployed_settings, ensure_running, gateway_address
+from errandry_services.launcher.files import make_folder, write_private
+from errandry_services.launcher.home import Home, Run
+from tests.support.stores import clean_environment
+
+RUN = Run(
+    url="http://127.0.0.1:1",
+    flower_url="http://127.0.0.1:2",
+    tasks_dir="/tasks",
+    api_key="generated",
+    flower_password="petal",
+    database_url="postgresql://private",
+    redis_url="redis://private",
+    local_profile=ModelProfile(base_url="http://127.0.0.1:3/v1", model="small", strategy="guided"),
+)
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    for name in os.environ.keys() - clean_environment().keys():
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("ERRANDRY_CONFIG", os.devnull)
+    monkeypatch.setenv("ERRANDRY_HOME", str(tmp_path / "home"))
+    return Home(make_folder(tmp_path / "home"))
+
+
+def test_commands_find_the_running_up(home):
+    with home.announce(RUN), ensure_running() as address:
+        assert address == gateway_address() == (RUN.url, "generated")
+
+
+def test_the_record_of_a_killed_up_is_ignored(home):
+    write_private(home.path / "up.json", RUN.model_dump_json())
+    with pytest.raises(ErrandryError, match="Start it with `errandry up`"):
+        gateway_address()
+    assert deployed_settings().database_url is None
+
+
+def test_the_running_up_fills_in_only_what_is_unset(home, monkeypatch):
+    monkeypatch.setenv("ERRANDRY_REDIS_URL", "redis://mine")
+    monkeypatch.setenv("ERRANDRY_LIMITS__TURN_S", "5")
+    with home.announce(RUN):
+        settings = deployed_settings()
+    assert (settings.required("database_url"), settings.required("redis_url")) == (RUN.database_url, "redis://mine")
+    assert (settings.tasks_dir, settings.limits.turn_s) == (RUN.tasks_dir, 5)
+    assert settings.profile(None) == RUN.local_profile
+
+
+def test_the_generated_key_is_never_sent_to_another_gateway(home, monkeypatch):
+    monkeypatch.setenv("ERRANDRY_URL", "http://127.0.0.1:4/")
+    with home.announce(RUN):
+        with pytest.raises(ErrandryError, match="Set ERRANDRY_API_KEY"):
+            gateway_address()
+        assert deployed_settings().api_key is None
+        monkeypatch.setenv("ERRANDRY_API_KEY", "theirs")
+        assert gateway_address() == ("http://127.0.0.1:4", "theirs")
+
+
+def test_a_system_that_cannot_start_says_why(home, monkeypatch, capfd):
+    monkeypatch.setenv("ERRANDRY_LOCAL_MODEL", "/no/such/folder")
+    with pytest.raises(ErrandryError, match="did not start"), ensure_running():
+        pass
+    assert "neither a folder nor a hub name" in capfd.readouterr().err

@@ -1,0 +1,64 @@
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+import psutil
+import psycopg
+import pytest
+import redis
+
+from errandry_services.launcher.postgres import INSTALLED_MAJOR, Postgres
+from errandry_services.launcher.valkey import Valkey
+
+
+def ask(url, statement):
+    with psycopg.connect(url) as connection:
+        return connection.execute(statement).fetchone()
+
+
+def test_postgres_is_durable_and_speaks_utf8(postgres):
+    settings = "current_setting('fsync'), current_setting('synchronous_commit'), current_setting('server_encoding')"
+    assert ask(postgres.url(), f"SELECT {settings}, lower('ÉTÉ')") == ("on", "on", "UTF8", "été")
+
+
+def test_postgres_admits_no_other_local_user(postgres):
+    with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
+        psycopg.connect(host="127.0.0.1", port=postgres.port, user="errandry", password="guess", dbname="postgres")
+    assert ask(postgres.url(), "SELECT current_setting('listen_addresses')") == ("127.0.0.1",)
+    assert psutil.Process(postgres.child.pid).uids().effective != 0
+
+
+def test_redis_admits_no_other_local_user(redis_url):
+    with redis.Redis.from_url(redis_url) as owner:
+        assert owner.config_get("bind") == {"bind": "127.0.0.1"}
+        port = owner.connection_pool.connection_kwargs["port"]
+    with pytest.raises(redis.AuthenticationError), redis.Redis("127.0.0.1", port, retry=None) as stranger:
+        stranger.ping()
+
+
+@pytest.fixture
+def empty_cache():
+    """Outside pytest's private folders, since under root it is `nobody` who runs Postgres."""
+    folder = Path(tempfile.mkdtemp(dir="/tmp"))
+    folder.chmod(0o755)
+    yield folder / "cache"
+    shutil.rmtree(folder)
+
+
+@pytest.mark.slow
+def test_the_stores_are_installed_from_conda_forge_and_a_home_keeps_its_major_version(tmp_path, empty_cache):
+    log = tmp_path / "log"
+    with Valkey(tmp_path / "valkey", log, empty_cache, use_machine=False) as valkey:
+        assert valkey.binary.is_relative_to(empty_cache)
+        assert redis.Redis.from_url(valkey.url).ping()
+    with Postgres(tmp_path / "postgres", log, empty_cache, use_machine=False) as postgres:
+        assert postgres.binaries.is_relative_to(empty_cache)
+        with psycopg.connect(postgres.url()) as connection:
+            connection.execute("CREATE TABLE kept AS SELECT 7 AS number")
+
+    # Now the machine's own Postgres is allowed, but may be used only if it is of the version that made the data.
+    with Postgres(tmp_path / "postgres", log, empty_cache) as postgres:
+        version = "current_setting('server_version_num')::int / 10000"
+        assert ask(postgres.url(), f"SELECT number, {version} FROM kept") == (7, INSTALLED_MAJOR)
+    assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o700
