@@ -7,7 +7,9 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from typing import Any, ClassVar, Literal, Self, TypedDict, TypeVar, Unpack
 
-from errandry.client.errors import TurnFailed
+from pydantic import ValidationError
+
+from errandry.client.errors import TurnFailed, unexpected_answer
 from errandry.client.link import Link, given, route
 from errandry.client.wires import AsyncWire, Wire
 from errandry.events import TERMINAL_TYPES, Event, parse_event
@@ -19,8 +21,10 @@ from errandry.resources import (
     Deleted,
     Draft,
     Message,
+    Page,
     Resource,
     Status,
+    TaskDetail,
     TaskSummary,
     Token,
     Turn,
@@ -88,6 +92,9 @@ class AsyncClient:
     def tasks(self, *, language: str | None = None) -> AsyncGenerator[TaskSummary, None]:
         return self._list(TaskSummary, "/v1/tasks", language=language)
 
+    async def task(self, name: str) -> TaskDetail:
+        return await self._get(TaskDetail, route("/v1/tasks/{}", name))
+
     async def create_conversation(
         self,
         task: str,
@@ -115,7 +122,7 @@ class AsyncClient:
         await self._link.call("DELETE", route("/v1/conversations/{}", conversation_id))
 
     async def delete_user(self, user_id: str) -> Deleted:
-        return Deleted.model_validate(await self._link.call("DELETE", route("/v1/users/{}", user_id)))
+        return _parsed(Deleted, await self._link.call("DELETE", route("/v1/users/{}", user_id)))
 
     async def create_token(
         self, conversation_id: str, access: Literal["read", "use"], *, ttl_s: int | None = None
@@ -239,16 +246,23 @@ class AsyncClient:
         return await self._post(Accepted, path, given(text=text, action=action or None, **fields), key)
 
     async def _get(self, kind: type[R], path: str, **query: Any) -> R:
-        return kind.model_validate(await self._link.call("GET", path, query=query))
+        return _parsed(kind, await self._link.call("GET", path, query=query))
 
     async def _post(self, kind: type[R], path: str, body: Any = None, idempotency_key: str | None = None) -> R:
-        return kind.model_validate(await self._link.call("POST", path, body, idempotency_key=idempotency_key))
+        return _parsed(kind, await self._link.call("POST", path, body, idempotency_key=idempotency_key))
 
     async def _list(self, kind: type[R], path: str, **query: Any) -> AsyncGenerator[R, None]:
         while True:
-            page = await self._link.call("GET", path, query=query)
-            for item in page["items"]:
-                yield kind.model_validate(item)
-            if not page.get("next"):
+            page = await self._get(Page[Any], path, **query)
+            for item in page.items:
+                yield _parsed(kind, item)
+            if not page.next:
                 return
-            query["after"] = page["next"]
+            query["after"] = page.next
+
+
+def _parsed(kind: type[R], answer: Any) -> R:
+    try:
+        return kind.model_validate(answer)
+    except ValidationError as error:
+        raise unexpected_answer(f"The answer is not a {kind.__name__}") from error

@@ -66,6 +66,7 @@ class Client:
     close = _call(AsyncClient.close)
     request = _call(AsyncClient.request)
     status = _call(AsyncClient.status)
+    task = _call(AsyncClient.task)
     tasks = _iteration(AsyncClient.tasks)
 
     create_conversation = _call(AsyncClient.create_conversation)

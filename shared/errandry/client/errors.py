@@ -70,6 +70,10 @@ _BY_STATUS: dict[int, type[ApiError]] = {
 }
 
 
+def unexpected_answer(what: str) -> ErrandryError:
+    return ErrandryError("unexpected_answer", f"{what}. Check that the URL is a gateway's, and any proxy between.")
+
+
 def refusal(response: Response) -> ApiError:
     """The error for an answer that is not 2xx, whether the gateway wrote it or a proxy in front of it."""
     status = response.status_code
@@ -78,8 +82,8 @@ def refusal(response: Response) -> ApiError:
     except ValueError:
         problem = None
     if not (isinstance(problem, dict) and all(isinstance(problem.get(name), str) for name in ("code", "detail"))):
-        detail = f"{response.url.host} answered {status}, and not as a gateway does. Check the URL and any proxy."
-        problem = {"status": status, "code": "unexpected_answer", "detail": detail}
+        error = unexpected_answer(f"{response.url.host} answered {status} with no problem document")
+        problem = {"status": status, "code": error.code, "detail": error.detail}
     return _BY_STATUS.get(status, ApiError)(status, problem, _seconds(response.headers.get("Retry-After", "")))
 
 

@@ -13,11 +13,10 @@ import httpx2
 from pydantic_core import to_jsonable_python
 
 from errandry import __version__
-from errandry.client.errors import ApiError, Unreachable, refusal
+from errandry.client.errors import ApiError, Unreachable, refusal, unexpected_answer
 from errandry.client.wires import Wire
 from errandry.errors import ErrandryError
 
-DEFAULT_URL = "http://127.0.0.1:8400"
 PASSING_STATUSES = {429, 502, 503, 504}
 FIRST_CONTACT_S = 2
 """An address that has never answered is more likely wrong than restarting, so it is given up on sooner."""
@@ -47,7 +46,7 @@ class Backoff:
 
 class Link:
     def __init__(self, url: str | None, api_key: str | None, retry_s: float, wire: Callable[..., Wire]) -> None:
-        self._url = _checked_url(url or os.environ.get("ERRANDRY_URL") or DEFAULT_URL)
+        self._url = _checked_url(os.environ.get("ERRANDRY_URL", "") if url is None else url)
         key = _checked_key(os.environ.get("ERRANDRY_API_KEY", "") if api_key is None else api_key)
         self._headers = {"Authorization": f"Bearer {key}", "User-Agent": f"errandry-python/{__version__}"}
         self._retry_s = retry_s
@@ -75,7 +74,7 @@ class Link:
         try:
             return response.json() if response.content else None
         except ValueError:
-            raise refusal(response) from None
+            raise unexpected_answer(f"{self._url} sent no JSON") from None
 
     async def frames(self, path: str, cursor: str | None) -> AsyncGenerator[httpx2.ServerSentEvent, None]:
         """Yields a stream's frames for ever: whenever it breaks, it is opened again after the last one."""
@@ -91,7 +90,7 @@ class Link:
                         backoff = Backoff()
                         yield frame
             except httpx2.SSEError:
-                raise Unreachable("unexpected_answer", f"{self._url} sent no event stream. Check the URL.") from None
+                raise unexpected_answer(f"{self._url} sent no event stream") from None
             except httpx2.TransportError as error:
                 cause = _cause(error)
             finally:
@@ -164,7 +163,7 @@ def _checked_url(text: str) -> httpx2.URL:
     except httpx2.InvalidURL:
         url = httpx2.URL()
     if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query or (url.port or 0) > 65535:
-        raise ErrandryError("invalid_url", f"The gateway's URL (ERRANDRY_URL) must look like {DEFAULT_URL}.")
+        raise ErrandryError("invalid_url", "Pass url, or set ERRANDRY_URL, to an address like http://127.0.0.1:8400.")
     return url
 
 

@@ -1,0 +1,1 @@
+"""`errandry batch`: one conversation for each row of a file."""

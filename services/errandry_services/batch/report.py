@@ -1,0 +1,46 @@
+"""What a running batch tells its operator, on standard error."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from textwrap import shorten
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from errandry_services.batch.results import Result
+from errandry_services.batch.rows import Row, Table
+from errandry_services.chat.screen import printable
+
+
+class Report:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+        self._progress = Progress(*columns, console=self._console, disable=not self._console.is_terminal)
+        self._obstacles: set[str] = set()
+
+    def say(self, text: str) -> None:
+        self._console.print(printable(text))
+
+    @contextmanager
+    def bar(self, done: int, total: int) -> Iterator[None]:
+        self._bar = self._progress.add_task("", completed=done, total=total)
+        with self._progress:
+            yield
+
+    def table(self, table: Table) -> None:
+        """Says how the file was understood, so that a misread header is noticed at once."""
+        columns = dict.fromkeys(name for row in table.rows for name in row.cells)
+        self.say(f"{len(table.rows)} row(s), with the columns: {shorten(', '.join(columns), 300) or 'none'}")
+        if table.skipped:
+            self.say(f"Skipped as titles, rules or totals: row(s) {shorten(', '.join(map(str, table.skipped)), 100)}")
+
+    def obstacle(self, detail: str) -> None:
+        if detail not in self._obstacles:
+            self._obstacles.add(detail)
+            self.say(f"Waiting. {detail} Ctrl-C stops; the same command goes on later.")
+
+    def row(self, row: Row, result: Result) -> None:
+        self._progress.advance(self._bar)
+        if not result.final:
+            self.say(f"Row {row.number}, {result.status}: {result.error or result.reply or 'no reply'}")

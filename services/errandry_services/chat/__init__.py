@@ -1,0 +1,1 @@
+"""`errandry chat`: a conversation in a terminal, or through a pipe."""

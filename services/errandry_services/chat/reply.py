@@ -1,0 +1,77 @@
+"""One turn's events, drawn as they arrive."""
+
+from errandry import events
+from errandry_services.chat.screen import Screen
+
+SHOWN_RESULT_CHARS = 300
+
+
+class Reply:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._shown: dict[str, str] = {}
+        self._field: str | None = None
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.MessageDelta():
+                self._add("message", event.text)
+            case events.DraftDelta():
+                self._add(event.field, event.text)
+            case events.MessageCompleted():
+                self._complete_message(event.text)
+            case events.DraftCompleted():
+                self._complete_draft(event)
+            case events.TurnReset() if self._shown:
+                self._void()
+            case events.ToolStarted(run_by="caller"):
+                self._screen.remark(f"Waiting for your backend to post /v1/approvals/{event.approval_id}/result.")
+            case events.ToolFinished():
+                result = " ".join(event.result.split())
+                cut = "..." if len(result) > SHOWN_RESULT_CHARS else ""
+                fate = "may or may not have run" if event.status == "unknown" else event.status
+                self._screen.line(f"The tool {fate}: {result[:SHOWN_RESULT_CHARS]}{cut}", colour="magenta")
+            case events.TurnCompleted() | events.TurnFailed() | events.TurnCancelled():
+                self._leave_draft("not saved")
+                self._screen.end_line()
+
+    def _add(self, field: str, text: str) -> None:
+        if not text:
+            return
+        if field != self._field:
+            if field == "message":
+                self._leave_draft("")
+            elif self._field == "title":
+                self._screen.write("\n\n")
+            elif self._field != "text":
+                self._screen.rule("Draft")
+            self._field = field
+        self._shown[field] = self._shown.get(field, "") + text
+        self._screen.write(text, bold=field == "title")
+
+    def _complete_message(self, text: str) -> None:
+        if not text.startswith(self._shown.get("message", "")):
+            self._void()
+        self._add("message", text[len(self._shown.get("message", "")) :])
+
+    def _complete_draft(self, draft: events.DraftCompleted) -> None:
+        title, text = self._shown.get("title", ""), self._shown.get("text", "")
+        if not (draft.text.startswith(text) and (draft.title or "").startswith(title)):
+            self._void()
+            title = text = ""
+        if not text:  # Otherwise it is too late for a title: an edit that keeps its title does not stream it.
+            self._add("title", (draft.title or "")[len(title) :])
+        self._add("text", draft.text[len(text) :])
+        self._leave_draft(f"version {draft.version}")
+        for source in draft.sources:
+            self._screen.line("Source: " + " ".join(filter(None, (source.title, source.url))))
+
+    def _leave_draft(self, label: str) -> None:
+        if self._field in ("title", "text"):
+            self._screen.rule(label)
+            self._field = None
+
+    def _void(self) -> None:
+        """What has scrolled away cannot be erased, and a pipe cannot be erased at all, so it is disowned."""
+        self._screen.rule("Ignore that reply: it starts again")
+        self._shown, self._field = {}, None

@@ -1,0 +1,66 @@
+"""What the person sees: the conversation on standard output, and remarks about it on standard error."""
+
+import json
+import re
+import shutil
+import sys
+from typing import Any
+
+import click
+
+# Escape sequences could redraw the screen, and direction overrides could reorder what an approver reads.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ERASE_LINE = "\r\x1b[K"
+
+
+def printable(text: str) -> str:
+    """Text that a terminal shows and does not obey."""
+    return _UNSAFE.sub("", text)
+
+
+def literal(value: Any) -> str:
+    """JSON in which nothing is hidden or left out: what cannot be seen is spelled as an escape."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
+
+
+class Screen:
+    def __init__(self) -> None:
+        self.live = sys.stdout.isatty() and sys.stderr.isatty()
+        self._mid_line = False
+        self._status_shown = False
+
+    def write(self, text: str, *, bold: bool = False, colour: str | None = None) -> None:
+        if text := printable(text):
+            self.clear_status()
+            click.secho(text, nl=False, bold=bold or None, fg=colour)
+            self._mid_line = not text.endswith("\n")
+
+    def line(self, text: str = "", *, bold: bool = False, colour: str | None = None) -> None:
+        self.end_line()
+        self.write(f"{text}\n", bold=bold, colour=colour)
+
+    def end_line(self) -> None:
+        self.clear_status()
+        if self._mid_line:
+            self.write("\n")
+
+    def rule(self, label: str) -> None:
+        start = f"── {label} " if label else ""
+        self.line(start.ljust(min(shutil.get_terminal_size().columns, 72), "─"), colour="cyan")
+
+    def remark(self, text: str, *, colour: str = "yellow") -> None:
+        self.end_line()
+        click.secho(printable(text), err=True, fg=colour)
+
+    def status(self, text: str) -> None:
+        """A passing line, which whatever comes next replaces. It never breaks into text that is streaming."""
+        if self.live and not self._mid_line:
+            fitting = " ".join(printable(text).split())[: shutil.get_terminal_size().columns - 1]
+            click.echo(_ERASE_LINE + click.style(fitting, dim=True), nl=False, err=True)
+            self._status_shown = True
+
+    def clear_status(self) -> None:
+        if self._status_shown:
+            self._status_shown = False
+            click.echo(_ERASE_LINE, nl=False, err=True)

@@ -1,0 +1,82 @@
+"""`errandry turns`."""
+
+from itertools import islice
+
+import click
+
+from errandry.client import Client, Conflict, NotFound
+from errandry_services.chat.screen import printable
+from errandry_services.cli.connection import gateway_address
+
+STATUSES = ("queued", "running", "completed", "failed", "cancelled")
+
+
+@click.group("turns")
+def command() -> None:
+    """List, retry and cancel turns."""
+
+
+@command.command("list")
+@click.option("--status", type=click.Choice(STATUSES), help="Only turns in this state.")
+@click.option("--conversation", metavar="ID", help="Only this conversation's turns.")
+@click.option("--limit", type=click.IntRange(min=1), default=50, show_default=True, help="How many to list.")
+@click.option("--json", "as_json", is_flag=True, help="Print each turn as a line of JSON.")
+def list_turns(status: str | None, conversation: str | None, limit: int, as_json: bool) -> None:
+    """List turns, newest first."""
+    with Client(*gateway_address()) as client:
+        turns = list(islice(client.turns(status=status, conversation_id=conversation), limit + 1))
+    if turns and not as_json:
+        click.echo(f"{'TURN':<38}{'CREATED':<21}{'STATUS':<11}RESULT")
+    for turn in turns[:limit]:
+        if as_json:
+            click.echo(turn.model_dump_json(ensure_ascii=True))
+            continue
+        result = f"{turn.error.code}: {turn.error.detail}" if turn.error else turn.outcome or ""
+        result = " ".join(printable(result).split()) + (" (retried)" if turn.retried_by else "")
+        click.echo(f"{turn.id:<38}{turn.created_at.astimezone():%Y-%m-%d %H:%M:%S}  {turn.status:<11}{result}".rstrip())
+    if not turns:
+        click.echo("No turns.", err=True)
+    elif len(turns) > limit:
+        click.echo("There are more: raise --limit.", err=True)
+
+
+@command.command("retry")
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.option("--failed", is_flag=True, help="Every failed turn that has not been retried, oldest first.")
+def retry(ids: tuple[str, ...], failed: bool) -> None:
+    """Answer failed turns again. Exits with 1 if any is refused."""
+    if bool(ids) == failed:
+        raise click.UsageError("Give either the ids of turns, or --failed.")
+    with Client(*gateway_address()) as client:
+        if failed:
+            # In a conversation, a later message that is answered first would shut out the earlier one.
+            turns = sorted(client.turns(status="failed"), key=lambda turn: (turn.created_at, turn.id))
+            ids = tuple(turn.id for turn in turns if not turn.retried_by)
+        refused = 0
+        for turn_id in ids:
+            try:
+                click.echo(f"{turn_id} retried as {client.retry(turn_id).turn_id}")
+            except (Conflict, NotFound) as error:
+                refused += 1
+                click.echo(f"{turn_id} refused ({error.code}): {error.detail}", err=True)
+    click.echo(f"{len(ids) - refused} retried, {refused} refused.", err=True)
+    if refused:
+        raise SystemExit(1)
+
+
+@command.command("cancel")
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+def cancel(ids: tuple[str, ...]) -> None:
+    """Stop queued or running turns. Exits with 1 if any is not found."""
+    missing = False
+    with Client(*gateway_address()) as client:
+        for turn_id in ids:
+            try:
+                status = client.cancel(turn_id).status
+            except NotFound as error:
+                missing = True
+                click.echo(f"{turn_id} refused ({error.code}): {error.detail}", err=True)
+            else:
+                click.echo(f"{turn_id} {status if status == 'cancelled' else f'had already {status}'}")
+    if missing:
+        raise SystemExit(1)
