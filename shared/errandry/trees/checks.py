@@ -1,10 +1,10 @@
 """What is wrong with a tree, found without running it."""
 
-import difflib
 import graphlib
 import itertools
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
+from errandry.faults import did_you_mean
 from errandry.trees.model import ChoiceNode, DraftNode, Edge, Node, PromptNode, QuestionNode, ReviewNode, ToolNode, Tree
 from errandry.trees.patterns import pattern_fault
 from errandry.trees.routes import folded
@@ -27,11 +27,6 @@ def tree_faults(tree: Tree, variables: Iterable[str]) -> list[str]:
         )
         faults += (f"Node {name!r} {fault}" for fault in found)
     return list(dict.fromkeys(faults))
-
-
-def _hint(name: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(name[:100], known, n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def _start_faults(tree: Tree, after: dict[str, set[str]]) -> Iterator[str]:
@@ -58,7 +53,7 @@ def _edge_faults(tree: Tree, edge: Edge) -> Iterator[str]:
     subject = f"The edge from {edge.source!r} to {edge.to!r}"
     for end, name in (("source", edge.source), ("target", edge.to)):
         if name not in tree.nodes:
-            yield f"{subject} has an unknown {end}: no node is named {name!r}."
+            yield f"{subject} has an unknown {end}, {name!r}.{did_you_mean(name, tree.nodes) or ' Add that node.'}"
     if edge.regex and (fault := pattern_fault(edge.regex)):
         yield f"{subject} has a `regex` that {fault}."
     node = tree.nodes.get(edge.source)
@@ -66,7 +61,8 @@ def _edge_faults(tree: Tree, edge: Edge) -> Iterator[str]:
         if node and not isinstance(node, ReviewNode if status == "rejected" else ToolNode):
             yield f"{subject} waits for the status {status!r}, which a {node.type} node never has. Remove it."
     if isinstance(node, ChoiceNode) and edge.equals and folded(edge.equals) not in map(folded, node.choices):
-        yield f"{subject} waits for {edge.equals!r}, which is not among its `choices`.{_hint(edge.equals, node.choices)}"
+        cure = did_you_mean(edge.equals, node.choices) or " Add it to them."
+        yield f"{subject} waits for {edge.equals!r}, which is not among the `choices`.{cure}"
 
 
 def _variable_faults(tree: Tree, name: str, given: set[str], before: set[str]) -> Iterator[str]:

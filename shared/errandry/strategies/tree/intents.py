@@ -1,0 +1,102 @@
+"""What a user means by a remark on a text. Plain cases are settled by words, and the rest by the model."""
+
+import re
+import unicodedata
+from typing import Literal, cast
+
+from errandry.trees.model import ChoiceNode, Example
+
+Intent = Literal["accept", "refuse", "change", "question"]
+
+
+def _words(text: str) -> list[str]:
+    """In lower case, without accents or apostrophes. Whatever else could carry meaning is a word of its own."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if unicodedata.category(c) != "Mn")
+    return re.findall(r"\w+|[^\w\s.,;!¡-]", re.sub("['’\U0001f3fb-\U0001f3ff]", "", letters))
+
+
+def _vocabulary(*languages: str) -> frozenset[str]:
+    return frozenset(_words(" ".join(languages)))
+
+
+# One line for each of English, French, Spanish, German, Italian and Portuguese.
+_YES = _vocabulary(
+    "ok okay yes y yep yeah sure good great fine perfect nice excellent lovely approve approved accept accepted "
+    "agreed correct continue proceed next ahead lgtm thanks thank done love 👍 ✅ 👌",
+    "oui d'accord parfait bien bon super génial valide validé continuez merci convient va vas-y",
+    "sí vale perfecto perfecta bueno genial acuerdo aprobado adelante continúa sigue gracias listo correcto gusta",
+    "ja gut perfekt passt weiter danke einverstanden prima",
+    "bene perfetto ottimo grazie avanti",
+    "sim perfeito ótimo bom obrigado obrigada aprovado",
+)
+_NO = _vocabulary(
+    "no n nope not don't reject rejected cancel stop 👎 ❌",
+    "non ne pas refuse refusé annule annuler annulez arrête",
+    "rechazado cancela cancelar",
+    "nein nicht abbrechen",
+    "annulla",
+    "não",
+)
+_FILLERS = _vocabulary(
+    "it it's is that that's this looks sounds seems very all go i me to you please so much really a lot",
+    "c'est ça cela me je très tout est beaucoup s'il te vous plaît",
+    "está es muy de me todo muchas así por favor",
+    "das ist sehr so vielen bitte",
+    "è molto mille",
+    "muito",
+)
+_CHANGE = _vocabulary(
+    "but except however instead change add remove replace rewrite redo shorter longer shorten more less too make",
+    "mais sauf plutôt changez ajoute ajoutez enlève enlevez supprime remplace remplacez refais plus moins trop",
+    "pero salvo excepto cambia cambie añade agrega quita elimina reemplaza hazlo más menos demasiado",
+    "aber außer ändere kürzer länger",
+    "ma però aggiungi togli più meno",
+    "porém muda mude",
+)
+
+_ACCEPT_OR_CHANGE = ChoiceNode(
+    type="choice",
+    prompt="A user has read a text and replied. Answer accept if they are happy with it as it is, "
+    "and change if they want anything in it to be different.",
+    about="{remark}",
+    choices=("accept", "change"),
+    examples=(
+        Example(text="Mention the price as well", answer="change"),
+        Example(text="Just what I needed, well done", answer="accept"),
+        Example(text="La date est fausse, c'est le 3 mai", answer="change"),
+        Example(text="Rien à redire, on garde ça", answer="accept"),
+        Example(text="Me encanta, déjalo tal cual", answer="accept"),
+        Example(text="Good start. The ending is weak", answer="change"),
+    ),
+)
+_QUESTION_OR_CHANGE = ChoiceNode(
+    type="choice",
+    prompt="A user has read a text and replied. Answer change if they are asking for it to be edited, "
+    "and question if they only want something explained.",
+    about="{remark}",
+    choices=("change", "question"),
+    examples=(
+        Example(text="Could you mention the price?", answer="change"),
+        Example(text="Why did you pick that date?", answer="question"),
+        Example(text="Que veut dire la dernière phrase ?", answer="question"),
+        Example(text="¿Puedes escribirlo en verso?", answer="change"),
+    ),
+)
+
+
+def plain_intent(remark: str) -> Intent | None:
+    """`accept` or `refuse` for a remark that says nothing else, `change` for a plain order, or else None."""
+    words = set(_words(remark))
+    if words <= _YES | _NO | _FILLERS and words & (_YES | _NO):
+        return "refuse" if words & _NO else "accept"
+    return "change" if words & _CHANGE and "?" not in words and not words & _NO else None
+
+
+def intent_choice(remark: str) -> ChoiceNode:
+    """The choice that settles a remark that is not plain. Small models do far better between two answers."""
+    return _QUESTION_OR_CHANGE if "?" in _words(remark) else _ACCEPT_OR_CHANGE
+
+
+def chosen_intent(answer: str, choice: ChoiceNode) -> Intent:
+    """In doubt it is a change: a needless revision costs less than an approval that was never given."""
+    return cast(Intent, answer) if answer in choice.choices else "change"
