@@ -33,7 +33,7 @@ class Outcome:
     sources: Sequence[Source] = ()
 
 
-CHANGED = Outcome("failed", "Not run: the tool was changed or removed after this call was proposed.")
+CHANGED = Outcome("failed", "Not run. The tool was changed or removed after this call was proposed.")
 
 
 @dataclass(slots=True)
@@ -61,7 +61,7 @@ class Call:
         """The outcome when the tool gives no verdict of its own."""
         if self.sent:
             return Outcome("unknown", f"{cause}. The call may or may not have taken effect.")
-        return Outcome("failed", f"Not run: {cause[0].lower()}{cause[1:]}.")
+        return Outcome("failed", f"Not run. {cause}.")
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,8 +19,7 @@ class Children:
         self._running: dict[Process, asyncio.Task[int]] = {}
 
     async def start(self, module: str, *arguments: object) -> Process:
-        # -B: bytecode is judged fresh by the second, so a quick edit of a tool could run the old code.
-        command = [sys.executable, "-P", "-B", "-u", "-m", module, *map(str, arguments)]
+        command = [sys.executable, "-P", "-u", "-m", module, *map(str, arguments)]
         process = await asyncio.create_subprocess_exec(
             *kept(command),
             stdin=PIPE,

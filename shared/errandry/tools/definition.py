@@ -2,25 +2,27 @@
 
 import hashlib
 import json
+import re
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from errandry.faults import validation_faults
 from errandry.schemas import schema_fault
 from errandry.situation import ToolSpec
 from errandry.text import json_fault
 
-_YEAR_S = 366 * 86400
+YEAR_S = 366 * 86400
 
 
 class Definition(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, hide_input_in_errors=True)
 
-    name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$")
+    name: str
     description: str = Field("", max_length=20_000)
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
-    timeout_s: float = Field(30.0, gt=0, le=_YEAR_S)
-    approval_ttl_s: float = Field(86400.0, gt=0, le=_YEAR_S)
+    timeout_s: float = Field(30.0, gt=0, le=YEAR_S)
+    approval_ttl_s: float = Field(86400.0, gt=0, le=YEAR_S)
     idempotent: bool = False
 
     @model_validator(mode="before")
@@ -29,6 +31,13 @@ class Definition(BaseModel):
         if fault := json_fault(document):
             raise ValueError(f"the definition {fault}")
         return document
+
+    @field_validator("name")
+    @classmethod
+    def _is_name(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]{0,127}", name, re.ASCII):
+            raise ValueError("must be 1 to 128 ASCII letters, digits, _, . or -.")
+        return name
 
     @field_validator("parameters")
     @classmethod
@@ -45,7 +54,7 @@ class Definition(BaseModel):
         try:
             return cls.model_validate(document)
         except ValidationError as error:
-            raise ValueError(faults(error)) from None
+            raise ValueError(" ".join(map(str, validation_faults(error, document)))) from None
 
     def spec(self, kind: str, identity: Any = None) -> ToolSpec:
         """The fingerprint covers `identity` if it is given, and otherwise every field."""
@@ -60,11 +69,3 @@ class Definition(BaseModel):
             idempotent=self.idempotent,
             fingerprint=hashlib.sha256(covered.encode()).hexdigest()[:32],
         )
-
-
-def faults(error: ValidationError) -> str:
-    lines = []
-    for fault in error.errors():
-        message = "no such field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
-        lines.append(": ".join(filter(None, (".".join(map(str, fault["loc"])), message))))
-    return "; ".join(lines)

@@ -1,18 +1,18 @@
 """Tools that are declared in `tools/*.json`. Reading them runs no code and needs no secret."""
 
-import json
 import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
+from errandry.documents import read_document
 from errandry.errors import ErrandryError
+from errandry.faults import Fault, listing, validation_faults
 from errandry.settings import Settings
 from errandry.situation import ToolSpec
-from errandry.text import read_text
-from errandry.tools.definition import Definition
+from errandry.tools.definition import YEAR_S, Definition
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}]*)\}")
@@ -26,7 +26,7 @@ Stamps = dict[Path, tuple[int, ...]]
 
 class CallerFile(Definition):
     kind: Literal["caller"]
-    timeout_s: float = Field(86400.0, gt=0, le=366 * 86400)
+    timeout_s: float = Field(86400.0, gt=0, le=YEAR_S)
 
 
 class HttpFile(Definition):
@@ -93,19 +93,17 @@ def stamps(folder: Path, pattern: str) -> Stamps:
 
 
 def read_file(path: Path) -> ToolFile:
+    document = read_document(path, _MAX_BYTES)
+    kind = document.value.get("kind", "http") if isinstance(document.value, dict) else "http"
+    faults = document.faults
+    if kind not in ("http", "caller"):
+        faults = [Fault(("kind",), 'must be "http" or "caller". Python goes in a .py file, and MCP in errandry.toml.')]
     try:
-        document = json.loads(read_text(path, _MAX_BYTES))
-        if not isinstance(document, dict):
-            raise ValueError("must hold one JSON object")
-        if document.get("kind", "http") not in ("http", "caller"):
-            raise ValueError('kind: must be "http" or "caller"; Python goes in a .py file, and MCP in errandry.toml')
-        return CallerFile.checked(document) if document.get("kind") == "caller" else HttpFile.checked(document)
-    except json.JSONDecodeError as error:
-        raise ErrandryError("invalid_tool", f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
-    except RecursionError:
-        raise ErrandryError("invalid_tool", f"{path}: is nested too deeply") from None
-    except ValueError as error:
-        raise ErrandryError("invalid_tool", f"{path}: {error}") from None
+        if not faults:
+            return (CallerFile if kind == "caller" else HttpFile).model_validate(document.value)
+    except ValidationError as error:
+        faults = validation_faults(error, document.value)
+    raise ErrandryError("invalid_tool", listing(document.report(faults)))
 
 
 def read_folder(folder: Path) -> tuple[dict[Path, ToolFile], list[str]]:

@@ -50,7 +50,7 @@ class HttpTool:
             url, body = self._request(call.arguments)
             headers = self._headers(call.context.idempotency_key, body)
         except ErrandryError as error:
-            return Outcome("failed", f"Not run: {error.detail}")
+            return Outcome("failed", f"Not run. {error.detail}")
         try:
             async with self._session.request(
                 self._file.method, url, data=body, headers=headers, allow_redirects=False, trace_request_ctx=call
@@ -74,11 +74,13 @@ class HttpTool:
 
     def _request(self, arguments: Mapping[str, Any]) -> tuple[URL, bytes | None]:
         url = self._address()
-        path, rest = url.raw_path, dict(arguments)
+        rest, segments = dict(arguments), {}
         for name in dict.fromkeys(PLACEHOLDER.findall(self._file.url)):
             if _LEAVES_SEGMENT.search(value := _plain(rest.pop(name))):
                 raise ErrandryError("bad_argument", f"{name} must not be empty, be only dots, or hold a slash.")
-            path = path.replace(URL.build(path=f"{{{name}}}").raw_path, quote(value, safe=""))
+            segments[URL.build(path=f"{{{name}}}").raw_path] = quote(value, safe="")
+        # In one pass, so that a value which looks like a placeholder stays as it is.
+        path = re.sub("%7B.*?%7D", lambda match: segments.get(match[0], match[0]), url.raw_path)
         # The host is never parsed again, so nothing in an argument can move it.
         url = url.with_path(path, encoded=True, keep_query=True)
 

@@ -14,6 +14,8 @@ MIN_SECRET_CHARS = 6
 MARGIN_CHARS = 16_384
 MAX_SOURCES = 20
 
+SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
+
 _CUT = "\n[The rest was cut.]"
 _LINK = re.compile(r"(https?://|/(?![/\\]))\S{1,2000}", re.IGNORECASE)
 

@@ -9,10 +9,10 @@ from contextlib import AsyncExitStack
 from importlib import import_module, metadata
 from typing import TYPE_CHECKING, Any, Self
 
+from errandry.errors import ErrandryError
 from errandry.schemas import argument_fault
 from errandry.settings import Settings
 from errandry.situation import ToolSpec
-from errandry.text import json_fault
 from errandry.tools import web
 from errandry.tools.builtin.drafts import SearchDrafts, drafts_tool
 from errandry.tools.builtin.pages import page_tool
@@ -127,16 +127,17 @@ class Toolbox:
             server.check()
         code = stamps(self._folder, "*.py") | stamps(self._folder, "[!.]*/*.py")
         files = [str(path) for path in code if path.parent == self._folder and not path.name.startswith("_")]
-        before = self._modules
+        targets = dict.fromkeys((*files, *self._entry_points))
+        removed = [module for target, module in self._modules.items() if target not in targets]
         self._modules = {
-            target: before.pop(target, None)
+            target: self._modules.get(target)
             or PythonModule(target, self._settings.tools, self._children, self._imports)
-            for target in dict.fromkeys((*files, *self._entry_points))
+            for target in targets
         }
         for module in self._modules.values():
             module.check(code)
-        for removed in before.values():
-            await removed.close()
+        for module in removed:
+            await module.close()
 
     def _read_declared(self) -> None:
         files, problems = read_folder(self._folder)
@@ -159,12 +160,12 @@ async def _left_to_caller(call: Call) -> Outcome:
 async def _attempt(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> Outcome:
     call = Call(tool.spec, arguments, context, asyncio.timeout(tool.spec.timeout_s))
     try:
-        if fault := json_fault(arguments):
-            return Outcome("failed", f"Not run: an argument {fault}.")
         if fault := argument_fault(tool.spec.parameters, arguments):
-            return Outcome("failed", f"Not run: {fault}")
+            return Outcome("failed", f"Not run. {fault}")
         async with call.deadline:
             return await tool.run(call)
+    except ErrandryError as error:
+        return call.broken(error.detail.removesuffix("."))
     except Exception as error:  # An approval must get its outcome, whatever a library raises.
         if call.deadline.expired():
             late = f"No answer came within {tool.spec.timeout_s:g} s"

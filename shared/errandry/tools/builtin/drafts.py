@@ -28,7 +28,7 @@ _DEFINITION = Definition(
 def drafts_tool(search: SearchDrafts, max_chars: int) -> Tool:
     async def run(call: Call) -> Outcome:
         if not call.context.user.id:
-            return Outcome("failed", "Not run: this conversation has no user id, so no earlier drafts belong to it.")
+            return Outcome("failed", "Not run. This conversation has no user id, so no earlier drafts belong to it.")
         query = call.arguments["query"]
         rows = await search(call.context, query, _RESULTS)
         if not rows:

@@ -32,14 +32,14 @@ _DEFINITION = Definition(
 def page_tool(guarded: aiohttp.ClientSession, children: Children) -> Tool:
     async def run(call: Call) -> Outcome:
         if not (url := _address(call.arguments["url"])):
-            return Outcome("failed", "Not run: url must be an http or https address, with no user name or password.")
+            return Outcome("failed", "Not run. url must be an http or https address, with no user name or password.")
         try:
             async with guarded.get(url, max_redirects=MAX_REDIRECTS + 1, trace_request_ctx=call) as response:
                 if not 200 <= response.status < 300:
                     return web.by_status(call, response.status)
                 kind = response.content_type if "Content-Type" in response.headers else _HTML[0]
                 if not _TEXT.fullmatch(kind):
-                    return Outcome("failed", f"Not read: the page is {kind[:100]}, and only HTML and text can be read.")
+                    return Outcome("failed", f"Not read. The page is {kind[:100]}, and only HTML and text can be read.")
                 body = await web.read_body(response, MAX_PAGE_BYTES)
         except aiohttp.ClientError as error:
             refused = aiohttp.ClientConnectorError | aiohttp.InvalidURL | aiohttp.RedirectClientError

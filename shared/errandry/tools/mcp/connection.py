@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
 
 import httpx2
 from mcp import Client, StdioServerParameters, stdio_client, types
@@ -15,6 +16,9 @@ from errandry.settings.tools import McpServer
 from errandry.tools.keeper import kept
 
 _MAX_PAGES = 100
+
+http_statuses: ContextVar[list[int]] = ContextVar("http_statuses")
+"""Set by a caller to learn the statuses of its own POSTs: the SDK reports a 4xx and a 5xx as one error."""
 
 # It logs each request's URL, which may hold a key.
 logging.getLogger("httpx2").setLevel(logging.WARNING)
@@ -101,9 +105,15 @@ class Connection:
                 limits=httpx2.Limits(max_keepalive_connections=0),
                 timeout=httpx2.Timeout(10, read=None),
                 trust_env=False,
+                event_hooks={"response": [_note_status]},
             )
             await stack.enter_async_context(http)
             transport = streamable_http_client(str(settings.url), http_client=http, keep_open_on_network_error=True)
         identity = types.Implementation(name="errandry", version=__version__)
         client = Client(transport, client_info=identity, cache=None, validate_tool_results=False)
         return await stack.enter_async_context(client)
+
+
+async def _note_status(response: httpx2.Response) -> None:
+    if response.request.method == "POST":
+        http_statuses.get([]).append(response.status_code)

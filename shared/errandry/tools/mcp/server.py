@@ -6,23 +6,23 @@ import os
 import re
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import httpx2
 from mcp import types
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from yarl import URL
 
 from errandry.settings.tools import McpServer
 from errandry.tools.call import CHANGED, Call, Outcome, Source, Tool
 from errandry.tools.definition import Definition
-from errandry.tools.mcp.connection import Connection
-from errandry.tools.results import redacted
+from errandry.tools.mcp.connection import Connection, http_statuses
+from errandry.tools.results import SECRET_NAME, redacted
 from errandry.tools.supplier import Supplier
 
 _RELIST_S = 30
 _FIRST_RETRY_S = 1
 _REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL", re.IGNORECASE)
 
 
 class UnavailableError(Exception):
@@ -129,17 +129,23 @@ class Server(Supplier):
             return call.broken(f"The MCP server {self._name} is not available: {error}")
         if all(tool.spec != call.spec for tool in self.tools):
             return CHANGED
+        meta: Any = {"errandry/idempotency-key": call.context.idempotency_key}
+        statuses: list[int] = []
+        token = http_statuses.set(statuses)
         try:
             async with connection.in_use() as client:
                 call.sending()
                 # The session's method, since the client's may send a call again.
-                result = await client.session.call_tool(
-                    name, dict(call.arguments), meta={"errandry/idempotency-key": call.context.idempotency_key}
-                )
+                result = await client.session.call_tool(name, dict(call.arguments), meta=meta)
         except MCPError as error:
-            if isinstance(error, SessionNotFoundError) or error.code in _REFUSALS:
+            status = next((each for each in statuses if each // 100 != 3), 200)
+            if 400 <= status < 500:
+                return Outcome("failed", f"Refused by the MCP server with HTTP {status}: {error.message}")
+            if status < 300 and error.code in _REFUSALS:
                 return Outcome("failed", f"Refused by the MCP server: {error.message}")
             return call.broken(f"The MCP server {self._name} gave no result: {_cause(error)}")
+        finally:
+            http_statuses.reset(token)
         return _outcome(result)
 
 
@@ -176,7 +182,7 @@ def _secrets(settings: McpServer) -> list[str]:
     """Headers, the URL's credentials, and those variables that come from the environment or are named as secrets."""
     found = [value.get_secret_value().strip().rpartition(" ")[2] for value in settings.headers.values()]
     for name, value in settings.env.items():
-        if _SECRET_NAME.search(name) or value.get_secret_value() in os.environ.values():
+        if SECRET_NAME.search(name) or value.get_secret_value() in os.environ.values():
             found.append(value.get_secret_value())
     if settings.url:
         with suppress(ValueError):

@@ -39,7 +39,7 @@ class TypedFunction:
 
     def _fields(self) -> dict[str, Any]:
         hints = typing.get_type_hints(self.function, include_extras=True)
-        fields = {}
+        fields: dict[str, Any] = {}
         for name, parameter in inspect.signature(self.function).parameters.items():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"{name} must be a parameter that can be passed by name")

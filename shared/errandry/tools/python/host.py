@@ -5,32 +5,27 @@ the tool's code runs, and the outcome after.
 """
 
 import asyncio
-import hashlib
 import inspect
 import json
 import os
-import pkgutil
 import resource
 import sys
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from errandry.errors import ErrandryError
-from errandry.text import read_text
 from errandry.tools.call import Outcome, ToolContext
 from errandry.tools.python import OUT_OF_MEMORY
-from errandry.tools.python.decorator import MARK
 from errandry.tools.python.function import TypedFunction
+from errandry.tools.python.imports import Imports
 from errandry.tools.results import MARGIN_CHARS, MAX_SOURCES
 
-_MAX_SOURCE_BYTES = 5_000_000
+_CONTEXT = TypeAdapter(ToolContext)
 
 
 class Host:
@@ -38,19 +33,16 @@ class Host:
         self._target = target
         self._max_chars = max_chars + MARGIN_CHARS
         self._functions: dict[str, TypedFunction] = {}
-        self._sources: dict[str, str] = {}
         # One loop for all calls, so that a tool may keep a client or a pool between them.
         self._loop = asyncio.Runner()
 
     def load(self) -> dict[str, Any]:
-        problems = []
+        imports, found, problems = Imports(), [], []
         try:
-            found = self._import_file(Path(self._target)) if self._target.endswith(".py") else self._import_name()
+            found = imports.tools_of(self._target)
         except (Exception, SystemExit) as error:  # The author's code may raise anything.
-            lines = [
-                frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self._target
-            ]
-            found, problems = [], [f"line {lines[-1]}: {_described(error)}" if lines else _described(error)]
+            lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == self._target]
+            problems.append(f"line {lines[-1]}: {_described(error)}" if lines else _described(error))
         for function in dict.fromkeys(found):
             try:
                 typed = TypedFunction(function)
@@ -61,33 +53,9 @@ class Host:
         return {
             "definitions": [typed.definition for typed in self._functions.values()],
             "problems": problems,
-            "files": list(self._sources),
-            "sources": [_digest(text) for text in self._sources.values()],
+            "files": list(imports.digests),
+            "sources": list(imports.digests.values()),
         }
-
-    def _import_file(self, path: Path) -> list[Callable[..., Any]]:
-        # Last on the path and under a name of its own, so that a file such as email.py hides no library.
-        sys.path.append(str(path.parent))
-        module = sys.modules[f"errandry_tool_{path.stem}"] = ModuleType(f"errandry_tool_{path.stem}")
-        module.__file__ = str(path)
-        source = self._sources[str(path)] = read_text(path, _MAX_SOURCE_BYTES)
-        exec(compile(source, path, "exec"), vars(module))
-        files = {getattr(each, "__dict__", {}).get("__file__") or "" for each in list(sys.modules.values())}
-        self._note({file for file in files if file.startswith(f"{path.parent}{os.sep}")})
-        return [function for function in _marked(module) if function.__module__ == module.__name__]
-
-    def _import_name(self) -> list[Callable[..., Any]]:
-        target = pkgutil.resolve_name(self._target)
-        found = _marked(target)
-        if not found:
-            raise LookupError(f"{self._target} holds no function marked with @errandry.tool")
-        self._note({inspect.getfile(inspect.unwrap(function)) for function in found})
-        return found
-
-    def _note(self, files: set[str]) -> None:
-        for file in sorted(files - self._sources.keys()):
-            if file.endswith(".py"):
-                self._sources[file] = read_text(Path(file), _MAX_SOURCE_BYTES)
 
     def run(self, request: dict[str, Any]) -> dict[str, Any]:
         outcome = self._outcome(self._functions[request["name"]], request)
@@ -102,7 +70,7 @@ class Host:
             keywords = typed.keywords(request["arguments"], _CONTEXT.validate_python(request["context"]))
         except ValidationError as error:
             faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-            return Outcome("failed", f"Not run: {faults}")
+            return Outcome("failed", f"Not run. {faults}")
         try:
             result = typed.function(**keywords)
             if inspect.iscoroutine(result):
@@ -113,18 +81,6 @@ class Host:
             traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
             return Outcome("failed", _described(error))
         return result if isinstance(result, Outcome) else Outcome("succeeded", _text(result))
-
-
-_CONTEXT = TypeAdapter(ToolContext)
-
-
-def _marked(holder: object) -> list[Callable[..., Any]]:
-    members = vars(holder).values() if isinstance(holder, ModuleType) else [holder]
-    return [each for each in members if isinstance(inspect.getattr_static(each, MARK, None), dict)]
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _text(result: object) -> str:
@@ -159,8 +115,12 @@ def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
 
 def main(target: str, megabytes: int, max_chars: int) -> None:
     requests, replies = _take_pipes()
+    pid = os.getpid()
 
     def write(line: str) -> None:
+        if os.getpid() != pid:
+            # A tool's fork has returned. Its reply would be taken for that of the next call.
+            os._exit(0)
         replies.write(line.encode() + b"\n")
         replies.flush()
 

@@ -1,6 +1,7 @@
 """The tools of one Python file or entry point, and the warm processes that run them."""
 
 import asyncio
+import os
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,12 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from errandry.settings.tools import ToolSettings
-from errandry.text import storable
 from errandry.tools.call import CHANGED, Call, Outcome, Tool
 from errandry.tools.children import Children
 from errandry.tools.definition import Definition
 from errandry.tools.files import Stamps
 from errandry.tools.python.process import Contents, HostProcess, ProcessEndedError
+from errandry.tools.results import SECRET_NAME, redacted
 from errandry.tools.supplier import Supplier
 
 # An import may fail for a passing reason, such as a database that is down.
@@ -62,18 +63,20 @@ class PythonModule(Supplier):
             contents = Contents((), [f"importing it took more than {self._settings.start_timeout_s:g} s"], (), ())
         except (ProcessEndedError, OSError) as error:
             contents = Contents((), [f"importing it failed: the process {error}"], (), ())
+        # An exception's text often quotes the request that failed, key and all.
+        secrets = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
         tools, problems = [], list(contents.problems)
         for document in contents.definitions:
             try:
                 # Not the schema: that follows from the source, and its wording from the host's version of pydantic.
                 spec = Definition.checked(document).spec("python", contents.sources)
-                tools.append(Tool(spec, self._target, partial(self._run, contents.sources)))
+                tools.append(Tool(spec, self._target, partial(self._run, contents.sources), secrets))
             except ValueError as error:
                 problems.append(f"{document['name']}: {error}")
         if contents.sources != self._sources:
             self._end_idle()
         self._sources, self._files = contents.sources, [Path(file) for file in contents.files]
-        self.tools, self.problems = tools, [storable(f"{self._target}: {problem}") for problem in problems]
+        self.tools, self.problems = tools, [redacted(f"{self._target}: {problem}", secrets) for problem in problems]
 
     async def _start(self) -> tuple[HostProcess, Contents]:
         limits = self._settings.python_memory_mb, self._settings.max_output_chars
@@ -126,8 +129,7 @@ class PythonModule(Supplier):
 
 def _refusal(contents: Contents, sources: Sequence[str], name: str) -> Outcome | None:
     """A new process reads the files afresh, and may find other code than that which was approved."""
-    if not any(definition["name"] == name for definition in contents.definitions) and contents.problems:
-        return Outcome("failed", f"Not run: the tool could not be loaded: {contents.problems[0]}")
-    if not any(definition["name"] == name for definition in contents.definitions) or contents.sources != sources:
-        return CHANGED
-    return None
+    is_there = any(definition["name"] == name for definition in contents.definitions)
+    if not is_there and contents.problems:
+        return Outcome("failed", f"Not run. The tool could not be loaded: {contents.problems[0]}")
+    return None if is_there and contents.sources == sources else CHANGED

@@ -4,7 +4,7 @@ import json
 import signal
 from asyncio.subprocess import Process
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from errandry.tools.call import Call, Outcome
@@ -40,7 +40,8 @@ class HostProcess:
         """Returns None if the process had died before it took the call, which can then go to another."""
         if self.process.returncode is not None or self._requests.is_closing():
             return None
-        request = {"name": call.spec.name, "arguments": dict(call.arguments), "context": asdict(call.context)}
+        context = asdict(replace(call.context, metadata=dict(call.context.metadata)))
+        request = {"name": call.spec.name, "arguments": dict(call.arguments), "context": context}
         line = json.dumps(request, default=str).encode() + b"\n"
         call.sending()
         self._requests.write(line)

@@ -1,0 +1,131 @@
+"""`errandry tools`: try tools alone, with no model, no server and no approval."""
+
+import asyncio
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from errandry.errors import ErrandryError
+from errandry.faults import did_you_mean, quoted
+from errandry.settings import Settings, load_settings
+from errandry.situation import User
+from errandry.tasks.loading import load_folder
+from errandry.text import json_fault
+from errandry.tools import Outcome, Toolbox, ToolContext
+from errandry_services.chat.screen import printable
+
+_EXIT_STATUS = {"succeeded": 0, "failed": 1, "unknown": 3}
+
+
+@click.group("tools")
+def command() -> None:
+    """List, check and try tools."""
+
+
+@command.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print whole definitions, schemas included.")
+def list_tools(as_json: bool) -> None:
+    """List the tools that tasks can use."""
+    toolbox = asyncio.run(_loaded(load_settings()))
+    for problem in toolbox.problems:
+        click.echo(printable(problem), err=True)
+    specs = sorted(toolbox.specs.values(), key=lambda spec: spec.name)
+    if as_json:
+        click.echo(json.dumps([asdict(spec) for spec in specs], indent=2, ensure_ascii=False))
+        return
+    width = max(len(spec.name) for spec in specs)
+    click.echo(f"{'NAME':{width}}  KIND     CONSENT  DESCRIPTION")
+    for spec in specs:
+        summary = printable(spec.description.strip().partition("\n")[0][:100])
+        click.echo(f"{spec.name:{width}}  {spec.kind:7}  {'asked' if spec.needs_consent else 'waived':7}  {summary}")
+
+
+@command.command()
+def check() -> None:
+    """Load every tool and reach every MCP server, without calling a tool. Exits with 1 on a fault."""
+    settings = load_settings()
+    toolbox = asyncio.run(_loaded(settings))
+    named = {"tools.no_consent": settings.tools.no_consent}
+    named |= {str(path): list(task.tool_names) for path, task in load_folder(settings.tasks_dir)[0].items()}
+    faults = toolbox.problems + [
+        f"{place}: {_unknown(name, toolbox)}"
+        for place, names in named.items()
+        for name in names
+        if name not in toolbox.specs
+    ]
+    for name, spec in toolbox.specs.items():
+        if not spec.description.strip():
+            click.echo(f"{toolbox.origins[name]}: warning: {name} has no description to tell a model what it does.")
+    for fault in faults:
+        click.echo(printable(fault))
+    click.echo(f"Tools: {len(toolbox.specs)}. Faults: {len(faults)}.")
+    if faults:
+        raise SystemExit(1)
+
+
+@command.command()
+@click.argument("name")
+@click.argument("arguments", default="{}")
+@click.option("--user", "user_id", help="The user's id, for the tool's context.")
+@click.option("--tenant", default="default", show_default=True, help="The tenant, for the tool's context.")
+def call(name: str, arguments: str, user_id: str | None, tenant: str) -> None:
+    """Really run a tool, with ARGUMENTS as a JSON object.
+
+    Exits with 0 if it succeeded, 1 if it failed, and 3 if that is unknown.
+    """
+    context = ToolContext(tenant, str(uuid.uuid4()), User(id=user_id), str(uuid.uuid4()))
+    outcome = asyncio.run(_call(load_settings(), name, _parsed(arguments), context))
+    click.echo(printable(outcome.result))
+    for source in outcome.sources:
+        click.echo(printable(f"Source: {source['title']} <{source['url']}>"), err=True)
+    if outcome.status != "succeeded":
+        click.echo(f"Status: {outcome.status}", err=True)
+    raise SystemExit(_EXIT_STATUS[outcome.status])
+
+
+async def _loaded(settings: Settings) -> Toolbox:
+    async with Toolbox(settings, _search_drafts) as toolbox:
+        await toolbox.refresh(patient=True)
+        return toolbox
+
+
+async def _call(settings: Settings, name: str, arguments: dict[str, Any], context: ToolContext) -> Outcome:
+    async with Toolbox(settings, _search_drafts) as toolbox:
+        await toolbox.refresh()
+        if name not in toolbox.specs:
+            await toolbox.refresh(patient=True)
+        if name not in toolbox.specs:
+            raise ErrandryError("unknown_tool", "\n".join([_unknown(name, toolbox), *toolbox.problems]))
+        return await toolbox.run(name, toolbox.specs[name].fingerprint, arguments, context)
+
+
+async def _search_drafts(context: ToolContext, query: str, limit: int) -> Sequence[Mapping[str, Any]]:
+    # Imported here, since no other tool needs the database.
+    from errandry.store import drafts
+    from errandry.store.database import Database
+    from errandry_services.cli.connection import deployed_settings
+
+    db = Database(deployed_settings().required("database_url"))
+    try:
+        return await drafts.search(db, context.tenant, context.user.id or "", context.conversation_id, query, limit)
+    finally:
+        await db.close()
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        arguments = json.loads(text)
+    except (ValueError, RecursionError):
+        arguments = None
+    if not isinstance(arguments, dict) or json_fault(arguments):
+        raise click.BadParameter("""write one JSON object, such as '{"seats": 2}'.""", param_hint="ARGUMENTS")
+    return arguments
+
+
+def _unknown(name: str, toolbox: Toolbox) -> str:
+    cure = " Set [tools.search] in errandry.toml." if name == "web_search" else did_you_mean(name, toolbox.specs)
+    return f"No tool is named {quoted(name)}.{cure or ' See `errandry tools list`.'}"
