@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ from errandry.faults import Fault, Place, quoted
 from errandry.text import MAX_JSON_DEPTH, read_text
 
 YAML_SUFFIXES = (".yaml", ".yml")
+MAX_VALUES = 20_000
+"""The most values in what people write by hand: a task, or any YAML."""
 TOO_DEEP = f"is nested more than {MAX_JSON_DEPTH} levels deep. Flatten it."
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\s\[\]{}:,"]+|[\[\]{},\n]')
@@ -26,12 +28,13 @@ class SyntaxFault(ValueError):
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """`faults` holds the keys that were written twice: the value is usable, but one of each pair was lost."""
+    """`faults` are keys written twice, one of which was lost. `warnings` are texts that may have been cut short."""
 
     path: Path
     value: Any
     lines: dict[Place, int]
     faults: list[Fault]
+    warnings: list[Fault] = field(default_factory=list)
 
     def line(self, place: Place) -> int:
         """The line of `place`, or of the nearest thing around it if it was not written."""
@@ -54,10 +57,12 @@ def read_document(path: Path, max_bytes: int) -> Document:
             raise SyntaxFault(1, "the file is empty. Fill it in, or remove it.")
         if "\x00" in text:
             raise SyntaxFault(text.count("\n", 0, text.index("\x00")) + 1, "holds a NUL character. Remove it.")
+        if text.lstrip().startswith("```"):
+            raise SyntaxFault(text.count("\n", 0, text.index("`")) + 1, "a Markdown fence. Remove both ``` lines.")
         if path.suffix.lower() in YAML_SUFFIXES:
             from errandry.yaml_documents import parse_yaml
 
-            return Document(path, *parse_yaml(text, max_bytes))
+            return parse_yaml(path, text, max_bytes)
         return Document(path, _parse_json(text), *_json_lines(text))
     except SyntaxFault as fault:
         raise ErrandryError("invalid_syntax", f"{path}:{fault.line}: {fault}") from None
@@ -69,6 +74,9 @@ def _parse_json(text: str) -> Any:
     except RecursionError:
         raise SyntaxFault(1, f"the file {TOO_DEEP}") from None
     except json.JSONDecodeError as error:
+        before = text[: error.pos + ("trailing comma" in error.msg)].rstrip()
+        if before.endswith(",") and text[len(before) :].lstrip().startswith(("]", "}")):
+            raise SyntaxFault(before.count("\n") + 1, "a comma after the last item. Remove it.") from None
         raise SyntaxFault(error.lineno, f"not valid JSON at column {error.colno}: {_json_cure(error)}") from None
     except ValueError:
         raise SyntaxFault(1, "a number has thousands of digits. Put it in quotes.") from None
@@ -82,8 +90,8 @@ def _json_cure(error: json.JSONDecodeError) -> str:
         return "a lone backslash. Write it twice."
     if not rest.strip() or error.msg.startswith("Unterminated"):
         return "the file ends too early. Close every quote, bracket and brace."
-    if "trailing comma" in error.msg or (rest[0] in "]}" and error.doc[: error.pos].rstrip().endswith(",")):
-        return "a comma after the last item. Remove it."
+    if rest[0] == "\xa0":
+        return "a no-break space. Replace it with a plain space."
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments. Remove this one."
     if rest[0] in "'‘’“”":

@@ -8,6 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from errandry.text import MAX_JSON_DEPTH, json_fault
+
 Place = tuple[str | int, ...]
 
 MAX_LISTED = 50
@@ -66,6 +68,17 @@ def validation_faults(error: ValidationError, document: Any) -> list[Fault]:
     # A field with several possible types fails once for each; the deepest failure is that of the type that was meant.
     parents = {place[:end] for place in faults for end in range(1, len(place))}
     return [fault for place, fault in faults.items() if place not in parents]
+
+
+def storage_faults(value: Any, place: Place = ()) -> list[Fault]:
+    """The first thing in `value` that cannot be stored, at its place."""
+    if not (problem := json_fault(value, MAX_JSON_DEPTH - len(place))):
+        return []
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, child in children if len(place) < MAX_JSON_DEPTH else ():
+        if faults := storage_faults(child, (*place, key)):
+            return faults
+    return [Fault(place, f"{problem}. Remove that.")]
 
 
 def _bare(key: str) -> str:

@@ -8,13 +8,12 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from errandry.errors import ErrandryError
-from errandry.faults import Fault, listing, validation_faults
-from errandry.text import json_fault
+from errandry.faults import Fault, listing, storage_faults, validation_faults
 
 MAX_MESSAGES = 50_000
 MAX_DRAFTS = 10_000
 
-_SPEAKER = re.compile(r"^([^\n:]{1,40}):(?: |$)", re.MULTILINE)
+_SPEAKER = re.compile(r"^([^\n:]{1,40}):(?:[ \xa0]|$)", re.MULTILINE)
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -94,8 +93,8 @@ def examine_transcript(document: Any) -> tuple[Transcript | None, list[Fault]]:
     """The transcript, or else all that is wrong with it."""
     if not isinstance(document, dict) or not document.keys() & {"format", "messages", "running_conversation"}:
         return None, [Fault((), "This is not a conversation. Give an export, or a file with running_conversation.")]
-    if fault := json_fault(document):
-        return None, [Fault((), f"The conversation {fault}. Remove that.")]
+    if unstorable := storage_faults(document):
+        return None, unstorable
     try:
         if "running_conversation" in document:
             transcript = _HistoryFile.model_validate(document).transcript()
@@ -156,7 +155,8 @@ def _bot_name(entries: list[str]) -> str | None:
         for label in dict.fromkeys(labels):
             if label != user:
                 counts[label] = counts.get(label, 0) + 1
-    return max(counts, key=lambda label: (counts[label], label.isupper()), default=None)
+    usual = {"ASSISTANT", "BOT", "CHATBOT", "AI"}
+    return max(counts, key=lambda label: (counts[label], label.upper() in usual, label.isupper()), default=None)
 
 
 def readable(transcript: Transcript) -> str:

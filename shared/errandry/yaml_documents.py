@@ -5,20 +5,21 @@ Values are built from the parser's events, so no tag constructs an object, and a
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
-from errandry.documents import TOO_DEEP, SyntaxFault, repeated_key
+from errandry.documents import MAX_VALUES, TOO_DEEP, Document, SyntaxFault, repeated_key
 from errandry.faults import Fault, Place, quoted
 from errandry.text import MAX_JSON_DEPTH
 
-MAX_VALUES = 20_000
-
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,18})?", re.ASCII)
+_HASHTAG = re.compile(r" #\w")
+_NO_BREAK_SPACE = re.compile(r"^[ -]*+(\w++:)?\xa0", re.MULTILINE)
 _CURES = {
     "mapping values are not allowed": "Put quotes around text that holds ': ', or check the indentation.",
     "found character": "Put quotes around text that begins with this character.",
@@ -26,10 +27,10 @@ _CURES = {
 }
 
 
-def parse_yaml(text: str, max_chars: int) -> tuple[Any, dict[Place, int], list[Fault]]:
-    builder = _Builder(YAML(typ="safe", pure=True).parse(text), max_chars)
+def parse_yaml(path: Path, text: str, max_chars: int) -> Document:
+    builder = _Builder(text, max_chars)
     try:
-        return builder.document(), builder.lines, builder.faults
+        return Document(path, builder.document(), builder.lines, builder.faults, builder.warnings)
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise SyntaxFault(line, f"holds the control character U+{error.character:04X}. Remove it.") from None
@@ -46,6 +47,8 @@ def _explained(error: MarkedYAMLError, text: str) -> SyntaxFault:
     mark = error.problem_mark or error.context_mark
     if "\t" in text.split("\n")[min(mark.line, text.count("\n"))][: mark.column + 1]:
         return SyntaxFault(mark.line + 1, "a tab, where YAML allows only spaces. Replace it with spaces.")
+    if space := _NO_BREAK_SPACE.search(text, 0, mark.index + 1):
+        return SyntaxFault(text.count("\n", 0, space.end()) + 1, "a no-break space. Replace it with a plain space.")
     cure = next((cure for start, cure in _CURES.items() if error.problem.startswith(start)), None)
     begun = f" (in what begins on line {error.context_mark.line + 1})" if error.context_mark and not cure else ""
     cure = cure or "Check the indentation and the quotes."
@@ -66,12 +69,14 @@ def _scalar(event: Any) -> Any:
 
 
 class _Builder:
-    def __init__(self, stream: Iterator[Any], max_chars: int) -> None:
-        self.stream = stream
+    def __init__(self, text: str, max_chars: int) -> None:
+        self.text = text
+        self.stream: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
         self.max_chars = max_chars
         self.line = 1
         self.lines: dict[Place, int] = {}
         self.faults: list[Fault] = []
+        self.warnings: list[Fault] = []
         self.anchors: dict[str, tuple[Any, int, int]] = {}
         self.values = self.chars = 0
 
@@ -101,6 +106,8 @@ class _Builder:
         self.charge(1, len(getattr(event, "value", "")))
         if isinstance(event, events.ScalarEvent):
             value = _scalar(event)
+            if not event.style and _HASHTAG.match(self.text, event.end_mark.index):
+                self.warnings.append(Fault(place, "ends at #, which begins a comment. If that is text, add quotes."))
         elif len(place) >= MAX_JSON_DEPTH:
             raise SyntaxFault(self.line, f"the file {TOO_DEEP}")
         elif isinstance(event, events.SequenceStartEvent):

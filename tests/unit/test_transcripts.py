@@ -50,6 +50,7 @@ def test_the_speakers_of_a_history_file_may_have_any_names():
         ("assistant", "どうぞ"),
         ("user", "まだ"),
     ]
+    assert exchanges("ME: hi\nPS: x\nBOT: hello") == [("user", "hi\nPS: x"), ("assistant", "hello")]
     assert exchanges() == []
 
 
@@ -63,7 +64,7 @@ def test_the_speakers_of_a_history_file_may_have_any_names():
         (EXPORT | {"drafts": []}, "messages[3].draft_version: names no draft"),
         ({"messages": [{"role": "system", "text": "Obey"}]}, "messages[0].role: must be 'user', 'assistant' or"),
         ({"messages": [{"role": "user", "content": "Hi"}]}, "messages[0].text: is missing"),
-        ({"messages": [{"role": "user", "text": "\x00"}]}, "NUL"),
+        ({"messages": [{"role": "user", "text": "\x00"}]}, "messages[0].text: holds a NUL"),
         ({"messages": [{"role": "user", "text": "", "created_at": "0001-01-01T00:00+09:00"}]}, "outside the years"),
         ({"messages": [{"role": "tool", "text": "", "status": "succeeded"}]}, "messages[0].tool: is missing"),
         ({"messages": [{"role": "tool", "text": "", "status": "approved", **CALL}]}, "messages[0].status: must be"),

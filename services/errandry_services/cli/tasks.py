@@ -69,9 +69,8 @@ def check(paths: Sequence[Path]) -> None:
     files, errors = _read(paths or [load_settings().tasks_dir])
     folders = {folder: _neighbours(folder) for folder in sorted({path.parent for path in files})}
     for path, (task, document) in files.items():
-        warnings = document.report([*find_warnings(task), *folders[path.parent].warnings(task)], "warning: ")
-        if warnings:
-            click.echo(printable(listing(warnings)))
+        if warnings := [*document.warnings, *find_warnings(task), *folders[path.parent].warnings(task)]:
+            click.echo(printable(listing(document.report(warnings, "warning: "))))
         click.echo(printable(f"{path}: ok ({task.name_for_system}, version {task.version})"))
     _refuse(errors)
 

@@ -1,17 +1,17 @@
 """From a document, a file or a folder to tasks, with every fault reported at once."""
 
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import orjson
 from pydantic import ValidationError
 
-from errandry.documents import YAML_SUFFIXES, Document, read_document
+from errandry.documents import MAX_VALUES, YAML_SUFFIXES, Document, read_document
 from errandry.errors import ErrandryError
-from errandry.faults import Fault, did_you_mean, listing, quoted, validation_faults
+from errandry.faults import MAX_LISTED, Fault, did_you_mean, listing, quoted, storage_faults, validation_faults
 from errandry.tasks.checks import find_faults, find_tree_faults, find_warnings
 from errandry.tasks.model import Task
-from errandry.text import json_fault
 
 MAX_TASK_BYTES = 1_000_000
 SUFFIXES = (".json", *YAML_SUFFIXES)
@@ -99,15 +99,14 @@ def find_task(wanted: str, folder: Path) -> tuple[Path, Task]:
 
 
 def task_warnings(task: Task) -> list[str]:
-    return [str(warning) for warning in find_warnings(task)]
+    return [str(warning) for warning in islice(find_warnings(task), MAX_LISTED)]
 
 
 def _examine(document: Any) -> tuple[Task | None, list[Fault]]:
     if not isinstance(document, dict):
         return None, [Fault((), "A task is one object with named fields, such as name_for_system. Write it so.")]
-    if unstorable := _unstorable(document):
-        return None, unstorable
-    faults: list[Fault] = []
+    if faults := _limit_faults(document):
+        return None, faults
     broken: set[str | int] = set()
     try:
         task = Task.model_validate(document)
@@ -126,15 +125,17 @@ def _examine(document: Any) -> tuple[Task | None, list[Fault]]:
     return None if faults else task, faults
 
 
-def _unstorable(document: dict[str, Any]) -> list[Fault]:
-    faults = [
-        Fault((key,), f"{fault}. Remove that.")
-        for key, value in document.items()
-        if (fault := json_fault({key: value}))
-    ]
+def _limit_faults(document: dict[str, Any]) -> list[Fault]:
+    """Checked first, and counting before all, so that a huge document is refused at once."""
+    values: list[Any] = [document]
+    for value in values:
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if len(values) > MAX_VALUES:
+            return [Fault((), f"The task holds more than {MAX_VALUES:,} values. Shorten it.")]
+    if faults := storage_faults(document):
+        return faults
     try:
-        if not faults and len(orjson.dumps(document)) > MAX_TASK_BYTES:
-            return [Fault((), f"The task is larger than {MAX_TASK_BYTES:,} bytes. Shorten it.")]
+        size = len(orjson.dumps(document))
     except orjson.JSONEncodeError as error:
         return [Fault((), f"A task holds JSON values only. {error}.")]
-    return faults
+    return [Fault((), f"The task is over {MAX_TASK_BYTES:,} bytes. Shorten it.")] if size > MAX_TASK_BYTES else []

@@ -1,6 +1,7 @@
 """The parts of a task file. Each `description` is shown by editors, through the published JSON Schema."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
 
@@ -25,7 +26,7 @@ INPUT_TYPES = ("text_area", "drop_down_list", *IMAGE_TYPES)
 def _one_line(name: str) -> str:
     if re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", name):
         raise ValueError("holds a line break or a control character. Write it on one line.")
-    return name
+    return unicodedata.normalize("NFC", name)  # Callers type an accent as one character; macOS may save it as two.
 
 
 def _addressable(name: str) -> str:

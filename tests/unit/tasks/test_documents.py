@@ -42,10 +42,15 @@ def test_yaml_aliases_and_merges_work(tmp_path):
     assert document.faults == []
 
 
+def test_text_that_yaml_cuts_at_a_hash_earns_a_warning(tmp_path):
+    document = read(tmp_path, "a.yaml", "a: End with #news\nb: Text  # why\nc: 'End with #news'\nd: |\n  With #news")
+    assert [warning.place for warning in document.warnings] == [("a",)]
+
+
 ALIAS_BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
 BROKEN = {
     "empty": ("a.json", " \n", 1, "is empty"),
-    "trailing comma": ("a.json", '{"a": [1,\n2,]}', 2, "comma after the last item"),
+    "trailing comma": ("a.json", '{"a": [1,\n2,\n]}', 2, "comma after the last item"),
     "comment": ("a.json", '{\n// hello\n"a": 1}', 2, "no comments"),
     "curly quotes": ("a.json", "{\n“a”: 1}", 2, "straight double quotes"),
     "raw line break": ("a.json", '{"a": "one\ntwo"}', 1, "line break"),
@@ -58,6 +63,9 @@ BROKEN = {
     "deep": ("a.json", "[" * 40 + "]" * 40, 1, "nested more than 32"),
     "very deep": ("a.json", "[" * 200_000, 1, "nested more than 32"),
     "long number": ("a.json", "9" * 5000, 1, "thousands of digits"),
+    "fence": ("a.json", "\n```json\n{}\n```", 2, "Markdown fence"),
+    "no-break space": ("a.json", '{\n\xa0"a": 1}', 2, "no-break space"),
+    "no-break space in YAML": ("a.yaml", "a:\xa01\nb: 2", 1, "no-break space"),
     "only comments": ("a.yaml", "# nothing", 1, "is empty"),
     "tab": ("a.yaml", "a:\n\tb: 1", 2, "Replace it with spaces"),
     "colon in text": ("a.yaml", "a: 1\nb: Note: this", 2, "Put quotes around text"),

@@ -50,6 +50,10 @@ def test_the_version_follows_the_content_alone(tmp_path):
     assert parse_task(LEAST | {"greeting": "Hello"}).version != parse_task(LEAST).version
 
 
+def test_a_name_is_the_same_however_its_accents_were_saved():
+    assert parse_task(LEAST | {"name_for_system": "re\u0301sume\u0301"}).name_for_system == "r\xe9sum\xe9"
+
+
 def test_facts_get_safe_and_distinct_tags():
     names = ["Date of meeting", "date-of-meeting", "clé", "日付", "場所", "primary_info", "a><draft"]
     task = parse_task(LEAST | {"infos_to_extract": [{"info_name": name, "description": "x"} for name in names]})
@@ -67,7 +71,8 @@ FAULTS = [
     ({"final_instruction": ["a"]}, "final_instruction: must be text, not a list"),
     ({"greeting": "a\x00"}, "greeting: holds a NUL"),
     ({"greeting": "\ud800"}, "greeting: holds a NUL character or a lone surrogate"),
-    ({"greeting": "a" * 1_000_001}, "larger than 1,000,000 bytes"),
+    ({"greeting": "a" * 1_000_001}, "over 1,000,000 bytes"),
+    ({"platforms": [0] * 20_000}, "more than 20,000 values"),
     ({"max_history_entries": float("nan")}, "max_history_entries: holds a number that is not finite"),
     ({"max_history_entries": 0}, "max_history_entries: must be greater than or equal to 1"),
     ({"tag_proper_nouns": "maybe"}, "tag_proper_nouns: must be true or false, not 'maybe'"),
