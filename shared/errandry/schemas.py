@@ -1,8 +1,9 @@
-"""Checks a tool's arguments against its JSON Schema. No `$ref` is ever fetched, and no pattern runs for long."""
+"""Checks a tool's arguments against its JSON Schema. No `$ref` is ever fetched, and a check has a time limit."""
 
 import json
+import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any
@@ -11,7 +12,7 @@ import regex
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
-from jsonschema_specifications import REGISTRY
+from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
@@ -37,7 +38,7 @@ def argument_fault(schema: Mapping[str, Any], arguments: Any) -> str | None:
         error = best_match(validator.iter_errors(arguments))
     except (TimeoutError, RecursionError):
         return "checking the arguments against the tool's schema takes too long; shorten them or simplify the schema"
-    except (Unresolvable, ArithmeticError, regex.error) as failure:
+    except (Unresolvable, ArithmeticError, re.error, regex.error) as failure:
         return f"the tool's schema cannot be applied: {_brief(str(failure))}"
     return _describe(error) if error else None
 
@@ -57,7 +58,7 @@ def _validator(source: str) -> Validator | str:
     schema = json.loads(source)
     if not isinstance(schema.get("$schema", ""), str):
         return "$schema must be a string"
-    dialect = validators.validator_for(schema, default=Draft202012Validator)
+    dialect: Any = validators.validator_for(schema, default=Draft202012Validator)
     try:
         # Formats are left out here because Python's own `re` would refuse patterns such as \p{L}.
         dialect.check_schema(schema, format_checker=None)
@@ -65,16 +66,16 @@ def _validator(source: str) -> Validator | str:
         return _describe(error)
     root = specification_with(schema.get("$schema", ""), default=DRAFT202012).create_resource(schema)
     try:
-        _follow(root, REGISTRY.resolver_with_root(root))
+        _follow(root, Registry().resolver_with_root(root))
     except Unresolvable as error:
         return f"$ref {_brief(repr(error.ref))} is not in this schema, and none is fetched; put it under $defs"
-    except regex.error as error:
-        return f"the pattern {_brief(repr(error.pattern))} is not a regular expression: {error.msg}"
+    except (re.error, regex.error) as error:
+        return f"a pattern is not a regular expression: {error}"
     except (ValueError, TypeError) as error:
         return f"a $ref or an $id is malformed: {_brief(str(error))}"
     # With $schema in place, a reference to the root would switch back to the library's own, unbounded, class.
     schema.pop("$schema", None)
-    validator: Validator = _bounded(dialect)(schema, registry=REGISTRY)
+    validator: Validator = _bounded(dialect)(schema, registry=Registry())
     return validator
 
 
@@ -83,8 +84,9 @@ def _follow(resource: Any, resolver: Any) -> None:
     if isinstance(schema := resource.contents, dict):
         if "$ref" in schema and not isinstance(resolver.lookup(str(schema["$ref"])).contents, dict | bool):
             raise ValueError(f"{schema['$ref']!r} points at something that is not a schema")
-        for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
-            regex.compile(pattern)
+        regex.compile(schema.get("pattern", ""))
+        for pattern in schema.get("patternProperties", ()):
+            re.compile(pattern)
     for child in resource.subresources():
         _follow(child, resolver.in_subresource(child))
 
@@ -99,13 +101,25 @@ def _bounded(dialect: Any) -> Any:
 
         return run
 
-    keywords = {**dialect.VALIDATORS, "pattern": _pattern}
+    keywords = {**dialect.VALIDATORS, "pattern": _pattern, "uniqueItems": _unique}
     return validators.extend(dialect, {name: timed(check) for name, check in keywords.items()})  # type: ignore[no-untyped-call]
 
 
 def _pattern(validator: Validator, pattern: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
     if isinstance(instance, str) and not regex.search(pattern, instance, timeout=CHECK_SECONDS):
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+def _unique(validator: Validator, unique: bool, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    """The library's own compares every pair of objects."""
+    if unique and isinstance(instance, list) and len(set(map(_hashable, instance))) < len(instance):
+        yield ValidationError(f"{instance!r} has the same item twice")
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    return tuple(map(_hashable, value)) if isinstance(value, list) else (isinstance(value, bool), value)
 
 
 def _describe(error: ValidationError | SchemaError) -> str:

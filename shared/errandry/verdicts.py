@@ -99,8 +99,8 @@ def _flaw(reply: Reply, tool: str | None) -> str | None:
         return f"The reply's <{tag.QUESTION}> holds only {reply.question!r}. It must hold the question for the user."
     if not reply.draft and (reply.title or (reply.draft == "" and not reply.question and not tool)):
         return f"The reply's draft is empty. <{tag.DRAFT}> must hold the whole text, also where it has not changed."
-    if reply.arguments and not tool:
-        return f"The reply has <{tag.ARGUMENTS}> but names no tool. <{tag.TOOL}> must hold the tool's name."
+    if not tool and (reply.arguments or (reply.explanation and not reply.draft and not reply.question)):
+        return f"The reply describes a call but names no tool. <{tag.TOOL}> must hold the tool's name."
     return None
 
 

@@ -1,10 +1,11 @@
 """The system prompt's template, with the blocks that a task replaces."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
-from jinja2 import PackageLoader, Template, TemplateError, TemplateSyntaxError, nodes
+from jinja2 import PackageLoader, Template, TemplateError, TemplateSyntaxError, UndefinedError, nodes
 
 from errandry.errors import ErrandryError
 from errandry.faults import did_you_mean, quoted
@@ -37,7 +38,9 @@ def block_faults(blocks: Mapping[str, str]) -> list[str]:
             faults.append(f"{quoted(name)} is not a block of the prompt.{cure}")
             continue
         try:
-            render(_template(((name, source),)), EXAMPLE)
+            # A real turn may have what the example lacks: a second fact, or a field in a tool's parameters.
+            with suppress(UndefinedError):
+                render(_template(((name, source),)), EXAMPLE)
         except _FAILURES as error:
             line = f", line {error.lineno}" if isinstance(error, TemplateSyntaxError) else ""
             faults.append(f"block {quoted(name)}{line}: {_reason(error)}")

@@ -14,6 +14,8 @@ from typing import Any
 from jinja2 import BaseLoader, StrictUndefined, Template, TemplateRuntimeError, TemplateSyntaxError, Undefined, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from errandry.faults import quoted
+
 MAX_SECONDS = 0.1
 MAX_CHARS = 2_000_000
 
@@ -39,9 +41,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         """Reads a dict's keys alone: `{{ tool.items }}` is a mistake to report, not a method to print."""
-        if not isinstance(obj, dict):
-            return super().getattr(obj, attribute)
-        return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        return _field(obj, attribute) if isinstance(obj, dict) else super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return _field(obj, argument) if isinstance(obj, dict) else super().getitem(obj, argument)
 
     def parse_block(self, source: str) -> list[nodes.Node]:
         """Raises TemplateSyntaxError for anything beyond the allowed language."""
@@ -80,6 +83,14 @@ def render(template: Template, variables: Mapping[str, Any]) -> str:
         if size > MAX_CHARS:
             _check(size)
     return "".join(parts)
+
+
+def _field(record: dict[str, Any], name: Any) -> Any:
+    if name in record:
+        return record[name]
+    if not record:
+        return StrictUndefined(obj=record, name=name)
+    return StrictUndefined(f"there is no field {quoted(name)}; use {', '.join(record)}", exc=TemplateRuntimeError)
 
 
 def _check(size: int = 0) -> None:

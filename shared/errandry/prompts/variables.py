@@ -20,7 +20,7 @@ EXAMPLE: dict[str, Any] = {
         "tag_proper_nouns": True,
         "has_tools": True,
     },
-    "tools": [{"name": "search", "description": "Searches", "usage": "For facts", "parameters": {"type": "object"}}],
+    "tools": [{"name": "search", "description": "Searches", "usage": "For facts", "parameters": {}}],
     "user": {"name": "A name", "company_knowledge": "A company"},
     "inputs": [{"name": "subject", "description": "What it is about", "value": "A subject"}],
     "language": "en",

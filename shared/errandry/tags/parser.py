@@ -26,7 +26,6 @@ class TagParser:
         self._field: Field | None = self._message
         self._content: list[str] = []
         self._values: dict[str, str] = {}
-        self._questions: list[str] = []
         self._opened: set[str] = set()
         self._repeated: set[str] = set()
         self._in_execution = False
@@ -64,7 +63,8 @@ class TagParser:
             raw_arguments=raw_arguments,
             language=values.get(tag.LANGUAGE),
             flags={key: text.lower() for key, text in values.items() if key.startswith((tag.MISSING, tag.NEED_TOOL))},
-            question="\n".join(filter(None, self._questions)),
+            question=values.get(tag.QUESTION, ""),
+            explanation=values.get(tag.EXPLANATION, ""),
             repeated=frozenset(self._repeated),
             closes_reasoning=self._closes_reasoning,
             complete=complete,
@@ -84,7 +84,7 @@ class TagParser:
             if match and not final and (match.partial or match.lastgroup == "last"):
                 self._held = text[start:]
                 break
-            if match and match.partial and len(text) - start >= _CUT_TAG_CHARS and text[start] == "<":
+            if match and match.partial and len(text) - start >= _CUT_TAG_CHARS and text[start] != "`":
                 self._held, self._cut = text[start:], True
                 break
             if match and not match.partial:
@@ -170,9 +170,7 @@ class TagParser:
 
     def _leave(self) -> None:
         name, value = self._element, "".join(self._content).strip()
-        if name == tag.QUESTION:
-            self._questions.append(value)
-        elif name and value:
+        if name and value:
             if name in self._values and name in (tag.TOOL, tag.ARGUMENTS):
                 self._repeated.add(name)
             self._values[name] = value
@@ -185,7 +183,7 @@ class TagParser:
             return
         if self._field:
             self._show(self._field, text)
-            if self._element == tag.QUESTION:
+            if self._element in (tag.QUESTION, tag.EXPLANATION):
                 self._content.append(text)
         elif self._element:
             if self._element not in tag.REASONING:

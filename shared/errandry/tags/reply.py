@@ -13,7 +13,7 @@ class Reply:
     - `tool` is None unless the reply is `complete`, which means that no element was left open.
     - `arguments` is None unless `raw_arguments` is a JSON object.
     - `flags` maps `missing_*` and `need_tool` tags to their content, in lower case.
-    - `question` is the part of `message` that was tagged as one.
+    - `question` and `explanation` (of a tool call) are the parts of `message` last tagged as such.
     - `repeated` names the elements that may come once but came again.
     - `closes_reasoning` says that a reasoning element was closed without having been opened.
     """
@@ -27,6 +27,7 @@ class Reply:
     language: str | None
     flags: Mapping[str, str]
     question: str
+    explanation: str
     repeated: frozenset[str]
     closes_reasoning: bool
     complete: bool

@@ -1,0 +1,23 @@
+import pytest
+
+from errandry.llm import Endpoint
+from errandry.settings.models import ModelProfile
+from errandry.situation import Ending
+from errandry.strategies import answer
+from errandry.testing import Reply, ScriptedModel
+from tests.support.situations import Pieces, situation
+
+
+@pytest.mark.parametrize(("server", "finish"), [("generic", "stop"), ("llama.cpp", "length")])
+async def test_one_call_is_passed_on_as_it_streams(server, finish):
+    output = Pieces()
+    with ScriptedModel(Reply(["<draft>Dear", " Anna</draft>"], finish=finish)) as model:
+        endpoint = Endpoint(ModelProfile(base_url=model.url, model="any", server=server))
+        try:
+            ending = await answer(situation(), "single", endpoint.session(), output)
+        finally:
+            await endpoint.close()
+    [request] = model.requests
+    assert (ending, "".join(output)) == (Ending(finish), "<draft>Dear Anna</draft>")
+    assert request.last_user == "A table, please"
+    assert ("<missing_restaurant>" in request.body.get("grammar", "")) == (server == "llama.cpp")
