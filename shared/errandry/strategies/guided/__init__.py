@@ -1,0 +1,5 @@
+"""The strategy for small models: code takes the branches, and the model only copies, chooses and writes."""
+
+from errandry.strategies.guided.turn import answer
+
+__all__ = ["answer"]

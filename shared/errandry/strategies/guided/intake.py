@@ -1,0 +1,107 @@
+"""Turns what is new since the last accepted reply, the form and the user's messages, into remarks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from errandry.situation import Situation
+from errandry.strategies.guided import cues
+from errandry.strategies.guided.language import detect
+from errandry.strategies.guided.memory import Memory
+from errandry.strategies.guided.remarks import Remark
+from errandry.strategies.guided.slots import Slot, fact_slots
+from errandry.strategies.guided.words import shortened, spelled_out, stems
+from errandry.tasks.forms import split_inputs
+from errandry.tasks.model import Task
+
+READ_CHARACTERS = 12_000
+"""Facts are looked for in the start and the end of a longer message. The draft is written from all that fits."""
+
+_UNREAD_MESSAGES = 40
+_PICTURES = stems("image picture photo photograph screenshot imagen foto")
+
+
+def told_language(situation: Situation) -> str | None:
+    """The conversation's language, once something has told it."""
+    if situation.language:
+        return situation.language
+    typed = [entry.text for entry in situation.history if entry.role == "user" and not entry.action]
+    fields = [value for value in split_inputs(situation.task, situation.inputs)[0].values() if isinstance(value, str)]
+    greetings = {"bonjour": "fr", "bonsoir": "fr", "salut": "fr", "hola": "es", "buenas": "es"}
+    text = "\n".join((*typed, *fields))
+    return detect(text) or situation.user.language or greetings.get(text.lower().strip("¡!. \n"))
+
+
+def take_in(situation: Situation, memory: Memory, language: str) -> list[Remark]:
+    """Notes down what is new, and returns what of it is still to be read for facts."""
+    remarks = list(_form(situation, memory, language)) if memory.read_up_to == 0 else []
+    question, is_drafted = "", situation.draft is not None and memory.read_up_to > 0
+    for entry in situation.history:
+        is_new = entry.exchange > memory.read_up_to
+        if entry.role == "assistant":
+            question, is_drafted = entry.text, is_drafted or entry.draft_version is not None
+        elif entry.role == "user" and is_new and entry.text.strip():
+            asked = None if memory.waiting_for is None else frozenset(memory.waiting_for)
+            remark = make_remark(entry.text, question, language, asked)
+            remarks.append(remark)
+            memory.transcribed |= entry.transcribed
+            if not is_drafted and not _is_chatter(remark):
+                memory.note(entry.text.strip(), _label(situation.task, remark))
+    memory.record_calls(situation.history)
+    memory.read_up_to = max([memory.read_up_to, 1, *(entry.exchange for entry in situation.history)])
+    return remarks[-_UNREAD_MESSAGES:]
+
+
+def make_remark(text: str, question: str, language: str, asked: frozenset[str] | None = None) -> Remark:
+    return Remark(shortened(text.strip(), READ_CHARACTERS), shortened(question, 600), language.partition("-")[0], asked)
+
+
+def form_values(situation: Situation, slots: Sequence[Slot]) -> dict[str, str]:
+    """The slots that a form field settles by its name or its description."""
+    texts, images = split_inputs(situation.task, situation.inputs)
+    values = {slot.name: "(attached)" for slot in slots if images and slot.own & _PICTURES}
+    for name, value in texts.items():
+        if slot := _settled(situation.task, name, slots):
+            values[slot.name] = _written(value)
+    return values
+
+
+def _form(situation: Situation, memory: Memory, language: str) -> Iterator[Remark]:
+    task = situation.task
+    memory.facts.update(form_values(situation, fact_slots(task)))
+    for name, value in split_inputs(task, situation.inputs)[0].items():
+        memory.note(_written(value), spelled_out(name).capitalize())
+        slot = _settled(task, name, fact_slots(task))
+        if slot is None or slot.kind == "passage":
+            yield make_remark(_written(value), "", language, frozenset())
+
+
+def _settled(task: Task, name: str, slots: Sequence[Slot]) -> Slot | None:
+    descriptions = {
+        field.description_for_system.casefold()
+        for shown in task.task_displayed_data
+        for field in shown.json_input
+        if field.input_name == name
+    }
+    for slot in slots:
+        if spelled_out(slot.name) == spelled_out(name) or slot.description.casefold() in descriptions:
+            return slot
+    return None
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name}: {_written(each)}" for name, each in value.items())
+    return ", ".join(map(_written, value)) if isinstance(value, list) else str(value).strip()
+
+
+def _is_chatter(remark: Remark) -> bool:
+    is_refusal = bool(remark.question) and len(remark.words) <= 8 and cues.declines(remark.text)
+    return cues.greets(remark.text) or cues.thanks(remark.text) or is_refusal
+
+
+def _label(task: Task, remark: Remark) -> str:
+    """A bare "Friday" means nothing in the notes without what it answered."""
+    asked = [slot.name for slot in fact_slots(task) if remark.asks_for(slot)]
+    names = asked or list(remark.asked or ())
+    is_answer = len(names) == 1 and not cues.corrects(remark.text)
+    return spelled_out(names[0]).capitalize() if is_answer else ""

@@ -1,0 +1,77 @@
+"""What is carried from turn to turn. It is kept only with an accepted reply, so a failed turn's message is read again."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from pydantic import BaseModel, ValidationError
+
+from errandry.situation import Entry
+from errandry.strategies.guided.words import shortened
+
+_KEY = "guided"
+_NOTES = 40
+_NOTE_CHARACTERS = 60_000
+_RESULT_CHARACTERS = 8000
+
+
+class Note(BaseModel):
+    """Something that the user said before the first draft. `label` names what it answered."""
+
+    text: str
+    label: str = ""
+
+
+class Call(BaseModel):
+    """The latest call of one tool. `proposed` differs from `arguments` if the approver edited them."""
+
+    arguments: dict[str, Any]
+    proposed: dict[str, Any]
+    status: str = "pending"
+    result: str = ""
+
+
+class Memory(BaseModel):
+    read_up_to: int = 0
+    facts: dict[str, str] = {}
+    declined: list[str] = []
+    times_asked: dict[str, int] = {}
+    waiting_for: list[str] | None = None
+    tool: str | None = None
+    calls: dict[str, Call] = {}
+    notes: list[Note] = []
+    transcribed: bool = False
+
+    @classmethod
+    def of(cls, state: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(state.get(_KEY, {}))
+        except ValidationError:
+            return cls()  # The history is read again.
+
+    def state(self) -> dict[str, Any]:
+        return {_KEY: self.model_dump(exclude_defaults=True)}
+
+    def note(self, text: str, label: str = "") -> None:
+        """The first notes and the latest matter most, so the middle gives way."""
+        self.notes.append(Note(text=shortened(text, _NOTE_CHARACTERS // 2), label=label))
+        while len(self.notes) > _NOTES or sum(len(note.text) for note in self.notes) > _NOTE_CHARACTERS:
+            del self.notes[len(self.notes) // 2]
+
+    def record_calls(self, history: Sequence[Entry]) -> None:
+        for entry in history:
+            if entry.call is None or entry.exchange < self.read_up_to:
+                continue
+            arguments, earlier = dict(entry.call.arguments), self.calls.pop(entry.call.name, None)
+            call = Call(arguments=arguments, proposed=arguments)
+            if entry.role == "tool":
+                call.proposed = earlier.proposed if earlier else arguments
+                call.status, call.result = entry.status or "succeeded", shortened(entry.text, _RESULT_CHARACTERS)
+            self.calls[entry.call.name] = call
+
+    @property
+    def last_call(self) -> tuple[str, Call] | None:
+        return next(reversed(self.calls.items()), None)
+
+    @property
+    def written_notes(self) -> str:
+        return "\n".join(f"{note.label}: {note.text}" if note.label else note.text for note in self.notes)

@@ -1,0 +1,45 @@
+"""Edits that only put one value in another's place. Code makes them at once, and changes nothing else."""
+
+import re
+
+from errandry.strategies.guided import cues
+from errandry.strategies.guided.remarks import Remark
+from errandry.strategies.guided.words import FILLER, fold, word_set
+
+_WORDING = FILLER | word_set(
+    "change move switch rather meant say correction date day time amount fait finalement pardon mets mettez change"
+    " changez realidad perdon cambia cambialo sea"
+)
+_EXPLICIT = (
+    r"(?:replace|change|swap|remplacez?|cambia) (?P<old>.+?) (?:with|to|by|for|par|por) (?P<new>.+)",
+    r"(?:(?:it's|it is|make (?:it|that)|say|use|write) )(?P<new>.+?),? (?:instead of|rather than|not) (?P<old>.+)",
+)
+
+
+def swap_in(text: str, instruction: Remark) -> tuple[str, str] | None:
+    """What to replace and with what, if the instruction asks for that alone and `text` leaves no doubt."""
+    said = instruction.text.strip().rstrip(".!")
+    for pattern in _EXPLICIT:
+        if found := re.fullmatch(rf"(?i)(?:(?:please|sorry|actually|no),? )?{pattern}", said):
+            old, new = (found[name].strip("\"'“”«» ") for name in ("old", "new"))
+            is_literal = all(re.match(r"[\"'“«\d$€£A-Z]", found[name]) for name in ("old", "new"))
+            if is_literal and old and len(new.split()) <= 4 and " and " not in new and _whole(old).search(text):
+                return old, new
+    if len(instruction.measures) != 1 or not cues.corrects(said):
+        return None
+    mention = instruction.measures[0]
+    rest = (word for word in instruction.words if not mention.start <= word.start < mention.end)
+    if mention.sort == "count" or any(word.text not in _WORDING for word in rest):
+        return None
+    draft = Remark(text, language=instruction.language)
+    olds = {text[each.start : each.end] for each in draft.measures if each.sort == mention.sort}
+    olds = {old for old in olds if not re.search("today|yesterday|this |last |aujourd|hier|hoy|ayer", fold(old))}
+    return (olds.pop(), instruction.text[mention.start : mention.end]) if len(olds) == 1 else None
+
+
+def swapped(text: str, old: str, new: str) -> str:
+    return _whole(old).sub(lambda _: new, text)
+
+
+def _whole(old: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(old)}(?!\w)")
