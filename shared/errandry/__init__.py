@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from errandry.chat_templates import render_chat_template
     from errandry.client import AsyncClient, Client
     from errandry.errors import ErrandryError
     from errandry.graphs.chat import AsyncChatClient, ChatClient
@@ -22,6 +23,7 @@ __all__ = [
     "DecisionTree",
     "ErrandryError",
     "ToolContext",
+    "render_chat_template",
     "tool",
 ]
 
