@@ -7,9 +7,10 @@ import subprocess
 import httpx
 import pytest
 
+from errandry.effects import ROLES
 from errandry.testing import ScriptedModel
 from errandry_services.launcher.ports import free_port
-from errandry_services.launcher.roles import WORKERS, errandry
+from errandry_services.launcher.roles import errandry
 from tests.support.needs import need_program
 from tests.support.stores import clean_environment
 from tests.support.up import Up, survivors
@@ -54,8 +55,8 @@ def test_flower_shows_every_worker_and_queue_behind_its_password(up):
     with httpx.Client(base_url=url, auth=("errandry", password), trust_env=False, timeout=30) as flower:
         assert flower.get("/api/workers", auth=None).status_code == 401
         assert flower.get("/", auth=("errandry", "guess")).status_code == 401
-        assert [queue["name"] for queue in flower.get("/api/queues/length").json()["active_queues"]] == list(WORKERS)
-        wait_until(lambda: len(flower.get("/api/workers").json()) == len(WORKERS), "Flower to find the workers")
+        assert [queue["name"] for queue in flower.get("/api/queues/length").json()["active_queues"]] == list(ROLES)
+        wait_until(lambda: len(flower.get("/api/workers").json()) == len(ROLES), "Flower to find the workers")
 
 
 def test_secrets_are_on_no_command_line_in_no_log_and_in_no_readable_file(up):

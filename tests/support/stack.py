@@ -14,10 +14,11 @@ from typing import Any, ClassVar, Self
 import psycopg
 from psycopg.rows import dict_row
 
+from errandry.effects import ROLES
 from errandry.settings.root import bundled_tasks
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.ports import free_port, listening
-from errandry_services.launcher.roles import WORKERS, errandry
+from errandry_services.launcher.roles import errandry
 from tests.support.api import Api, Json
 from tests.support.stores import Databases, clean_environment, migrate, private_postgres, private_redis
 from tests.support.waiting import wait_until
@@ -68,7 +69,7 @@ class Stack(Api):
         self.port = free_port()
         super().__init__(f"http://127.0.0.1:{self.port}", secrets.token_hex(20))
         self.folder, self.model, self._databases = folder, model, databases
-        self._counts = {"gateway": 1, **dict.fromkeys(WORKERS, 1), **(roles or {})}
+        self._counts = {"gateway": 1, **dict.fromkeys(ROLES, 1), **(roles or {})}
         self._exits = ExitStack()
         self.processes: dict[str, list[Role]] = {role: [] for role in (*self._counts, "flower")}
         self.tasks_dir = Path(shutil.copytree(tasks or bundled_tasks(), folder / "tasks"))
@@ -119,7 +120,7 @@ class Stack(Api):
     def start(self, role: str, *arguments: str, env: Mapping[str, str] | None = None) -> Role:
         """Adds a worker, a `gateway` or `flower`, without waiting for it."""
         peers = self.processes[role]
-        port = None if role in WORKERS else self.port if role == "gateway" and not peers else free_port()
+        port = None if role in ROLES else self.port if role == "gateway" and not peers else free_port()
         command = errandry(role, "--port", str(port), *arguments) if port else errandry("worker", role, *arguments)
         name = f"{role}-{len(peers) + 1}"
         process = Role(name, command, self.env | dict(env or {}), self.folder / f"{name}.log")
@@ -142,8 +143,8 @@ class Stack(Api):
                 return True
             if not (status := self.status()):
                 return False
-            counted = all(status["workers"][role] >= len(live[role]) for role in WORKERS)
-            return counted and (status["ready"] or not all(live[role] for role in WORKERS))
+            counted = all(status["workers"][role] >= len(live[role]) for role in ROLES)
+            return counted and (status["ready"] or not all(live[role] for role in ROLES))
 
         try:
             wait_until(ready, timeout_s=150)

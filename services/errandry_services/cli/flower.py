@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
+from errandry.effects import ROLES
 from errandry.errors import ErrandryError
 from errandry_services.cli.connection import deployed_settings
 from errandry_services.launcher.ports import FLOWER_PORT, LOOPBACK, require_free
-from errandry_services.launcher.roles import FLOWER_USER, WORKERS
+from errandry_services.launcher.roles import FLOWER_USER
 
 
 @click.command("flower")
@@ -52,7 +53,7 @@ def _flower(celery: Any, host: str, port: int, password: str) -> Any:
     options.purge_offline_workers = 300
     options.tasks_columns = "name,uuid,state,args,received,runtime,worker,exception"
     # Flower would list only the queues that have a worker, hiding just the one that is filling up.
-    BaseHandler.get_active_queue_names = lambda _: list(WORKERS)
+    BaseHandler.get_active_queue_names = lambda _: list(ROLES)
     flower = Flower(capp=celery, options=options, **settings)
 
     def inspect_newcomers() -> None:

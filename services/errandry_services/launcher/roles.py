@@ -4,7 +4,6 @@ import sys
 import sysconfig
 from pathlib import Path
 
-WORKERS = ("llm", "parser", "tools", "upkeep")
 FLOWER_USER = "errandry"
 
 

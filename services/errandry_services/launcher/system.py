@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from pydantic import SecretStr
 
+from errandry.effects import ROLES
 from errandry.errors import ErrandryError
 from errandry.settings import Settings
 from errandry.settings.root import DEFAULT_MODEL
@@ -18,7 +19,7 @@ from errandry_services.launcher.home import Home, Run
 from errandry_services.launcher.local_model import LocalModel
 from errandry_services.launcher.ports import FLOWER_PORT, GATEWAY_PORT, LOOPBACK, free_port, listening, require_free
 from errandry_services.launcher.postgres import Postgres
-from errandry_services.launcher.roles import WORKERS, errandry
+from errandry_services.launcher.roles import errandry
 from errandry_services.launcher.valkey import Valkey
 
 DRAIN_S = 3
@@ -127,10 +128,10 @@ def _migrate(home: Home, database_url: str) -> None:
 @contextmanager
 def _roles(settings: Settings, home: Home, run: Run, gateway_port: int, flower_port: int) -> Iterator[list[Child]]:
     drain_s = settings.workers.drain_s if "drain_s" in settings.workers.model_fields_set else DRAIN_S
-    env = _environment(home, run) | {"ERRANDRY_WORKERS__DRAIN_S": str(drain_s)}
-    commands = {
+    env = _environment(home, run) | {"ERRANDRY_ROLES__DRAIN_S": str(drain_s)}
+    commands: dict[str, list[str]] = {
         "gateway": errandry("gateway", "--port", str(gateway_port)),
-        **{role: errandry("worker", role) for role in WORKERS},
+        **{role: errandry("worker", role) for role in ROLES},
         "flower": errandry("flower", "--port", str(flower_port)),
     }
     roles = [Child(name, command, env, home.log(name)) for name, command in commands.items()]

@@ -1,0 +1,138 @@
+# Errandry on one Docker host. docs/running.md says which variables to put in .env; none has a default.
+name: errandry
+
+x-stores: &stores
+  ERRANDRY_DATABASE_URL: postgresql://errandry:${POSTGRES_PASSWORD:?generate one with openssl rand -hex 24}@postgres:5432/errandry
+  ERRANDRY_REDIS_URL: redis://:${REDIS_PASSWORD:?generate one with openssl rand -hex 24}@redis:6379/0
+
+x-settings: &settings
+  <<: *stores
+  ERRANDRY_LLM_BASE_URL: ${ERRANDRY_LLM_BASE_URL:?name an OpenAI-compatible endpoint}
+  ERRANDRY_LLM_MODEL: ${ERRANDRY_LLM_MODEL:?name a model of that endpoint}
+  ERRANDRY_LLM_STRATEGY: ${ERRANDRY_LLM_STRATEGY:-}
+  ERRANDRY_TASKS_DIR: /tasks
+
+x-role: &role
+  build: .
+  init: true
+  restart: unless-stopped
+  stop_grace_period: 35s # Longer than workers.drain_s.
+  environment: *settings
+  volumes:
+    - ${ERRANDRY_TASKS_DIR:-./tasks}:/tasks:ro
+  extra_hosts:
+    - host.docker.internal:host-gateway
+  logging:
+    driver: local # It rotates.
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+    redis: {condition: service_healthy}
+
+x-checks: &checks
+  interval: 30s
+  timeout: 15s
+  start_period: 60s
+
+services:
+  postgres:
+    image: postgres:17-alpine
+    restart: unless-stopped
+    command: [postgres, -c, max_connections=300, -c, jit=off]
+    shm_size: 256mb
+    environment:
+      POSTGRES_USER: errandry
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?generate one with openssl rand -hex 24}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, which the image's short-lived set-up server does not answer.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, errandry]
+      interval: 3s
+      retries: 20
+
+  redis:
+    image: valkey/valkey:8-alpine
+    restart: unless-stopped
+    user: valkey
+    # It saves nothing, as Postgres is the truth. The password goes in by standard input, not on a command line.
+    command:
+      - sh
+      - -c
+      - |
+        exec valkey-server - <<END
+        requirepass $$REDISCLI_AUTH
+        save ""
+        END
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?generate one with openssl rand -hex 24}
+    healthcheck:
+      test: [CMD-SHELL, valkey-cli ping | grep -q PONG]
+      interval: 3s
+      retries: 20
+
+  migrate:
+    build: .
+    command: [migrate]
+    environment: *stores
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  gateway:
+    <<: *role
+    command: [gateway, --host, 0.0.0.0, --port, "8400"]
+    environment:
+      <<: *settings
+      ERRANDRY_API_KEY: ${ERRANDRY_API_KEY:?generate one with openssl rand -hex 24}
+      ERRANDRY_FLOWER_URL: http://127.0.0.1:5555
+    ports:
+      - 127.0.0.1:8400:8400
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8400/readyz', timeout=5)"]
+
+  llm:
+    <<: *role
+    command: [worker, llm]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -m, errandry_services.launcher.health, llm]
+    environment:
+      <<: *settings
+      ERRANDRY_LLM_API_KEY: ${ERRANDRY_LLM_API_KEY:-}
+
+  parser:
+    <<: *role
+    command: [worker, parser]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -m, errandry_services.launcher.health, parser]
+
+  tools:
+    <<: *role
+    command: [worker, tools]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -m, errandry_services.launcher.health, tools]
+
+  upkeep:
+    <<: *role
+    command: [worker, upkeep]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -m, errandry_services.launcher.health, upkeep]
+
+  flower:
+    <<: *role
+    command: [flower, --host, 0.0.0.0, --port, "5555"]
+    environment:
+      <<: *stores
+      ERRANDRY_FLOWER_PASSWORD: ${ERRANDRY_FLOWER_PASSWORD:?generate one with openssl rand -hex 24}
+    volumes: []
+    ports:
+      - 127.0.0.1:5555:5555
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:5555/healthcheck', timeout=5)"]
+
+volumes:
+  postgres:
