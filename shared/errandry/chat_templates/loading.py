@@ -28,7 +28,7 @@ def load_chat_template(name: str | os.PathLike[str]) -> ChatTemplate:
         source = (Path(__file__).parent / "builtin" / f"{name}.jinja").read_text()
         return ChatTemplate({"default": source}, BUILT_IN[name])
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises for an unknown user.)
-    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long.)
+    if name and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long.)
         return _from_folder(path)
     if os.path.isfile(path):  # noqa: PTH113
         return _from_folder(path.parent, config=path) if path.suffix == ".json" else _from_folder(path.parent, path)

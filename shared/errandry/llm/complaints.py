@@ -89,13 +89,19 @@ class Complaint:
         return ModelError("unavailable", "model_error", detail, self.retry_after)
 
 
+class Refused(Exception):
+    def __init__(self, complaint: Complaint) -> None:
+        self.complaint = complaint
+
+
 def quoted(text: str, profile: ModelProfile) -> str:
     """A server's words, fit for a log or an event: one short line, with no secret in it, whole or in part."""
-    key = profile.api_key.get_secret_value() if profile.api_key else ""
+    key = (profile.authorization or "").partition(" ")[2]
     text = text[:2000]
     for secret in filter(None, (key, unquote(urlsplit(profile.base_url).password or ""))):
-        size = min(len(secret), 8)
-        pieces = "|".join(re.escape(secret[start : start + size]) for start in range(len(secret) - size + 1))
+        # Any eight characters of it give a word away. A shorter secret must stand alone, or `x` would hide too much.
+        pieces = "|".join(re.escape(secret[start : start + 8]) for start in range(len(secret) - 7))
+        pieces = pieces or rf"(?<!\w){re.escape(secret)}(?!\w)"
         text = " ".join("[secret]" if re.search(pieces, word) else word for word in text.split())
     text = "".join(filter(str.isprintable, " ".join(storable(text).split())))
     return text[:400].rstrip(".") or "no reason given"

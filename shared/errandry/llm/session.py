@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from errandry.calls import Completion, ModelError, Request
 from errandry.llm.chunks import ChunkReader, Finish
-from errandry.llm.connection import Refused
+from errandry.llm.complaints import Refused
 from errandry.llm.dialects import GRAMMAR_SERVERS
 from errandry.llm.markers import JOINER
+from errandry.llm.overflow import trimmed_size
 
 if TYPE_CHECKING:
     from errandry.llm.endpoint import Endpoint
@@ -31,15 +32,14 @@ class Session:
         self._refused: tuple[Request, int | None] | None = None
 
     def shrink(self) -> None:
-        """Lowers `prompt_tokens` well below the prompt that overflowed, and into the window if the server named it."""
-        if self._refused:
-            request, window = self._refused
-            sent = sum(len(message.content) // 3 for message in request.messages)
-            self.prompt_tokens = min(self.prompt_tokens, sent)
-            if window:
-                self._reply_tokens = min(self._reply_tokens, window // 4)
-                self.prompt_tokens = min(self.prompt_tokens, window)
-        self.prompt_tokens //= 2
+        """After an overflow: halves the room for history, and keeps within the window if the server named it."""
+        if self._refused is None:
+            self.prompt_tokens //= 2
+            return
+        request, window = self._refused
+        self._reply_tokens = min(self._reply_tokens, window // 4) if window else self._reply_tokens * 3 // 4
+        room = window - self._reply_tokens if window else self.prompt_tokens
+        self.prompt_tokens = trimmed_size(request.messages, min(room, self.prompt_tokens))
 
     async def __call__(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         record: dict[str, Any] = {"reply": "", "finish": None}

@@ -1,8 +1,10 @@
 """Settings of one model: `[models.NAME]` in errandry.toml."""
 
+import base64
+import ipaddress
 import re
 from typing import Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
@@ -12,6 +14,18 @@ from errandry.settings.section import Section
 Roles = Literal["all", "alternating", "no_system"]
 
 _OWN_FIELDS = ("model", "messages", "prompt", "stream")
+
+
+def _is_usable(address: str) -> bool:
+    try:
+        url = urlsplit(address)
+        host = (url.hostname or "").encode("idna").decode()
+        if re.fullmatch(r"[\d.]+", host):
+            ipaddress.ip_address(host)
+        shaped = url.scheme in ("http", "https") and re.fullmatch(r"[\w.:-]+", host) and url.port != 0
+    except ValueError:
+        return False
+    return bool(shaped) and address.isprintable() and not re.search(r"[ ?#]", address)
 
 
 class ModelProfile(Section):
@@ -50,12 +64,7 @@ class ModelProfile(Section):
     @classmethod
     def _is_an_address(cls, value: str) -> str:
         value = value.strip()
-        try:
-            url = urlsplit(value)
-            usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-        except ValueError:
-            usable = False
-        if not usable or not value.isprintable() or re.search(r"[ ?#]", value):
+        if not _is_usable(value):
             raise ErrandryError(
                 "bad_settings",
                 "A model's base_url (ERRANDRY_LLM_BASE_URL) must be an http or https address with no query, "
@@ -87,6 +96,14 @@ class ModelProfile(Section):
                 "bad_settings", f"Errandry sets {taken[0]!r} itself. Remove it from the extra_body of {self.model!r}."
             )
         return self
+
+    @property
+    def authorization(self) -> str | None:
+        """The header's value, which is a secret: the key, or else the user name and password in `base_url`."""
+        if self.api_key:
+            return f"Bearer {self.api_key.get_secret_value()}"
+        credentials = unquote(urlsplit(self.base_url).netloc.rpartition("@")[0])
+        return f"Basic {base64.b64encode(credentials.encode()).decode()}" if credentials else None
 
     @property
     def address(self) -> str:

@@ -1,0 +1,32 @@
+"""How far to trim a prompt that the server found too long."""
+
+from collections.abc import Sequence
+
+from errandry.calls import Message
+from errandry.history import count_tokens
+from errandry.tags.vocabulary import DRAFT
+
+_IMAGE_TOKENS = 1000
+_FRAME_TOKENS = 112
+
+
+def trimmed_size(messages: Sequence[Message], room: int) -> int:
+    """A budget for what no prompt can do without, and for half of the rest or as much as `room` allows.
+
+    Halving the whole budget would change nothing in a short prompt, and leave no room for a long system prompt.
+    """
+    last_user = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
+    draft = next((message for message in reversed(messages) if f"<{DRAFT}>" in message.content), None)
+    needed, spare, begun = _FRAME_TOKENS, 0, False
+    for index, message in enumerate(messages):
+        begun = begun or message.role == "user"
+        size = count_tokens(message.content)
+        needed += _IMAGE_TOKENS * len(message.images)
+        if index > last_user and message.role == "tool":
+            needed += 2 * _FRAME_TOKENS  # The latest results are clipped, never dropped.
+            spare += size
+        elif index >= last_user or not begun or message is draft:
+            needed += size
+        else:
+            spare += size
+    return needed + max(0, min(spare // 2, room - needed))
