@@ -43,6 +43,7 @@ class Toolbox:
         self.specs: dict[str, ToolSpec] = {}
         self.origins: dict[str, str] = {}
         self.problems: list[str] = []
+        self.complete = False
         self._settings = settings
         self._search_drafts = search_drafts
         self._folder = settings.tasks_dir.absolute() / "tools"
@@ -79,7 +80,8 @@ class Toolbox:
     async def refresh(self, patient: bool = False) -> bool:
         """Looks for changes, and says whether `specs` has any.
 
-        A file or server that is slow to load is left for a later call, unless this one is `patient`.
+        A file or server that is slow to load is left for a later call, unless this one is `patient`. Until then
+        `complete` is false, and a tool that is missing from `specs` may still exist.
         """
         await self._check()
         for supplier in self._suppliers:
@@ -91,6 +93,7 @@ class Toolbox:
                 first = tools.setdefault(tool.spec.name, tool)
                 if first is not tool and supplier is not self._builtins:
                     self.problems.append(f"{tool.origin}: {first.origin} already defines {tool.spec.name}; rename one")
+        self.complete = not any(supplier.busy for supplier in self._suppliers)
         before = self.specs
         self.specs = {name: with_consent(tool.spec, self._settings) for name, tool in tools.items()}
         self.origins = {name: tool.origin for name, tool in tools.items()}
