@@ -1,5 +1,6 @@
 """A conversation with a tree task, kept in memory, so that a test can crash or cancel it at any commit."""
 
+import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -16,7 +17,7 @@ from errandry.verdicts import Accepted, judge
 def tree_task(nodes: Mapping[str, Any], *edges: Any, fields: Mapping[str, Any] | None = None, **tree: Any) -> Task:
     """The first node starts. An edge is `(from, to)` or `(from, to, {condition})`; with none, the nodes are a chain."""
     names = list(nodes)
-    listed = [{"from": a, "to": b, **dict(*rest)} for a, b, *rest in edges or zip(names, names[1:], strict=False)]
+    listed = [{"from": a, "to": b, **dict(*rest)} for a, b, *rest in edges or itertools.pairwise(names)]
     document = {"name_for_system": "walk", "definition_for_system": "The user wants help", **(fields or {})}
     return parse_task(document | {"tree": {"start": names[0], "nodes": dict(nodes), "edges": listed, **tree}})
 

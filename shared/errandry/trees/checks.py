@@ -6,27 +6,36 @@ from collections.abc import Iterable, Iterator
 
 from errandry.faults import did_you_mean
 from errandry.trees.model import ChoiceNode, DraftNode, Edge, Node, PromptNode, QuestionNode, ReviewNode, ToolNode, Tree
-from errandry.trees.patterns import pattern_fault
+from errandry.trees.patterns import pattern_fault, unrolled
 from errandry.trees.routes import folded
 from errandry.trees.templates import BUILT_IN, variables_in
 
+MAX_FAULTS = 50
+MAX_TREE_REPEATS = 20_000
+
 
 def tree_faults(tree: Tree, variables: Iterable[str]) -> list[str]:
-    """One sentence for each fault, with its cure. `variables` are the names of the form's inputs."""
-    given = {*variables, *BUILT_IN}
+    """One sentence for each of the first faults, with its cure. `variables` are the names of the form's inputs."""
+    if sum(unrolled(edge.regex) for edge in tree.edges if edge.regex) > MAX_TREE_REPEATS:
+        return [f"The counts in the edges' `regex` fields come to more than {MAX_TREE_REPEATS:,}. Use + or *."]
+    return list(dict.fromkeys(itertools.islice(_faults(tree, {*variables, *BUILT_IN}), MAX_FAULTS)))
+
+
+def _faults(tree: Tree, given: set[str]) -> Iterator[str]:
     after = {name: tree.after(name) for name in tree.nodes}
-    faults = [*_start_faults(tree, after), *_cycle_faults(tree)]
+    # Edges come first: one misspelt target may be why all that follows it is unreachable.
     for edge in tree.edges:
-        faults += _edge_faults(tree, edge)
+        yield from _edge_faults(tree, edge)
+    yield from _start_faults(tree, after)
+    yield from _cycle_faults(tree)
     for name, node in tree.nodes.items():
         before = {other for other in tree.nodes if name in after[other]}
-        found = (
-            *_variable_faults(tree, name, given, before),
-            *_else_faults(tree.exits[name].values()),
-            *_kind_faults(tree, node, before),
+        found = itertools.chain(
+            _variable_faults(tree, name, given, before),
+            _else_faults(tree.exits[name].values()),
+            _kind_faults(tree, node, before),
         )
-        faults += (f"Node {name!r} {fault}" for fault in found)
-    return list(dict.fromkeys(faults))
+        yield from (f"Node {name!r} {fault}" for fault in found)
 
 
 def _start_faults(tree: Tree, after: dict[str, set[str]]) -> Iterator[str]:

@@ -14,7 +14,7 @@ def pattern_fault(pattern: str) -> str | None:
 
     if re.search(r"\(\?[a-zA-Z-]*x", pattern):
         return "uses the verbose flag; write it without"
-    if _unrolled(pattern) > MAX_REPEATS:
+    if unrolled(pattern) > MAX_REPEATS:
         return f"has counts that multiply to more than {MAX_REPEATS}; use + or *"
     try:
         # `re` refuses the extensions of `regex`, such as recursion, whose memory no time-out bounds.
@@ -33,9 +33,9 @@ def search(pattern: str, text: str) -> bool:
     return regex.search(pattern, text, timeout=MATCH_SECONDS, concurrent=True) is not None
 
 
-def _unrolled(pattern: str) -> int:
-    """At most how many copies of one item the compiler makes. It unrolls the least count of every repeat."""
-    groups, items = [1], [1]
+def unrolled(pattern: str) -> int:
+    """At most how many copies of repeated items the compiler makes. It unrolls the least count of every repeat."""
+    groups, items = [1], []
     for group, count, plus in re.findall(r"(\)?)(?:\{(\d+)[,}]|(\+))", pattern):
         (groups if group else items).append(2 if plus else max(int(count), 1))
-    return math.prod(groups) * max(items)
+    return math.prod(groups) * (sum(items) or 1)

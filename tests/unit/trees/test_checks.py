@@ -36,6 +36,7 @@ def tree(nodes, *edges, **fields):
         (tree({"init": CHOICE, "a": P}, ("init", "a", {"equals": "biling"})), "not among the `choices`. Did you"),
         (tree({"init": CHOICE | {"choices": ["Yes", "yes."]}}), "same choice twice"),
         (tree({"init": CHOICE | {"about": "x", "examples": [{"text": "a", "answer": "b"}]}}), "example that answers"),
+        (tree({"init": P, "a": P}, *[("init", "a", {"regex": "a{1999}"})] * 11), "come to more than"),
         (tree({"init": {"type": "review"}}), "nothing to review"),
         (tree({"city": P}, start="city"), "has the name of an input"),
     ],

@@ -148,6 +148,12 @@ async def test_steps_are_capped_and_a_new_message_starts_again(converse):
     assert chat.path == [("a", "4"), ("a", "5"), ("a", "6")]
 
 
+@pytest.mark.parametrize("text", ["{message}{a}{a}", "{message}" + "{a}" * 1000])
+async def test_a_text_that_doubles_itself_is_stopped(converse, text):
+    chat = converse(tree_task({"a": says(text)}, ("a", "a", {"limit": 99})), Replies())
+    assert (await failure(chat.say("word " * 20_000))).code == "walk_too_large"
+
+
 async def test_a_dead_end_names_node_and_answer_and_a_retry_runs_that_node_again(converse):
     nodes = {"hi": says("Hello"), "a": {"prompt": "A"}, "b": {"prompt": "B"}, "end": says("Bye")}
     task = tree_task(nodes, ("hi", "a"), ("a", "b"), ("b", "end", {"equals": "yes"}))

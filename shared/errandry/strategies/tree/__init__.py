@@ -12,6 +12,7 @@ from errandry.strategies.tree.turn import Event, Turn, completed, started
 from errandry.strategies.tree.walk import Step, Stuck, Unsent
 from errandry.trees.model import ChoiceNode, ToolNode
 from errandry.trees.routes import TreeError, check_steps
+from errandry.trees.templates import MAX_CHARS
 
 
 async def answer(situation: Situation, model: Model, output: Output) -> Ending:
@@ -35,6 +36,8 @@ def _enter(turn: Turn) -> list[Event]:
     if turn.walk.at is None:
         return []
     check_steps(len(turn.walk.path), turn.tree.max_steps, turn.walk.at)
+    if sum(len(step.answer) for step in turn.walk.path) > MAX_CHARS:
+        raise TreeError("walk_too_large", f"The walk's answers pass {MAX_CHARS:,} characters. Ask for shorter ones.")
     turn.walk.begun = True
     return [started(turn.walk.at)]
 
@@ -52,7 +55,8 @@ async def _leave(turn: Turn, step: Step) -> None:
     except TreeError as error:
         walk.stuck = Stuck(turn_id=turn.situation.turn_id, code=error.code, detail=error.detail)
         # A later turn runs the node again, unless that cannot help or might repeat a tool's effect.
-        if len(walk.path) >= tree.max_steps or (isinstance(node, ToolNode) and step.status != "failed"):
+        is_spent = error.code in ("too_many_steps", "walk_too_large")
+        if is_spent or (isinstance(node, ToolNode) and step.status != "failed"):
             walk.at = None
         await turn.commit(completed(step))
         raise

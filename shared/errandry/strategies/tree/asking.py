@@ -18,7 +18,7 @@ async def ask_text(
     return whole_text(await model(Request(messages), on_text), subject)
 
 
-async def ask_choice(model: Model, messages: Sequence[Message], options: Sequence[str]) -> str:
+async def ask_choice(model: Model, messages: Sequence[Message], options: Sequence[str], subject: str) -> str:
     """One of `options`. A model that twice gives none has its own words returned, for an else edge to take."""
     *context, last = messages
     reminded = Message(last.role, f"{last.content}\n\n{choices.REMINDER}", images=last.images)
@@ -26,7 +26,7 @@ async def ask_choice(model: Model, messages: Sequence[Message], options: Sequenc
         completion = await model(Request([*context, prompt], temperature=0, schema=choices.choice_schema(options)))
         if choice := choices.read_choice(completion.text, options):
             return choice
-    return completion.text.strip()
+    return whole_text(completion, subject)
 
 
 async def ask_arguments(model: Model, prompts: Prompts, spec: ToolSpec, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -65,7 +65,9 @@ def _hear_user(walk: Walk, tree: Tree, situation: Situation, said: Sequence[Entr
     drafted = walk.latest_draft(tree) if walk.path else situation.draft
     ended = node is None and not walk.stuck
     on_draft = bool(action and action.needs_draft and not plain) or bool(ended and (drafted or (walk.path and plain)))
-    if last.action == "start" or not (node or on_draft):
+    if last.action == "start":
+        return Walk(at=tree.start, message=text, heard=walk.heard)
+    if not (node or on_draft):
         return Walk(at=tree.start, message=text, heard=walk.heard, unsent=walk.unsent)
     if on_draft or isinstance(node, ReviewNode):
         unmet = walk.remark.text if walk.remark else ""

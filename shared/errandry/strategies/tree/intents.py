@@ -8,6 +8,8 @@ from errandry.trees.model import ChoiceNode, Example
 
 Intent = Literal["accept", "refuse", "change", "question"]
 
+_LONGEST_VERDICT = 1000
+
 
 def _words(text: str) -> list[str]:
     """In lower case, without accents or apostrophes. Whatever else could carry meaning is a word of its own."""
@@ -86,6 +88,8 @@ _QUESTION_OR_CHANGE = ChoiceNode(
 
 def plain_intent(remark: str) -> Intent | None:
     """`accept` or `refuse` for a remark that says nothing else, `change` for a plain order, or else None."""
+    if len(remark) > _LONGEST_VERDICT:
+        return "change"
     words = set(_words(remark))
     if words <= _YES | _NO | _FILLERS and words & (_YES | _NO):
         return "refuse" if words & _NO else "accept"

@@ -18,7 +18,7 @@ async def visit(turn: Turn, name: str) -> Step | None:
         case PromptNode():
             text = await _prompt(turn, name, node)
         case ChoiceNode():
-            text = await ask_choice(turn.model, turn.prompts.choice(node), node.choices)
+            text = await ask_choice(turn.model, turn.prompts.choice(node), node.choices, f"node {name!r}")
         case DraftNode():
             text = await _draft(turn, name, node)
         case MessageNode():
@@ -72,7 +72,7 @@ async def _propose(turn: Turn, name: str, node: ToolNode) -> Step | None:
     walk = turn.walk
     spec = next((spec for spec in turn.situation.tools if spec.name == node.tool), None)
     if spec is None:
-        problem = f"The tool {node.tool} is not installed, or this message has used up its tool calls."
+        problem = f"The tool {node.tool} was not called: this message has used up its tool calls."
         return Step(node=name, answer=problem, status="failed")
     given = arguments.filled(node.arguments, turn.prompts.values(), spec.parameters)
     if argument_fault(spec.parameters, given | walk.arguments):

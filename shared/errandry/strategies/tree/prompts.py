@@ -1,6 +1,6 @@
 """What the model is sent for each kind of node, within its prompt budget."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -138,8 +138,9 @@ class Prompts:
     def _earlier(self, tokens: int) -> list[Message]:
         """The latest steps that fit. The very latest is cut to fit, because a prompt mostly speaks of it."""
         kept: list[Message] = []
-        for exchange in reversed(list(self._exchanges())):
-            if not kept and _size(exchange) > tokens:
+        for place in reversed(range(len(self._walk.path))):
+            exchange = self._exchange(place)
+            if exchange and not kept and _size(exchange) > tokens:
                 share = max(tokens // len(exchange) - _MESSAGE_TOKENS, _SHORTEST_VALUE_TOKENS)
                 exchange = [replace(message, content=clip(message.content, share)) for message in exchange]
             if (tokens := tokens - _size(exchange)) < 0:
@@ -147,22 +148,24 @@ class Prompts:
             kept[:0] = exchange
         return kept
 
-    def _exchanges(self) -> Iterator[list[Message]]:
-        values = self._given | {"message": self._walk.message}
-        for step in self._walk.path:
-            match node := self._tree.nodes[step.node]:
-                case QuestionNode():
-                    asked = fill(worded(node.text, self.language), values)
-                    yield [Message("assistant", asked), Message("user", step.answer)]
-                case ToolNode():
-                    call = ToolCall("", node.tool, {})
-                    yield [Message("user", fate(Entry("tool", step.answer, call=call, status=step.status)))]
-                case MessageNode() | ReviewNode():
-                    pass
-                case _:
-                    prompt = [Message("user", fill(node.prompt, values))] if node.prompt else []
-                    yield [*prompt, Message("assistant", step.answer)]
-            values[step.node] = step.answer
+    def _exchange(self, place: int) -> list[Message]:
+        """A step of the path as chat. Its prompt is filled again, as it was then, so that it need not be stored."""
+        *before, step = self._walk.path[: place + 1]
+        values = self._given | {"message": self._walk.message} | {earlier.node: earlier.answer for earlier in before}
+        match node := self._tree.nodes[step.node]:
+            case QuestionNode():
+                return [
+                    Message("assistant", fill(worded(node.text, self.language), values)),
+                    Message("user", step.answer),
+                ]
+            case ToolNode():
+                call = ToolCall("", node.tool, {})
+                return [Message("user", fate(Entry("tool", step.answer, call=call, status=step.status)))]
+            case MessageNode() | ReviewNode():
+                return []
+            case _:
+                prompt = [Message("user", fill(node.prompt, values))] if node.prompt else []
+                return [*prompt, Message("assistant", step.answer)]
 
 
 def _text(value: Any) -> str:

@@ -18,7 +18,7 @@ async def act_on_remark(turn: Turn, remark: Remark) -> None:
         step: Step | None = turn.reviewed(walk.at, node)
     else:
         review, step = None, walk.latest_draft(turn.tree)
-    text = step.answer if step else draft.text if draft else ""
+    text = step.answer if step else walk.unsent.draft or (draft.text if draft else "")
     match await _intent(turn, remark):
         case "change":
             await _revise(turn, remark, step, text)
@@ -42,8 +42,8 @@ async def _intent(turn: Turn, remark: Remark) -> Intent:
     remark.intent = remark.intent or plain_intent(remark.text)
     if remark.intent is None:
         node = intent_choice(remark.text)
-        choice = await ask_choice(turn.model, turn.prompts.choice(node, remark=remark.text), node.choices)
-        remark.intent = chosen_intent(choice, node)
+        messages = turn.prompts.choice(node, remark=remark.text)
+        remark.intent = chosen_intent(await ask_choice(turn.model, messages, node.choices, "the review"), node)
         await turn.commit()
     return remark.intent
 
