@@ -6,6 +6,7 @@ from typing import Any
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from errandry import ErrandryError
 from errandry.calls import Message, ModelError, Request, ToolCall
@@ -14,6 +15,7 @@ from errandry.llm.probe import probe
 from errandry.llm.roles import by_turns, chat_messages
 from errandry.prompts import task_prompt
 from errandry.settings.models import ModelProfile, Roles
+from errandry.settings.root import Settings
 from errandry.situation import Draft, Entry, Situation
 from errandry.tasks.loading import parse_task
 from errandry.testing import Call, Refusal, ScriptedModel
@@ -235,6 +237,14 @@ def test_a_bad_profile_names_its_setting(fields: dict[str, Any], named: str) -> 
     with pytest.raises(ErrandryError, match=named) as caught:
         ModelProfile(**{"base_url": "http://127.0.0.1:1/v1", "model": "m"} | fields)
     assert "secret" not in caught.value.detail
+
+
+@pytest.mark.parametrize("fallback", ["bakup", "main"])
+def test_a_fallback_must_name_another_model(fallback: str) -> None:
+    profile = {"base_url": "http://127.0.0.1:1/v1", "model": "m"}
+    Settings(models={"main": profile | {"fallbacks": ["backup"]}, "backup": profile})
+    with pytest.raises(ValidationError, match=f"main falls back on '{fallback}'"):
+        Settings(models={"main": profile | {"fallbacks": [fallback]}, "backup": profile})
 
 
 def _enforcing(call: Call) -> str:

@@ -11,7 +11,7 @@ _FRAME_TOKENS = 112
 
 
 def trimmed_size(messages: Sequence[Message], room: int) -> int:
-    """A budget for what no prompt can do without, and for half of the rest or as much as `room` allows.
+    """A budget for what no prompt can do without, and for half of the rest, within `room`.
 
     Halving the whole budget would change nothing in a short prompt, and leave no room for a long system prompt.
     """
@@ -29,4 +29,4 @@ def trimmed_size(messages: Sequence[Message], room: int) -> int:
             needed += size
         else:
             spare += size
-    return needed + max(0, min(spare // 2, room - needed))
+    return min(needed + spare // 2, room)

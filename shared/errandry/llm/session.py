@@ -27,8 +27,8 @@ class Session:
         self.calls: list[dict[str, Any]] = []
         self.takes_grammar = profile.server in GRAMMAR_SERVERS
         self._endpoint = endpoint
-        self._reply_tokens = min(profile.max_output_tokens, profile.context_tokens // 2)
-        self.prompt_tokens = profile.context_tokens - self._reply_tokens
+        self.reply_tokens = min(profile.max_output_tokens, profile.context_tokens // 2)
+        self.prompt_tokens = profile.context_tokens - self.reply_tokens
         self._refused: tuple[Request, int | None] | None = None
 
     def shrink(self) -> None:
@@ -37,8 +37,8 @@ class Session:
             self.prompt_tokens //= 2
             return
         request, window = self._refused
-        self._reply_tokens = min(self._reply_tokens, window // 4) if window else self._reply_tokens * 3 // 4
-        room = window - self._reply_tokens if window else self.prompt_tokens
+        self.reply_tokens = min(self.reply_tokens, window // 4) if window else self.reply_tokens * 3 // 4
+        room = window - self.reply_tokens if window else self.prompt_tokens
         self.prompt_tokens = trimmed_size(request.messages, min(room, self.prompt_tokens))
 
     async def __call__(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
@@ -66,7 +66,7 @@ class Session:
     async def _negotiate(self, request: Request, record: dict[str, Any], on_text: Callable[[str], None]) -> Finish:
         """Sends the request, and sends it again in a plainer form if it is the form that the server refuses."""
         endpoint = self._endpoint
-        max_tokens = min(request.max_tokens or self._reply_tokens, self._reply_tokens)
+        max_tokens = min(request.max_tokens or self.reply_tokens, self.reply_tokens)
         dialect = first = endpoint.dialect(request)
         while True:
             body = await endpoint.body(request, max_tokens, dialect)

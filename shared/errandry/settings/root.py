@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from errandry.errors import ErrandryError
@@ -91,6 +91,15 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
+
+    @field_validator("models")
+    @classmethod
+    def _fallbacks_exist(cls, models: dict[str, ModelProfile]) -> dict[str, ModelProfile]:
+        for name, profile in models.items():
+            others = sorted({*models, DEFAULT_MODEL} - {name})
+            if unknown := [fallback for fallback in profile.fallbacks if fallback not in others]:
+                raise ValueError(f"{name} falls back on {unknown[0]!r}. Name another model; there are: {others}")
+        return models
 
     @cached_property
     def profiles(self) -> dict[str, ModelProfile]:
