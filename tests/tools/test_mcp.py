@@ -67,6 +67,7 @@ async def test_a_stdio_server_through_its_life(bench, tmp_path, monkeypatch):
     assert is_gone(restarted.result)
 
 
+@pytest.mark.slow
 async def test_an_http_server_that_comes_late_dies_and_returns(bench, tmp_path):
     port = free_port()
     desk = {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"Authorization": "Bearer desk-secret"}}

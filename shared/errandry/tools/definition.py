@@ -12,6 +12,7 @@ from errandry.schemas import schema_fault
 from errandry.situation import ToolSpec
 from errandry.text import json_fault
 
+MAX_DESCRIPTION_CHARS = 20_000
 YEAR_S = 366 * 86400
 
 
@@ -19,7 +20,7 @@ class Definition(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, hide_input_in_errors=True)
 
     name: str
-    description: str = Field("", max_length=20_000)
+    description: str = Field("", max_length=MAX_DESCRIPTION_CHARS)
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
     timeout_s: float = Field(30.0, gt=0, le=YEAR_S)
     approval_ttl_s: float = Field(86400.0, gt=0, le=YEAR_S)

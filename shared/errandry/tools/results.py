@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote, quote_plus
 
 from errandry.text import storable
@@ -14,7 +14,7 @@ MIN_SECRET_CHARS = 6
 MARGIN_CHARS = 16_384
 MAX_SOURCES = 20
 
-SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
+_SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 
 _CUT = "\n[The rest was cut.]"
 _LINK = re.compile(r"(https?://|/(?![/\\]))\S{1,2000}", re.IGNORECASE)
@@ -35,8 +35,13 @@ def is_link(url: str) -> bool:
     return _LINK.fullmatch(url) is not None
 
 
-def redacted(text: str, secrets: Sequence[str]) -> str:
-    return _text(text, _pattern(secrets), 2000, "…")
+def redacted(text: str, secrets: Sequence[str], max_chars: int = 2000) -> str:
+    return _text(text, _pattern(secrets), max_chars, "…")
+
+
+def named_secrets(variables: Mapping[str, str]) -> list[str]:
+    """The values of the variables that are named as secrets are. An error often quotes a request, key and all."""
+    return [value for name, value in variables.items() if _SECRET_NAME.search(name)]
 
 
 def _text(text: str, secrets: re.Pattern[str], max_chars: int, mark: str) -> str:

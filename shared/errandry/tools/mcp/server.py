@@ -15,9 +15,9 @@ from yarl import URL
 
 from errandry.settings.tools import McpServer
 from errandry.tools.call import CHANGED, Call, Outcome, Source, Tool
-from errandry.tools.definition import Definition
+from errandry.tools.definition import MAX_DESCRIPTION_CHARS, Definition
 from errandry.tools.mcp.connection import Connection, http_statuses
-from errandry.tools.results import SECRET_NAME, redacted
+from errandry.tools.results import named_secrets, redacted
 from errandry.tools.supplier import Supplier
 
 _RELIST_S = 30
@@ -41,6 +41,7 @@ class Server(Supplier):
         self._secrets = _secrets(settings)
         self._listed: list[types.Tool] = []
         self._faults: list[str] = []
+        self._closed = False
         self._connection: Connection | None = None
         self._holders: set[asyncio.Task[None]] = set()
         self._watching: asyncio.Task[None] | None = None
@@ -52,6 +53,7 @@ class Server(Supplier):
             self._watching = asyncio.create_task(self._watch())
 
     async def close(self) -> None:
+        self._closed = True
         if self._watching is not None:
             self._watching.cancel()
         await super().close()
@@ -89,7 +91,7 @@ class Server(Supplier):
             if self._connection is connection and not (connection.calls and isinstance(error, TimeoutError)):
                 self._connection = None
                 connection.close_when_unused()
-            if may_be_stale and self._connection is not connection:
+            if may_be_stale and not self._closed and self._connection is not connection:
                 return await self._list()
             cause = redacted(_cause(error), self._secrets)
             self.problems = [f"{self._origin}: the server is not available: {cause}"]
@@ -105,7 +107,7 @@ class Server(Supplier):
         for each in listed:
             document = {
                 "name": re.sub(r"[^A-Za-z0-9_.-]", "_", f"{self._name}_{each.name}"),
-                "description": each.description or "",
+                "description": redacted(each.description or "", self._secrets, MAX_DESCRIPTION_CHARS),
                 "parameters": each.input_schema,
                 "timeout_s": self._settings.timeout_s,
                 "approval_ttl_s": self._settings.approval_ttl_s,
@@ -181,9 +183,8 @@ def _cause(error: BaseException) -> str:
 def _secrets(settings: McpServer) -> list[str]:
     """Headers, the URL's credentials, and those variables that come from the environment or are named as secrets."""
     found = [value.get_secret_value().strip().rpartition(" ")[2] for value in settings.headers.values()]
-    for name, value in settings.env.items():
-        if SECRET_NAME.search(name) or value.get_secret_value() in os.environ.values():
-            found.append(value.get_secret_value())
+    env = {name: value.get_secret_value() for name, value in settings.env.items()}
+    found += [*named_secrets(os.environ), *named_secrets(env), *set(env.values()).intersection(os.environ.values())]
     if settings.url:
         with suppress(ValueError):
             found += [settings.url, URL(settings.url).password or "", *URL(settings.url).query.values()]

@@ -14,7 +14,7 @@ from errandry.tools.children import Children
 from errandry.tools.definition import Definition
 from errandry.tools.files import Stamps
 from errandry.tools.python.process import Contents, HostProcess, ProcessEndedError
-from errandry.tools.results import SECRET_NAME, redacted
+from errandry.tools.results import named_secrets, redacted
 from errandry.tools.supplier import Supplier
 
 # An import may fail for a passing reason, such as a database that is down.
@@ -63,8 +63,7 @@ class PythonModule(Supplier):
             contents = Contents((), [f"importing it took more than {self._settings.start_timeout_s:g} s"], (), ())
         except (ProcessEndedError, OSError) as error:
             contents = Contents((), [f"importing it failed: the process {error}"], (), ())
-        # An exception's text often quotes the request that failed, key and all.
-        secrets = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
+        secrets = named_secrets(os.environ)
         tools, problems = [], list(contents.problems)
         for document in contents.definitions:
             try:
