@@ -1,0 +1,82 @@
+"""Approvals: deciding them, and running the calls that they allow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from errandry.effects import Json
+from errandry.store.database import Database, Once, Refused
+from errandry.store.pages import Paging, newest_first
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    approve: bool
+    by: str
+    arguments: Json | None = None
+    reason: str | None = None
+    remember: bool = False
+
+
+async def read(db: Database, tenant: str, approval_id: str) -> Json:
+    approval: Json | None = await db.value(
+        "SELECT approval_view(a) FROM approvals a WHERE id = %(id)s AND tenant = %(tenant)s",
+        id=approval_id,
+        tenant=tenant,
+    )
+    if approval is None:
+        raise Refused("approval_not_found")
+    return approval
+
+
+async def find(db: Database, tenant: str, filters: Json, paging: Paging) -> Json:
+    return await newest_first(db, "approvals", "approval_view", {"tenant": tenant, **filters}, paging)
+
+
+async def decide(db: Database, tenant: str, approval_id: str, decision: Decision, once: Once | None) -> Json:
+    try:
+        approval: Json = await db.change(
+            "decide_approval",
+            once,
+            tenant=tenant,
+            approval=approval_id,
+            approve=decision.approve,
+            arguments=decision.arguments,
+            reason=decision.reason,
+            by=decision.by,
+            remember=decision.remember,
+        )
+    except Refused as refused:
+        if refused.code == "approval_expired":
+            await expire(db, approval_id)
+        raise
+    return approval
+
+
+async def expire(db: Database, approval_id: str) -> None:
+    await db.change("expire_approval", approval=approval_id)
+
+
+async def post_result(
+    db: Database, tenant: str, approval_id: str, status: str, result: str, by: str, once: Once | None
+) -> Json:
+    approval: Json = await db.change(
+        "post_result", once, tenant=tenant, approval=approval_id, status=status, result=result, by=by
+    )
+    return approval
+
+
+async def claim_call(db: Database, approval_id: str, lease_s: float) -> Json | None:
+    """The call to make, or None if there is none for this worker to make."""
+    call: Json | None = await db.change("claim_call", approval=approval_id, lease_s=lease_s)
+    return call
+
+
+async def finish_call(
+    db: Database, approval_id: str, claim: int, status: str, result: str, sources: Sequence[Any]
+) -> str | None:
+    """The approval's status now, or None if the claim was lost."""
+    reached: str | None = await db.change(
+        "finish_call", approval=approval_id, claim=claim, status=status, result=result, sources=list(sources)
+    )
+    return reached

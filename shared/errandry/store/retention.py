@@ -1,0 +1,26 @@
+"""Rows that have outlived their use."""
+
+from errandry.store.database import Database
+
+
+async def forget_expired(db: Database) -> bool:
+    """Deletes a batch of expired tokens and idempotency keys, and says whether there may be more."""
+    return bool(await db.call("forget_expired"))
+
+
+async def idle_conversations(db: Database, idle_s: float, after: str | None) -> list[str]:
+    """An id holds the time of its making, so only conversations that are old enough are read."""
+    found: list[str] | None = await db.value(
+        """SELECT json_agg(id) FROM (
+            SELECT id FROM conversations
+            WHERE id > %(after)s AND id < (SELECT id_at(now() - make_interval(secs => %(idle_s)s)))
+              AND updated_at < now() - make_interval(secs => %(idle_s)s)
+            ORDER BY id LIMIT 500) idle""",
+        idle_s=idle_s,
+        after=after or "00000000-0000-0000-0000-000000000000",
+    )
+    return found or []
+
+
+async def delete_if_idle(db: Database, conversation_id: str, idle_s: float) -> bool:
+    return await db.change("delete_idle_conversation", conversation=conversation_id, idle_s=idle_s) is not None

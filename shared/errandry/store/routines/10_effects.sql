@@ -1,0 +1,90 @@
+-- The frame of every change: hold the conversation, change rows and emit events, then return the effects.
+
+-- Rolls the change back. The gateway knows each code's status and wording.
+CREATE OR REPLACE FUNCTION refuse(_code text, _retry_after double precision DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION USING ERRCODE = 'ER000', MESSAGE = _code, HINT = coalesce(ceil(_retry_after)::text, '');
+END $$;
+
+CREATE OR REPLACE FUNCTION last_sequence(_conversation uuid) RETURNS int LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN coalesce((SELECT sequence FROM events WHERE conversation_id = _conversation ORDER BY sequence DESC LIMIT 1), 0);
+END $$;
+
+-- Takes the conversation's turn to change, and returns its last event's sequence; null if it is gone.
+CREATE OR REPLACE FUNCTION hold(_conversation uuid) RETURNS int LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM conversations WHERE id = _conversation FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    END IF;
+    RETURN last_sequence(_conversation);
+END $$;
+
+-- `hold`, on behalf of a tenant: what is another's, or is gone, is refused as `_missing`.
+CREATE OR REPLACE FUNCTION hold_own(_tenant text, _conversation uuid, _missing text) RETURNS int LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM conversations WHERE id = _conversation AND tenant = _tenant FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        PERFORM refuse(_missing);
+    END IF;
+    RETURN last_sequence(_conversation);
+END $$;
+
+-- `hold`, on behalf of a worker: null unless `_claim` is still the one in force.
+CREATE OR REPLACE FUNCTION hold_claim(_subject uuid, _role text, _claim bigint) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    since int := hold((SELECT conversation_id FROM jobs WHERE subject = _subject));
+BEGIN
+    RETURN (SELECT since FROM jobs WHERE subject = _subject AND role = _role AND claim = _claim);
+END $$;
+
+CREATE OR REPLACE FUNCTION emit(_conversation uuid, _turn uuid, _type text, _fields jsonb) RETURNS int
+LANGUAGE plpgsql AS $$
+DECLARE
+    next_sequence int := last_sequence(_conversation) + 1;
+BEGIN
+    INSERT INTO events VALUES (_conversation, next_sequence, _fields || jsonb_build_object(
+        'type', _type, 'conversation_id', _conversation, 'turn_id', _turn,
+        'sequence', next_sequence, 'created_at', clock_timestamp()));
+    RETURN next_sequence;
+END $$;
+
+-- What the caller must do once this has committed: publish the events after `_since`, and ring the bells.
+CREATE OR REPLACE FUNCTION effects(_tenant text, _conversation uuid, _since int, _answer json) RETURNS json
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN json_build_object(
+        'answer', _answer,
+        'conversation_id', _conversation,
+        'events', (SELECT json_agg(data ORDER BY sequence) FROM events
+                   WHERE conversation_id = _conversation AND sequence > _since),
+        'bells', dispatch(_tenant));
+END $$;
+
+-- A request with an Idempotency-Key runs as coalesce(recall(...), remember(..., change(...))): one statement,
+-- so the key commits with its effect, and a paused gateway holds no lock.
+CREATE OR REPLACE FUNCTION recall(_scope bytea, _request bytea) RETURNS json LANGUAGE plpgsql AS $$
+DECLARE
+    earlier idempotency_keys;
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended(_scope::text, 0));
+    SELECT * INTO earlier FROM idempotency_keys WHERE scope = _scope;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    ELSIF earlier.expires_at <= now() THEN
+        DELETE FROM idempotency_keys WHERE scope = _scope;
+        RETURN NULL;
+    ELSIF earlier.request <> _request THEN
+        PERFORM refuse('idempotency_key_reused');
+    END IF;
+    RETURN json_build_object('answer', earlier.answer);
+END $$;
+
+CREATE OR REPLACE FUNCTION remember(_scope bytea, _request bytea, _effects json) RETURNS json LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO idempotency_keys (scope, request, answer, conversation_id)
+    VALUES (_scope, _request, _effects -> 'answer', (_effects ->> 'conversation_id')::uuid);
+    RETURN _effects;
+END $$;

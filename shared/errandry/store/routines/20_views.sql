@@ -1,0 +1,90 @@
+-- Rows in the shapes of errandry.resources.
+
+CREATE OR REPLACE FUNCTION draft_view(d drafts) RETURNS jsonb LANGUAGE sql STABLE AS $$
+    SELECT jsonb_build_object('version', d.version, 'title', d.title, 'text', d.text, 'author', d.author,
+                              'sources', d.sources, 'created_at', d.created_at)
+$$;
+
+CREATE OR REPLACE FUNCTION current_draft(_conversation uuid) RETURNS drafts LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT d FROM drafts d WHERE conversation_id = _conversation ORDER BY version DESC LIMIT 1);
+END $$;
+
+CREATE OR REPLACE FUNCTION run_by(a approvals) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE a.spec ->> 'kind' WHEN 'caller' THEN 'caller' ELSE 'worker' END
+$$;
+
+CREATE OR REPLACE FUNCTION approval_view(a approvals) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT json_build_object(
+        'id', a.id, 'conversation_id', a.conversation_id, 'turn_id', a.turn_id, 'status', a.status, 'tool', a.tool,
+        'run_by', run_by(a), 'parameters', a.spec -> 'parameters', 'arguments', a.arguments,
+        'proposed_arguments', a.proposed_arguments, 'explanation', a.explanation, 'expires_at', a.expires_at,
+        'decided_by', a.decided_by, 'decided_at', a.decided_at, 'reason', a.reason, 'result', a.result,
+        'sources', a.sources, 'settled_by', a.settled_by, 'next_turn_id', a.next_turn_id, 'created_at', a.created_at)
+$$;
+
+CREATE OR REPLACE FUNCTION usage_view(t turns) RETURNS jsonb LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN t.input_tokens IS NOT NULL
+                THEN jsonb_build_object('input_tokens', t.input_tokens, 'output_tokens', t.output_tokens) END
+$$;
+
+CREATE OR REPLACE FUNCTION turn_view(t turns) RETURNS json LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    reply messages;
+BEGIN
+    SELECT * INTO reply FROM messages
+    WHERE conversation_id = t.conversation_id AND exchange = t.exchange AND place = 2 * t.step + 1;
+    RETURN json_build_object(
+        'id', t.id, 'conversation_id', t.conversation_id, 'status', t.status, 'outcome', t.outcome,
+        'message', nullif(reply.text, ''),
+        'draft', (SELECT draft_view(d) FROM drafts d
+                  WHERE conversation_id = t.conversation_id AND version = reply.draft_version),
+        'approval', (SELECT approval_view(a) FROM approvals a WHERE t.outcome = 'approval' AND turn_id = t.id),
+        'partial', t.partial, 'usage', usage_view(t), 'error', t.error, 'attempt', t.attempt, 'model', t.model,
+        'retry_of', t.retry_of,
+        'retried_by', (SELECT id FROM turns WHERE t.status = 'failed'
+                       AND conversation_id = t.conversation_id AND exchange = t.exchange AND retry_of = t.id),
+        'created_at', t.created_at, 'started_at', t.started_at, 'first_token_at', t.first_token_at,
+        'ended_at', t.ended_at);
+END $$;
+
+CREATE OR REPLACE FUNCTION message_view(m messages) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT json_build_object(
+        'role', m.role, 'text', m.text, 'turn_id', m.turn_id, 'action', m.action, 'transcribed', m.transcribed,
+        'approval_id', CASE WHEN m.turn_id IS NOT NULL THEN m.call -> 'id' END, 'tool', m.call -> 'name',
+        'arguments', m.call -> 'arguments', 'status', m.status, 'draft_version', m.draft_version,
+        'created_at', m.created_at)
+$$;
+
+CREATE OR REPLACE FUNCTION conversation_summary(c conversations) RETURNS jsonb LANGUAGE sql STABLE AS $$
+    SELECT jsonb_build_object(
+        'id', c.id, 'task', c.task, 'task_version', c.task_version, 'external_id', c.external_id,
+        'user', c.user_profile, 'language', c.language, 'metadata', c.metadata,
+        'created_at', c.created_at, 'updated_at', c.updated_at)
+$$;
+
+CREATE OR REPLACE FUNCTION conversation_view(c conversations) RETURNS json LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN conversation_summary(c) || jsonb_build_object(
+        'inputs', c.inputs,
+        'draft', (SELECT draft_view(d) FROM current_draft(c.id) d WHERE version IS NOT NULL),
+        'pending_approval', (SELECT approval_view(a) FROM approvals a WHERE conversation_id = c.id AND status = 'pending'),
+        'active_turn_id', (SELECT id FROM turns WHERE conversation_id = c.id AND ended_at IS NULL
+                           ORDER BY exchange, step LIMIT 1),
+        'path', coalesce(c.state -> 'path', '[]'),
+        'sequence', last_sequence(c.id));
+END $$;
+
+-- All that an event stream needs to catch up, from one snapshot.
+CREATE OR REPLACE FUNCTION events_after(_tenant text, _conversation uuid, _sequence int, _limit int) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT json_build_object(
+            'last_sequence', last_sequence(c.id), 'turn_id', t.id, 'stream', t.stream,
+            'events', (SELECT json_agg(data ORDER BY sequence) FROM events
+                       WHERE conversation_id = c.id AND sequence > _sequence AND sequence <= _sequence + _limit))
+        FROM conversations c
+        LEFT JOIN turns t ON t.conversation_id = c.id AND t.ended_at IS NULL AND t.status = 'running'
+        WHERE c.id = _conversation AND c.tenant = _tenant);
+END $$;

@@ -1,0 +1,40 @@
+"""Tenants, their limits and their usage."""
+
+from datetime import date
+
+from errandry.effects import Json
+from errandry.store.database import Database
+from errandry.store.pages import Paging, page
+
+DEFAULT_TENANT = "default"
+LIMITS = ("messages_per_minute", "concurrent_turns", "queued_turns", "tokens_per_day")
+
+
+async def save(db: Database, name: str, limits: dict[str, int | None]) -> None:
+    """Creates the tenant if it is new, and sets the limits given. None lifts one."""
+    values = {"name": name} | {limit: limits[limit] for limit in LIMITS if limit in limits}
+    await db.value(
+        f"""INSERT INTO tenants ({", ".join(values)}) VALUES ({", ".join(f"%({column})s" for column in values)})
+        ON CONFLICT (name) DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in values)}
+        RETURNING to_json(true)""",
+        **values,
+    )
+
+
+async def every(db: Database) -> list[Json]:
+    found: list[Json] = await db.value(
+        f"""SELECT json_agg(t) FROM (
+            SELECT name, {", ".join(LIMITS)}, backlog(name), (
+                SELECT coalesce(sum(input_tokens + output_tokens), 0) FROM usage WHERE tenant = name AND day = today()
+            ) AS tokens_today FROM tenants ORDER BY name) t"""
+    )
+    return found
+
+
+async def usage(db: Database, tenant: str, since: date, until: date, paging: Paging) -> Json:
+    rows = """SELECT to_jsonb(u) - 'key' AS item, key FROM (
+        SELECT day, task, model, sum(calls) AS calls, sum(input_tokens) AS input_tokens,
+               sum(output_tokens) AS output_tokens, row_number() OVER (ORDER BY day, task, model) AS key
+        FROM usage WHERE tenant = %(tenant)s AND day BETWEEN %(since)s AND %(until)s GROUP BY day, task, model
+    ) u WHERE key > %(after)s ORDER BY key"""
+    return await page(db, rows, paging, tenant=tenant, since=since, until=until, after=paging.numbers(1)[0])

@@ -1,0 +1,53 @@
+"""Turns, for those who ask for them."""
+
+from errandry.effects import Json
+from errandry.store.database import Database, Once, Refused
+from errandry.store.pages import Paging, newest_first, page
+
+
+async def accept(
+    db: Database, tenant: str, conversation_id: str, message: Json, backlog: int, once: Once | None
+) -> Json:
+    """Answers with `conversation_id`, `turn_id` and the `sequence` that precedes the turn's events."""
+    accepted: Json = await db.change(
+        "accept_message", once, tenant=tenant, conversation=conversation_id, message=message, queued_turns=backlog
+    )
+    return accepted
+
+
+async def push(db: Database, tenant: str, new: Json, message: Json, backlog: int, once: Once | None) -> Json:
+    """As `accept`, in a conversation that is created unless its external id exists."""
+    accepted: Json = await db.change(
+        "push_message", once, tenant=tenant, new=new, message=message, queued_turns=backlog
+    )
+    return accepted
+
+
+async def retry(db: Database, tenant: str, turn_id: str, backlog: int, once: Once | None) -> Json:
+    accepted: Json = await db.change("retry_turn", once, tenant=tenant, turn=turn_id, queued_turns=backlog)
+    return accepted
+
+
+async def cancel(db: Database, tenant: str, turn_id: str, shown: Json | None, once: Once | None) -> Json:
+    turn: Json = await db.change("cancel_turn", once, tenant=tenant, turn=turn_id, shown=shown)
+    return turn
+
+
+async def read(db: Database, tenant: str, turn_id: str) -> Json:
+    turn: Json | None = await db.value(
+        "SELECT turn_view(t) FROM turns t WHERE id = %(id)s AND tenant = %(tenant)s", id=turn_id, tenant=tenant
+    )
+    if turn is None:
+        raise Refused("turn_not_found")
+    return turn
+
+
+async def find(db: Database, tenant: str, filters: Json, paging: Paging) -> Json:
+    return await newest_first(db, "turns", "turn_view", {"tenant": tenant, **filters}, paging)
+
+
+async def attempts(db: Database, turn_id: str, paging: Paging) -> Json:
+    rows = """SELECT claim AS key, json_build_object('number', number, 'model', model, 'calls', calls::json,
+                                                     'reply', reply, 'error', error, 'ended_at', ended_at) AS item
+        FROM attempts WHERE turn_id = %(id)s AND claim > %(claim)s ORDER BY claim"""
+    return await page(db, rows, paging, id=turn_id, claim=paging.numbers(1)[0])
