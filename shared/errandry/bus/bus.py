@@ -1,0 +1,124 @@
+"""One process's way to Redis."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from redis import RedisError
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import ConnectionError as Disconnected
+
+from errandry.bus import bells, keys
+from errandry.bus.subscriber import Inbox, Subscriber
+from errandry.bus.writer import Log, Writer
+from errandry.effects import Bell, Json
+from errandry.errors import ErrandryError
+from errandry.partials import Partial, join_partial
+
+_TIMEOUT_S = 2
+_LONGEST_QUEUE_TO_SEARCH = 2000
+
+
+class Bus:
+    """Every read answers as if Redis were empty when it is down."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            pool = BlockingConnectionPool.from_url(
+                url,
+                protocol=2,
+                max_connections=16,
+                timeout=_TIMEOUT_S,
+                socket_timeout=_TIMEOUT_S,
+                socket_connect_timeout=_TIMEOUT_S,
+                retry=Retry(NoBackoff(), 1, (Disconnected,)),
+            )
+        except ValueError:
+            detail = "ERRANDRY_REDIS_URL is not a Redis URL. Write it as redis://:PASSWORD@HOST:PORT/0, or rediss://."
+            raise ErrandryError("bad_settings", detail) from None
+        self._redis = Redis.from_pool(pool)
+        self._writer = Writer(self._redis)
+        self._subscriber = Subscriber(pool)
+
+    async def close(self) -> None:
+        await self._writer.drain()
+        await self._subscriber.close()
+        await self._redis.aclose()
+
+    def announce(self, events: Sequence[Json], rung: Sequence[Bell]) -> None:
+        """Publishes the events of a committed change, and rings its bells."""
+        for event in events:
+            self._writer.send(
+                "publish", channel=keys.events_channel(event["conversation_id"]), payload=orjson.dumps(event)
+            )
+            if event["type"] == "turn.cancelled":
+                self.stop_turn(event["turn_id"])
+        for bell in rung:
+            self.ring(bell)
+
+    def ring(self, bell: Bell) -> None:
+        self._writer.send("ring", bell["role"], payload=bells.envelope(bell))
+
+    async def ring_unless_queued(self, wanted: Sequence[Bell]) -> None:
+        """Workers that are merely busy get no second bell."""
+        with suppress(RedisError, OSError):
+            for role in {bell["role"] for bell in wanted}:
+                if await self._redis.llen(role) > _LONGEST_QUEUE_TO_SEARCH:
+                    continue
+                messages: Any = await self._redis.lrange(role, 0, -1)
+                queued = set(map(bells.subject, messages))
+                for bell in wanted:
+                    if bell["role"] == role and bell["id"] not in queued:
+                        self.ring(bell)
+
+    def stop_turn(self, turn_id: str) -> None:
+        """Tells whichever worker streams this turn to hang up now, not at its next heartbeat."""
+        self._writer.send("publish", channel=keys.CANCELLED_TURNS, payload=turn_id.encode())
+
+    def inbox(self, channel: str) -> Inbox:
+        return Inbox(self._subscriber, channel)
+
+    def log(self, key: str, channel: str) -> Log:
+        return Log(self._writer, key, channel)
+
+    def delete(self, key: str) -> None:
+        self._writer.send("delete", key)
+
+    async def entries(self, key: str, after: int = 0) -> list[bytes]:
+        try:
+            found: Any = await self._redis.xrange(key, f"0-{after + 1}")
+        except (RedisError, OSError):
+            return []
+        return [fields[b""] for _, fields in found]
+
+    async def partial(self, conversation_id: str, stream: int) -> Partial | None:
+        """What an attempt has shown so far."""
+        deltas = map(orjson.loads, await self.entries(keys.delta_log(conversation_id, stream)))
+        return join_partial((delta.get("field", "message"), delta["text"]) for delta in deltas)
+
+    async def unheard(self, channels: Iterable[str]) -> list[str]:
+        """Those of these channels that have no subscriber."""
+        try:
+            return [channel.decode() for channel, count in await self._redis.pubsub_numsub(*channels) if not count]  # type: ignore[union-attr]
+        except (RedisError, OSError):
+            return []
+
+    async def forget(self, conversation_ids: Collection[str]) -> None:
+        """Deletes all that Redis holds of these conversations."""
+        with suppress(RedisError, OSError):
+            async for key in self._redis.scan_iter(keys.LOGS, count=1000):
+                if keys.conversation_of(key.decode()) in conversation_ids:
+                    await self._redis.delete(key)
+
+    async def fault(self) -> str | None:
+        """Why Redis does not answer, or None if it does."""
+        try:
+            async with asyncio.timeout(_TIMEOUT_S):
+                await self._redis.ping()
+        except (RedisError, OSError) as error:
+            return str(error) or "it timed out"
+        return None

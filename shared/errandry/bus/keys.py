@@ -1,0 +1,25 @@
+"""Every Redis key and channel. Celery's queues are lists named after their roles."""
+
+LOG_TTL_S = 120
+"""A log is deleted when its attempt ends. This covers the writer that died."""
+
+CANCELLED_TURNS = "errandry:cancelled"
+LOGS = "errandry:log:*"
+
+
+def events_channel(conversation_id: str) -> str:
+    return f"errandry:events:{conversation_id}"
+
+
+def raw_log(conversation_id: str, claim: int) -> str:
+    """The model's text under one claim: a stream, and a channel of the same name."""
+    return f"errandry:log:{conversation_id}:raw:{claim}"
+
+
+def delta_log(conversation_id: str, stream: int) -> str:
+    """One attempt's delta events: a stream, whose entries also go to the conversation's channel."""
+    return f"errandry:log:{conversation_id}:deltas:{stream}"
+
+
+def conversation_of(log: str) -> str:
+    return log.split(":")[2]

@@ -1,0 +1,94 @@
+"""The model's raw text, on its way from an llm worker to a parser worker.
+
+An entry is `INDEX KIND TEXT`. The kind is `text`, or it ends the log: `stored` once the whole reply is in Postgres,
+`void` if the attempt was given up.
+"""
+
+import asyncio
+from collections.abc import Iterable
+
+from errandry.bus import keys
+from errandry.bus.bus import Bus
+from errandry.bus.subscriber import Inbox
+
+LONGEST_BATCH_S = 0.08
+
+
+class Batcher:
+    """One timer for all of a process's replies. The more there are, the longer it lets text gather."""
+
+    def __init__(self) -> None:
+        self.open = 0
+        self._due: list[RawWriter] = []
+
+    def schedule(self, writer: "RawWriter") -> None:
+        if not self._due:
+            asyncio.get_running_loop().call_later(min(0.005 * self.open, LONGEST_BATCH_S), self._flush)
+        self._due.append(writer)
+
+    def _flush(self) -> None:
+        due, self._due = self._due, []
+        for writer in due:
+            writer.flush()
+
+
+class RawWriter:
+    def __init__(self, bus: Bus, batcher: Batcher, conversation_id: str, claim: int) -> None:
+        self.key = keys.raw_log(conversation_id, claim)
+        self._bus, self._batcher = bus, batcher
+        self._log = bus.log(self.key, self.key)
+        self._pending: list[str] = []
+        batcher.open += 1
+
+    def write(self, text: str) -> None:
+        self._pending.append(text)
+        if not self._log.entries:
+            self.flush()
+        elif len(self._pending) == 1:
+            self._batcher.schedule(self)
+
+    def flush(self) -> None:
+        if self._pending:
+            self._append("text", "".join(self._pending))
+            self._pending.clear()
+
+    def close(self, stored: bool) -> None:
+        self.flush()
+        self._append("stored" if stored else "void", "")
+        self._log.close()
+        self._batcher.open -= 1
+        if not stored:
+            self._bus.delete(self.key)
+
+    def _append(self, kind: str, text: str) -> None:
+        self._log.append(f"{len(self._log.entries) + 1} {kind} {text}".encode())
+
+
+class RawReader:
+    """Gives a log's entries in order, each once, whatever pub/sub loses or repeats."""
+
+    def __init__(self, bus: Bus, key: str, inbox: Inbox) -> None:
+        self._bus, self._key, self._inbox = bus, key, inbox
+        self._index = 0
+
+    async def read(self, timeout_s: float) -> list[tuple[str, str]] | None:
+        """The next `(kind, text)` pairs, or None if nothing came in that time."""
+        await self._inbox.wait(timeout_s)
+        messages = self._inbox.take()
+        silent = not messages and not self._inbox.stale
+        entries = self._in_order(messages)
+        if self._inbox.stale or silent:
+            self._inbox.stale = False
+            entries += self._in_order(await self._bus.entries(self._key, self._index))
+        return None if silent and not entries else entries
+
+    def _in_order(self, messages: Iterable[bytes]) -> list[tuple[str, str]]:
+        entries = []
+        for message in messages:
+            index, kind, text = message.decode().split(" ", 2)
+            if int(index) == self._index + 1:
+                self._index += 1
+                entries.append((kind, text))
+            elif int(index) > self._index:
+                self._inbox.stale = True
+        return entries

@@ -1,0 +1,86 @@
+"""The process's one writer to Redis. Callers never wait for it, and never see it fail."""
+
+import asyncio
+import logging
+from pathlib import Path
+
+from redis import RedisError
+from redis.asyncio import Redis
+
+from errandry.bus.keys import LOG_TTL_S
+
+_SCRIPT = Path(__file__).with_name("flush.lua").read_text(encoding="utf-8")
+_RETRY_S = 0.25
+
+logger = logging.getLogger(__name__)
+
+
+class Log:
+    """Numbered entries in a Redis stream, each also published. They are kept, to be sent again if Redis loses them."""
+
+    def __init__(self, writer: "Writer", key: str, channel: str) -> None:
+        self.key, self.channel = key, channel
+        self.entries: list[bytes] = []
+        self._writer = writer
+        writer.logs[key] = self
+
+    def append(self, payload: bytes) -> None:
+        self.entries.append(payload)
+        self._writer.send("append", self.key, self.channel, len(self.entries), payload)
+
+    def close(self) -> None:
+        if self._writer.logs.get(self.key) is self:
+            del self._writer.logs[self.key]
+
+
+class Writer:
+    """Sends all that was given to it in one pass of the event loop as one script call, in order."""
+
+    def __init__(self, redis: Redis) -> None:
+        self.logs: dict[str, Log] = {}
+        self._script = redis.register_script(_SCRIPT)
+        self._batch: list[str | bytes | int] = []
+        self._flushing: asyncio.Task[None] | None = None
+        self._failing = False
+
+    def send(self, kind: str, key: str = "", channel: str = "", index: int = 0, payload: bytes = b"") -> None:
+        self._batch += (kind, key, channel, index, payload)
+        if self._flushing is None:
+            self._flushing = asyncio.create_task(self._flush())
+
+    async def drain(self) -> None:
+        """Waits for what was sent so far, but not for a Redis that is down."""
+        if self._flushing:
+            await asyncio.wait([self._flushing], timeout=1)
+
+    async def _flush(self) -> None:
+        try:
+            while self._batch:
+                batch, self._batch = self._batch, []
+                try:
+                    behind = await self._script(args=[LOG_TTL_S, *batch])
+                except (RedisError, OSError) as error:
+                    await self._recover(error)
+                    continue
+                if self._failing:
+                    self._failing = False
+                    logger.info("Redis answers again")
+                for key in set(behind):
+                    if log := self.logs.get(key.decode()):
+                        self._resend(log, 0)
+        finally:
+            self._flushing = None
+
+    async def _recover(self, error: Exception) -> None:
+        """The batch is dropped: readers find stored events in Postgres, and upkeep rings again."""
+        if not self._failing:
+            self._failing = True
+            logger.warning("Redis does not answer (%s); events and work are delayed, not lost", type(error).__name__)
+        await asyncio.sleep(_RETRY_S)
+        # Each log's last entry brings the rest after it, if Redis lacks them.
+        for log in self.logs.values():
+            self._resend(log, max(len(log.entries) - 1, 0))
+
+    def _resend(self, log: Log, start: int) -> None:
+        for index, payload in enumerate(log.entries[start:], start + 1):
+            self._batch += ("append", log.key, log.channel, index, payload)

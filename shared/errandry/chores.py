@@ -1,0 +1,25 @@
+"""Background work that must go on whatever one round of it meets."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from errandry.errors import ErrandryError
+
+logger = logging.getLogger(__name__)
+
+
+async def repeat(chore: Callable[[], Awaitable[object]], pause_s: float) -> None:
+    """Runs until cancelled. A failure that lasts, such as a store that is down, is logged once."""
+    failing = None
+    while True:
+        try:
+            await chore()
+            failing = None
+        except ErrandryError as error:
+            if error.code != failing:
+                logger.warning("%s", error.detail)
+            failing = error.code
+        except Exception:  # One bad round must not end a heartbeat or a sweep for good.
+            logger.exception("A background chore failed")
+        await asyncio.sleep(pause_s)
