@@ -1,0 +1,87 @@
+"""The `Output` that a strategy writes to, and the record of what it did."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from errandry.bus.raw import Batcher, RawWriter
+from errandry.effects import Json
+from errandry.errors import ErrandryError
+from errandry.llm import Endpoint, Session
+from errandry.partials import join_partial
+from errandry.store import attempts
+from errandry.tags import TagParser
+from errandry_workers.claims import Claim, Stopped
+from errandry_workers.worker import Worker
+
+
+class Attempt:
+    def __init__(self, worker: Worker, claim: Claim, turn: Json, batcher: Batcher) -> None:
+        self.claim, self.turn = claim, turn
+        self.models: list[str] = []
+        self.raw = RawWriter(worker.bus, batcher, turn["conversation_id"], claim.number)
+        self.parser_due_at = math.inf
+        self._worker = worker
+        self._model = ""
+        self._session: Session | None = None
+        self._pieces: list[str] = []
+        self._room = worker.settings.limits.reply_chars
+        self._first_text_at: float | None = None
+        self._checkpoints = 0
+        self._parser_rings = 0
+
+    @property
+    def wrote(self) -> bool:
+        return bool(self._pieces)
+
+    def use(self, model: str, endpoint: Endpoint) -> Session:
+        session = endpoint.session()
+        if budget := self.turn["notes"].get("budget"):
+            session.prompt_tokens, session.reply_tokens = budget
+        self._model, self._session = model, session
+        return session
+
+    def smaller_budget(self) -> list[int]:
+        """What the next attempt may spend on its prompt and its reply, after this one overflowed."""
+        assert self._session
+        self._session.shrink()
+        return [self._session.prompt_tokens, self._session.reply_tokens]
+
+    def ring_parser(self) -> None:
+        turn = self.turn
+        live = {key: turn[key] for key in ("conversation_id", "claim", "attempt", "stream")}
+        self._worker.bus.ring({"role": "parser", "id": turn["turn_id"], "options": {"live": live}})
+        self.parser_due_at = time.monotonic() + min(2 * 1.5**self._parser_rings, 30)
+        self._parser_rings += 1
+
+    def write(self, text: str) -> None:
+        if not text:
+            return
+        self._room -= len(text)
+        if self._room < 0:
+            limit = self._worker.settings.limits.reply_chars
+            raise ErrandryError("reply_too_long", f"The reply passed {limit:,} characters (limits.reply_chars).")
+        self._first_text_at = self._first_text_at or time.monotonic()
+        self._pieces.append(text)
+        self.raw.write(text)
+
+    async def checkpoint(self, state: Mapping[str, Any] | None, events: Sequence[Mapping[str, Any]]) -> None:
+        self._checkpoints += 1
+        worker, claim = self._worker, self.claim
+        kept, listed = None if state is None else dict(state), [dict(event) for event in events]
+        if not await worker.insist(
+            lambda: attempts.checkpoint(worker.db, claim.subject, claim.number, self._checkpoints, kept, listed)
+        ):
+            raise Stopped("lost")
+
+    def work(self, failed: bool) -> attempts.Work:
+        reply, session = "".join(self._pieces), self._session
+        return attempts.Work(
+            model=self._model,
+            calls=session.calls if session else [],
+            usage=session.usage if session else None,
+            reply=reply,
+            first_token_ago_s=self._first_text_at and time.monotonic() - self._first_text_at,
+            partial=join_partial(TagParser().feed(reply)) if failed else None,
+        )

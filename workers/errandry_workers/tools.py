@@ -1,0 +1,74 @@
+"""The tools worker: publishes the tools that it can run, and runs approved calls."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from errandry import logs
+from errandry.effects import Json
+from errandry.situation import ToolSpec, User
+from errandry.store import approvals, catalog, drafts
+from errandry.tools import Toolbox, ToolContext
+from errandry_workers.process import Handler
+from errandry_workers.worker import Worker, WorkFailed
+
+logger = logging.getLogger(__name__)
+
+
+class Calls:
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self.toolbox = Toolbox(worker.settings, self._search_drafts)
+        self._published: dict[str, ToolSpec] | None = None
+        self._problems: list[str] = []
+
+    async def run(self, approval_id: str) -> None:
+        """No model is asked between consent and this call: its arguments come from the approval's row."""
+        worker = self.worker
+        with worker.claim(approval_id) as claim:
+            call = await worker.insist(lambda: approvals.claim_call(worker.db, approval_id, worker.lease_s))
+            if call is None:
+                return
+            claim.number = call["claim"]
+            logs.bind(
+                tenant=call["tenant"], conversation=call["conversation_id"], turn=call["turn_id"], approval=approval_id
+            )
+            if not await worker.confirm(claim):
+                return
+            context = ToolContext(
+                call["tenant"], call["conversation_id"], User(**call["user"]), approval_id, call["metadata"]
+            )
+            outcome = await self.toolbox.run(call["tool"], call["fingerprint"], call["arguments"], context)
+            status = await worker.insist(
+                lambda: approvals.finish_call(
+                    worker.db, approval_id, claim.number, outcome.status, outcome.result, outcome.sources
+                )
+            )
+        logger.info("Tool %s: %s", call["tool"], outcome.status)
+        if status in ("failed", "unknown"):
+            raise WorkFailed(f"tool_{status}")
+
+    async def publish(self) -> None:
+        await self.toolbox.refresh()
+        for problem in self.toolbox.problems:
+            if problem not in self._problems:
+                logger.error("%s", problem)
+        self._problems = self.toolbox.problems
+        if (specs := self.toolbox.specs) != self._published:
+            await catalog.save_tools(self.worker.db, specs.values(), complete=True)
+            self._published = specs
+
+    async def _search_drafts(self, context: ToolContext, query: str, limit: int) -> list[Json]:
+        assert context.user.id
+        return await drafts.search(
+            self.worker.db, context.tenant, context.user.id, context.conversation_id, query, limit
+        )
+
+
+@asynccontextmanager
+async def serve(worker: Worker) -> AsyncIterator[Handler]:
+    calls = Calls(worker)
+    async with calls.toolbox:
+        await worker.insist(calls.publish)
+        worker.repeat(calls.publish, 1)
+        yield calls.run

@@ -1,0 +1,107 @@
+"""What every role shares: its heartbeat, the claims that it holds, and patience with Postgres."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from errandry import chores
+from errandry.deployment import Deployment
+from errandry.effects import Role
+from errandry.store import Unavailable, jobs
+from errandry_workers.claims import Claim
+
+Result = TypeVar("Result")
+
+logger = logging.getLogger(__name__)
+
+
+class WorkFailed(Exception):
+    """Raised once a failure is recorded, so that Flower shows it. It holds the code, and never anybody's text."""
+
+
+class Worker:
+    def __init__(self, deployment: Deployment, role: Role, name: str, slots: int) -> None:
+        self.settings, self.db, self.bus = deployment.settings, deployment.db, deployment.bus
+        self.role, self.name, self.slots = role, name, slots
+        self.lease_s = self.settings.workers.lease_s
+        self.claims: set[Claim] = set()
+        self.out_of_time = False
+        self._busy = 0
+        self._draining = False
+        self._background: list[asyncio.Task[None]] = []
+
+    def begin(self) -> None:
+        logger.info("Worker %s is ready, with %d slots", self.name, self.slots)
+        self.repeat(self.heartbeat, self.lease_s / 4)
+
+    def drain(self) -> None:
+        """Celery takes no more bells. Work that outlasts `drain_s` is handed back."""
+        if not self._draining:
+            self._draining = True
+            logger.info("Finishing the work in hand")
+            asyncio.get_running_loop().call_later(self.settings.workers.drain_s, self._hand_back)
+
+    async def close(self) -> None:
+        for task in self._background:
+            task.cancel()
+        await asyncio.gather(*self._background, return_exceptions=True)
+        with suppress(Unavailable):
+            await jobs.sign_off(self.db, self.name)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs `work` until the worker closes."""
+        self._background.append(asyncio.create_task(work))
+
+    def repeat(self, chore: Callable[[], Awaitable[object]], pause_s: float) -> None:
+        self.spawn(chores.repeat(chore, pause_s))
+
+    async def occupy(self, work: Awaitable[None]) -> None:
+        self._busy += 1
+        try:
+            await work
+        finally:
+            self._busy -= 1
+
+    @contextmanager
+    def claim(self, subject: str) -> Iterator[Claim]:
+        """Renews the claim, from when it has its number to the end of the block."""
+        claim = Claim(subject)
+        if self.out_of_time:
+            claim.stop("draining")
+        self.claims.add(claim)
+        try:
+            yield claim
+        finally:
+            self.claims.discard(claim)
+
+    async def confirm(self, claim: Claim) -> bool:
+        """Asks Postgres if the claim may have lapsed since it was asked for, as when this process was paused."""
+        if time.monotonic() - claim.asked_at > self.lease_s / 2:
+            await self.insist(self.heartbeat)
+        return claim.stopped != "lost"
+
+    async def heartbeat(self) -> None:
+        held = {claim.number: claim for claim in self.claims if claim.number}
+        subjects = {number: claim.subject for number, claim in held.items()}
+        for number in await jobs.heartbeat(
+            self.db, self.name, self.role, self.slots, self._busy, self.lease_s, subjects
+        ):
+            held[number].stop("lost")
+
+    async def insist(self, step: Callable[[], Awaitable[Result]]) -> Result:
+        """Repeats a step until Postgres answers. Every step is guarded, so one that did commit is not done twice."""
+        while True:
+            try:
+                return await step()
+            except Unavailable:
+                if self.out_of_time:
+                    raise WorkFailed("database_unavailable") from None
+                await asyncio.sleep(0.25)
+
+    def _hand_back(self) -> None:
+        self.out_of_time = True
+        for claim in self.claims:
+            claim.stop("draining")
