@@ -1,0 +1,1 @@
+"""The HTTP gateway. A route validates, calls the store once, and answers."""

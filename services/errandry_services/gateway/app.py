@@ -1,0 +1,58 @@
+"""The FastAPI application."""
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+
+from errandry import __version__
+from errandry.settings import Settings
+from errandry_services.gateway.openapi import DocumentedApp
+from errandry_services.gateway.problems import answer_with_problems
+from errandry_services.gateway.routes import (
+    account,
+    approvals,
+    conversations,
+    drafts,
+    events,
+    health,
+    messages,
+    tasks,
+    transcripts,
+    turns,
+)
+
+# Routes are tried in order, so the busiest come first.
+_ROUTERS = [
+    messages.router,
+    events.router,
+    turns.router,
+    conversations.router,
+    approvals.router,
+    drafts.router,
+    transcripts.router,
+    tasks.router,
+    account.router,
+    health.router,
+]
+
+
+def make_app(settings: Settings) -> FastAPI:
+    """Whoever serves it sets `app.state.gateway`."""
+    app = DocumentedApp(
+        title="Errandry",
+        version=__version__,
+        summary="A self-hosted backend for task-centric assistants.",
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    answer_with_problems(app)
+    for router in _ROUTERS:
+        app.include_router(router)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization", "Content-Type", "Idempotency-Key", "Last-Event-ID"],
+            expose_headers=["Retry-After"],
+        )
+    return app

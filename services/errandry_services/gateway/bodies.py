@@ -1,0 +1,130 @@
+"""What requests may hold."""
+
+from functools import cache
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
+
+import orjson
+from fastapi import Depends, Query
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
+
+from errandry.faults import did_you_mean
+from errandry.languages import language_code
+from errandry.store.pages import Paging, is_id
+
+MAX_METADATA_BYTES = 16_384
+
+_timezones = cache(available_timezones)
+
+
+def _timezone(name: str) -> str:
+    if name not in _timezones():
+        raise ValueError(f"is not a time zone such as Europe/Paris.{did_you_mean(name, _timezones())}")
+    return name
+
+
+def _language(text: str) -> str:
+    if not (code := language_code(text)):
+        raise ValueError("is not a language code. Write one such as en, fr or pt-BR.")
+    return code
+
+
+def _small(metadata: dict[str, Any]) -> dict[str, Any]:
+    if len(orjson.dumps(metadata)) > MAX_METADATA_BYTES:
+        raise ValueError(f"is larger than {MAX_METADATA_BYTES:,} bytes. Keep an id here, and the rest in your system.")
+    return metadata
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty. Write something.")
+    return text
+
+
+def _an_id(text: str) -> str:
+    if not is_id(text):
+        raise ValueError("is not an id. Use one that the gateway gave you.")
+    return text
+
+
+Name = Annotated[str, Field(min_length=1, max_length=255)]
+Text = Annotated[str, AfterValidator(_not_blank)]
+Id = Annotated[str, AfterValidator(_an_id)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class UserBody(Body):
+    id: Name | None = Field(None, description="Your id for this person. Memory search and deletion go by it.")
+    name: str | None = Field(None, max_length=255)
+    company_knowledge: str | None = Field(None, max_length=50_000)
+    timezone: Annotated[str, Field(max_length=64), AfterValidator(_timezone)] | None = None
+    language: Annotated[str, Field(max_length=35), AfterValidator(_language)] | None = None
+
+
+class NewConversation(Body):
+    task: Name = Field(description="A task's `name_for_system`.")
+    external_id: Name | None = Field(None, description="Your own id for the conversation, such as a ticket's.")
+    user: UserBody | None = None
+    inputs: dict[str, Any] | None = Field(None, description="The task's form, filled in.")
+    metadata: Annotated[dict[str, Any], AfterValidator(_small)] | None = None
+
+
+class ActionBody(Body):
+    name: Name
+    arguments: dict[str, Any] | None = None
+
+
+class NewMessage(Body):
+    text: Text | None = None
+    action: ActionBody | None = None
+    transcribed: StrictBool = Field(False, description="The text comes from speech, and may be misheard.")
+    if_busy: Literal["queue", "reject", "interrupt"] = "queue"
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        if (self.text is None) == (self.action is None):
+            raise ValueError("needs either `text` or `action`, and not both.")
+        return self
+
+
+class PushedMessage(NewMessage, NewConversation):
+    external_id: Name = Field(
+        description="Your own id for the conversation. `user`, `inputs` and `metadata` count on first use."
+    )
+
+
+class DraftEdit(Body):
+    base_version: StrictInt = Field(ge=0, lt=2**31, description="The version that was edited; 0 if there is none yet.")
+    title: str | None = Field(None, max_length=1000, description="Unset keeps the title.")
+    text: Text
+
+
+class NewToken(Body):
+    access: Literal["read", "use"] = Field("use", description="`use` also sends, edits, cancels and decides.")
+    ttl_s: float = Field(900, ge=1, le=86400, strict=True)
+
+
+class DecisionBody(Body):
+    decision: Literal["approve", "deny"]
+    arguments: dict[str, Any] | None = Field(None, description="Run the call with these instead.")
+    reason: str | None = Field(None, max_length=10_000, description="The model is told the reason for a denial.")
+    remember: StrictBool = Field(False, description="Approve this tool's later calls in this conversation too.")
+    decided_by: Name | None = Field(None, description="Who decided. Default: the key's name. A token cannot set it.")
+
+
+class ResultBody(Body):
+    status: Literal["succeeded", "failed"]
+    result: str = Field("", description="What the model is told. It is cut at `tools.max_output_chars`.")
+
+
+async def _paging(
+    after: Annotated[str | None, Query(max_length=255, description="The last page's `next`.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Paging:
+    return Paging(after or None, limit)
+
+
+Paged = Annotated[Paging, Depends(_paging)]

@@ -1,0 +1,37 @@
+"""Keeps Postgres in step with the tasks folder, so that edits are served without a restart."""
+
+import asyncio
+import logging
+
+from errandry.errors import ErrandryError
+from errandry.settings import Settings
+from errandry.store import Database, catalog
+from errandry.tasks.loading import load_folder
+from errandry.tools.files import declared_specs, stamps
+
+logger = logging.getLogger(__name__)
+
+
+class TasksFolder:
+    def __init__(self, settings: Settings, db: Database) -> None:
+        self.faults: dict[str, str] = {}
+        """What is wrong with each broken file, by the file's name without its suffix."""
+        self._settings, self._db = settings, db
+        self._seen: object = None
+
+    async def sync(self) -> None:
+        folder = self._settings.tasks_dir
+        if (seen := (stamps(folder, "*.*"), stamps(folder / "tools", "*.json"))) == self._seen:
+            return
+        try:
+            tasks, errors = await asyncio.to_thread(load_folder, folder)
+        except ErrandryError:
+            self._seen = seen
+            raise
+        await catalog.save_folder_tasks(self._db, tasks, errors)
+        # The tools worker publishes every tool. These need no code, so proposals work before one has ever run.
+        await catalog.save_tools(self._db, declared_specs(self._settings), complete=False)
+        self._seen = seen
+        self.faults = {path.stem: error.detail.replace(str(path), path.name) for path, error in errors.items()}
+        for error in errors.values():
+            logger.error("%s\nIf this task had a good version, that stays in service.", error.detail)

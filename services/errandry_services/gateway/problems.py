@@ -1,0 +1,97 @@
+"""Every refusal, as an RFC 9457 problem document with a stable code."""
+
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from errandry.errors import ErrandryError
+from errandry.faults import listing, validation_faults
+from errandry.store import Refused
+from errandry.text import storable
+
+MEDIA_TYPE = "application/problem+json"
+
+PROBLEMS: dict[str, tuple[int, str]] = {
+    "malformed_json": (400, "The body is not JSON in UTF-8."),
+    "bad_cursor": (400, "The cursor belongs to another list or conversation."),
+    "unauthorized": (401, "Send a valid key, or a token that has not expired, as `Authorization: Bearer KEY`."),
+    "forbidden": (403, "This key or token lacks the scope for this route."),
+    "conversation_not_found": (404, "No conversation has this id. It may have been deleted."),
+    "turn_not_found": (404, "No turn has this id. Use the `turn_id` that a message was answered with."),
+    "approval_not_found": (404, "No approval has this id. Use the one in `approval.requested`."),
+    "task_not_found": (404, "No task has this name. GET /v1/tasks lists them."),
+    "conversation_busy": (409, "A turn or a tool is under way. Wait for it to end, or cancel it."),
+    "conversation_moved_on": (409, "A later message has been answered since this turn failed. Send a new message."),
+    "turn_not_failed": (409, "Only a failed turn can be retried."),
+    "external_id_taken": (409, "A conversation already has this external_id. POST /v1/messages reaches it."),
+    "task_mismatch": (409, "The conversation with this external_id runs another task. Use another external_id."),
+    "stale_draft": (409, "The draft has changed since `base_version`. Read it again, and edit the latest version."),
+    "draft_required": (409, "This action works on a draft. Wait until there is one."),
+    "already_decided": (409, "Another decision came first. See `approval` for the one that counts."),
+    "approval_expired": (409, "The approval has expired. Send a message to have the call proposed again."),
+    "approval_superseded": (409, "A later message superseded this approval, so its call will not run."),
+    "result_not_expected": (409, "Only an approved call that the caller runs, or an `unknown` one, takes a result."),
+    "task_exists": (409, "A task has this name. Replace it with PUT /v1/tasks/{name}."),
+    "task_in_folder": (409, "This task comes from the operator's tasks folder. Remove its file there."),
+    "body_too_large": (413, "The body is larger than `limits.body_bytes`."),
+    "invalid_request": (422, "A field or a parameter is not valid."),
+    "invalid_task": (422, "The task has faults."),
+    "invalid_inputs": (422, "The inputs do not fit the task's form."),
+    "invalid_action": (422, "The action's arguments are not valid."),
+    "unknown_action": (422, "The task has no such action."),
+    "invalid_arguments": (422, "The edited arguments do not fit the tool's parameters."),
+    "invalid_transcript": (422, "The file is not a conversation that can be imported."),
+    "message_too_long": (422, "The text is longer than `limits.message_chars`."),
+    "idempotency_key_reused": (422, "This Idempotency-Key came with another body before. Use a new key."),
+    "backlog_full": (429, "Too many of this tenant's turns are queued. Nothing was stored; send it again later."),
+    "rate_limited": (429, "This tenant has sent its messages for the minute. Nothing was stored; send it again later."),
+    "token_budget_spent": (429, "This tenant has used its tokens for today (UTC). Nothing was stored."),
+    "internal_error": (500, "The gateway met an unexpected error. Its log has the details."),
+    "database_unavailable": (503, "Postgres does not answer. Send the request again, with the same Idempotency-Key."),
+    "too_many_streams": (503, "This gateway has all the open streams that it may (`limits.open_streams`). Try again."),
+}
+"""Each code's status, and its detail unless the refusal brings a more exact one."""
+
+
+def problem(code: str, detail: str | None = None, retry_after: int | None = None, **members: Any) -> Response:
+    status, usual = PROBLEMS.get(code, (422, ""))
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    if status in (429, 503):
+        headers["Retry-After"] = str(retry_after or 1)
+    return _document(status, code, detail or usual, headers, members)
+
+
+def _document(status: int, code: str, detail: str, headers: dict[str, str], members: dict[str, Any]) -> Response:
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code}
+    return Response(orjson.dumps({**body, "detail": storable(detail), **members}), status, headers, MEDIA_TYPE)
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    @app.exception_handler(Refused)
+    async def refused(_: Request, error: Refused) -> Response:
+        return problem(error.code, retry_after=error.retry_after)
+
+    @app.exception_handler(ErrandryError)
+    async def failed(_: Request, error: ErrandryError) -> Response:
+        # Where Postgres is, and why it is down, is for the operator.
+        return problem(error.code, None if error.code == "database_unavailable" else error.detail)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        given = {"body": error.body, "query": dict(request.query_params)}
+        return problem("invalid_request", listing(validation_faults(error, given)))  # type: ignore[arg-type]
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(_: Request, error: HTTPException) -> Response:
+        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
+        return _document(
+            error.status_code, code, f"{error.detail}. /docs lists the routes.", dict(error.headers or {}), {}
+        )
+
+    @app.exception_handler(Exception)
+    async def broken(_: Request, error: Exception) -> Response:
+        return problem("internal_error")

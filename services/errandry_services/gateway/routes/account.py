@@ -1,0 +1,57 @@
+"""What a tenant can learn about itself and the deployment."""
+
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from errandry import resources
+from errandry.effects import ROLES
+from errandry.store import Unavailable, jobs, tenants
+from errandry_services.gateway import intake
+from errandry_services.gateway.bodies import Paged
+from errandry_services.gateway.callers import Admin, AnyKey
+from errandry_services.gateway.intake import answer
+
+router = intake.router("account")
+
+
+@router.get("/status", response_model=resources.Status)
+async def get_status(caller: AnyKey) -> Response:
+    """`ready` once both stores answer and every role is alive."""
+    gateway = caller.gateway
+    try:
+        found = await jobs.status(gateway.db, caller.tenant)
+    except Unavailable:
+        found = {}
+    stores = {"postgres": bool(found), "redis": await gateway.bus.fault() is None}
+    workers = {role: found.get("workers", {}).get(role, 0) for role in ROLES}
+    return answer(
+        {
+            "ready": all(stores.values()) and all(workers.values()),
+            "stores": stores,
+            "workers": workers,
+            "backlog": found.get("backlog", 0),
+            "flower_url": gateway.settings.flower_url if "admin" in caller.holder.scopes else None,
+        }
+    )
+
+
+@router.get("/key", response_model=resources.Key)
+async def get_key(caller: AnyKey) -> Response:
+    """What the key that asks may do."""
+    holder = caller.holder
+    return answer({"tenant": holder.tenant, "name": holder.name, "scopes": sorted(holder.scopes)})
+
+
+@router.get("/usage", response_model=resources.Page[resources.DailyUsage])
+async def list_usage(
+    caller: Admin,
+    paging: Paged,
+    since: Annotated[date | None, Query(description="Default: 30 days ago.")] = None,
+    until: Annotated[date | None, Query(description="The last day included. Default: today.")] = None,
+) -> Response:
+    """The tenant's model calls and tokens by day (UTC), task and model."""
+    today = datetime.now(UTC).date()
+    db = caller.gateway.db
+    return answer(await tenants.usage(db, caller.tenant, since or today - timedelta(30), until or today, paging))

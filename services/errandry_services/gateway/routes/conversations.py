@@ -1,0 +1,87 @@
+"""Conversations: create, read, list and delete them, and let a browser into one."""
+
+from collections.abc import Sequence
+
+from fastapi import Response
+
+from errandry import resources
+from errandry.effects import Json
+from errandry.store import Refused, catalog, conversations, keys
+from errandry.store.pages import Paging
+from errandry_services.gateway import intake
+from errandry_services.gateway.bodies import NewConversation, NewToken, Paged
+from errandry_services.gateway.callers import Backend, Caller, Reader
+from errandry_services.gateway.intake import answer
+from errandry_services.gateway.sending import conversation_row, current_task, with_cursor
+
+router = intake.router("conversations")
+
+
+@router.post("/conversations", status_code=201, response_model=resources.Conversation)
+async def create_conversation(caller: Backend, body: NewConversation) -> Response:
+    """Starts no turn. The conversation keeps the version of the task that is in service now."""
+    new = conversation_row(await current_task(caller, body.task), body)
+    created = await conversations.create(caller.gateway.db, caller.tenant, new, caller.once)
+    return answer(await presented(caller, created), 201)
+
+
+@router.get("/conversations", response_model=resources.Page[resources.ConversationSummary])
+async def list_conversations(
+    caller: Backend, paging: Paged, external_id: str | None = None, user_id: str | None = None, task: str | None = None
+) -> Response:
+    """Newest first."""
+    filters = {"external_id": external_id, "user_id": user_id, "task": task}
+    return answer(await conversations.find(caller.gateway.db, caller.tenant, filters, paging))
+
+
+@router.get("/conversations/{conversation_id}", response_model=resources.Conversation)
+async def get_conversation(caller: Reader, conversation_id: str) -> Response:
+    return answer(await presented(caller, await conversations.read(caller.gateway.db, caller.tenant, conversation_id)))
+
+
+@router.delete("/conversations/{conversation_id}", status_code=204)
+async def delete_conversation(caller: Backend, conversation_id: str) -> Response:
+    """Deletes it from Postgres and Redis, and closes its model call and its streams."""
+    if not await _delete(caller, [conversation_id]):
+        raise Refused("conversation_not_found")
+    return Response(status_code=204)
+
+
+@router.delete("/users/{user_id:path}", response_model=resources.Deleted)
+async def delete_user(caller: Backend, user_id: str) -> Response:
+    """Deletes every conversation that was created with this `user.id`."""
+    db, deleted = caller.gateway.db, 0
+    while found := (await conversations.find(db, caller.tenant, {"user_id": user_id}, Paging()))["items"]:
+        deleted += await _delete(caller, [conversation["id"] for conversation in found])
+    return answer({"deleted": deleted})
+
+
+@router.post("/conversations/{conversation_id}/tokens", status_code=201, response_model=resources.Token)
+async def create_token(caller: Backend, conversation_id: str, body: NewToken | None = None) -> Response:
+    """A short-lived bearer token for this conversation alone. A `read` one also works as `?token=` on its events."""
+    wanted, db = body or NewToken(), caller.gateway.db
+    key_id = caller.holder.key_id
+    return answer(
+        await keys.issue_token(db, caller.tenant, conversation_id, key_id, wanted.access, wanted.ttl_s, caller.once),
+        201,
+    )
+
+
+async def presented(caller: Caller, conversation: Json) -> Json:
+    task = await catalog.task_version(caller.gateway.db, conversation["task_version"])
+    return with_cursor(conversation) | {"greeting": task.greeting}
+
+
+async def _delete(caller: Caller, conversation_ids: Sequence[str]) -> int:
+    gateway, deleted = caller.gateway, set()
+    for conversation_id in conversation_ids:
+        try:
+            running = await conversations.delete(gateway.db, caller.tenant, conversation_id)
+        except Refused:
+            continue
+        deleted.add(conversation_id)
+        for turn_id in running:
+            gateway.bus.stop_turn(turn_id)
+    if deleted:
+        await gateway.bus.forget(deleted)
+    return len(deleted)

@@ -1,0 +1,28 @@
+"""The versions of a conversation's draft."""
+
+from fastapi import Response
+
+from errandry import resources
+from errandry.store import drafts
+from errandry_services.gateway import intake
+from errandry_services.gateway.bodies import DraftEdit, Paged
+from errandry_services.gateway.callers import Participant, Reader
+from errandry_services.gateway.intake import answer
+from errandry_services.gateway.sending import check_length
+
+router = intake.router("drafts")
+
+
+@router.get("/conversations/{conversation_id}/drafts", response_model=resources.Page[resources.Draft])
+async def list_drafts(caller: Reader, conversation_id: str, paging: Paged) -> Response:
+    """Oldest first."""
+    return answer(await drafts.versions(caller.gateway.db, caller.tenant, conversation_id, paging))
+
+
+@router.post("/conversations/{conversation_id}/drafts", status_code=201, response_model=resources.Draft)
+async def edit_draft(caller: Participant, conversation_id: str, body: DraftEdit) -> Response:
+    """Stores the user's own edit as the next version, which the model then works from. 409 while a turn runs."""
+    check_length(caller, body.text)
+    db = caller.gateway.db
+    draft = await drafts.edit(db, caller.tenant, conversation_id, body.base_version, body.title, body.text, caller.once)
+    return answer(draft, 201)

@@ -1,0 +1,30 @@
+"""Sending messages, and reading them back."""
+
+from fastapi import Response
+
+from errandry import resources
+from errandry.store import conversations
+from errandry_services.gateway import intake, sending
+from errandry_services.gateway.bodies import NewMessage, Paged, PushedMessage
+from errandry_services.gateway.callers import Backend, Participant, Reader
+from errandry_services.gateway.intake import answer
+
+router = intake.router("messages")
+
+
+@router.post("/conversations/{conversation_id}/messages", status_code=202, response_model=resources.Accepted)
+async def send_message(caller: Participant, conversation_id: str, body: NewMessage) -> Response:
+    """Once this answers 202, the message is in Postgres and its turn will reach exactly one terminal event."""
+    return answer(await sending.send(caller, conversation_id, body), 202)
+
+
+@router.post("/messages", status_code=202, response_model=resources.Accepted)
+async def push_message(caller: Backend, body: PushedMessage) -> Response:
+    """Sends to the conversation with your `external_id`, and creates it on first use."""
+    return answer(await sending.push(caller, body), 202)
+
+
+@router.get("/conversations/{conversation_id}/messages", response_model=resources.Page[resources.Message])
+async def list_messages(caller: Reader, conversation_id: str, paging: Paged) -> Response:
+    """Oldest first, each reply after the message that it answers."""
+    return answer(await conversations.messages(caller.gateway.db, caller.tenant, conversation_id, paging))

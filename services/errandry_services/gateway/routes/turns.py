@@ -1,0 +1,90 @@
+"""Turns: read or wait for one, cancel it, or run it again."""
+
+import time
+from typing import Annotated, Literal
+
+import orjson
+from fastapi import Query, Response
+
+from errandry import resources
+from errandry.cursors import Cursor
+from errandry.effects import Json
+from errandry.events import TERMINAL_TYPES
+from errandry.store import turns
+from errandry_services.gateway import intake
+from errandry_services.gateway.bodies import Id, Paged
+from errandry_services.gateway.callers import Admin, Backend, Caller, Participant, Reader
+from errandry_services.gateway.intake import answer
+from errandry_services.gateway.sending import shown, with_cursor
+
+LONGEST_WAIT_S = 900
+
+_POLL_S = 2
+
+router = intake.router("turns")
+
+
+@router.get("/turns", response_model=resources.Page[resources.Turn])
+async def list_turns(
+    caller: Backend,
+    paging: Paged,
+    status: Literal["queued", "running", "completed", "failed", "cancelled"] | None = None,
+    conversation_id: Id | None = None,
+) -> Response:
+    """Newest first."""
+    filters = {"status": status, "conversation_id": conversation_id}
+    return answer(await turns.find(caller.gateway.db, caller.tenant, filters, paging))
+
+
+@router.get("/turns/{turn_id}", response_model=resources.Turn)
+async def get_turn(
+    caller: Reader,
+    turn_id: str,
+    wait: Annotated[float, Query(ge=0, description=f"Seconds to wait for its end, {LONGEST_WAIT_S} at most.")] = 0,
+) -> Response:
+    turn = await _read(caller, turn_id)
+    if wait and not turn["ended_at"]:
+        turn = await _ended(caller, turn, time.monotonic() + min(wait, LONGEST_WAIT_S))
+    return answer(turn)
+
+
+@router.post("/turns/{turn_id}/cancel", response_model=resources.Turn)
+async def cancel_turn(caller: Participant, turn_id: str) -> Response:
+    """Closes the model call, and keeps the text so far as `partial`. A turn that has ended stays as it is."""
+    so_far = await shown(caller, (await _read(caller, turn_id))["conversation_id"])
+    return answer(await turns.cancel(caller.gateway.db, caller.tenant, turn_id, so_far, caller.once))
+
+
+@router.post("/turns/{turn_id}/retry", status_code=202, response_model=resources.Accepted)
+async def retry_turn(caller: Participant, turn_id: str) -> Response:
+    """Runs a failed turn again, as a new turn. No tool is run again."""
+    await _read(caller, turn_id)
+    backlog = caller.gateway.settings.limits.queued_turns
+    return answer(with_cursor(await turns.retry(caller.gateway.db, caller.tenant, turn_id, backlog, caller.once)), 202)
+
+
+@router.get("/turns/{turn_id}/attempts", response_model=resources.Page[resources.Attempt])
+async def list_attempts(caller: Admin, turn_id: str, paging: Paged) -> Response:
+    """The exact prompts and raw replies. An attempt that was cancelled, or whose worker died, leaves none."""
+    await _read(caller, turn_id)
+    return answer(await turns.attempts(caller.gateway.db, turn_id, paging))
+
+
+async def _read(caller: Caller, turn_id: str) -> Json:
+    turn = await turns.read(caller.gateway.db, caller.tenant, turn_id)
+    caller.check_reach(turn["conversation_id"], "turn_not_found")
+    return turn
+
+
+async def _ended(caller: Caller, turn: Json, deadline: float) -> Json:
+    """Reads the turn again when some turn of its conversation ends, and now and then in case that was missed."""
+    past_all_events = Cursor(turn["conversation_id"], sequence=2**31)
+    with caller.gateway.watches.watch(caller.holder, past_all_events) as watch:
+        poll_at = time.monotonic() + _POLL_S
+        while not turn["ended_at"] and not watch.closed and (now := time.monotonic()) < deadline:
+            await watch.inbox.wait(min(poll_at, deadline) - now)
+            ended = any(orjson.loads(message)["type"] in TERMINAL_TYPES for message in watch.inbox.take())
+            if ended or watch.inbox.stale or time.monotonic() >= min(poll_at, deadline):
+                watch.inbox.stale, poll_at = False, time.monotonic() + _POLL_S
+                turn = await _read(caller, turn["id"])
+    return turn

@@ -1,0 +1,93 @@
+"""The gateway as a process."""
+
+import asyncio
+import gc
+import logging
+import resource
+import socket
+from contextlib import suppress
+from types import FrameType
+
+import uvicorn
+import uvloop
+
+from errandry import logs
+from errandry.chores import repeat
+from errandry.deployment import connect
+from errandry.errors import ErrandryError
+from errandry.settings import Settings
+from errandry_services.gateway.app import make_app
+from errandry_services.gateway.credentials import Credentials
+from errandry_services.gateway.folder import TasksFolder
+from errandry_services.gateway.state import Gateway
+from errandry_services.gateway.watches import Watches
+
+STALL_S = 30
+"""The kernel drops a connection whose reader takes nothing for this long. An event stream can then be resumed."""
+
+logger = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, watches: Watches) -> None:
+        super().__init__(config)
+        self._watches = watches
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Unlike uvicorn's own, does not raise the signal again at the end: the last bells are still to be sent."""
+        self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._watches.close_all()
+        await super().shutdown(sockets)
+
+
+def run(settings: Settings, host: str, port: int) -> None:
+    logs.configure("gateway", settings.log_level)
+    with suppress(ValueError, OSError):  # Each stream is an open file.
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    uvloop.run(_serve(settings, host, port))
+
+
+async def _serve(settings: Settings, host: str, port: int) -> None:
+    async with connect(settings) as deployment:
+        db, bus = deployment.db, deployment.bus
+        watches, folder = Watches(db, bus, settings.limits.open_streams), TasksFolder(settings, db)
+        await folder.sync()
+        app = make_app(settings)
+        app.state.gateway = Gateway(settings, db, bus, Credentials(settings, db), watches, folder)
+        config = uvicorn.Config(
+            app,
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,  # A URL may hold a token.
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=10,
+            backlog=4096,
+        )
+        with _listen(host, port) as listener:
+            chores = [asyncio.create_task(repeat(*chore)) for chore in ((folder.sync, 1), (watches.sweep, 2))]
+            logger.info("Listening on %s:%d", host, port)
+            gc.freeze()
+            try:
+                await _Server(config, watches).serve([listener])
+            finally:
+                for chore in chores:
+                    chore.cancel()
+                await asyncio.wait(chores)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        detail = f"Cannot listen on {host}:{port}: {error.strerror}. Stop what uses it, or choose another --port."
+        raise ErrandryError("port_busy", detail) from None
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALL_S * 1000)
+    return listener

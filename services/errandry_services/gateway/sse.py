@@ -1,0 +1,59 @@
+"""Server-sent events."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+
+from fastapi import Response
+from starlette.types import Receive, Scope, Send
+
+HEARTBEAT = b": ping\n\n"
+
+_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache, no-transform"),
+    (b"x-accel-buffering", b"no"),
+]
+# Legal inside JSON and SSE, but many line readers split on them.
+_LINE_LIKE = [(chr(point).encode(), b"\\u%04x" % point) for point in (0x85, 0x2028, 0x2029)]
+
+
+def data_line(encoded: bytes) -> bytes:
+    if not encoded.isascii():
+        for character, escape in _LINE_LIKE:
+            encoded = encoded.replace(character, escape)
+    return b"data: %b\n\n" % encoded
+
+
+class EventStream(Response):
+    """The headers wait for the first chunk, so whatever is raised before it is still answered as a problem."""
+
+    media_type = "text/event-stream"
+
+    def __init__(self, chunks: AsyncGenerator[bytes, None], status_code: int = 200) -> None:
+        super().__init__(status_code=status_code)
+        self._chunks = chunks
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with aclosing(self._chunks) as chunks:
+            first = await anext(chunks)
+            await send({"type": "http.response.start", "status": self.status_code, "headers": list(_HEADERS)})
+            with suppress(TimeoutError):
+                await self._relay(first, receive, send)
+
+    async def _relay(self, chunk: bytes | None, receive: Receive, send: Send) -> None:
+        async def hang_up() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            if not stream.expired():
+                stream.reschedule(0)
+
+        async with asyncio.timeout(None) as stream:
+            listener = asyncio.create_task(hang_up())
+            try:
+                while chunk is not None:
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                    chunk = await anext(self._chunks, None)
+                await send({"type": "http.response.body", "body": b""})
+            finally:
+                listener.cancel()

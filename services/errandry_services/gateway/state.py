@@ -1,0 +1,20 @@
+"""What one gateway process holds. None of it is the truth, so gateways can come and go."""
+
+from dataclasses import dataclass
+
+from errandry.bus import Bus
+from errandry.settings import Settings
+from errandry.store import Database
+from errandry_services.gateway.credentials import Credentials
+from errandry_services.gateway.folder import TasksFolder
+from errandry_services.gateway.watches import Watches
+
+
+@dataclass(frozen=True, slots=True)
+class Gateway:
+    settings: Settings
+    db: Database
+    bus: Bus
+    credentials: Credentials
+    watches: Watches
+    folder: TasksFolder

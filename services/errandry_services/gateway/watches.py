@@ -1,0 +1,72 @@
+"""The open streams and waits of one gateway. None holds a database connection: one query looks after them all."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from errandry.bus import Bus
+from errandry.bus.keys import events_channel
+from errandry.bus.subscriber import Inbox
+from errandry.cursors import Cursor
+from errandry.store import Database, Refused, conversations, keys
+from errandry.store.database import POOL_SIZE
+from errandry_services.gateway.credentials import Holder
+
+
+@dataclass(slots=True, eq=False)
+class Watch:
+    holder: Holder
+    cursor: Cursor
+    inbox: Inbox
+    closed: bool = False
+
+    def close(self) -> None:
+        self.closed = True
+        self.inbox.wake()
+
+
+class Watches:
+    def __init__(self, db: Database, bus: Bus, limit: int) -> None:
+        self.catching_up = asyncio.Semaphore(POOL_SIZE // 2)
+        """When all streams catch up at once, as after Redis returns, other routes still get a connection."""
+        self._db, self._bus, self._limit = db, bus, limit
+        self._open: set[Watch] = set()
+        self._closing = False
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    @contextmanager
+    def watch(self, holder: Holder, cursor: Cursor) -> Iterator[Watch]:
+        if len(self._open) >= self._limit:
+            raise Refused("too_many_streams")
+        with self._bus.inbox(events_channel(cursor.conversation_id)) as inbox:
+            watch = Watch(holder, cursor, inbox, self._closing)
+            self._open.add(watch)
+            try:
+                yield watch
+            finally:
+                self._open.discard(watch)
+
+    def close_all(self) -> None:
+        """Clients resume on another gateway."""
+        self._closing = True
+        for watch in self._open:
+            watch.close()
+
+    async def sweep(self) -> None:
+        """Notices events that were committed but never published, and readers who may no longer read."""
+        if not (watches := list(self._open)):
+            return
+        latest = await conversations.last_sequences(self._db, list({watch.cursor.conversation_id for watch in watches}))
+        key_ids = list({watch.holder.key_id for watch in watches if watch.holder.key_id})
+        revoked = await keys.revoked(self._db, key_ids) if key_ids else []
+        now = time.monotonic()
+        for watch in watches:
+            last = latest.get(watch.cursor.conversation_id)
+            if last is None or watch.holder.key_id in revoked or watch.holder.expires_at < now:
+                watch.close()
+            elif last > watch.cursor.sequence:
+                watch.inbox.mark_stale()
