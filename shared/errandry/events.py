@@ -128,6 +128,7 @@ class NodeCompleted(StoredEvent):
     type: Literal["node.completed"]
     node: str
     answer: str
+    status: str | None = None
 
 
 class TurnCompleted(StoredEvent):

@@ -123,6 +123,7 @@ class Accepted(Resource):
 class Step(Resource):
     node: str
     answer: str | None = None
+    status: str | None = Field(None, description="Set where a tool did not succeed, or a review was rejected.")
 
 
 class ConversationSummary(Resource):
