@@ -14,7 +14,7 @@ with atheris.instrument_imports(include=["errandry.tags", "errandry.verdicts"]):
 
 from errandry.situation import ToolSpec
 from errandry.text import json_fault
-from tests.support.replies import PIECES, cut, streamed
+from tests.support.chunkings import PIECES, cut, streamed
 
 TOOLS = [ToolSpec("search", "Searches", {"type": "object", "properties": {"q": {"type": "string"}}})]
 

@@ -9,16 +9,19 @@ from errandry.languages import CODES
 from errandry.situation import Situation
 from errandry.tags import vocabulary as tag
 
-# Whatever the parser would trim. A field begins with something else, so that it is never empty.
-_BLANK = r"\x00-\x20\x85\xA0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000"
+# Whatever the parser would trim, and the prompt's "…". A field begins with something else, so it is never empty.
+_BLANK = r"\x00-\x20\x85\xA0\u1680\u2000-\u200A\u2026\u2028\u2029\u202F\u205F\u3000"
 
-# No tag can begin in `prose`. A draft may hold markup, but nothing that begins as </draft> or </execution> do.
+# No tag can begin in `prose`, and `asking` is prose that is more than the "yes" or "no" that small models put there.
+# A draft may close a tag only after it has opened one, and then none that begins as </draft> or </execution> do.
 _TEXT = rf"""
 ws ::= [ \n]{{0,2}}
-line ::= [^<{_BLANK}] ([^<\n] | "<" [ 0-9=])*
+line ::= [^<{_BLANK}] ([^<\n] | "<" [ 0-9=]){{0,200}}
 prose ::= [^<{_BLANK}] ([^<] | "<" [ 0-9=])*
+asking ::= ([^<yYnN{_BLANK}] | [yYnN] [^<]{{2}} " "? [^<{_BLANK}]) ([^<] | "<" [ 0-9=])*
 markup ::= "<"+ ([^</] | "/" ([^<dDeE] | [dD] [^<rR] | [eE] [^<xX]))
-body ::= ([^<{_BLANK}] | markup) ([^<] | markup)*
+rich ::= "<"+ [^</] ([^<] | markup)*
+body ::= [^<{_BLANK}] [^<]* rich? | rich
 """
 
 _JSON = r"""
@@ -63,7 +66,7 @@ def _grammar(
     else:
         rules += _flags(facts, f"{call}{no_tool}{'(work | prose)' if after_tool else 'work'}")
     title, draft = _element(tag.TITLE, "ws line"), _element(tag.DRAFT, "ws body")
-    rules.append(f"question ::= {_element(tag.QUESTION, 'ws prose')}")
+    rules.append(f"question ::= {_element(tag.QUESTION, 'ws asking')}")
     rules.append(f"work ::= {_element(tag.EXECUTION, f'ws {title} ws {draft} ws')}")
     if tools:
         calls = " | ".join(_call(name, json.loads(schema)) for name, schema in tools)

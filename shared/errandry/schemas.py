@@ -38,7 +38,7 @@ def argument_fault(schema: Mapping[str, Any], arguments: Any) -> str | None:
         error = best_match(validator.iter_errors(arguments))
     except (TimeoutError, RecursionError):
         return "checking the arguments against the tool's schema takes too long; shorten them or simplify the schema"
-    except (Unresolvable, ArithmeticError, re.error, regex.error) as failure:
+    except Exception as failure:  # A $ref can point where no check of the schema looks; anything may be raised there.
         return f"the tool's schema cannot be applied: {_brief(str(failure))}"
     return _describe(error) if error else None
 
@@ -56,9 +56,10 @@ def schema_fault(schema: Any) -> str | None:
 @lru_cache(maxsize=512)
 def _validator(source: str) -> Validator | str:
     schema = json.loads(source)
-    if not isinstance(schema.get("$schema", ""), str):
-        return "$schema must be a string"
-    dialect: Any = validators.validator_for(schema, default=Draft202012Validator)
+    try:
+        dialect: Any = validators.validator_for(schema, default=Draft202012Validator)
+    except (ValueError, TypeError, AttributeError):
+        return "$schema must be a URL"
     try:
         # Formats are left out here because Python's own `re` would refuse patterns such as \p{L}.
         dialect.check_schema(schema, format_checker=None)
@@ -71,7 +72,7 @@ def _validator(source: str) -> Validator | str:
         return f"$ref {_brief(repr(error.ref))} is not in this schema, and none is fetched; put it under $defs"
     except (re.error, regex.error) as error:
         return f"a pattern is not a regular expression: {error}"
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, AttributeError) as error:
         return f"a $ref or an $id is malformed: {_brief(str(error))}"
     # With $schema in place, a reference to the root would switch back to the library's own, unbounded, class.
     schema.pop("$schema", None)

@@ -92,7 +92,8 @@ def _flaw(reply: Reply, tool: str | None) -> str | None:
         return "The reply ends inside a tag. Every tag that is opened must be closed."
     if reply.repeated:
         return f"The reply has more than one <{min(reply.repeated)}>. It may hold one draft and one tool call at most."
-    for name, text in (*reply.flags.items(), (tag.QUESTION, reply.question), (tag.DRAFT, reply.draft)):
+    texts = {**reply.flags, tag.QUESTION: reply.question, tag.TITLE: reply.title, tag.DRAFT: reply.draft}
+    for name, text in texts.items():
         if text and _PLACEHOLDER.fullmatch(text):
             return f"The reply's <{name}> holds a placeholder. It must hold the real content."
     if reply.question.lower() in ("yes", "no"):

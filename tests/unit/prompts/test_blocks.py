@@ -46,6 +46,7 @@ def test_conditions_loops_and_filters_work():
         ("rules", "{{ persona | center(99999999999) }}", "not available"),
         ("rules", "{{ 'a' | tojson(indent='  ') }}", "not supported"),
         ("rules", "{% for i in range(9) %}{% endfor %}", "not allowed"),
+        ("rules", "{{ persona | trim(persona) }}", "positional argument"),
         ("rules", "{% set a = persona %}", "not allowed"),
         ("rules", "{% macro m() %}{% endmacro %}", "not allowed"),
         ("rules", "{% include 'blocks.py' %}", "not allowed"),

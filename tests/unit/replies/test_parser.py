@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from errandry.tags import Delta, TagParser, parse
-from tests.support.replies import PIECES, cut, records, streamed
+from tests.support.chunkings import PIECES, cut, records, streamed
 
 CASES = records("tag-cases.jsonl")
 CUTS = st.lists(st.integers(0, 2000), max_size=30)

@@ -45,6 +45,7 @@ def test_arguments_must_be_a_storable_object(arguments):
         (field({"$ref": "#/$defs/gone"}), "$defs"),
         (field({"$ref": "#/type"}), "not a schema"),
         ({"$schema": 7}, "$schema"),
+        ({"$schema": "http://["}, "$schema"),
         (field({"const": float("nan")}), "not finite"),
     ],
 )
@@ -58,6 +59,10 @@ def test_a_reference_is_never_fetched(recorder, tmp_path):
         assert "none is fetched" in schema_fault(field({"$ref": url}))
         assert "none is fetched" in argument_fault(field({"$ref": url}), {"a": 1})
     assert recorder.requests == []
+
+
+def test_a_reference_to_a_broken_part_is_a_fault_and_not_a_crash():
+    assert "cannot be applied" in argument_fault({"$ref": "#/other", "other": {"properties": "a"}}, {})
 
 
 def doubling(levels):

@@ -2,7 +2,7 @@ import pytest
 
 from errandry.situation import ToolSpec
 from errandry.verdicts import Accepted, Rejected, judge
-from tests.support.replies import records
+from tests.support.chunkings import records
 
 SEATS = {"type": "object", "properties": {"seats": {"type": "integer"}}, "required": ["seats"]}
 TOOLS = [ToolSpec("reserve", "Books a table", SEATS), ToolSpec("ping", "Takes anything", {"type": "object"})]
@@ -58,6 +58,7 @@ def test_accepted(raw, expected):
         (DRAFT + DRAFT, "unusable_reply", "more than one <draft>"),
         (call() + call('{"seats": 9}'), "unusable_reply", "more than one <tool_arguments>"),
         ("<missing_day><yes/no></missing_day>" + QUESTION, "unusable_reply", "<missing_day> holds a placeholder"),
+        ("<title>…</title><draft>B</draft>", "unusable_reply", "<title> holds a placeholder"),
         ("<draft>(Version 1, since replaced.)</draft>", "unusable_reply", "placeholder"),
         ("<ask_user_primary_info>yes</ask_user_primary_info>", "unusable_reply", "must hold the question"),
         ('Booking.<tool_arguments>{"seats": 2}</tool_arguments>', "unusable_reply", "names no tool"),

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from errandry.tags import parse
 from errandry.tags.writing import TagWriter, escape
-from tests.support.replies import PIECES, cut
+from tests.support.chunkings import PIECES, cut
 
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 
