@@ -35,7 +35,8 @@ def search(pattern: str, text: str) -> bool:
 
 def unrolled(pattern: str) -> int:
     """At most how many copies of repeated items the compiler makes. It unrolls the least count of every repeat."""
-    groups, items = [1], []
+    groups: list[int] = []
+    items: list[int] = []
     for group, count, plus in re.findall(r"(\)?)(?:\{(\d+)[,}]|(\+))", pattern):
         (groups if group else items).append(2 if plus else max(int(count), 1))
     return math.prod(groups) * (sum(items) or 1)

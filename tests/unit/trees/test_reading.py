@@ -38,9 +38,10 @@ def test_a_choice_is_read_only_where_it_is_beyond_doubt(reply, choice):
     ("intent", "remarks"),
     [
         ("accept", ["OK", "Looks good to me!", "👍🏽", "go ahead", "D’accord", "Ça me va", "Sí, está bien", "Passt"]),
+        ("accept", ["No changes", "That will do nicely", "Rien à redire", "Sin cambios, gracias", "はい"]),
         ("refuse", ["No.", "not good", "I don't love it", "Non merci", "c'est pas bon", "no me gusta", "👎"]),
         ("change", ["ok but shorter", "Too long", "oui, mais ajoute la date", "Cambia el título", "vale, más corto"]),
-        (None, ["", "please", "ok?", "no changes", "don't change it", "yes, Tuesday", "ok 👿", "Can you add a date?"]),
+        (None, ["", "please", "ok?", "don't change it", "yes, Tuesday", "ok 👿", "Can you add a date?"]),
     ],
 )
 def test_plain_remarks_need_no_model(intent, remarks):

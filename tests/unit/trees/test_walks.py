@@ -242,13 +242,12 @@ async def test_a_review_revises_until_it_is_accepted(converse, language, change,
     assert chat.path == [("plan", "plan two"), ("check", "approved"), ("end", "Using plan two")]
 
 
-async def test_the_model_settles_a_remark_that_is_not_plain(converse):
-    model = Replies("v1", "question", "Because.", "no idea", "no idea", "v2", '{"answer": "accept"}')
-    chat = converse(tree_task(REVIEWED), model)
+async def test_the_model_tells_a_question_from_a_change_but_never_passes_a_review(converse):
+    chat = converse(tree_task(REVIEWED), Replies("v1", "question", "Because.", "no idea", "no idea", "v2", "accept"))
     await chat.say("go")
     assert (await chat.say("Why Monday?")).message == f"Because.\n\n{REVIEW}"
-    assert (await chat.say("Tuesday")).message == f"v2\n\n{REVIEW}"
-    assert (await chat.say("Exactly my idea")).message == "Using v2"
+    assert (await chat.say("Tuesday?")).message == f"v2\n\n{REVIEW}"
+    assert (await chat.say("Great, say that I want a refund")).message == f"accept\n\n{REVIEW}"
 
 
 async def test_no_at_a_review_takes_its_edge_or_asks_what_to_change(converse):
@@ -290,11 +289,11 @@ async def test_later_nodes_use_a_draft_as_edited_by_hand(converse):
 
 
 async def test_after_the_end_a_message_edits_the_draft(converse):
-    chat = converse(tree_task({"note": drafts("W", title="T")}), Replies("v1", "v2", "w1"))
+    chat = converse(tree_task({"note": drafts("W", title="T")}), Replies("v1", "v2", '{"answer": "accept"}', "w1"))
     await chat.say("go")
     await chat.say("Make it shorter")
     assert chat.draft == Draft(2, "T", "v2")
-    reply = await chat.say("Thanks!")
+    reply = await chat.say("Thanks, see you next week")
     assert (reply.draft, reply.message) == (None, "That is all done.")
     assert (await chat.say("", action="start")).draft == "w1"
     assert chat.path == [("note", "w1")]

@@ -1,4 +1,8 @@
-"""What a user means by a remark on a text. Plain cases are settled by words, and the rest by the model."""
+"""What a user means by a remark on a text.
+
+Only plain words pass a review. A small model takes "say that I want a refund" for approval, and a needless revision
+costs less than an approval that was never given.
+"""
 
 import re
 import unicodedata
@@ -21,15 +25,19 @@ def _vocabulary(*languages: str) -> frozenset[str]:
     return frozenset(_words(" ".join(languages)))
 
 
-# One line for each of English, French, Spanish, German, Italian and Portuguese.
+# English, French, Spanish, German, Italian and Portuguese, in that order.
 _YES = _vocabulary(
     "ok okay yes y yep yeah sure good great fine perfect nice excellent lovely approve approved accept accepted "
-    "agreed correct continue proceed next ahead lgtm thanks thank done love 👍 ✅ 👌",
-    "oui d'accord parfait bien bon super génial valide validé continuez merci convient va vas-y",
-    "sí vale perfecto perfecta bueno genial acuerdo aprobado adelante continúa sigue gracias listo correcto gusta",
+    "agreed correct continue proceed next ahead lgtm thanks thank done love like works happy exactly right "
+    "alright awesome brilliant cool send 👍 ✅ 👌",
+    "oui d'accord parfait bien bon super génial valide validé continuez merci convient va vas-y "
+    "j'aime j'adore impeccable envoie",
+    "sí vale perfecto perfecta bueno genial acuerdo aprobado adelante continúa sigue gracias listo correcto "
+    "gusta encanta",
     "ja gut perfekt passt weiter danke einverstanden prima",
     "bene perfetto ottimo grazie avanti",
     "sim perfeito ótimo bom obrigado obrigada aprovado",
+    "да 好 好的 是 はい 네 نعم",
 )
 _NO = _vocabulary(
     "no n nope not don't reject rejected cancel stop 👎 ❌",
@@ -40,7 +48,8 @@ _NO = _vocabulary(
     "não",
 )
 _FILLERS = _vocabulary(
-    "it it's is that that's this looks sounds seems very all go i me to you please so much really a lot",
+    "it it's is that that's this looks sounds seems very all go i me to you please so much really a lot "
+    "just what needed wanted for now then well nicely with i'm lets job work",
     "c'est ça cela me je très tout est beaucoup s'il te vous plaît",
     "está es muy de me todo muchas así por favor",
     "das ist sehr so vielen bitte",
@@ -54,6 +63,11 @@ _CHANGE = _vocabulary(
     "aber außer ändere kürzer länger",
     "ma però aggiungi togli più meno",
     "porém muda mude",
+)
+_YES_IDIOMS = re.compile(
+    r"\b(?:(?:go|carry|move) on|(?:that will|thatll) do|no (?:changes?|problem)(?: needed)?|nothing to (?:change|add)"
+    r"|(?:keep|leave) it(?: as(?: it)? is)?|rien a (?:changer|redire|ajouter)|pas de changements?|on continue"
+    r"|sin cambios|nada que (?:cambiar|anadir))\b"
 )
 
 _ACCEPT_OR_CHANGE = ChoiceNode(
@@ -90,17 +104,20 @@ def plain_intent(remark: str) -> Intent | None:
     """`accept` or `refuse` for a remark that says nothing else, `change` for a plain order, or else None."""
     if len(remark) > _LONGEST_VERDICT:
         return "change"
-    words = set(_words(remark))
+    words = set(_YES_IDIOMS.sub("ok", " ".join(_words(remark))).split())
     if words <= _YES | _NO | _FILLERS and words & (_YES | _NO):
         return "refuse" if words & _NO else "accept"
     return "change" if words & _CHANGE and "?" not in words and not words & _NO else None
 
 
-def intent_choice(remark: str) -> ChoiceNode:
-    """The choice that settles a remark that is not plain. Small models do far better between two answers."""
-    return _QUESTION_OR_CHANGE if "?" in _words(remark) else _ACCEPT_OR_CHANGE
+def intent_choice(remark: str, at_review: bool) -> ChoiceNode | None:
+    """The choice that settles a remark that is not plain, or None if it can only be taken as a change."""
+    words = set(_words(remark))
+    if "?" in words:
+        return _QUESTION_OR_CHANGE
+    return _ACCEPT_OR_CHANGE if words & _YES and not at_review else None
 
 
 def chosen_intent(answer: str, choice: ChoiceNode) -> Intent:
-    """In doubt it is a change: a needless revision costs less than an approval that was never given."""
+    """In doubt it is a change."""
     return cast(Intent, answer) if answer in choice.choices else "change"

@@ -40,12 +40,13 @@ async def act_on_remark(turn: Turn, remark: Remark) -> None:
 
 async def _intent(turn: Turn, remark: Remark) -> Intent:
     remark.intent = remark.intent or plain_intent(remark.text)
-    if remark.intent is None:
-        node = intent_choice(remark.text)
+    if remark.intent is None and (node := intent_choice(remark.text, at_review=not remark.on_draft)):
         messages = turn.prompts.choice(node, remark=remark.text)
-        remark.intent = chosen_intent(await ask_choice(turn.model, messages, node.choices, "the review"), node)
+        remark.intent = chosen_intent(
+            await ask_choice(turn.model, messages, node.choices, "its reading of the message"), node
+        )
         await turn.commit()
-    return remark.intent
+    return remark.intent or "change"
 
 
 async def _revise(turn: Turn, remark: Remark, step: Step | None, text: str) -> None:
