@@ -8,7 +8,7 @@ from errandry import resources
 from errandry.events import EVENT_TYPES
 from errandry.testing import Gate, Reply
 from tests.support.recorder import Answer
-from tests.support.replies import draft, proposal, trigger
+from tests.support.scripts import draft, proposal, trigger
 
 QUESTION = "<user_language>fr</user_language><ask_user_primary_info>Quel jour ?</ask_user_primary_info>"
 

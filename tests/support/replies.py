@@ -1,23 +1,44 @@
-"""Tagged replies for the scripted model, and texts to trigger them that no other test uses."""
+"""Recorded replies, and what must hold for any reply however it is cut into chunks."""
 
 import json
-import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from errandry.tags import Reply, TagParser
+
+# Joined at random, these reach every state of the parser far sooner than random characters would.
+PIECES = [
+    *(
+        f"<{slash}{name}>"
+        for slash in ("", "/")
+        for name in (
+            *("execution", "title", "draft", "Draft ", "think", "user_language", "missing_a", "missing_primary_info"),
+            *("ask_user_primary_info", "assistant_message", "need_tool", "tool_to_use", "tool_arguments", "tool_usage"),
+        )
+    ),
+    *("<", "</", ">", "<dra", "</exec", "<missing_", "<lt/>", "lt/>", "<b>", "`", "```", "```xml\n", "{", "}"),
+    *("{if <missing_a> == yes}", "{if <missing_", "{endif}", "{else}", '"', "\\", '{"q": "a"}', "{}", "search"),
+    *(" ", "\n", "\n\n\n", "\u2028", " " * 40, "yes", "no", "fr", "é", "word " * 17),
+]
 
 
-def trigger():
-    return f"say {uuid.uuid4().hex}"
+def records(name: str) -> list[dict[str, Any]]:
+    with (Path(__file__).parents[1] / "data" / name).open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
 
 
-def question(text):
-    return f"<ask_user_primary_info>{text}</ask_user_primary_info>"
+def cut(text: str, places: Iterable[int]) -> list[str]:
+    edges = [0, *sorted(place % (len(text) + 1) for place in places), len(text)]
+    return [text[edges[index] : edges[index + 1]] for index in range(len(edges) - 1)]
 
 
-def draft(title, text):
-    return f"<execution><title>{title}</title><draft>{text}</draft></execution>"
-
-
-def proposal(tool, **arguments):
-    return (
-        f"<tool_to_use>{tool}</tool_to_use><tool_arguments>{json.dumps(arguments)}</tool_arguments>"
-        "<tool_usage>Shall I?</tool_usage>"
-    )
+def streamed(chunks: Iterable[str]) -> Reply:
+    """Parses chunk by chunk, and checks that the deltas add up to the fields, which are trimmed."""
+    parser = TagParser()
+    deltas = [delta for chunk in chunks for delta in parser.feed(chunk)] + parser.close()
+    reply = parser.reply
+    assert all(delta.text for delta in deltas)
+    for field, text in (("message", reply.message), ("title", reply.title or ""), ("text", reply.draft or "")):
+        assert "".join(delta.text for delta in deltas if delta.field == field) == text == text.strip()
+    return reply
