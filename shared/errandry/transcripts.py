@@ -5,13 +5,14 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from errandry.errors import ErrandryError
 from errandry.faults import Fault, listing, storage_faults, validation_faults
+from errandry.languages import language_code
 
-MAX_MESSAGES = 50_000
-MAX_DRAFTS = 10_000
+MAX_IMPORTED = {"messages": 50_000, "running_conversation": 25_000, "drafts": 10_000}
+"""Exports have no limit."""
 
 _SPEAKER = re.compile(r"^([^\n:]{1,40}):(?:[ \xa0]|$)", re.MULTILINE)
 
@@ -20,6 +21,12 @@ def _in_utc(moment: datetime) -> datetime:
     if not 1900 <= moment.year < 9999:
         raise ValueError("is outside the years 1900 to 9998. Correct it, or leave it out.")
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _language(text: str) -> str:
+    if not (code := language_code(text)):
+        raise ValueError("is not a language code. Write one such as fr, or leave it out.")
+    return code
 
 
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
@@ -76,9 +83,9 @@ class Transcript(Record):
     user: TranscriptUser | None = None
     inputs: dict[str, Any] = {}
     metadata: dict[str, Any] = {}
-    language: str | None = Field(None, max_length=35)
-    messages: list[TranscriptMessage] = Field(max_length=MAX_MESSAGES)
-    drafts: list[TranscriptDraft] = Field([], max_length=MAX_DRAFTS)
+    language: Annotated[str, AfterValidator(_language)] | None = None
+    messages: list[TranscriptMessage]
+    drafts: list[TranscriptDraft] = []
 
 
 def read_transcript(document: Any) -> Transcript:
@@ -93,6 +100,9 @@ def examine_transcript(document: Any) -> tuple[Transcript | None, list[Fault]]:
     """The transcript, or else all that is wrong with it."""
     if not isinstance(document, dict) or not document.keys() & {"format", "messages", "running_conversation"}:
         return None, [Fault((), "This is not a conversation. Give an export, or a file with running_conversation.")]
+    for name, limit in MAX_IMPORTED.items():
+        if isinstance(items := document.get(name), list) and len(items) > limit:
+            return None, [Fault((name,), f"has more than {limit:,} items. Remove the oldest.")]
     if unstorable := storage_faults(document):
         return None, unstorable
     try:
@@ -133,7 +143,7 @@ class _HistoryFile(Record):
     `main_conversation` holds a system prompt and a greeting. The task supplies both, so neither is imported.
     """
 
-    running_conversation: list[Annotated[str, AfterValidator(_has_speaker)]] = Field(max_length=MAX_MESSAGES // 2)
+    running_conversation: list[Annotated[str, AfterValidator(_has_speaker)]]
 
     def transcript(self) -> Transcript:
         entries = [entry.replace("\r\n", "\n") for entry in self.running_conversation]

@@ -19,6 +19,7 @@ from errandry.tasks.schema import task_schema
 from errandry.tools.files import read_folder
 from errandry.trees.mermaid import mermaid
 from errandry_services.chat.screen import printable
+from errandry_services.cli.tables import print_table
 from errandry_services.cli.tasks_render import render
 
 PATHS = click.Path(path_type=Path, readable=False)
@@ -102,9 +103,8 @@ def list_tasks(language: str | None) -> None:
 
     with Client(*gateway_address()) as client:
         tasks = list(client.tasks(language=language))
-    width = max((len(task.name) for task in tasks), default=0)
-    for task in tasks:
-        click.echo(printable(f"{task.name:{width}}  {task.version}  {' '.join(task.title.split())}"))
+    rows = [(printable(task.name), task.version, printable(" ".join(task.title.split()))) for task in tasks]
+    print_table(("name", "version", "title"), rows)
 
 
 @command.command()

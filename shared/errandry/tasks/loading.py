@@ -94,7 +94,7 @@ def find_task(wanted: str, folder: Path) -> tuple[Path, Task]:
     if wanted in paths:
         return paths[wanted], tasks[paths[wanted]]
     cure = did_you_mean(wanted, paths) or " Give a task's name or its file."
-    unknown = ErrandryError("unknown_task", f"No task in {folder} is named {quoted(wanted)}.{cure}")
+    unknown = ErrandryError("task_not_found", f"No task in {folder} is named {quoted(wanted)}.{cure}")
     raise next((error for path, error in errors.items() if path.stem == wanted), unknown)
 
 

@@ -53,7 +53,10 @@ def nearest_language(codes: Collection[str], wanted: str | None) -> str:
 
 
 def translated(text: str | Mapping[str, str], language: str | None) -> str:
-    return text if isinstance(text, str) else text[nearest_language(text, language)]
+    if isinstance(text, str):
+        return text
+    # Sorted, since the order of keys is no part of a task's version.
+    return text[nearest_language(sorted(text, key=lambda code: (code != "en", code)), language)]
 
 
 class Part(BaseModel):

@@ -8,13 +8,8 @@ from errandry.tasks.model import Task
 from errandry.tasks.parts import Display
 
 
-class _Untitled(GenerateJsonSchema):
-    def field_title_should_be_set(self, schema: object) -> bool:
-        return False
-
-
 def task_schema() -> dict[str, Any]:
-    schema = Task.model_json_schema(schema_generator=_Untitled)
+    schema = Task.model_json_schema()
     parts = schema["$defs"]
     for part, written in ((Task, schema), (Display, parts["Display"])):
         properties = written["properties"]

@@ -15,7 +15,7 @@ TASK = parse_task(
         "actions": [
             {"name": "shorter", "instruction": "Cut it to one line."},
             {"name": "due", "label": {"en": "Due", "fr": "Délai"}, "instruction": "Ask {who} to reply by {date}."},
-            {"name": "example", "instruction": {"en": "Show one.", "fr": "Montre-en un."}, "needs_draft": False},
+            {"name": "example", "instruction": {"fr": "Montre-en un.", "en": "Show one."}, "needs_draft": False},
             {"name": "email", "task": "follow_up", "instruction": "Use this recap."},
             {"name": "echo", "instruction": "{word}" * 100},
         ],
@@ -29,6 +29,7 @@ TASK = parse_task(
         ("start", None, None, None, Instruction("")),
         ("translate", {"language": "German"}, DRAFT, "en", Instruction("Translate the draft into German.")),
         ("shorter", {}, DRAFT, "en", Instruction("Cut it to one line.")),
+        ("example", {}, None, "ja", Instruction("Show one.")),
         ("example", {}, None, "fr-CA", Instruction("Montre-en un.")),
         (
             "due",
