@@ -62,7 +62,7 @@ def listing(lines: Iterable[object]) -> str:
 def validation_faults(error: ValidationError, document: Any) -> list[Fault]:
     """Rewords pydantic's errors, one for each place in `document`."""
     faults: dict[Place, Fault] = {}
-    for details in error.errors(include_url=False):
+    for details in error.errors():
         place = _place(details, document)
         faults.setdefault(place, Fault(place, _reworded(details)))
     # A field with several possible types fails once for each; the deepest failure is that of the type that was meant.
