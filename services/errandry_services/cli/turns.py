@@ -5,8 +5,10 @@ from itertools import islice
 import click
 
 from errandry.client import Client, Conflict, NotFound
+from errandry.resources import Turn
 from errandry_services.chat.screen import printable
 from errandry_services.cli.connection import gateway_address
+from errandry_services.cli.tables import print_table
 
 STATUSES = ("queued", "running", "completed", "failed", "cancelled")
 
@@ -25,15 +27,11 @@ def list_turns(status: str | None, conversation: str | None, limit: int, as_json
     """List turns, newest first."""
     with Client(*gateway_address()) as client:
         turns = list(islice(client.turns(status=status, conversation_id=conversation), limit + 1))
-    if turns and not as_json:
-        click.echo(f"{'TURN':<38}{'CREATED':<21}{'STATUS':<11}RESULT")
-    for turn in turns[:limit]:
-        if as_json:
+    if as_json:
+        for turn in turns[:limit]:
             click.echo(turn.model_dump_json(ensure_ascii=True))
-            continue
-        result = f"{turn.error.code}: {turn.error.detail}" if turn.error else turn.outcome or ""
-        result = " ".join(printable(result).split()) + (" (retried)" if turn.retried_by else "")
-        click.echo(f"{turn.id:<38}{turn.created_at.astimezone():%Y-%m-%d %H:%M:%S}  {turn.status:<11}{result}".rstrip())
+    elif turns:
+        print_table(["turn", "created", "status", "result"], [_row(turn) for turn in turns[:limit]])
     if not turns:
         click.echo("No turns.", err=True)
     elif len(turns) > limit:
@@ -80,3 +78,9 @@ def cancel(ids: tuple[str, ...]) -> None:
                 click.echo(f"{turn_id} {status if status == 'cancelled' else f'had already {status}'}")
     if missing:
         raise SystemExit(1)
+
+
+def _row(turn: Turn) -> list[str]:
+    result = f"{turn.error.code}: {turn.error.detail}" if turn.error else turn.outcome or ""
+    result = " ".join(printable(result).split()) + (" (retried)" if turn.retried_by else "")
+    return [turn.id, f"{turn.created_at.astimezone():%Y-%m-%d %H:%M:%S}", turn.status, result]

@@ -1,0 +1,156 @@
+"""A front end's copy of a thread, and the AG-UI events that keep it in step with the conversation. No I/O."""
+
+import json
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ag_ui import core as ag
+
+from errandry import events
+from errandry.resources import Approval, Conversation, Draft
+
+DRAFT_GROWTH = 1 / 32
+"""JSON Patch cannot append to a string, so a streaming draft is sent whole, each time it has grown by this share."""
+
+
+class View:
+    def __init__(self, run: ag.RunAgentInput, conversation: Conversation) -> None:
+        self._messages = list(run.messages)
+        self._their_state = run.state if isinstance(run.state, dict) else {}
+        self._conversation_id = conversation.id
+        self._saved = _saved(conversation.draft)
+        self._message_id: str | None = None
+        self._parts: dict[str, list[str]] = {"message": [], "title": [], "text": []}
+        self._draft_chars = self._sent_chars = 0
+        self._last_reply: ag.AssistantMessage | None = None
+        self._steps: list[str] = []
+
+    def open(self, turn_ids: Iterable[str], history: list[ag.Message]) -> Iterator[ag.BaseEvent]:
+        """`turn_ids` are about to be shown from their start, so what an earlier run showed of them is removed."""
+        if history:
+            self._messages = history
+            yield ag.MessagesSnapshotEvent(messages=list(history))
+        for turn_id in turn_ids:
+            yield from self._void_message(turn_id)
+        ours = {"conversationId": self._conversation_id, "draft": self._saved}
+        yield ag.StateSnapshotEvent(snapshot=self._their_state | ours)
+
+    def show(self, event: events.Event) -> Iterator[ag.BaseEvent]:
+        match event:
+            case events.TurnReset():
+                yield from self._void_message(event.turn_id)
+                yield from self._drop_unsaved_draft()
+            case events.MessageDelta():
+                yield from self._say(event.turn_id, event.text)
+            case events.MessageCompleted():
+                if not event.text.startswith("".join(self._parts["message"])):
+                    yield from self._void_message(event.turn_id)
+                yield from self._say(event.turn_id, event.text.removeprefix("".join(self._parts["message"])))
+                yield from self._end_message()
+            case events.DraftDelta():
+                yield from self._grow_draft(event)
+            case events.DraftCompleted() if event.version > (self._saved["version"] if self._saved else 0):
+                self._saved = _saved(event)
+                yield self._show_saved_draft()
+            case events.ApprovalRequested():
+                yield from self.call(event.approval_id, event.tool, event.arguments)
+            case events.ToolFinished():
+                yield from self.result(event.approval_id, event.status, event.result)
+            case events.TurnWaiting() | events.NodeStarted() | events.NodeCompleted():
+                yield ag.CustomEvent(name=f"errandry.{event.type}", value=event.model_dump(mode="json"))
+            case events.TurnCompleted() | events.TurnFailed() | events.TurnCancelled():
+                yield from self._end_message()
+                yield from self._drop_unsaved_draft()
+                self._last_reply = None
+
+    def call(self, approval_id: str, tool: str, arguments: dict[str, Any]) -> Iterator[ag.BaseEvent]:
+        """Shows a proposed call, unless the front end has it already."""
+        if approval_id in self._calls():
+            return
+        text = json.dumps(arguments, ensure_ascii=False)
+        if (reply := self._last_reply) is None:
+            reply = ag.AssistantMessage(id=approval_id)
+            self._messages.append(reply)
+        reply.tool_calls = [ag.ToolCall(id=approval_id, function=ag.FunctionCall(name=tool, arguments=text))]
+        yield ag.ToolCallStartEvent(tool_call_id=approval_id, tool_call_name=tool, parent_message_id=reply.id)
+        yield ag.ToolCallArgsEvent(tool_call_id=approval_id, delta=text)
+        yield ag.ToolCallEndEvent(tool_call_id=approval_id)
+
+    def result(self, approval_id: str, status: str, text: str | None) -> Iterator[ag.BaseEvent]:
+        if approval_id in self.open_calls():
+            message_id = f"{approval_id}:result"
+            content = json.dumps({"status": status, "result": text}, ensure_ascii=False)
+            self._messages.append(ag.ToolMessage(id=message_id, tool_call_id=approval_id, content=content))
+            yield ag.ToolCallResultEvent(message_id=message_id, tool_call_id=approval_id, content=content, role="tool")
+
+    def open_calls(self) -> list[str]:
+        """The calls that the front end shows without a result."""
+        answered = {message.tool_call_id for message in self._messages if isinstance(message, ag.ToolMessage)}
+        return [call for call in self._calls() if call not in answered]
+
+    def _calls(self) -> list[str]:
+        replies = (message for message in self._messages if isinstance(message, ag.AssistantMessage))
+        return [call.id for reply in replies for call in reply.tool_calls or ()]
+
+    def _say(self, turn_id: str | None, text: str) -> Iterator[ag.BaseEvent]:
+        if not text:
+            return
+        if self._message_id is None:
+            self._message_id = f"{turn_id}:{uuid.uuid4().hex[:8]}"
+            yield ag.TextMessageStartEvent(message_id=self._message_id, role="assistant")
+        self._parts["message"].append(text)
+        yield ag.TextMessageContentEvent(message_id=self._message_id, delta=text)
+
+    def _end_message(self) -> Iterator[ag.BaseEvent]:
+        if self._message_id:
+            self._last_reply = ag.AssistantMessage(id=self._message_id, content="".join(self._parts["message"]))
+            self._messages.append(self._last_reply)
+            yield ag.TextMessageEndEvent(message_id=self._message_id)
+            self._message_id, self._parts["message"] = None, []
+
+    def _void_message(self, turn_id: str | None) -> Iterator[ag.BaseEvent]:
+        """AG-UI cannot take text back, but a snapshot without the message removes it."""
+        yield from self._end_message()
+        self._last_reply = None
+        kept = [message for message in self._messages if not message.id.startswith(f"{turn_id}:")]
+        if len(kept) < len(self._messages):
+            self._messages = kept
+            yield ag.MessagesSnapshotEvent(messages=list(kept))
+
+    def _grow_draft(self, delta: events.DraftDelta) -> Iterator[ag.BaseEvent]:
+        self._parts[delta.field].append(delta.text)
+        self._draft_chars += len(delta.text)
+        if self._draft_chars >= self._sent_chars * (1 + DRAFT_GROWTH):
+            self._sent_chars = self._draft_chars
+            title = "".join(self._parts["title"]) or (self._saved and self._saved["title"])
+            yield _set_draft({"version": None, "title": title, "text": "".join(self._parts["text"]), "sources": []})
+
+    def _drop_unsaved_draft(self) -> Iterator[ag.BaseEvent]:
+        if self._draft_chars:
+            yield self._show_saved_draft()
+
+    def _show_saved_draft(self) -> ag.StateDeltaEvent:
+        self._parts |= {"title": [], "text": []}
+        self._draft_chars = self._sent_chars = 0
+        return _set_draft(self._saved)
+
+
+def interrupt(approval: Approval) -> ag.Interrupt:
+    answer = {"approved": {"type": "boolean"}, "editedArgs": approval.parameters, "reason": {"type": "string"}}
+    return ag.Interrupt(
+        id=approval.id,
+        reason="tool_call",
+        message=approval.explanation,
+        tool_call_id=approval.id,
+        response_schema={"type": "object", "properties": answer, "required": ["approved"]},
+        expires_at=approval.expires_at.isoformat(),
+    )
+
+
+def _saved(draft: Draft | events.DraftCompleted | None) -> dict[str, Any] | None:
+    return draft.model_dump(mode="json", include={"version", "title", "text", "sources"}) if draft else None
+
+
+def _set_draft(draft: dict[str, Any] | None) -> ag.StateDeltaEvent:
+    return ag.StateDeltaEvent.model_validate({"delta": [{"op": "add", "path": "/draft", "value": draft}]})
