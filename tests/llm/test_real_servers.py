@@ -1,4 +1,7 @@
-"""Against a real server. These assert format and plumbing, never the small model's judgement."""
+"""Against real servers. These assert format and plumbing, never the small model's judgement."""
+
+from collections.abc import Callable
+from pathlib import Path
 
 import httpx
 import pytest
@@ -8,8 +11,14 @@ from errandry.calls import Message, ModelError, Request, ToolCall
 from errandry.llm.markers import JOINER
 from errandry.llm.probe import probe
 from errandry.settings.models import ModelProfile
+from errandry.testing import Refusal, ScriptedModel
+from errandry_services.launcher.local_model import LocalModel
 from tests.llm.conftest import Connect
 from tests.support.llama_server import CONTEXT_TOKENS, MODEL
+from tests.support.recorder import Answer, Recorder
+from tests.support.stack import Stack
+from tests.support.stores import CACHE
+from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -72,3 +81,45 @@ async def test_a_real_overflow_is_recognised_and_names_the_window(llama_server: 
     assert failure.value.kind == "overflow"
     session.shrink()
     assert session.prompt_tokens < CONTEXT_TOKENS
+
+
+def test_a_whole_turn_reads_a_tool_result_through_completions(
+    llama_server: str, model: ScriptedModel, new_stack: Callable[..., Stack], recorder: Recorder
+) -> None:
+    """So small a model cannot be relied on to propose the call: a script does, then leaves the rest to its fallback."""
+    config = f"""
+        [models.default]
+        base_url = "{model.url}"
+        model = "scripted"
+        fallbacks = ["real"]
+
+        [models.real]
+        base_url = "{llama_server}"
+        model = "any"
+        server = "llama.cpp"
+        chat_template = "{MODEL}"
+        context_tokens = {CONTEXT_TOKENS}
+        max_output_tokens = 16
+        first_token_timeout_s = 600
+    """
+    with new_stack(model=None, config=config) as stack:
+        tool = stack.add_tool(url=recorder.on("/reserve", Answer(body="Table 4")))
+        proposal = f'<need_tool>yes</need_tool><tool_to_use>{tool}</tool_to_use><tool_arguments>{{"seats": 2}}'
+        model.on("a table", f"{proposal}</tool_arguments><tool_usage>May I?</tool_usage>", Refusal.no_quota())
+        conversation = stack.conversation(stack.add_task(tools=[{"tool_name": tool}]))
+        turn_id = stack.decide(stack.say(conversation, "Book a table")["approval"]["id"])["next_turn_id"]
+        wait_until(lambda: stack.get(f"/v1/turns/{turn_id}", wait=5)["ended_at"], "the real model", timeout_s=600)
+        attempts = stack.get(f"/v1/turns/{turn_id}/attempts")["items"]
+        usage = stack.get(f"/v1/turns/{turn_id}")["usage"]
+
+    call = next(call for attempt in attempts for call in attempt["calls"] if "prompt" in call)
+    result = call["prompt"].partition("<|im_start|>tool\n")[2]
+    assert result.endswith("Table 4\n[End of the result]<|im_end|>\n<|im_start|>assistant\n")
+    assert call["reply"].startswith("<"), "the grammar did not hold"
+    assert usage["input_tokens"] >= len(tokens(llama_server, call["prompt"]))
+
+
+async def test_the_probe_finds_that_ollama_enforces_a_schema(tmp_path: Path) -> None:
+    with LocalModel(MODEL, tmp_path, tmp_path / "ollama.log", CACHE) as ollama:
+        findings = await probe(ollama.profile)
+    assert [finding.ok for finding in findings] == [True, True], findings
