@@ -32,6 +32,8 @@ def prepare(extras: set[str]) -> None:
     target = f".[{','.join(sorted(extras))}]" if extras else "."
     if not succeeds(*pip(base_python), "install", "--quiet", "--constraint", "constraints.txt", "--editable", target):
         sys.exit("pip could not install the packages, for the reason given above. Check the network, and run it again.")
+    # pip compiles the dependencies, but not an editable project; and some machines forbid compiling on import.
+    succeeds(PYTHON, "-m", "compileall", "shared", "services", "workers", quiet=True)
     STAMP.write_text("\n".join([str(ROOT), pins.hexdigest(), *sorted(extras)]))
 
 

@@ -24,7 +24,7 @@ def test_the_wheel_is_whole_and_answers_a_turn_outside_the_checkout(tmp_path):
     pip = [venv / "bin" / "python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
     (wheel,) = tmp_path.glob("errandry-*.whl")
-    subprocess.run([*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", wheel], check=True)
+    subprocess.run([*pip, "install", "--constraint", ROOT / "constraints.txt", wheel], check=True)
 
     (packages,) = venv.glob("lib/python*/site-packages")
     expected = [
