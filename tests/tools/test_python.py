@@ -197,8 +197,11 @@ async def test_a_file_that_hangs_on_import_holds_up_no_other(bench, recorder):
     bench.declare(url=recorder.url)
     toolbox = await bench.open(start_timeout_s=0.5)
     bench.write("hangs.py", "import time; time.sleep(600)")
+    await toolbox.refresh()
+    assert not toolbox.complete
     assert (await bench.run()).status == "succeeded"
     await toolbox.refresh(patient=True)
+    assert toolbox.complete
     assert "took more than 0.5 s" in toolbox.problems[0]
 
 

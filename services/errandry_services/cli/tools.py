@@ -17,6 +17,8 @@ from errandry.tasks.loading import load_folder
 from errandry.text import json_fault
 from errandry.tools import Outcome, Toolbox, ToolContext
 from errandry_services.chat.screen import printable
+from errandry_services.cli.database import with_database
+from errandry_services.cli.tables import print_table
 
 _EXIT_STATUS = {"succeeded": 0, "failed": 1, "unknown": 3}
 
@@ -37,11 +39,11 @@ def list_tools(as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps([asdict(spec) for spec in specs], indent=2, ensure_ascii=False))
         return
-    width = max(len(spec.name) for spec in specs)
-    click.echo(f"{'NAME':{width}}  KIND     CONSENT  DESCRIPTION")
-    for spec in specs:
-        summary = printable(spec.description.strip().partition("\n")[0][:100])
-        click.echo(f"{spec.name:{width}}  {spec.kind:7}  {'asked' if spec.needs_consent else 'waived':7}  {summary}")
+    rows = [
+        [spec.name, spec.kind, "asked" if spec.needs_consent else "waived", printable(spec.description).split("\n")[0]]
+        for spec in specs
+    ]
+    print_table(["name", "kind", "consent", "description"], rows)
 
 
 @command.command()
@@ -106,14 +108,9 @@ async def _call(settings: Settings, name: str, arguments: dict[str, Any], contex
 async def _search_drafts(context: ToolContext, query: str, limit: int) -> Sequence[Mapping[str, Any]]:
     # Imported here, since no other tool needs the database.
     from errandry.store import drafts
-    from errandry.store.database import Database
-    from errandry_services.cli.connection import deployed_settings
 
-    db = Database(deployed_settings().required("database_url"))
-    try:
-        return await drafts.search(db, context.tenant, context.user.id or "", context.conversation_id, query, limit)
-    finally:
-        await db.close()
+    own = context.tenant, context.user.id or "", context.conversation_id
+    return await asyncio.to_thread(with_database, lambda db: drafts.search(db, *own, query, limit))
 
 
 def _parsed(text: str) -> dict[str, Any]:

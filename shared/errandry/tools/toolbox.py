@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 ENTRY_POINTS = "errandry.tools"
 
-_PATIENCE_S = 5
+_FIRST_WAIT_S = 15
 _IMPORTS_AT_ONCE = 8
 
 logger = logging.getLogger(__name__)
@@ -47,6 +47,7 @@ class Toolbox:
         self._settings = settings
         self._search_drafts = search_drafts
         self._folder = settings.tasks_dir.absolute() / "tools"
+        self._wait_until = time.monotonic() + _FIRST_WAIT_S
         self._children = Children()
         self._imports = asyncio.Semaphore(_IMPORTS_AT_ONCE)
         self._resources = AsyncExitStack()
@@ -80,12 +81,12 @@ class Toolbox:
     async def refresh(self, patient: bool = False) -> bool:
         """Looks for changes, and says whether `specs` has any.
 
-        A file or server that is slow to load is left for a later call, unless this one is `patient`. Until then
-        `complete` is false, and a tool that is missing from `specs` may still exist.
+        The first call waits a while for files and servers to load, and later ones only if they are `patient`. While
+        any is loading, `complete` is false, and a tool that is missing from `specs` may still exist.
         """
         await self._check()
         for supplier in self._suppliers:
-            await supplier.loaded(None if patient else max(supplier.loading_since + _PATIENCE_S - time.monotonic(), 0))
+            await supplier.loaded(None if patient else max(self._wait_until - time.monotonic(), 0))
         tools: dict[str, Tool] = {}
         self.problems = [problem for supplier in self._suppliers for problem in supplier.problems]
         for supplier in self._suppliers:
@@ -93,6 +94,7 @@ class Toolbox:
                 first = tools.setdefault(tool.spec.name, tool)
                 if first is not tool and supplier is not self._builtins:
                     self.problems.append(f"{tool.origin}: {first.origin} already defines {tool.spec.name}; rename one")
+        self._wait_until = 0
         self.complete = not any(supplier.busy for supplier in self._suppliers)
         before = self.specs
         self.specs = {name: with_consent(tool.spec, self._settings) for name, tool in tools.items()}

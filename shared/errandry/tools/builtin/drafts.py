@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
+from errandry.tools.builtin import one_text
 from errandry.tools.call import Call, Outcome, Source, Tool, ToolContext
 from errandry.tools.definition import Definition
 
@@ -14,13 +15,7 @@ _RESULTS = 5
 _DEFINITION = Definition(
     name="search_drafts",
     description="Finds drafts that were written for this user in earlier conversations.",
-    parameters={
-        "type": "object",
-        "properties": {
-            "query": {"type": "string", "minLength": 1, "maxLength": 400, "description": "A few words from the draft"}
-        },
-        "required": ["query"],
-    },
+    parameters=one_text("query", "A few words from the draft", 400),
     idempotent=True,
 )
 

@@ -7,6 +7,7 @@ import aiohttp
 from yarl import URL
 
 from errandry.tools import web
+from errandry.tools.builtin import one_text
 from errandry.tools.call import Call, Outcome, Source, Tool
 from errandry.tools.children import Children
 from errandry.tools.definition import Definition
@@ -20,11 +21,7 @@ _META_CHARSET = re.compile(rb"""<meta[^>]{0,200}charset\s*=\s*["']?([\w-]+)""", 
 _DEFINITION = Definition(
     name="read_page",
     description="Reads a public web page, and gives its text.",
-    parameters={
-        "type": "object",
-        "properties": {"url": {"type": "string", "maxLength": 2000, "description": "The page's http or https address"}},
-        "required": ["url"],
-    },
+    parameters=one_text("url", "The page's http or https address", 2000),
     idempotent=True,
 )
 

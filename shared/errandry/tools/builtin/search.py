@@ -10,6 +10,7 @@ from yarl import URL
 
 from errandry.settings.tools import WebSearch
 from errandry.tools import web
+from errandry.tools.builtin import one_text
 from errandry.tools.call import Call, Outcome, Source, Tool
 from errandry.tools.definition import Definition
 from errandry.tools.results import is_link
@@ -19,13 +20,7 @@ _MAX_BYTES = 2_000_000
 _DEFINITION = Definition(
     name="web_search",
     description="Searches the web. Gives the title, address and a short extract of each result.",
-    parameters={
-        "type": "object",
-        "properties": {
-            "query": {"type": "string", "minLength": 1, "maxLength": 400, "description": "What to search for"}
-        },
-        "required": ["query"],
-    },
+    parameters=one_text("query", "What to search for", 400),
     idempotent=True,
 )
 
