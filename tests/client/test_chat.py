@@ -1,0 +1,175 @@
+"""`errandry chat` through a pipe and in a terminal, against a real deployment."""
+
+import os
+import pty
+import re
+import select
+import signal
+import subprocess
+
+import pytest
+
+from errandry.testing import Gate, Refusal, Reply
+from errandry_services.launcher.roles import errandry
+from tests.support.scripts import draft, proposal, question, trigger
+from tests.support.waiting import wait_until
+
+
+class Seat:
+    """A person at a terminal."""
+
+    def __init__(self, stack, *arguments):
+        self._side, far = pty.openpty()
+        env = stack.env | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
+        self.process = subprocess.Popen(
+            errandry("chat", *arguments), stdin=far, stdout=far, stderr=far, env=env, start_new_session=True
+        )
+        self._far, self._unread = far, b""
+
+    def type(self, keys):
+        os.write(self._side, keys.encode())
+
+    def see(self, text):
+        def seen():
+            while select.select([self._side], [], [], 0)[0]:
+                self._unread += os.read(self._side, 65536)
+            return text.encode() in self._unread
+
+        wait_until(seen, f"{text!r} on the screen")
+        self._unread = self._unread.split(text.encode(), 1)[1]
+
+    def see_prompt(self):
+        self.see("\x1b[?2004h")  # A prompt begins by asking the terminal to bracket pastes.
+
+    def leave(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self._side)
+        os.close(self._far)
+
+
+@pytest.fixture
+def seat(stack, errand):
+    seat = Seat(stack, errand.task)
+    yield seat
+    seat.leave()
+
+
+def conversation_of(run):
+    return re.search(r"Conversation ([\w-]+)", run.stderr)[1]
+
+
+def test_a_piped_chat_picks_a_task_asks_drafts_and_acts(stack, errand):
+    rule = stack.model.on(
+        word := trigger(),
+        question("For \x1b[2J\x07\x9b\u202ewhom?"),
+        "Here it is. " + draft("Dinner", "For Ana.\nAt eight."),
+        draft("Dîner", "Pour Ana."),
+    )
+    lines = [errand.task, word, "", "/usr/bin is not a command", "/translate French", "/help", "/quit", "unsent"]
+    run = stack.cli("chat", "--name", "Zoé", input="\ufeff" + "\r\n".join(lines))
+    assert run.returncode == 0, run.stderr
+    shown = re.sub("─{3,}", "", run.stdout)
+    assert "What shall I book?\n" in shown
+    assert "For [2Jwhom?\n" in shown
+    assert "Here it is.\n── Draft \nDinner\n\nFor Ana.\nAt eight.\n── version 1 \n" in shown
+    assert "── Draft \nDîner\n\nPour Ana.\n── version 2 \n" in shown
+    assert "/translate LANGUAGE" in shown
+    assert rule.count == 3
+    assert "Zoé" in rule.requests[0].text
+    assert "French" in rule.requests[-1].last_user
+
+
+def test_an_action_hands_the_draft_to_another_task(stack, errand):
+    stack.model.on(word := trigger(), draft("Dinner", handed := trigger()))
+    stack.model.on(handed, question("Who attended?"))
+    run = stack.cli("chat", errand.task, input=f"{word}\n/recap\n")
+    assert run.returncode == 0, run.stderr
+    assert run.stdout.endswith("Who attended?\n")
+    handed_to = re.findall(r"Conversation ([\w-]+)", run.stderr)[1]
+    assert stack.get(f"/v1/conversations/{handed_to}")["task"] == "meeting_recap"
+
+
+def test_only_an_explicit_yes_consents(stack, errand):
+    word = trigger()
+    stack.model.on(word, *(proposal(errand.tool, note=word, seats=n) for n in range(1, 5)), draft("Booked", "Done."))
+    first = stack.cli("chat", errand.task, input=f"{word}\n\nyes but later\nn\n")
+    assert first.returncode == 0, first.stderr
+    assert "  seats: 4\n" in first.stdout
+    assert errand.calls(word) == []
+    approvals = stack.get("/v1/approvals", conversation_id=conversation_of(first))["items"]
+    assert sorted((a["arguments"]["seats"], a["status"], a["reason"]) for a in approvals) == [
+        (1, "denied", None),
+        (2, "denied", "yes but later"),
+        (3, "denied", None),
+        (4, "pending", None),
+    ]
+    second = stack.cli("chat", "--resume", conversation_of(first), input="YES\n")
+    assert errand.calls(word) == [{"note": word, "seats": 4}]
+    assert "The tool succeeded: Table 12" in second.stdout
+    assert "Done." in second.stdout
+
+
+def test_a_model_that_is_down_ends_a_piped_chat_with_the_cause(stack, errand):
+    stack.model.on(word := trigger(), Refusal(503, "Loading the model", retry_after=30))
+    run = stack.cli("chat", errand.task, "--patience", "0.2", input=f"{word}\nunsent\n")
+    assert run.returncode == 1
+    assert re.search(r"Gave up .*Loading the model", run.stderr)
+    assert [turn["status"] for turn in stack.get("/v1/turns", conversation_id=conversation_of(run))["items"]] == [
+        "cancelled"
+    ]
+
+
+def test_an_unknown_task_is_named(stack):
+    run = stack.cli("chat", "follow_up_emial", input="hello\n")
+    assert run.returncode == 1
+    assert "follow_up_emial" in run.stderr
+    assert "Traceback" not in run.stderr
+
+
+def test_a_person_pastes_cancels_retries_and_decides(stack, errand, seat):
+    word, cut, stopped, slow = trigger(), Gate(), Gate(), Gate()
+    rule = stack.model.on(
+        word,
+        Reply("Wrong start ", cut, cut=True),
+        question("Right start?"),
+        Reply("<execution><title>Long</title><draft>It goes on ", stopped),
+        Refusal.no_quota(),
+        Reply("Thinking aloud ", slow, proposal(errand.tool, note=word)),
+        question("What else?"),
+    )
+    seat.see_prompt()
+    seat.type(f"\x1b[200~{word}\rsecond line\r\x1b[201~\r")
+    seat.see("Wrong start")
+    cut.open()
+    seat.see("Ignore that reply")
+    seat.see("Right start?")
+    assert rule.requests[0].last_user == f"{word}\nsecond line"
+
+    seat.see_prompt()
+    seat.type("pasted without\rbrackets\r")
+    seat.see("It goes on")
+    seat.process.send_signal(signal.SIGINT)
+    seat.see("not saved")
+    wait_until(lambda: rule.requests[2].hung_up)
+    assert rule.requests[2].last_user == "pasted without\nbrackets"
+
+    seat.see_prompt()
+    seat.type("/shortr\r")
+    seat.see("Did you mean")
+    seat.see_prompt()
+    seat.type("book it\r")
+    seat.see("/retry tries again")
+    seat.see_prompt()
+    seat.type("/retry\r")
+    seat.see("Thinking aloud")
+    seat.type("y\r")  # Typed before the call was shown.
+    slow.open()
+    seat.see("Run it?")
+    seat.type("no\r")
+    seat.see("What else?")
+    assert errand.calls(word) == []
+
+    seat.see_prompt()
+    seat.type("\x04")
+    assert seat.process.wait(60) == 0
