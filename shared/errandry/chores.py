@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 
 from errandry.errors import ErrandryError
 
+_AFTER_FAILURE_S = 0.5
+
 logger = logging.getLogger(__name__)
 
 
@@ -22,4 +24,5 @@ async def repeat(chore: Callable[[], Awaitable[object]], pause_s: float) -> None
             failing = error.code
         except Exception:  # One bad round must not end a heartbeat or a sweep for good.
             logger.exception("A background chore failed")
-        await asyncio.sleep(pause_s)
+            failing = "unexpected"
+        await asyncio.sleep(max(pause_s, _AFTER_FAILURE_S) if failing else pause_s)

@@ -5,6 +5,7 @@ from fastapi.middleware.cors import CORSMiddleware
 
 from errandry import __version__
 from errandry.settings import Settings
+from errandry_services.gateway.ag_ui import route as ag_ui
 from errandry_services.gateway.openapi import DocumentedApp
 from errandry_services.gateway.problems import answer_with_problems
 from errandry_services.gateway.routes import (
@@ -18,6 +19,7 @@ from errandry_services.gateway.routes import (
     tasks,
     transcripts,
     turns,
+    webhooks,
 )
 
 # Routes are tried in order, so the busiest come first.
@@ -29,7 +31,9 @@ _ROUTERS = [
     approvals.router,
     drafts.router,
     transcripts.router,
+    ag_ui.router,
     tasks.router,
+    webhooks.router,
     account.router,
     health.router,
 ]

@@ -110,7 +110,7 @@ class Subscriber:
 
     async def _stay_connected(self) -> None:
         while True:
-            connection = self._pool.make_connection()
+            connection = self._pool.make_connection()  # type: ignore[no-untyped-call]
             self._commands = [("SUBSCRIBE", channel) for channel in self._inboxes]
             self._has_commands.set()
             try:

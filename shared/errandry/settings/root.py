@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, IPvAnyNetwork, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from errandry.errors import ErrandryError
@@ -73,6 +73,7 @@ class Settings(BaseSettings):
         description="Who the assistant is. It opens every prompt.",
     )
     cors_origins: list[str] = Field([], description="Web origins that may call the gateway from a browser.")
+    webhook_networks: list[IPvAnyNetwork] = Field([], description="Private networks that webhooks may also reach.")
     retention_days: float | None = Field(None, gt=0, description="Delete conversations idle for this long.")
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field("INFO", description="The least that is logged.")
 

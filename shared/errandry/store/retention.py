@@ -4,7 +4,7 @@ from errandry.store.database import Database
 
 
 async def forget_expired(db: Database) -> bool:
-    """Deletes a batch of expired tokens and idempotency keys, and says whether there may be more."""
+    """Deletes a batch of old tokens, idempotency keys and webhook deliveries, and says whether there may be more."""
     return bool(await db.call("forget_expired"))
 
 

@@ -1,4 +1,4 @@
-"""The upkeep worker: rescues stalled work, and deletes what has outlived its use. Any number may run."""
+"""The upkeep worker: rescues stalled work, sends webhooks, and deletes what has outlived its use. Any number may run."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,6 +7,7 @@ from functools import partial
 from errandry_workers.process import Handler
 from errandry_workers.upkeep.rescue import rescue
 from errandry_workers.upkeep.tidying import tidy
+from errandry_workers.upkeep.webhooks import sending_webhooks
 from errandry_workers.worker import Worker
 
 RESCUE_EVERY_S = 0.5
@@ -15,7 +16,8 @@ TIDY_EVERY_S = 60
 
 @asynccontextmanager
 async def serve(worker: Worker) -> AsyncIterator[Handler]:
-    """Rescues must go on while Redis is down, so they run on a timer. Tidying can wait, and is rung for."""
+    """Rescues and webhooks must go on while Redis is down, so they run on timers. Tidying can wait, and is rung for."""
     worker.repeat(partial(rescue, worker), RESCUE_EVERY_S)
     worker.repeat(lambda: worker.bus.ring_unless_queued([{"role": "upkeep", "id": "tidy"}]), TIDY_EVERY_S)
-    yield lambda _: tidy(worker)
+    async with sending_webhooks(worker):
+        yield lambda _: tidy(worker)

@@ -51,10 +51,12 @@ BEGIN
     RETURN next_sequence;
 END $$;
 
--- What the caller must do once this has committed: publish the events after `_since`, and ring the bells.
+-- Queues the events after `_since` for the tenant's webhooks, and says what the caller must do once this has
+-- committed: publish those events, and ring the bells.
 CREATE OR REPLACE FUNCTION effects(_tenant text, _conversation uuid, _since int, _answer json) RETURNS json
 LANGUAGE plpgsql AS $$
 BEGIN
+    PERFORM queue_deliveries(id, types, _conversation, _since) FROM webhooks WHERE tenant = _tenant;
     RETURN json_build_object(
         'answer', _answer,
         'conversation_id', _conversation,

@@ -61,6 +61,11 @@ BEGIN
     DELETE FROM tokens WHERE hash = ANY (ARRAY(
         SELECT hash FROM tokens WHERE expires_at < now() LIMIT 5000 FOR UPDATE SKIP LOCKED));
     more := FOUND;
+    DELETE FROM deliveries WHERE id = ANY (ARRAY(
+        SELECT id FROM deliveries
+        WHERE id < (SELECT id_at(now() - interval '7 days')) AND queued_at < now() - interval '7 days'
+        LIMIT 5000 FOR UPDATE SKIP LOCKED));
+    more := more OR FOUND;
     DELETE FROM idempotency_keys WHERE scope = ANY (ARRAY(
         SELECT scope FROM idempotency_keys WHERE expires_at < now() LIMIT 5000 FOR UPDATE SKIP LOCKED));
     RETURN more OR FOUND;

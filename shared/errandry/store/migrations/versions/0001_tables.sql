@@ -202,6 +202,34 @@ CREATE TABLE events (
     PRIMARY KEY (conversation_id, sequence)
 );
 
+CREATE TABLE webhooks (
+    id uuid PRIMARY KEY DEFAULT id_at(clock_timestamp()),
+    tenant text NOT NULL REFERENCES tenants,
+    url text NOT NULL,
+    secret text NOT NULL,
+    types text[],
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX webhooks_by_tenant ON webhooks (tenant, id);
+
+CREATE TABLE deliveries (
+    id uuid PRIMARY KEY DEFAULT id_at(clock_timestamp()),
+    webhook_id uuid NOT NULL, -- no foreign key: deleting an endpoint must not hold up, or fail, a turn
+    conversation_id uuid NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    sequence int NOT NULL,
+    type text NOT NULL,
+    status text NOT NULL DEFAULT 'pending' CHECK (status IN ('pending', 'delivered', 'failed')),
+    tries int NOT NULL DEFAULT 0,
+    last_result text,
+    due_at timestamptz NOT NULL DEFAULT now(),
+    queued_at timestamptz NOT NULL DEFAULT now(), -- a replay sets it anew
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX deliveries_due ON deliveries (webhook_id, due_at) WHERE status = 'pending';
+CREATE INDEX deliveries_by_webhook ON deliveries (webhook_id, id);
+CREATE INDEX deliveries_undelivered ON deliveries (webhook_id, status, id) WHERE status <> 'delivered';
+CREATE INDEX deliveries_by_conversation ON deliveries (conversation_id);
+
 -- All unfinished work, and nothing else. The key is what makes a conversation do one thing at a time.
 CREATE TABLE jobs (
     conversation_id uuid PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,

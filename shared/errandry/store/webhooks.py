@@ -1,0 +1,51 @@
+"""Webhook endpoints and their deliveries."""
+
+import base64
+import secrets
+from collections.abc import Mapping, Sequence
+
+from errandry.effects import Json
+from errandry.store.database import Database, Once, Refused
+from errandry.store.pages import Paging, newest_first
+
+
+async def create(db: Database, tenant: str, url: str, types: Sequence[str] | None, once: Once | None) -> Json:
+    secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+    created: Json = await db.change(
+        "create_webhook", once, tenant=tenant, url=url, types=tuple(types) if types else None, secret=secret
+    )
+    return created
+
+
+async def find(db: Database, tenant: str, paging: Paging) -> Json:
+    return await newest_first(db, "webhooks", "webhook_view", {"tenant": tenant}, paging)
+
+
+async def delete(db: Database, tenant: str, webhook_id: str) -> None:
+    """Its deliveries are never taken again, and go with the other old ones."""
+    await _own(db, "DELETE FROM webhooks WHERE {} RETURNING to_json(true)", tenant, webhook_id)
+
+
+async def deliveries(db: Database, tenant: str, webhook_id: str, status: str | None, paging: Paging) -> Json:
+    await _own(db, "SELECT to_json(true) FROM webhooks WHERE {}", tenant, webhook_id)
+    return await newest_first(db, "deliveries", "delivery_view", {"webhook_id": webhook_id, "status": status}, paging)
+
+
+async def replay(db: Database, tenant: str, webhook_id: str, delivery_id: str | None, once: Once | None) -> Json:
+    await _own(db, "SELECT to_json(true) FROM webhooks WHERE {}", tenant, webhook_id)
+    replayed: Json = await db.change("replay_deliveries", once, webhook=webhook_id, delivery=delivery_id)
+    return replayed
+
+
+async def take_due(db: Database, each: int, sending: Mapping[str, int], lease_s: float) -> list[Json]:
+    taken: list[Json] | None = await db.call("take_deliveries", each=each, sending=dict(sending), lease_s=lease_s)
+    return taken or []
+
+
+async def record(db: Database, delivery_id: str, delivered: bool, result: str) -> None:
+    await db.call("record_delivery", delivery=delivery_id, delivered=delivered, result=result)
+
+
+async def _own(db: Database, statement: str, tenant: str, webhook_id: str) -> None:
+    if not await db.value(statement.format("id = %(id)s AND tenant = %(tenant)s"), id=webhook_id, tenant=tenant):
+        raise Refused("webhook_not_found")
