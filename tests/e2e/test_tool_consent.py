@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.recorder import Answer
-from tests.support.replies import proposal
+from tests.support.scripts import proposal
 from tests.support.tool_turns import DRAFT, Errand
 
 

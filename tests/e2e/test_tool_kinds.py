@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.api import Api
 from tests.support.recorder import Answer, Recorder
-from tests.support.replies import draft, proposal
+from tests.support.scripts import draft, proposal
 from tests.support.tool_turns import DRAFT, Errand
 from tests.support.waiting import wait_until
 from tests.support.workbench import MCP_SERVER

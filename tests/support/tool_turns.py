@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tests.support.api import Api, Json
-from tests.support.replies import draft, trigger
+from tests.support.scripts import draft, trigger
 from tests.support.stack import Stack
 
 DRAFT = draft("Done", "It is done.")

@@ -1,0 +1,177 @@
+"""Keys, scopes and tokens, and that nothing crosses from one tenant to another."""
+
+import json
+
+import httpx
+import pytest
+
+from tests.support.api import Api
+from tests.support.scripts import draft, proposal, question, trigger
+from tests.support.tenants import add_tenant
+from tests.support.waiting import wait_until
+
+TASK = {"name_for_system": "private_task", "definition_for_system": "hush-hush", "final_instruction": "Write"}
+BODIES = {
+    "send_message": {"text": "hello"},
+    "push_message": {"text": "hello", "task": "private_task", "external_id": "ticket-1"},
+    "create_conversation": {"task": "private_task"},
+    "edit_draft": {"base_version": 1, "text": "defaced"},
+    "decide_approval": {"decision": "approve"},
+    "post_result": {"status": "succeeded"},
+    "import_conversation": {"task": "private_task", "messages": []},
+    "create_task": TASK | {"name_for_system": "another", "definition_for_system": "other"},
+    "save_task": TASK | {"definition_for_system": "other"},
+    "create_webhook": {"url": "http://localhost:9/", "types": ["tool.settled"]},
+    "run_agent": {"threadId": "ticket-1", "runId": "1", "messages": [{"id": "1", "role": "user", "content": "hello"}]},
+}
+
+
+@pytest.fixture(scope="module")
+def owner(stack):
+    """A tenant with one of everything. `ids` fills the routes' paths."""
+    api, text, tool = add_tenant(stack), trigger(), stack.add_tool(kind="caller")
+    stack.model.on(text, draft("hush-hush", "hush-hush"), proposal(tool))
+    api.post("/v1/tasks", TASK | {"tools": [{"tool_name": tool}]})
+    hook = api.post("/v1/webhooks", {"url": "http://localhost:9/hush-hush", "types": ["approval.requested"]})
+    conversation = api.conversation("private_task", external_id="ticket-1", user={"id": "person-1"})
+    api.say(conversation, text)
+    turn = api.say(conversation, text)
+    api.ids = {
+        "conversation_id": conversation,
+        "turn_id": turn["id"],
+        "approval_id": turn["approval"]["id"],
+        "webhook_id": hook["id"],
+        "delivery_id": api.get(f"/v1/webhooks/{hook['id']}/deliveries")["items"][0]["id"],
+        "user_id": "person-1",
+        "name": "private_task",
+        "task": "private_task",
+    }
+    yield api
+    api.http.delete(f"/v1/webhooks/{hook['id']}")
+
+
+def walk(stack, api, ids):
+    """Calls every route of the OpenAPI document under /v1, those that replace or delete a task last."""
+    paths = stack.get("/openapi.json")["paths"]
+    routes = [(path, method, spec["operationId"]) for path in paths for method, spec in paths[path].items()]
+    for path, method, name in sorted(routes, key=lambda route: route[2] == "save_task"):
+        if path.startswith("/v1/"):
+            with api.http.stream(method, path.format(**ids), json=BODIES.get(name)) as response:
+                streams = response.headers.get("content-type", "").startswith("text/event-stream")
+                yield path, name, response.status_code, "" if streams else response.read().decode()
+
+
+def everything(owner):
+    conversation = f"/v1/conversations/{owner.ids['conversation_id']}"
+    paths = (conversation, f"{conversation}/export", "/v1/tasks/private_task", "/v1/webhooks", "/v1/turns")
+    return [owner.get(path) for path in paths]
+
+
+def test_no_route_shows_or_changes_what_is_another_tenants(stack, owner):
+    before = everything(owner)
+    answers = list(walk(stack, add_tenant(stack), owner.ids))
+
+    assert len(answers) > 35
+    for path, name, status, text in answers:
+        assert "hush-hush" not in text and owner.ids["conversation_id"] not in text, name
+        addressed = "{" in path or "private_task" in json.dumps(BODIES.get(name))
+        if addressed and name not in ("save_task", "delete_user"):
+            assert status == 404, (name, text)
+        else:
+            assert status < 300, (name, text)
+    assert everything(owner) == before
+
+
+def test_no_route_answers_without_a_key(stack, owner):
+    assert {status for _, _, status, _ in walk(stack, Api(stack.url, "wrong"), owner.ids)} == {401}
+
+
+def test_a_token_reaches_no_other_conversation_of_its_tenant(stack, owner):
+    before = everything(owner)
+    token = owner.post(f"/v1/conversations/{owner.conversation('follow_up_email')}/tokens")["token"]
+    assert {status for _, _, status, _ in walk(stack, Api(stack.url, token), owner.ids)} == {403, 404}
+    assert everything(owner) == before
+
+
+def test_a_read_token_changes_nothing(stack, owner):
+    before = everything(owner)
+    token = owner.post(f"/v1/conversations/{owner.ids['conversation_id']}/tokens", {"access": "read"})["token"]
+    assert {name for _, name, status, _ in walk(stack, Api(stack.url, token), owner.ids) if status != 403} == {
+        *("get_conversation", "get_conversation_task", "export_conversation", "list_messages", "list_drafts"),
+        *("stream_events", "get_turn", "get_approval"),
+    }
+    assert everything(owner) == before
+
+
+def test_a_browser_sends_and_decides_with_a_token_and_streams_with_one_in_the_url(stack):
+    text, tool = trigger(), stack.add_tool(kind="caller")
+    stack.model.on(text, proposal(tool), question("Why not?"))
+    conversation = stack.conversation(stack.add_task(tools=[{"tool_name": tool}]), user={"id": "sam"})
+    path = f"/v1/conversations/{conversation}"
+    use, read = (stack.post(f"{path}/tokens", {"access": access})["token"] for access in ("use", "read"))
+
+    browser = Api(stack.url, use)
+    decided = browser.decide(browser.say(conversation, text)["approval"]["id"], "deny", decided_by="the boss")
+    assert decided["decided_by"] == "user:sam"
+    statuses = []
+    for secret in (read, use, stack.key):
+        with httpx.stream("GET", f"{stack.url}{path}/events", params={"token": secret}) as response:
+            statuses.append(response.status_code)
+    assert statuses == [200, 401, 401]
+
+
+def test_an_expired_token_is_refused_and_its_stream_ends(stack):
+    conversation = stack.conversation("follow_up_email")
+    browser = Api(stack.url, stack.post(f"/v1/conversations/{conversation}/tokens", {"ttl_s": 2})["token"])
+    with browser.events(conversation) as stream, pytest.raises(EOFError):
+        stream.until_end()
+    assert browser.http.get(f"/v1/conversations/{conversation}").status_code == 401
+
+
+def test_cursors_and_idempotency_keys_do_not_cross(stack, owner):
+    first, second = add_tenant(stack), add_tenant(stack)
+    request = {"json": {"task": "follow_up_email", "external_id": "same"}, "headers": {"Idempotency-Key": "same"}}
+    ids = [api.http.post("/v1/conversations", **request).json()["id"] for api in (first, second, first)]
+    assert ids[0] == ids[2] != ids[1]
+
+    foreign = owner.get(f"/v1/conversations/{owner.ids['conversation_id']}")["cursor"]
+    assert (
+        first.http.get(f"/v1/conversations/{ids[0]}/events", params={"after": foreign}).json()["code"] == "bad_cursor"
+    )
+
+
+@pytest.mark.parametrize(
+    ("scope", "allowed"), [("use", [200, 403, 403]), ("tasks", [403, 200, 403]), ("admin", [200, 200, 200])]
+)
+def test_scopes(stack, scope, allowed):
+    http = add_tenant(stack, [scope]).http
+    answers = http.get("/v1/conversations"), http.put("/v1/tasks/private_task", json=TASK), http.get("/v1/usage")
+    assert [answer.status_code for answer in answers] == allowed
+
+
+def test_a_key_is_stored_hashed_and_revoking_it_ends_its_tokens_and_streams(stack):
+    key = stack.cli("keys", "create", "--tenant", "acme", "--name", "crm").stdout.strip()
+    api = Api(stack.url, key)
+    assert api.get("/v1/key") == {"tenant": "acme", "name": "crm", "scopes": ["use"]}
+    assert key not in str(stack.sql("SELECT * FROM api_keys"))
+    conversation = api.conversation("follow_up_email")
+    browser = Api(stack.url, api.post(f"/v1/conversations/{conversation}/tokens")["token"])
+    [key_id] = [line.split()[0] for line in stack.cli("keys", "list").stdout.splitlines() if " acme " in line]
+
+    with api.events(conversation) as stream, pytest.raises(EOFError):
+        assert stack.cli("keys", "revoke", key_id).returncode == 0
+        stream.until_end()
+    for holder in (api, browser):
+        wait_until(lambda holder=holder: holder.http.get(f"/v1/conversations/{conversation}").status_code == 401)
+
+
+def test_cors_is_a_setting(new_stack):
+    asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization,idempotency-key"}
+    no_workers = dict.fromkeys(("llm", "parser", "tools", "upkeep"), 0)
+    with new_stack(config='cors_origins = ["https://app.example"]', roles=no_workers) as stack:
+        allowed, other = (
+            stack.http.options("/v1/conversations", headers=asked | {"Origin": origin}).headers
+            for origin in ("https://app.example", "https://other.example")
+        )
+    assert allowed["access-control-allow-origin"] == "https://app.example"
+    assert "access-control-allow-origin" not in other
