@@ -1,4 +1,4 @@
-"""The upkeep worker: rescues stalled work, sends webhooks, and deletes what has outlived its use. Any number may run."""
+"""The upkeep worker: rescues stalled work, sends webhooks, and deletes what is old. Any number may run."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
