@@ -20,10 +20,10 @@ class Deployment:
 
 
 @asynccontextmanager
-async def connect(settings: Settings) -> AsyncIterator[Deployment]:
+async def connect(settings: Settings, *, impatient: bool = False) -> AsyncIterator[Deployment]:
     """Raises if Postgres does not answer, or has a schema that this version cannot use. Redis may be down."""
     bus = Bus(settings.required("redis_url"))
-    db = Database(settings.required("database_url"), bus.announce)
+    db = Database(settings.required("database_url"), bus.announce, impatient=impatient)
     try:
         await _check_patiently(db)
         yield Deployment(settings, db, bus)

@@ -51,7 +51,7 @@ def run(settings: Settings, host: str, port: int) -> None:
 
 
 async def _serve(settings: Settings, host: str, port: int) -> None:
-    async with connect(settings) as deployment:
+    async with connect(settings, impatient=True) as deployment:
         db, bus = deployment.db, deployment.bus
         watches, folder = Watches(db, bus, settings.limits.open_streams), TasksFolder(settings, db)
         await folder.sync()

@@ -1,5 +1,6 @@
 """The connection pool. Each statement commits by itself, so no process holds a lock while it runs Python."""
 
+import asyncio
 import select
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,17 +12,20 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import event
 from sqlalchemy.exc import DBAPIError, DisconnectionError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from errandry.crash_points import crash_point
 from errandry.effects import Bell, Json
 from errandry.errors import ErrandryError
+from errandry.store.watchdog import Watchdog
 
 POOL_SIZE = 8
 
 _REFUSAL = "ER000"
 _DEADLOCK = "40P01"
+_READ_ONLY = "25006"
+_PAST_A_LIMIT = "54"
+_POOL_WAIT_S = 10
 _TIMEOUTS = {
     "connect_timeout": 3,
     "tcp_user_timeout": 10_000,
@@ -67,16 +71,29 @@ def connection_options(url: str) -> dict[str, Any]:
 
 
 class Database:
-    def __init__(self, url: str, announce: Callable[[Sequence[Json], Sequence[Bell]], None] | None = None) -> None:
-        """`announce` gets the events and bells of each change, once it has committed."""
+    def __init__(
+        self,
+        url: str,
+        announce: Callable[[Sequence[Json], Sequence[Bell]], None] | None = None,
+        *,
+        impatient: bool = False,
+    ) -> None:
+        """`announce` gets the events and bells of each change, once it has committed.
+
+        An `impatient` pool gives up on a frozen server. Workers wait instead: a claim that they gave up on could
+        still be granted when the server wakes, and nobody would hold it.
+        """
+        options = connection_options(url)
         self._announce = announce
+        self._watchdog = Watchdog(options) if impatient else None
+        # The pool's own queue is not woken when a connection fails to open.
+        self._free = asyncio.Semaphore(POOL_SIZE)
         self._engine = create_async_engine(
             "postgresql+psycopg://",
-            connect_args=connection_options(url),
+            connect_args=options,
             isolation_level="AUTOCOMMIT",
             pool_size=POOL_SIZE,
             max_overflow=0,
-            pool_timeout=10,
             pool_use_lifo=True,
             pool_reset_on_return=None,
             skip_autocommit_rollback=True,
@@ -87,6 +104,8 @@ class Database:
         event.listen(self._engine.sync_engine, "checkout", _refuse_closed)
 
     async def close(self) -> None:
+        if self._watchdog:
+            await self._watchdog.close()
         await self._engine.dispose()
 
     async def value(self, statement: str, /, **parameters: Any) -> Any:
@@ -94,10 +113,7 @@ class Database:
         encoded = {name: _encode(value) for name, value in parameters.items()}
         while True:
             try:
-                async with self._engine.connect() as connection:
-                    return (await connection.exec_driver_sql(statement, encoded)).scalar()
-            except PoolTimeout as error:
-                raise Unavailable(TimeoutError("all connections are busy")) from error
+                return await self._run(statement, encoded)
             except DBAPIError as error:
                 cause = error.orig
                 if not isinstance(cause, psycopg.Error):
@@ -107,9 +123,37 @@ class Database:
                     raise Refused(cause.diag.message_primary or "", int(hint) if hint else None) from None
                 if cause.sqlstate == _DEADLOCK:
                     continue
+                if cause.sqlstate == _READ_ONLY:
+                    # After a failover, these connections lead to a standby, and new ones to the primary.
+                    await self._engine.dispose()
+                    raise Unavailable(cause) from None
+                if (cause.sqlstate or "").startswith(_PAST_A_LIMIT):
+                    raise
                 if isinstance(cause, psycopg.OperationalError | psycopg.InterfaceError):
                     raise Unavailable(cause) from None
                 raise
+
+    async def _run(self, statement: str, parameters: dict[str, Any]) -> Any:
+        try:
+            async with asyncio.timeout(_POOL_WAIT_S if self._free.locked() else None):
+                await self._free.acquire()
+        except TimeoutError:
+            raise Unavailable(TimeoutError("all connections are busy")) from None
+        try:
+            if self._watchdog:
+                return await self._run_watched(self._watchdog, statement, parameters)
+            async with self._engine.connect() as connection:
+                return (await connection.exec_driver_sql(statement, parameters)).scalar()
+        finally:
+            self._free.release()
+
+    async def _run_watched(self, watchdog: Watchdog, statement: str, parameters: dict[str, Any]) -> Any:
+        if watchdog.frozen:
+            raise Unavailable(TimeoutError("it seems frozen"))
+        with watchdog.statement():
+            async with self._engine.connect() as connection:
+                with watchdog.on(connection.sync_connection.connection.driver_connection):  # type: ignore[union-attr, arg-type]
+                    return (await connection.exec_driver_sql(statement, parameters)).scalar()
 
     async def call(self, routine: str, /, **arguments: Any) -> Any:
         """Calls a routine that has no effects to announce."""
