@@ -6,11 +6,10 @@ from errandry.strategies.guided import cues
 from errandry.strategies.guided.findings import Findings, Span
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.slots import MEASURED, PROSE, Slot
-from errandry.strategies.guided.spotting import is_within, place_side
+from errandry.strategies.guided.spotting import is_company, is_within, place_side
 from errandry.strategies.guided.words import stems
 
 _SHORT_WORDS = 4
-_COMPANY = re.compile(r"(?:\b(?:met|with|saw|called|to|for|vu|rencontre|avec|pour|con|para|a)|w/)$")
 
 
 def take_answers(findings: Findings) -> None:
@@ -31,11 +30,11 @@ def take_names(findings: Findings) -> None:
             missing = [slot for slot in findings.slots if not findings.has(slot) and slot.kind not in MEASURED | PROSE]
             people = [slot for slot in missing if slot.kind == "person"]
             places = [slot for slot in missing if slot.kind == "place" and slot.side in (None, place_side(span))]
-            if people and _COMPANY.search(remark.before(span.start)):
+            is_placed = is_within(span) or place_side(span) or _is_sole(findings)
+            if people and is_company(span):
                 findings.take(people[0], span)
-            elif places and (is_within(span) or place_side(span) or (missing == places[:1] and _is_sole(findings))):
-                if remark.is_brief and not remark.opens_sentence(span.start):
-                    findings.take(places[0], span)
+            elif places and is_placed and remark.is_brief and not remark.opens_sentence(span.start):
+                findings.take(places[0], span)
 
 
 def declined(findings: Findings) -> list[Slot]:
@@ -63,8 +62,11 @@ def _answer(findings: Findings, slot: Slot, remark: Remark, alone: bool) -> Span
             return span if slot.side is None or place_side(span) in (None, slot.side) else None
     if not loose or not alone:
         return None
+    whole: Span | None = Span(remark, 0, len(remark.text))
+    if any(remark.asks_for(other) and other.name in findings.values for other in findings.slots):
+        whole = None  # It answered another part of the question.
     if slot.kind in PROSE:
-        return Span(remark, 0, len(remark.text))
+        return whole
     span = Span(remark, loose[0].start, loose[-1].end)
     if slot.kind != "text" and any(span.overlaps(Span(remark, each.start, each.end)) for each in remark.measures):
         return None
@@ -74,7 +76,7 @@ def _answer(findings: Findings, slot: Slot, remark: Remark, alone: bool) -> Span
     if len(span.text.split()) <= _SHORT_WORDS and not findings.is_taken(span):
         return span
     answered_another = any(other.remark is remark for other in findings.spans.values())
-    return Span(remark, 0, len(remark.text)) if remark.asked and not answered_another else None
+    return whole if remark.asked and not answered_another else None
 
 
 def _free_names(findings: Findings, remark: Remark) -> list[Span]:

@@ -55,7 +55,8 @@ DATE = "|".join(
         rf"(?:{_WEEKDAY},? (?:the )?)?(?:{_DAY} (?:of |de )?{_MONTH}|{_MONTH}\.? (?:the )?{_DAY}(?!:\d)){_YEAR}",
         rf"{_DAY} (?:of )?(?:this|next|the) month",
         rf"(?:{_WEEKDAY},? )?(?:the )?\d{{1,2}}(?:st|nd|rd|th)(?! (?:floor|street|st|ave|avenue|birthday|anniv\w+)\b)",
-        rf"(?<=\bon )the (?:{_ORDINALS})(?! (?!at|in|from|to|for|and)[a-z])|(?:le|el) (?:\d{{1,2}}|1er)(?! \w{{4}})",
+        rf"(?<=\bon )the (?:{_ORDINALS})(?! (?!at|in|from|to|for|and)[a-z])",
+        rf"(?:le|el) (?:\d{{1,2}}|1er)(?! (?:de )?{_MONTH}| \w{{5}}|[/.]\d)",
         rf"(?:(?:next|this) week,? (?:on )?|(?:next|this coming|this|coming|last|proximo) )?{_WEEKDAY}"
         rf"(?:,? (?:of )?(?:this week|{_NEXT_WEEK})| prochain| dernier| que viene| pasado)?",
         *_DAYS_AWAY,
@@ -65,7 +66,8 @@ DATE = "|".join(
 )
 TIME = "|".join(
     (
-        rf"(?:half|quarter|\d{{1,2}}|five|ten|twenty) past (?:{_SMALL}){_HALF_DAY}?|quarter to (?:{_SMALL}){_HALF_DAY}?",
+        rf"(?:half|quarter|\d{{1,2}}|five|ten|twenty) past (?:{_SMALL}){_HALF_DAY}?",
+        rf"quarter to (?:{_SMALL}){_HALF_DAY}?",
         rf"{_HOUR}(?: o['\" ]?clock{_HALF_DAY}?|{_HALF_DAY})|\d{{1,2}}:[0-5]\d",
         rf"(?:morning|afternoon|evening|night) (?:at )?{_HOUR}(?!\w| people)(?: ?[ap]m)?",
         rf"\d{{1,2}} ?(?:h|heures?)(?: ?[0-5]\d| et demie)?{_HALF_DAY}?",

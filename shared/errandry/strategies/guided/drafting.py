@@ -1,8 +1,8 @@
 """The calls that write prose: a title, a draft, an edit and a plain reply."""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from typing import Literal
 
 from errandry.calls import Message, Model, Request, ToolCall
@@ -15,11 +15,11 @@ from errandry.strategies.guided.language import name_of
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.guided.polish import Circling, Polisher
 from errandry.strategies.guided.remarks import Remark
-from errandry.strategies.guided.slots import fact_slots
+from errandry.strategies.guided.slots import MEASURED, fact_slots
 from errandry.strategies.guided.swaps import swap_in, swapped
 from errandry.strategies.guided.templating import render, spoken_date
 from errandry.strategies.guided.words import spelled_out, stems
-from errandry.tags.writing import TagWriter
+from errandry.tags.writing import TagWriter, Write
 from errandry.tasks.forms import split_inputs
 
 Finish = Literal["stop", "length", "content_filter"]
@@ -27,6 +27,8 @@ Finish = Literal["stop", "length", "content_filter"]
 _TITLE_CHARACTERS = 120
 _RETRY_TEMPERATURE = 0.6
 _SLACK_TOKENS = 16
+_FEWEST_WORDS = 70
+_LENGTH = re.compile(r"(?i)\d (?:words|mots|palabras|pages?|paragraphs)|\b(?:detailed|in full|essay|article|chapter)\b")
 
 
 class Drafter:
@@ -39,12 +41,19 @@ class Drafter:
         self._problem = situation.repair.problem if situation.repair else None
 
     async def draft(self) -> Finish:
-        title = await self._title(None, None) or self._plain_title()
-        with self._writer.title() as write:
-            write(title)
-        asked = render("write", "draft", self._situation.task, self._language, self._problem)
-        with self._writer.draft() as write:
-            return await self._stream(self._prompt(asked), write, mark=self._situation.task.tag_proper_nouns)
+        """One call writes the title and the text, since small models open with a subject line whatever they are told."""
+        with ExitStack() as fields:
+            opened: list[Write] = []
+
+            def write(text: str) -> None:
+                if not opened:
+                    with self._writer.title() as write_title:
+                        write_title(self._usable(polisher.title) or self._plain_title())
+                    opened.append(fields.enter_context(self._writer.draft()))
+                opened[0](text)
+
+            polisher = self._polisher(write, self._situation.task.tag_proper_nouns)
+            return await self._stream(self._prompt(self._order(self._problem)), polisher)
 
     async def edit(self, draft: Draft, instruction: Remark, result: str = "") -> Finish:
         """`result` is a tool's, to be worked in."""
@@ -53,7 +62,7 @@ class Drafter:
         if swap and title:
             title = swapped(title, *swap)
         elif is_retitled or cues.translates(instruction.text):
-            title = await self._title(draft, instruction.text) or title
+            title = await self._new_title(draft, instruction.text) or title
         if title:
             with self._writer.title() as write:
                 write(title)
@@ -62,46 +71,50 @@ class Drafter:
                 write(swapped(draft.text, *swap) if swap else draft.text)
                 return "stop"
             asked = render("write", "edit", f"{instruction.text}\n{result}".strip(), self._problem)
-            return await self._stream(self._prompt(asked, draft), write, mark=self._situation.task.tag_proper_nouns)
+            polisher = self._polisher(write, self._situation.task.tag_proper_nouns)
+            return await self._stream(self._prompt(asked, draft), polisher)
 
     async def reply(self, message: str) -> str:
         parts: list[str] = []
         asked = render("write", "reply", clip(message, self._model.prompt_tokens // 4), self._language)
-        finish = await self._stream(self._prompt(asked, self._situation.draft), parts.append, max_tokens=120)
+        finish = await self._stream(self._prompt(asked, self._situation.draft), self._polisher(parts.append), 120)
         return "".join(parts[:-1] if finish == "length" else parts).strip()
 
-    async def _title(self, draft: Draft | None, instruction: str | None) -> str | None:
-        task = self._situation.task
-        if draft and instruction:
-            instruction = f'The title is now "{draft.title}". {instruction}' if draft.title else instruction
-        messages = self._prompt(render("write", "title", task, None if draft else self._language, instruction), draft)
+    async def _new_title(self, draft: Draft, instruction: str) -> str | None:
+        if quoted := re.search(r"(?:\bto|\bbe|:) ?[\"“«'](.+)[\"”»']\W*$", instruction):
+            return quoted[1].strip()
+        messages = self._prompt(render("write", "title", draft.title or "", instruction), draft)
         schema = closed({"title": {"type": "string"}})
         reply = await self._model(Request(messages, max_tokens=48, temperature=0, schema=schema))
-        answer = loose_json(reply.text).get("title")
-        if not isinstance(answer, str):
-            answer = "" if "{" in reply.text else reply.text.strip().partition("\n")[0]
-        title = re.sub(r"(?i)^\W*(?:subject|title|objet|asunto)\s*:", "", " ".join(answer.split())).strip("\"'“”*#. ")
-        described = stems(f"{task.output_format_instruction_title} title subject few words")
+        answer = loose_json(reply.text).get("title", reply.text.strip().partition("\n")[0])
+        return self._usable(answer) if isinstance(answer, str) and reply.finish == "stop" else None
+
+    def _usable(self, title: str) -> str | None:
+        """None for a placeholder, such as the words that describe the title."""
+        title = " ".join(title.split()).strip("\"'“”*#. ")
+        described = stems(f"{self._situation.task.output_format_instruction_title} title subject few words")
         is_placeholder = not stems(title) - described or re.search(r"[\[\]{}<>]", title)
-        return None if is_placeholder or reply.finish != "stop" or len(title) > _TITLE_CHARACTERS else title
+        return None if is_placeholder or len(title) > _TITLE_CHARACTERS else title
 
     def _plain_title(self) -> str:
         task = self._situation.task
         name = task.display(self._situation.language).name_for_user or spelled_out(task.name_for_system).capitalize()
-        fact = next((value for value in self._memory.facts.values() if len(value) <= 40 and "(" not in value), None)
+        facts = (self._memory.facts.get(slot.name, "") for slot in fact_slots(task) if slot.kind not in MEASURED)
+        fact = next((value for value in facts if 0 < len(value) <= 60 and not re.search(r"[(\n]", value)), None)
         return f"{name}: {fact}" if fact else name
 
-    async def _stream(
-        self,
-        messages: Sequence[Message],
-        write: Callable[[str], None],
-        mark: bool = False,
-        max_tokens: int | None = None,
-    ) -> Finish:
+    def _order(self, problem: str | None) -> str:
+        """What a small model writes beyond its notes, it invents. So unless a length is set, the notes set it."""
+        task, notes = self._situation.task, self._memory.written_notes
+        told = f"{task.definition_for_system} {task.final_instruction} {task.output_format_instruction_draft} {notes}"
+        said = len(notes.split()) + sum(len(call.result.split()) for call in self._memory.calls.values())
+        words = None if _LENGTH.search(told) else max(_FEWEST_WORDS, round(said, -1))
+        return render("write", "draft", self._language, words, problem)
+
+    def _polisher(self, write: Write, mark: bool = False) -> Polisher:
         situation = self._situation
-        said = (entry.text for entry in situation.history if entry.role != "assistant")
         sources = (
-            *said,
+            *(entry.text for entry in situation.history if entry.role != "assistant"),
             self._memory.written_notes,
             *(call.result for call in self._memory.calls.values()),
             situation.task.final_instruction,
@@ -109,7 +122,9 @@ class Drafter:
             situation.draft.text if situation.draft else "",
             f"by {situation.user.name or ''}. {situation.user.company_knowledge or ''}",
         )
-        polisher = Polisher(write, "\n".join(sources), situation.user.name, mark)
+        return Polisher(write, "\n".join(sources), situation.user.name, mark)
+
+    async def _stream(self, messages: Sequence[Message], polisher: Polisher, max_tokens: int | None = None) -> Finish:
         # The same prompt at temperature 0 would fail the same way twice.
         request = Request(messages, max_tokens, temperature=_RETRY_TEMPERATURE if self._problem else 0)
         with suppress(Circling):
@@ -132,7 +147,7 @@ class Drafter:
         def messages(tokens: int) -> list[Message]:
             notes = render(
                 "write",
-                "notes",
+                "brief",
                 situation.task,
                 situation.user,
                 spoken_date(situation.now),
@@ -145,7 +160,7 @@ class Drafter:
             system = Message("system", render("write", "system", situation.persona))
             if draft is None:
                 return [system, Message("user", f"{notes}\n\n{asked}", images=images)]
-            first = f"{notes}\n\n{render('write', 'draft', situation.task, self._language, None)}"
+            first = f"{notes}\n\n{self._order(None)}"
             return [
                 system,
                 Message("user", first, images=images),

@@ -36,9 +36,10 @@ class Findings:
     _taken: list[Span] = field(default_factory=list)
 
     def take(self, slot: Slot, span: Span, value: str | None = None) -> None:
-        self.values[slot.name] = span.text if value is None else value
-        self.spans[slot.name] = span
         self._taken.append(span)
+        if not (span.remark.from_form and slot.name in self.known):  # One field does not correct another.
+            self.values[slot.name] = span.text if value is None else value
+            self.spans[slot.name] = span
 
     def reserve(self, value: str) -> None:
         """Keeps another slot's value from being found again."""

@@ -6,7 +6,7 @@ from errandry.strategies.guided.findings import Findings, Span
 from errandry.strategies.guided.numbers import number_in
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.slots import MEASURED, NUMBERS, PROSE, Slot
-from errandry.strategies.guided.spotting import counted, counts, fits, is_within, place_side
+from errandry.strategies.guided.spotting import counted, counts, fits, is_company, is_within, place_side
 from errandry.strategies.guided.words import FILLER, GRAMMAR, Word, stem, stems, word_set, words
 
 _EVASIONS = word_set("unknown none null na unspecified specified mentioned provided given user")
@@ -51,12 +51,10 @@ def _phrase(findings: Findings, slot: Slot, remark: Remark, answer: str) -> Span
     if len(measured) == len(telling) and (not telling or _is_plain_measure(remark, telling, slot)):
         return None
     span = Span(remark, run[0].start, run[-1].end)
-    is_named = span.text[0].isupper() and not remark.opens_sentence(span.start)
-    if slot.kind == "place" and not (
-        is_named or is_within(span) or place_side(span) or remark.asks_for(slot) or span.text[0].isupper()
-    ):
-        return None
-    return span
+    if slot.kind not in ("place", "person") or remark.asks_for(slot) or not span.text[0].islower():
+        return span
+    is_introduced = is_within(span) or place_side(span) if slot.kind == "place" else is_company(span)
+    return span if is_introduced else None
 
 
 def _is_plain_measure(remark: Remark, telling: list[Word], slot: Slot) -> bool:
@@ -96,7 +94,9 @@ def _trimmed(findings: Findings, remark: Remark, run: list[Word], slot: Slot) ->
     """Drops "a" and "lessons" from "a piano lessons", but nothing from "The Grand Hotel"."""
 
     def is_padding(word: Word) -> bool:
-        is_named = remark.text[word.start].isupper() and not remark.opens_sentence(word.start) and word.text != "i"
+        leads_name = slot.kind == "text" and len(run) > 1 and remark.text[run[1].start].isupper()
+        is_opening = remark.opens_sentence(word.start) and not leads_name
+        is_named = remark.text[word.start].isupper() and not is_opening and word.text != "i"
         is_generic = stem(word.text) in findings.generic and slot.kind not in PROSE
         return (word.text in FILLER or is_generic) and not is_named and not _is_acronym(remark, word)
 

@@ -1,6 +1,7 @@
 """Turns what is new since the last accepted reply, the form and the user's messages, into remarks."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from errandry.situation import Situation
@@ -72,7 +73,7 @@ def _form(situation: Situation, memory: Memory, language: str) -> Iterator[Remar
         memory.note(_written(value), spelled_out(name).capitalize())
         slot = _settled(task, name, fact_slots(task))
         if slot is None or slot.kind == "passage":
-            yield make_remark(_written(value), "", language, frozenset())
+            yield replace(make_remark(_written(value), "", language, frozenset()), from_form=True)
 
 
 def _settled(task: Task, name: str, slots: Sequence[Slot]) -> Slot | None:

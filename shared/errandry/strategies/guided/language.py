@@ -19,7 +19,7 @@ _COMMON = {
     " alla nel oggi ieri a in i mi",
     "pt": "o os as do da dos das de um uma e é são com para por que eu nós meu minha não olá obrigado quero preciso"
     " escreva em na no hoje ontem a se está",
-    "nl": "de het een en is zijn met voor dat ik wij we je mijn niet van op hallo bedankt wil schrijf graag heb naar in",
+    "nl": "de het een en is zijn met voor dat ik wij we je mijn niet van op hallo bedankt wil schrijf heb naar in",
 }
 _WORDS = {code: word_set(text) for code, text in _COMMON.items()}
 _LETTERS = {"fr": "[èêùûœ]", "es": "[ñ¿¡]|ión", "de": "[äöß]", "pt": "[ãõ]"}

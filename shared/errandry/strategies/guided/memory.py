@@ -1,4 +1,4 @@
-"""What is carried from turn to turn. It is kept only with an accepted reply, so a failed turn's message is read again."""
+"""What passes from turn to turn. It is kept only with an accepted reply: a failed turn's message is read again."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self

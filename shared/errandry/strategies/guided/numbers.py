@@ -20,10 +20,9 @@ _TENS = (
 _VALUES = {
     **{word: value for row in _ONE_TO_TWENTY for value, word in enumerate(row.split(), 1)},
     **{word: value * 10 for row in _TENS for value, word in enumerate(row.split(), 3)},
-    **{"zero": 0, "une": 1, "una": 1, "single": 1, "couple": 2, "dozen": 12},
-}
+} | {"zero": 0, "une": 1, "una": 1, "single": 1, "couple": 2, "dozen": 12}
 _SCALES = {"hundred": 100, "cent": 100, "cien": 100, "thousand": 1000, "mille": 1000, "mil": 1000}
-_DIGITS = r"\d{1,3}(?:[, \u202f]\d{3}){1,4}(?!\d)(?:\.\d{1,6})?|\d{1,15}(?:[.,]\d{1,6})?"
+_DIGITS = r"\d{1,3}(?:[, \u202f]\d{3}){1,4}(?!\d)(?:[.,]\d{1,2})?|\d{1,15}(?:[.,]\d{1,6})?"
 
 
 def number_pattern(language: str) -> str:

@@ -12,9 +12,14 @@ from errandry.strategies.guided.words import FILLER, fold, word_set, words
 _HELD_CHARACTERS = 600
 _REPEATS = 3
 _BOUNDARY = re.compile(r"\n|(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?<!\bDr)(?<!\d)[.!?][\"”)]?(?= )|[。！？]")
+_LINE_END = re.compile(r"(?<=\S)[ \t]*\n")
+_TITLE = re.compile(r"(?i)\W*(?:subject|title|objet|sujet|titre|asunto|t[ií]tulo)\W{0,3}:(.*)|#+ (.*)")
 _PREAMBLE = re.compile(
-    r"\W*(?:(?:subject|title|objet|sujet|titre|asunto|titulo)\W{0,3}:.*|(?:sure|certainly|of course|bien sur|claro)\W*"
-    r"|(?:(?:sure|certainly|of course)\W+)?(?:here(?: is|'s| are)|voici|aqui (?:esta|tienes))\b.*:|`{3}\w*|-{3,})\W*"
+    r"\W*(?:sure|certainly|of course|bien sur|claro|format ?:.*|(?:body|text|content) ?:|`{3}\w*|-{3,}"
+    r"|(?:(?:sure|certainly|of course)\W+)?(?:here(?: is|'s| are)|voici|aqui (?:esta|tienes))\b.*:)\W*"
+)
+_MEETING_DAY = re.compile(
+    r"(?:(?<=meeting|with me|ur call)|(?<=conversation)) (?:on )?((?:last )?(?:[A-Z][a-z]+day|week)|yesterday)\b"
 )
 _AFTERWORD = re.compile(r"\W*(?:note ?:|this (?:revised|rewritten) |i(?: have|'ve) (?:rewritten|revised|kept) )")
 _PLACEHOLDER = re.compile(r"\[[^\W\d][^\[\]\n]{1,60}\](?!\()|\{\{?[^\W\d][\w ]{1,40}\}\}?|<(?:[Yy]our|[Nn]ame)[\w ']*>")
@@ -52,11 +57,12 @@ class Polisher:
         self._is_signed_off = False
         self._has_dropped = False
         self._is_over = False
+        self.title = ""
         self.text = ""
 
     def feed(self, text: str) -> None:
         self._held += text
-        while found := _BOUNDARY.search(self._held):
+        while found := (_LINE_END if not self.text and _TITLE.match(self._held) else _BOUNDARY).search(self._held):
             sentence, self._held = self._held[: found.end()], self._held[found.end() :]
             self._pass(sentence)
         if len(self._held) > _HELD_CHARACTERS:
@@ -87,6 +93,9 @@ class Polisher:
     def _cleaned(self, sentence: str) -> str:
         folded = fold(sentence)
         is_sourced = folded in self._sources
+        if not self.text and (title := _TITLE.fullmatch(sentence)) and (title[1] is not None or not is_sourced):
+            self.title = self.title or title[1] or title[2] or ""
+            return ""
         if self._is_over or (not self.text and _PREAMBLE.fullmatch(folded)) or (folded == "```" and not is_sourced):
             return ""
         if self.text and "\n" in self._gap and _AFTERWORD.match(folded) and not is_sourced:
@@ -96,9 +105,11 @@ class Polisher:
             self._repeats += 1
             return ""
         self._seen.add(folded)
+        self._is_signed_off &= not re.match(r"p\.?s\b", folded)
         if not is_sourced:
             if _HOLLOW.match(folded) or (_ATTACHMENT.search(folded) and not _ATTACHMENT.search(self._sources)):
                 return ""
+            sentence = _MEETING_DAY.sub(lambda day: day[0] if fold(day[1]) in self._sources else "", sentence)
             sentence = self._without_strangers(self._without_placeholders(sentence))
         self._is_signed_off |= _SIGN_OFF.fullmatch(folded) is not None
         return _marked(sentence, self._names) if self._names else sentence

@@ -9,12 +9,10 @@ from errandry.strategies.guided.asking import Asker
 from errandry.strategies.guided.findings import Findings, Span
 from errandry.strategies.guided.grounding import ground
 from errandry.strategies.guided.prose import spot_prose
-from errandry.strategies.guided.remarks import Remark
+from errandry.strategies.guided.remarks import LANGUAGES, Remark
 from errandry.strategies.guided.slots import MEASURED, PROSE, Slot
 from errandry.strategies.guided.spotting import fits, place_side, spot
 from errandry.strategies.guided.words import fold, stems
-
-_KNOWN_LANGUAGES = ("en", "fr", "es")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +31,7 @@ async def read(
     settled: Sequence[Slot] = (),
 ) -> Reading:
     """`values` holds what the remarks add to `known`, or correct in it. `settled` slots were read from them before."""
-    if any(remark.language not in _KNOWN_LANGUAGES for remark in remarks):
+    if any(remark.language not in LANGUAGES for remark in remarks):
         slots = [replace(slot, kind="text") if slot.kind in MEASURED else slot for slot in slots]
     findings = Findings(slots, remarks, known, generic.union(*(slot.own for slot in slots)))
     for slot in settled:
@@ -73,7 +71,7 @@ def _is_doubtful(findings: Findings, slot: Slot) -> bool:
         complete = all(other.name in findings.known for other in findings.slots)
         given_in = findings.spans[slot.name].remark if slot.name in findings.spans else None
         later = remarks[[id(each) for each in remarks].index(id(given_in)) + 1 :] if given_in else remarks
-        remarks = [remark for remark in later if complete or cues.corrects(remark.text)]
+        remarks = [remark for remark in later if (complete and remark.question) or cues.corrects(remark.text)]
         if slot.kind in PROSE:
             return False
     if slot.kind in MEASURED:

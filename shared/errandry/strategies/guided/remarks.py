@@ -4,16 +4,22 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Literal
+from typing import Literal, cast
 
 from errandry.strategies.guided import dates
 from errandry.strategies.guided.numbers import number_pattern
 from errandry.strategies.guided.slots import NUMBERS, Side, Slot
-from errandry.strategies.guided.words import FILLER, Word, fold, stems, words
+from errandry.strategies.guided.words import FILLER, Word, fold, stems, word_set, words
 
 Sort = Literal["date", "time", "count", "money", "percent", "name"]
 
+LANGUAGES = ("en", "fr", "es")
+"""Those whose dates, numbers and little words are known here. In others, the model finds everything."""
+
 _BRIEF_WORDS = 45
+_OPENERS = FILLER | word_set(
+    "met saw call called spoke talked visited visit meeting book leaving flying email ask dear"
+)
 _CURRENCY = r"[$€£¥]|(?:dollars?|bucks|euros?|pounds?|usd|eur|gbp|chf|dolares|pesos)\b"
 _ALONE = r"(?:just|only) (?:for )?(?:me|myself)|myself"
 _ASKS = {
@@ -46,6 +52,7 @@ class Remark:
     question: str = ""
     language: str = "en"
     asked: frozenset[str] | None = None
+    from_form: bool = False
 
     @cached_property
     def folded(self) -> str:
@@ -63,13 +70,13 @@ class Remark:
     @cached_property
     def measures(self) -> list[Mention]:
         found = _measure_pattern(self.language).finditer(self.folded)
-        return [Mention(each.lastgroup, *each.span()) for each in found]  # type: ignore[arg-type]
+        return [Mention(cast(Sort, each.lastgroup), *each.span()) for each in found]
 
     @cached_property
     def names(self) -> list[Mention]:
         """Runs of capitalised words, with what joins them: "Portland, OR", "Crumb & Co", "Rio de Janeiro"."""
         runs: list[Mention] = []
-        for word in self._capitalised():
+        for word in self._capitalised() if self.language in LANGUAGES else ():
             gap = self.text[runs[-1].end : word.start] if runs else ""
             if re.fullmatch(r"[ .-]|'s |['’]| (?:&|de|del|da|upon) ", gap) or (
                 gap == ", " and re.match(r"\w+ ?(?:$|[.,?!]|(?!and |et |y )[a-z])", self.text[word.start :])
@@ -98,14 +105,14 @@ class Remark:
         if slot.kind in ("date", "time", "moment", "place"):
             return by_kind
         by_words = bool(slot.own & stems(question))
-        return by_kind or by_words or (slot.kind not in NUMBERS and bool(re.search("(?:kind|sort|type) of", question)))
+        return by_words or by_kind or (slot.kind not in NUMBERS and bool(re.search("(?:kind|sort|type) of", question)))
 
     def _capitalised(self) -> Iterator[Word]:
         for word in self.words:
             spelled = self.text[word.start : word.end]
             if not spelled[0].isupper() or any(each.start <= word.start < each.end for each in self.measures):
                 continue
-            ordinary = word.text in FILLER and (len(spelled) == 1 or self.opens_sentence(word.start))
+            ordinary = word.text in _OPENERS and (len(spelled) == 1 or self.opens_sentence(word.start))
             if not ordinary or (spelled.isupper() and len(spelled) > 1 and word.text != "ok"):
                 yield word
 

@@ -23,10 +23,10 @@ PROSE: frozenset[Kind] = frozenset({"topic", "plan", "decision", "passage"})
 
 _OPENINGS: dict[Kind, str] = {
     "moment": "when|quand|cuando|(?:date|day|jour|fecha) (?:and|et|y) (?:time|heure|hora)",
-    "count": r"how many|combien de|cuant[oa]s|(?:\w+ )?(?:number|num) of (?!the |this )\w+|n(?:ombre|umero) de \w+s|num",
+    "count": r"how many|combien de|cuant[oa]s|(?:\w+ )?number of (?!the |this )\w+|n(?:ombre|umero) de \w+s|num",
     "money": "how much",
     "place": "where",
-    "person": "who",
+    "person": r"who(?! .*\bfor$)",
     "topic": r"what .*\babout",
     "plan": r"what .*\b(?:next|will)|(?:next steps?|action items?|call to action|follow ups?|to ?dos?)$",
     "decision": "what .*(?:decided|agreed)",
@@ -39,7 +39,7 @@ _NOUNS: dict[Kind, str] = {
     "date": "date|day|deadline|jour|echeance|fecha|dia",
     "time": "time|hour|heure|hora",
     "place": "city|town|location|area|destination|origin|country|airport|station|ville|lieu|ciudad|lugar",
-    "person": "person|people|recipient|participants|attendees|personne|destinataire|persona|destinatario",
+    "person": "person|recipient|participants|attendees|personne|destinataire|persona|destinatario",
     "topic": "topic|topics|theme|idea|news|sujet|tema",
     "decision": "decision|decisions|decisiones",
     "passage": "notes|summary|transcript|story|content|details|points|context|background|resume|notas",
@@ -97,13 +97,15 @@ def _kind(label: str, description: str, schema: Mapping[str, Any]) -> Kind:
         return "choice"
     if schema.get("type") == "boolean":
         return "switch"
-    if schema.get("type") in ("integer", "number"):
+    if schema.get("type") in ("integer", "number") or schema.get("enum"):
         return worded if worded in NUMBERS else "count"
     return formats.get(schema.get("format"), worded)
 
 
 def _worded_kind(label: str, description: str) -> Kind:
     """The head noun decides: a "date of birth" is a date, and a "price range" is not a price."""
+    if re.match(r"(?:the )?names of (?:the )?people", description):
+        return "person"
     for phrase in (_NAMING.sub("", description), label):
         head = _AFTER_HEAD.split(phrase, maxsplit=1)[0].rpartition(" ")[2]
         kinds = [kind for kind, opening in _OPENINGS.items() if re.match(rf"(?:{opening})\b", phrase)]

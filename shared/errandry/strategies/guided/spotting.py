@@ -27,6 +27,7 @@ _PLACE_SIDES: dict[Side, str] = {
     "end": r"\b(?:(?<!close )(?<!next )to|for|towards?|visit\w*|arriv\w+ (?:in|at)|vers|pour|a|hacia|hasta)$",
 }
 _WITHIN = re.compile(r"\b(?:(?<!interested )in|near|around|close to|en)(?: the)?$")
+_COMPANY = re.compile(r"(?:\b(?:met|with|saw|called|to|for|vu|rencontre|avec|pour|con|para|a)|w/)(?: my| our| the)?$")
 _SURE = 2
 
 
@@ -67,6 +68,10 @@ def is_within(span: Span) -> bool:
     return _WITHIN.search(span.remark.before(span.start)) is not None
 
 
+def is_company(span: Span) -> bool:
+    return _COMPANY.search(span.remark.before(span.start)) is not None
+
+
 def counted(span: Span) -> frozenset[str]:
     """The stems of what a number counts: "large pizzas" in "3 large pizzas"."""
     following = re.split(r"[.,;!?\n]", span.remark.folded[span.end : span.end + 60])[0]
@@ -87,14 +92,15 @@ def _score(findings: Findings, slot: Slot, mention: Mention, span: Span) -> floa
     earlier = findings.spans.get(slot.name)
     if earlier and earlier.remark is remark and slot.kind != "moment":
         between = remark.text[earlier.end : span.start]
-        return _SURE + 0.1 if cues.corrects(between) and mention.sort != "name" else 0
+        return 3.5 if cues.corrects(between) and mention.sort != "name" else 0
     if mention.sort == "name":
         evidence = _place_evidence(findings, slot, span)
     elif slot.kind in NUMBERS:
         evidence = _number_evidence(findings, slot, mention, span)
     else:
         evidence = _date_evidence(findings, slot, span)
-    return evidence and evidence + 0.6 * remark.asks_for(slot) + 0.3 * (not findings.has(slot))
+    is_named = bool(_telling(findings, slot) & stems(remark.question))
+    return evidence and evidence + (0.6 + 0.3 * is_named) * remark.asks_for(slot) + 0.3 * (not findings.has(slot))
 
 
 def _date_evidence(findings: Findings, slot: Slot, span: Span) -> float:

@@ -1,0 +1,154 @@
+"""Proposals, their arguments, and what follows a decision."""
+
+import pytest
+
+from errandry.situation import ToolSpec
+from tests.support.talks import Puppet, Talk, make_task, make_tool
+
+TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
+FACTS = {"restaurant": "Name of the restaurant", "day": "The date of the meal"}
+RESERVE = make_tool("reserve", {"restaurant": TEXT, "day": TEXT, "seats": WHOLE}, {"terrace": {"type": "boolean"}})
+REQUEST = "A table for two at Chez Lou on Friday"
+BOOKING = {"restaurant": "Chez Lou", "day": "Friday", "seats": 2}
+
+
+def booking(model: Puppet | None = None) -> Talk:
+    return Talk(make_task(FACTS, [RESERVE]), model or Puppet(restaurant="Chez Lou"), [RESERVE])
+
+
+async def proposed(model: Puppet | None = None) -> Talk:
+    talk = booking(model)
+    reply = await talk.say(REQUEST)
+    assert (reply.tool, reply.arguments) == ("reserve", BOOKING)
+    return talk
+
+
+async def test_a_required_argument_that_is_no_fact_is_asked_for():
+    talk = booking()
+    assert (await talk.say("Chez Lou on Friday, on the terrace")).message == "Could you tell me the seats?"
+    assert (await talk.say("four")).arguments == BOOKING | {"seats": 4, "terrace": True}
+
+
+async def test_a_tool_is_never_proposed_without_a_required_argument():
+    talk = booking()
+    await talk.say("Chez Lou on Friday")
+    stuck = await talk.say("I don't know")
+    assert stuck.outcome == "message" and "until I know the seats" in stuck.message
+    assert (await talk.say("3")).arguments == BOOKING | {"seats": 3}
+
+
+async def test_a_result_goes_into_the_draft():
+    model = Puppet(restaurant="Chez Lou")
+    talk = await proposed(model)
+    assert (await talk.settle("succeeded", "Booked, code K7", seats=5)).outcome == "draft"
+    assert "Booked, code K7" in model.prompt and "Corrected: seats 5" in model.prompt
+
+
+@pytest.mark.parametrize(
+    ("status", "result", "words"),
+    [("denied", "", "was not run"), ("failed", "No table", "failed: No table"), ("unknown", "", "may or may not")],
+)
+async def test_a_call_that_did_not_succeed_is_reported_and_confirms_nothing(status, result, words):
+    talk = await proposed()
+    reply = await talk.settle(status, result)
+    assert reply.outcome == "message" and words in reply.message
+    assert (await talk.say("Try again")).arguments == BOOKING
+
+
+async def test_the_user_may_go_on_without_the_tool():
+    model = Puppet(restaurant="Chez Lou")
+    talk = await proposed(model)
+    await talk.settle("denied")
+    assert (await talk.say("Go on without it")).outcome == "draft"
+    assert "did not run" in model.prompt
+
+
+async def test_a_denial_s_reason_can_correct_the_call():
+    talk = await proposed()
+    assert (await talk.settle("denied", "we are six people")).arguments == BOOKING | {"seats": 6}
+
+
+@pytest.mark.parametrize(
+    ("text", "change"),
+    [
+        ("make that Thursday", {"day": "Thursday"}),
+        ("Saturday, not Friday", {"day": "Saturday"}),
+        ("Actually 3 of us", {"seats": 3}),
+        ("yes", {}),
+    ],
+)
+async def test_a_message_instead_of_a_decision_gets_a_new_proposal(text, change):
+    assert (await (await proposed()).say(text)).arguments == BOOKING | change
+
+
+async def test_a_correction_after_the_draft_proposes_the_call_again():
+    talk = await proposed()
+    await talk.settle("succeeded", "Booked")
+    assert (await talk.say("Make it shorter")).outcome == "draft"
+    assert (await talk.say("Sorry, make that Thursday")).arguments == BOOKING | {"day": "Thursday"}
+
+
+async def test_a_tool_that_delivers_the_draft_waits_for_it():
+    send = make_tool("send_email", {"to": TEXT | {"format": "email"}, "subject": TEXT, "body": TEXT})
+    talk = Talk(make_task({}, [send]), Puppet(to="ann@example.org"), [send])
+    assert (await talk.say("Tell Ann that the boiler is mended")).outcome == "draft"
+    reply = await talk.say("Send it to ann@example.org.")
+    assert reply.arguments == {"to": "ann@example.org", "subject": "Boiler mended", "body": "The text."}
+    assert "Done" in (await talk.settle("succeeded", "queued")).message
+
+
+@pytest.mark.parametrize(("choice", "tool"), [("forecast", "forecast"), ("tides", "tides"), ("nonsense", "forecast")])
+async def test_the_model_chooses_among_tools(choice, tool):
+    tools = [make_tool("forecast", {}), make_tool("tides", {})]
+    talk = Talk(make_task({}, tools), Puppet(option=choice), tools)
+    assert (await talk.say("Can I sail this afternoon")).tool == tool
+    assert (await talk.settle("succeeded", "calm")).outcome == "draft"
+
+
+async def test_a_conditional_tool_may_be_passed_over():
+    tools = [make_tool("tides", {}, usage="Only if the trip is by sea")]
+    assert (await Talk(make_task({}, tools), Puppet(option="no_tool"), tools).say("A hill walk")).outcome == "draft"
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "text", "copied", "value"),
+    [
+        ("guests", WHOLE, "twenty-five guests", None, 25),
+        ("guests", {"type": ["integer", "null"]}, "a party for 8 people", None, 8),
+        ("guests", TEXT | {"description": "Number of guests"}, "there are four of us", None, "4"),
+        ("stars", {"enum": [3, 4, 5]}, "four stars", None, 4),
+        ("price", {"type": "number"}, "it cost $1,250.50", None, 1250.5),
+        ("size", {"enum": ["small", "extra_large"]}, "an extra large one", None, "extra_large"),
+        ("size", {"oneOf": [{"const": "S"}, {"const": "XL"}]}, "XL please", None, "XL"),
+        ("size", {"anyOf": [{"$ref": "#/$defs/size"}, {"type": "null"}]}, "not big, small", None, "small"),
+        ("insured", {"type": "boolean"}, "not insured", None, False),
+        ("day", TEXT | {"format": "date"}, "next Monday", None, "2031-03-10"),
+        ("day", TEXT | {"description": "The day, as YYYY-MM-DD"}, "on 2 January", None, "2032-01-02"),
+        ("time", TEXT | {"pattern": r"^\d\d:\d\d$"}, "quarter to 8 in the evening", None, "19:45"),
+        ("start", TEXT | {"format": "date-time"}, "tomorrow at 3pm", None, "2031-03-06T15:00:00+00:00"),
+        (
+            "toppings",
+            {"type": "array", "items": TEXT},
+            "ham, figs and basil",
+            "ham, figs and basil",
+            ["ham", "figs", "basil"],
+        ),
+        ("order_id", TEXT, "where is order AB-1042?", "AB-1042", "AB-1042"),
+        ("query", TEXT, "what do otters eat", "otter diet", "otter diet"),
+        ("box", {"type": "object", "required": ["cm"]}, "it is 30 cm wide", {"cm": 30}, {"cm": 30}),
+        ("version", {"const": 2}, "go ahead", None, 2),
+    ],
+)
+async def test_arguments_take_the_schema_s_form(name, schema, text, copied, value):
+    definitions = {"size": {"enum": ["small", "big"]}}
+    tool = ToolSpec("act", "Act", {"properties": {name: schema}, "required": [name], "$defs": definitions})
+    reply = await Talk(make_task({}, [tool]), Puppet(**{name: copied}), [tool]).say(text)
+    assert reply.arguments == {name: value}
+    assert type(reply.arguments[name]) is type(value)
+
+
+async def test_a_value_that_the_schema_refuses_is_asked_for_again():
+    tool = make_tool("reserve", {"seats": WHOLE | {"maximum": 8}})
+    talk = Talk(make_task({"seats": "Number of seats"}, [tool]), Puppet(), [tool])
+    assert (await talk.say("40 seats")).outcome == "question"
+    assert (await talk.say("8")).arguments == {"seats": 8}
