@@ -52,8 +52,8 @@ def run(settings: Settings, role: Role, slots: int) -> int:
         app = make_app(settings)
 
         @app.task(name=role, throws=(WorkFailed,), typing=False)  # type: ignore[untyped-decorator]
-        def answer_bell(subject: str, **options: Any) -> None:
-            wait_for(worker.occupy(handler(subject, **options)))
+        def answer_bell(subject: str, echo: bool = False, **options: Any) -> None:
+            wait_for(worker.echo(subject) if echo else worker.occupy(handler(subject, **options)))
 
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_ready.connect(lambda **_: loop.call_soon_threadsafe(worker.begin), weak=False)

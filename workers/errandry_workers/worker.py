@@ -91,6 +91,12 @@ class Worker:
         ):
             held[number].stop("lost")
 
+    async def echo(self, bell_id: str) -> None:
+        """Answers `errandry doctor`, which then looks for this heartbeat in its own database."""
+        with suppress(Unavailable):
+            await self.heartbeat()
+        self.bus.answer_echo(bell_id, self.name)
+
     async def insist(self, step: Callable[[], Awaitable[Result]]) -> Result:
         """Repeats a step until Postgres answers. Every step is guarded, so one that did commit is not done twice."""
         while True:

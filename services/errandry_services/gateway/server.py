@@ -19,6 +19,7 @@ from errandry.settings import Settings
 from errandry_services.gateway.app import make_app
 from errandry_services.gateway.credentials import Credentials
 from errandry_services.gateway.folder import TasksFolder
+from errandry_services.gateway.metrics import Metrics
 from errandry_services.gateway.state import Gateway
 from errandry_services.gateway.watches import Watches
 
@@ -56,7 +57,7 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
         watches, folder = Watches(db, bus, settings.limits.open_streams), TasksFolder(settings, db)
         await folder.sync()
         app = make_app(settings)
-        app.state.gateway = Gateway(settings, db, bus, Credentials(settings, db), watches, folder)
+        app.state.gateway = Gateway(settings, db, bus, Credentials(settings, db), watches, folder, Metrics(db, bus))
         config = uvicorn.Config(
             app,
             http="httptools",

@@ -7,6 +7,7 @@ from errandry.settings import Settings
 from errandry.store import Database
 from errandry_services.gateway.credentials import Credentials
 from errandry_services.gateway.folder import TasksFolder
+from errandry_services.gateway.metrics import Metrics
 from errandry_services.gateway.watches import Watches
 
 
@@ -18,3 +19,4 @@ class Gateway:
     credentials: Credentials
     watches: Watches
     folder: TasksFolder
+    metrics: Metrics

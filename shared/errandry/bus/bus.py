@@ -1,6 +1,7 @@
 """One process's way to Redis."""
 
 import asyncio
+import uuid
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,7 +16,7 @@ from redis.exceptions import ConnectionError as Disconnected
 from errandry.bus import bells, keys
 from errandry.bus.subscriber import Inbox, Subscriber
 from errandry.bus.writer import Log, Writer
-from errandry.effects import Bell, Json
+from errandry.effects import Bell, Json, Role
 from errandry.errors import ErrandryError
 from errandry.partials import Partial, join_partial
 
@@ -78,6 +79,22 @@ class Bus:
     def stop_turn(self, turn_id: str) -> None:
         """Tells whichever worker streams this turn to hang up now, not at its next heartbeat."""
         self._writer.send("publish", channel=keys.CANCELLED_TURNS, payload=turn_id.encode())
+
+    async def echo(self, role: Role, wait_s: float) -> str | None:
+        """A round trip through the role's queue. Gives the name of the worker that answered in time."""
+        bell_id = f"echo-{uuid.uuid4()}"
+        with suppress(TimeoutError), self.inbox(keys.echo_channel(bell_id)) as inbox:
+            async with asyncio.timeout(wait_s):
+                while not (answers := inbox.take()):
+                    if inbox.stale:  # Only now can an answer be heard.
+                        inbox.stale = False
+                        self.ring({"role": role, "id": bell_id, "options": {"echo": True}})
+                    await inbox.wait(wait_s)
+                return answers[0].decode()
+        return None
+
+    def answer_echo(self, bell_id: str, worker: str) -> None:
+        self._writer.send("publish", channel=keys.echo_channel(bell_id), payload=worker.encode())
 
     def inbox(self, channel: str) -> Inbox:
         return Inbox(self._subscriber, channel)

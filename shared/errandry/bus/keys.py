@@ -11,6 +11,10 @@ def events_channel(conversation_id: str) -> str:
     return f"errandry:events:{conversation_id}"
 
 
+def echo_channel(bell_id: str) -> str:
+    return f"errandry:echo:{bell_id}"
+
+
 def raw_log(conversation_id: str, claim: int) -> str:
     """The model's text under one claim: a stream, and a channel of the same name."""
     return f"errandry:log:{conversation_id}:raw:{claim}"

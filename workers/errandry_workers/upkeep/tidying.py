@@ -2,13 +2,14 @@
 
 import logging
 
-from errandry.store import retention
+from errandry.store import figures, retention
 from errandry_workers.worker import Worker
 
 logger = logging.getLogger(__name__)
 
 
 async def tidy(worker: Worker) -> None:
+    await figures.fold_usage(worker.db)
     while await retention.forget_expired(worker.db) and not worker.out_of_time:
         pass
     if worker.settings.retention_days:

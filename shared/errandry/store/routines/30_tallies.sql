@@ -1,6 +1,6 @@
 -- Running figures: the backlog, the deployment's metrics, and usage.
 
-CREATE OR REPLACE FUNCTION tally(_name text, _label text, _count int DEFAULT 1, _total double precision DEFAULT 0)
+CREATE OR REPLACE FUNCTION tally(_name text, _label text, _count bigint DEFAULT 1, _total double precision DEFAULT 0)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE tallies SET count = count + _count, total = total + _total
@@ -10,10 +10,14 @@ BEGIN
     END IF;
 END $$;
 
+CREATE OR REPLACE FUNCTION duration_bounds() RETURNS double precision[] LANGUAGE sql IMMUTABLE AS $$
+    SELECT '{0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900}'::double precision[]
+$$;
+
 -- One observation of a histogram, labelled with its bucket's upper bound in seconds.
 CREATE OR REPLACE FUNCTION tally_duration(_name text, _duration interval) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    bounds CONSTANT double precision[] := '{0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900}';
+    bounds CONSTANT double precision[] := duration_bounds();
     seconds double precision := extract(epoch FROM _duration);
 BEGIN
     IF seconds IS NOT NULL THEN

@@ -1,0 +1,50 @@
+"""`errandry doctor`"""
+
+import asyncio
+
+import click
+
+from errandry.errors import ErrandryError
+from errandry_services.chat.screen import printable
+from errandry_services.cli.connection import deployed_settings
+
+
+@click.command("doctor")
+@click.option(
+    "--wait",
+    "wait_s",
+    default=10,
+    show_default=True,
+    metavar="SECONDS",
+    type=click.IntRange(1, 3600),
+    help="How long a worker may take to answer.",
+)
+def command(wait_s: int) -> None:
+    """Check settings, files, stores, workers and models, and say how to mend what is wrong.
+
+    Each model gets up to three short calls. It exits with 1 on a fault.
+    """
+    faults = asyncio.run(_report(wait_s))
+    click.echo(f"\n{faults} {'fault' if faults == 1 else 'faults'}." if faults else "\nNo faults.")
+    if faults:
+        raise SystemExit(1)
+
+
+async def _report(wait_s: float) -> int:
+    from errandry_services.checkup import checkup
+
+    try:
+        settings = deployed_settings()
+    except ErrandryError as error:
+        _show("settings", False, error.detail)
+        return 1
+    faults = 0
+    async for subject, finding in checkup(settings, wait_s):
+        _show(subject, finding.ok, finding.text)
+        faults += not finding.ok
+    return faults
+
+
+def _show(subject: str, ok: bool, text: str) -> None:
+    mark = click.style("ok   ", fg="green") if ok else click.style("FAULT", fg="red", bold=True)
+    click.echo(f"{mark} " + printable(f"{subject}: {text}").replace("\n", "\n      "))

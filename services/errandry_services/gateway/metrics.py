@@ -1,0 +1,112 @@
+"""The deployment's figures in Prometheus's text format. Every gateway gives the same, as they come from Postgres."""
+
+import asyncio
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.utils import floatToGoString
+
+from errandry.bus import Bus
+from errandry.effects import Json
+from errandry.store import Database, Unavailable, figures
+
+_BY_ROLE = {
+    "workers": ("workers", "Live workers."),
+    "slots": ("slots", "Slots of live workers."),
+    "busy": ("slots_busy", "Slots in use, as of each worker's last heartbeat."),
+    "backlog": ("backlog", "Jobs that are ready, and that no worker has taken."),
+    "oldest_s": ("backlog_oldest_seconds", "How long the oldest of those has been ready."),
+    "backing_off": ("backing_off", "Jobs that wait to try a model or a tool again."),
+}
+_OF_WEBHOOKS = {
+    "pending": ("webhook_pending", "Deliveries that no endpoint has taken yet."),
+    "oldest_s": ("webhook_oldest_seconds", "The age of the oldest of those."),
+    "lag_s": ("webhook_lag_seconds", "How long the most overdue try has been due."),
+}
+# Known labels start at zero, since a rate misses the first count of a series that is new.
+_COUNTERS = {
+    "turns_completed": ("outcomes", "Completed turns.", "outcome", "approval draft message question"),
+    "turns_failed": ("failures", "Failed turns.", "code", ""),
+    "setbacks": ("setbacks", "Attempts that gave no usable reply.", "remedy", "again fail lose repair wait"),
+    "approvals": ("approvals", "Ended approvals.", "status", "denied expired failed succeeded superseded unknown"),
+    "calls": ("model_calls", "Calls to models.", "model", ""),
+    "input_tokens": ("input_tokens", "Prompt tokens, as models report them.", "model", ""),
+    "output_tokens": ("output_tokens", "Reply tokens, as models report them.", "model", ""),
+}
+_HISTOGRAMS = {
+    "first_token_seconds": "From a turn's acceptance to its first token.",
+    "turn_seconds": "From a turn's acceptance to its end.",
+}
+
+
+class Metrics:
+    """Scrapes need no key, so those that come together share one reading and one connection."""
+
+    def __init__(self, db: Database, bus: Bus) -> None:
+        self._db, self._bus = db, bus
+        self._lock = asyncio.Lock()
+        self._read_at = -math.inf
+        self._families: list[Metric] = []
+
+    async def text(self) -> bytes:
+        asked_at = time.monotonic()
+        async with self._lock:
+            if self._read_at < asked_at:
+                started_at = time.monotonic()
+                found, redis_fault = await asyncio.gather(self._figures(), self._bus.fault())
+                stores = {"postgres": found is not None, "redis": redis_fault is None}
+                up = _filled(_gauge("store_up", "Whether this gateway reaches the store.", "store"), stores)
+                self._families, self._read_at = [up, *(_families(found) if found else ())], started_at
+            return generate_latest(self)
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+    async def _figures(self) -> Json | None:
+        try:
+            return await figures.read(self._db)
+        except Unavailable:
+            return None
+
+
+def _families(found: Json) -> Iterator[Metric]:
+    for key, (name, meaning) in _BY_ROLE.items():
+        yield _filled(_gauge(name, meaning, "role"), {role: values[key] for role, values in found["roles"].items()})
+    for key, (name, meaning) in _OF_WEBHOOKS.items():
+        yield GaugeMetricFamily(f"errandry_{name}", meaning, found["webhooks"][key])
+    yield GaugeMetricFamily("errandry_queued_turns", "Accepted turns that have not started.", found["queued_turns"])
+    yield GaugeMetricFamily("errandry_pending_approvals", "Approvals that await a person.", found["pending_approvals"])
+
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    totals: dict[str, float] = defaultdict(float)
+    for row in found["tallies"]:
+        counts[row["name"]][row["label"]] = row["count"]
+        totals[row["name"]] += row["total"]
+    ended = {status: sum(counts[f"turns_{status}"].values()) for status in ("cancelled", "completed", "failed")}
+    yield _filled(_counter("turns", "Ended turns.", "status"), ended)
+    for key, (name, meaning, label, known) in _COUNTERS.items():
+        yield _filled(_counter(name, meaning, label), dict.fromkeys(known.split(), 0) | counts[key])
+    bounds = [*found["bounds"], math.inf]
+    for name, meaning in _HISTOGRAMS.items():
+        within = {float(bound): count for bound, count in counts[name].items()}
+        buckets = zip(map(floatToGoString, bounds), accumulate(within.get(bound, 0) for bound in bounds), strict=True)
+        yield HistogramMetricFamily(f"errandry_{name}", meaning, list(buckets), totals[name])
+
+
+def _gauge(name: str, meaning: str, label: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"errandry_{name}", meaning, labels=[label])
+
+
+def _counter(name: str, meaning: str, label: str) -> CounterMetricFamily:
+    return CounterMetricFamily(f"errandry_{name}", meaning, labels=[label])
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[str, float]) -> Metric:
+    for label, value in values.items():
+        family.add_metric([label], value)
+    return family
