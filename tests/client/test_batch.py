@@ -17,7 +17,7 @@ def test_every_row_gets_its_fate_and_a_second_run_does_only_what_is_left(stack, 
         stack.model.on(twice, draft("Same", "Row")),
         stack.model.on(vague, question("For when?")),
         stack.model.on(unlucky, Refusal.no_quota(), draft("Second", "Try")),
-        stack.model.on(booking, proposal(errand.tool, note=booking), draft("Booked", "Table 12")),
+        stack.model.on(booking, draft("Booked", "Table 12") + proposal(errand.tool, note=booking), "It is done."),
     ]
     header = "Notes;User name;City;user_timezone"
     rows = [f"{plain};Zoé;Lyon;", f"{twice};;;", f"{twice};;;", "a;b;c;d;e", "x;;;Mars/Base", *words[2:]]

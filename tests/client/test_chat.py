@@ -120,6 +120,13 @@ def test_a_model_that_is_down_ends_a_piped_chat_with_the_cause(stack, errand):
     ]
 
 
+def test_a_missing_worker_ends_a_piped_chat_with_the_cause(new_stack):
+    with new_stack(roles=dict.fromkeys(("llm", "parser", "tools", "upkeep"), 0)) as idle:
+        run = idle.cli("chat", "follow_up_email", "--patience", "0", input="hello\n")
+    assert run.returncode == 1
+    assert re.search(r"Gave up .*no llm worker is running", run.stderr)
+
+
 def test_an_unknown_task_is_named(stack):
     run = stack.cli("chat", "follow_up_emial", input="hello\n")
     assert run.returncode == 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from errandry.client import AsyncClient, Conflict, InvalidRequest, NotFound
 from errandry.events import TurnWaiting
-from errandry.resources import Turn
+from errandry.resources import Draft, Turn
 from errandry_services.batch.journal import Journal
 from errandry_services.batch.openings import Opening
 from errandry_services.batch.report import Report
@@ -44,7 +44,9 @@ class Run:
 
     async def _try(self, opening: Opening) -> Result:
         try:
-            return _result(await self._answer(opening))
+            turn = await self._answer(opening)
+            # A turn may write the draft and propose a tool, and leave only a remark to the last one.
+            return _result(turn, turn.draft or (await self.client.conversation(turn.conversation_id)).draft)
         except InvalidRequest as error:
             return Result("invalid", error=error.detail)
         except (Conflict, NotFound) as error:
@@ -93,10 +95,10 @@ class Run:
         return None
 
 
-def _result(turn: Turn) -> Result:
+def _result(turn: Turn, draft: Draft | None) -> Result:
     status, error = turn.outcome or turn.status, turn.error.detail if turn.error else None
     if turn.approval:
         cure = f" Decide it, or pass --approve {turn.approval.tool}." if turn.approval.status == "pending" else ""
         error = f"The call of {turn.approval.tool} is {turn.approval.status} (approval {turn.approval.id}).{cure}"
-    title, text = (turn.draft.title, turn.draft.text) if turn.draft else (None, None)
+    title, text = (draft.title, draft.text) if draft else (None, None)
     return Result(status, title, text, turn.message, error, turn.conversation_id)

@@ -90,6 +90,7 @@ class Terminal:
 
         completer = WordCompleter(commands, sentence=True)
         print()
+        warned = False
         while True:
             try:
                 if text := self._messages.prompt("> ", completer=completer, complete_while_typing=False).strip():
@@ -97,8 +98,11 @@ class Terminal:
             except EOFError:
                 return None
             except KeyboardInterrupt:
-                if not self._messages.default_buffer.text:
+                # One Ctrl-C may have been meant for a reply that had just ended.
+                if warned and not self._messages.default_buffer.text:
                     return None
+                warned = True
+                print("Ctrl-C again, or Ctrl-D, leaves.", file=sys.stderr)
 
     def answer(self, question: str) -> str | None:
         from prompt_toolkit.input.typeahead import clear_typeahead

@@ -12,7 +12,7 @@ from errandry_services.chat.reply import Reply
 from errandry_services.chat.screen import Screen
 
 TICK_S = 0.5
-CHECK_S = 4
+CHECK_S = 2
 """After this much silence, the gateway is asked whether a worker is missing."""
 
 
