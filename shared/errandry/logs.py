@@ -15,7 +15,11 @@ _context: ContextVar[dict[str, object] | None] = ContextVar("log_context", defau
 
 def bind(**fields: object) -> None:
     """Adds fields to all that the current asyncio task logs from now on."""
-    _context.set((_context.get() or {}) | fields)
+    _context.set(bound() | fields)
+
+
+def bound() -> dict[str, object]:
+    return _context.get() or {}
 
 
 class JsonFormatter(logging.Formatter):
@@ -30,7 +34,7 @@ class JsonFormatter(logging.Formatter):
             "role": self._role,
             "logger": record.name,
             "message": storable(record.getMessage()),
-            **(_context.get() or {}),
+            **bound(),
         }
         if record.exc_info and record.exc_info[0]:
             # An exception's own words may quote a user's text or a secret.

@@ -16,7 +16,7 @@ import uvloop
 from celery import signals
 from celery.exceptions import SecurityWarning
 
-from errandry import logs
+from errandry import logs, tracing
 from errandry.deployment import connect
 from errandry.effects import Role
 from errandry.settings import Settings
@@ -31,6 +31,7 @@ Handler = Callable[..., Awaitable[None]]
 def run(settings: Settings, role: Role, slots: int) -> int:
     """Returns the exit code, after SIGTERM or SIGINT and once the work in hand is done."""
     logs.configure(role, settings.log_level)
+    tracing.configure(role)
     # Celery warns root about pickled messages, and only JSON is accepted.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     serve: Callable[[Worker], AbstractAsyncContextManager[Handler]] = import_module(f"{__package__}.{role}").serve

@@ -4,7 +4,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from errandry import logs
+from errandry import logs, tracing
 from errandry.effects import Json
 from errandry.situation import ToolSpec, User
 from errandry.store import approvals, catalog, drafts
@@ -38,7 +38,17 @@ class Calls:
             context = ToolContext(
                 call["tenant"], call["conversation_id"], User(**call["user"]), approval_id, call["metadata"]
             )
-            outcome = await self.toolbox.run(call["tool"], call["fingerprint"], call["arguments"], context)
+            with tracing.span(f"execute_tool {call['tool']}", call["trace"]):
+                outcome = await self.toolbox.run(call["tool"], call["fingerprint"], call["arguments"], context)
+                tracing.note(
+                    {
+                        "gen_ai.operation.name": "execute_tool",
+                        "gen_ai.conversation.id": call["conversation_id"],
+                        "gen_ai.tool.name": call["tool"],
+                        "gen_ai.tool.call.id": approval_id,
+                        "error.type": None if outcome.status == "succeeded" else f"tool_{outcome.status}",
+                    }
+                )
             status = await worker.insist(
                 lambda: approvals.finish_call(
                     worker.db, approval_id, claim.number, outcome.status, outcome.result, outcome.sources

@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from errandry import __version__
+from errandry import __version__, tracing
 from errandry.settings import Settings
 from errandry_services.gateway.ag_ui import route as ag_ui
 from errandry_services.gateway.openapi import DocumentedApp
@@ -47,6 +47,15 @@ def make_app(settings: Settings) -> FastAPI:
         summary="A self-hosted backend for task-centric assistants.",
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
+        telemetry={
+            "tracing": tracing.provider is not None,
+            "tracer_provider": tracing.provider,
+            "operation_spans": False,
+            "metrics": False,
+            "logs": False,
+            # Other requests start no work, and their URLs may hold a token or a user's id.
+            "exclude": lambda scope: scope.get("method") != "POST" or bool(scope["query_string"]),
+        },
     )
     answer_with_problems(app)
     for router in _ROUTERS:

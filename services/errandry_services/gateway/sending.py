@@ -1,5 +1,6 @@
 """From a request's body to a stored conversation or an accepted message."""
 
+from errandry import tracing
 from errandry.cursors import Cursor
 from errandry.effects import Json
 from errandry.errors import ErrandryError
@@ -98,4 +99,10 @@ async def _begin(caller: Caller, new: Json, message: Json) -> Json:
 def _message(caller: Caller, body: NewMessage, text: str) -> Json:
     check_length(caller, body.text)
     action = body.action.name if body.action else None
-    return {"text": text, "action": action, "transcribed": body.transcribed, "if_busy": body.if_busy}
+    return {
+        "text": text,
+        "action": action,
+        "transcribed": body.transcribed,
+        "if_busy": body.if_busy,
+        "trace": tracing.traceparent(),
+    }

@@ -11,7 +11,7 @@ from types import FrameType
 import uvicorn
 import uvloop
 
-from errandry import logs
+from errandry import logs, tracing
 from errandry.chores import repeat
 from errandry.deployment import connect
 from errandry.errors import ErrandryError
@@ -45,6 +45,7 @@ class _Server(uvicorn.Server):
 
 def run(settings: Settings, host: str, port: int) -> None:
     logs.configure("gateway", settings.log_level)
+    tracing.configure("gateway")
     with suppress(ValueError, OSError):  # Each stream is an open file.
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

@@ -4,7 +4,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from errandry import tracing
 from errandry.calls import Completion, ModelError, Request
+from errandry.llm.attributes import call_attributes
 from errandry.llm.chunks import ChunkReader, Finish
 from errandry.llm.complaints import Refused
 from errandry.llm.dialects import GRAMMAR_SERVERS
@@ -58,7 +60,8 @@ class Session:
 
         started = time.monotonic()
         try:
-            record["finish"] = await self._negotiate(request, record, receive)
+            with tracing.span(f"chat {self._endpoint.profile.model}", client=True):
+                record["finish"] = await self._negotiate(request, record, receive)
         finally:
             record |= {"reply": "".join(pieces), "seconds": round(time.monotonic() - started, 3)}
         return Completion(record["reply"], record["finish"])
@@ -73,6 +76,7 @@ class Session:
             record |= body.shown()
             encoded = body.encoded()
             reader = ChunkReader(body.thinking, unwanted=JOINER if JOINER.encode() in encoded else "")
+            finish: Finish | None = None
             try:
                 finish = await endpoint.connection.stream(body.path, encoded, reader, on_text)
             except Refused as refused:
@@ -87,6 +91,8 @@ class Session:
                 return finish
             finally:
                 self._add(reader.usage)
+                if tracing.provider:
+                    tracing.note(call_attributes(endpoint.profile, max_tokens, reader.usage, finish))
 
     def _add(self, usage: Mapping[str, int] | None) -> None:
         if usage:

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from errandry import logs, strategies
+from errandry import logs, strategies, tracing
 from errandry.bus import keys
 from errandry.bus.raw import Batcher
 from errandry.calls import ModelError
@@ -70,7 +70,8 @@ class Turns:
         deadline = time.monotonic() + turn_s - attempt.turn["age_s"]
         try:
             async with attempt.claim.stoppable(deadline - time.monotonic()):
-                return await self._write(attempt)
+                with tracing.span("invoke_agent", attempt.turn["trace"]):
+                    return await self._write(attempt)
         except Stopped as stopped:
             if stopped.reason == "draining":
                 return Setback("again", "worker_stopping", "The worker was stopped, and handed the turn back.")
@@ -90,6 +91,13 @@ class Turns:
     async def _write(self, attempt: Attempt) -> Ending:
         settings, turn = self.worker.settings, attempt.turn
         task = await catalog.task_version(self.worker.db, turn["task_version"])
+        tracing.note(
+            {
+                "gen_ai.operation.name": "invoke_agent",
+                "gen_ai.agent.name": task.name_for_system,
+                "gen_ai.conversation.id": turn["conversation_id"],
+            }
+        )
         situation = situation_of(task, turn, settings.persona)
         attempt.models = [task.model or DEFAULT_MODEL, *settings.profile(task.model).fallbacks]
         name = attempt.models[turn["notes"].get("model", 0) % len(attempt.models)]
