@@ -32,7 +32,7 @@ def ailing(new_stack):
         stack.send(stack.conversation(task), held)
         gate.wait()
         stack.send(stack.conversation(task), held)
-        wait_until(lambda: stack.sql("SELECT FROM workers WHERE role = 'llm' AND busy = 1"))
+        wait_until(lambda: stack.sql("SELECT id FROM workers WHERE role = 'llm' AND busy = 1"))
         yield stack
 
 

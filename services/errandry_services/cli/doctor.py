@@ -31,13 +31,14 @@ def command(wait_s: int) -> None:
 
 
 async def _report(wait_s: float) -> int:
-    from errandry_services.checkup import checkup
-
     try:
         settings = deployed_settings()
     except ErrandryError as error:
         _show("settings", False, error.detail)
         return 1
+
+    from errandry_services.checkup import checkup
+
     faults = 0
     async for subject, finding in checkup(settings, wait_s):
         _show(subject, finding.ok, finding.text)
