@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from errandry.errors import ErrandryError
     from errandry.graphs.chat import AsyncChatClient, ChatClient
     from errandry.graphs.decision_tree import AsyncDecisionTree, DecisionTree
-    from errandry.tools.call import ToolContext
+    from errandry.tools.call import Outcome, ToolContext
     from errandry.tools.python.decorator import tool
 
 __version__ = "0.1.0"
@@ -22,6 +22,7 @@ __all__ = [
     "Client",
     "DecisionTree",
     "ErrandryError",
+    "Outcome",
     "ToolContext",
     "render_chat_template",
     "tool",
@@ -35,6 +36,7 @@ _HOMES = {
     "Client": "errandry.client",
     "DecisionTree": "errandry.graphs.decision_tree",
     "ErrandryError": "errandry.errors",
+    "Outcome": "errandry.tools.call",
     "render_chat_template": "errandry.chat_templates",
     "ToolContext": "errandry.tools.call",
     "tool": "errandry.tools.python.decorator",

@@ -162,6 +162,28 @@ class Message(Resource):
     created_at: datetime
 
 
+class FormOption(Resource):
+    value: str
+    label: str
+
+
+class FormField(Resource):
+    name: str = Field(description="Its key in a conversation's `inputs`.")
+    type: str = Field(description="`text_area`, `drop_down_list`, `image` or `multiple_images`.")
+    label: str
+    placeholder: str | None
+    options: list[FormOption]
+    required: bool
+
+
+class Action(Resource):
+    name: str
+    label: str
+    arguments: list[str] = Field(description="The names of the arguments that it needs.")
+    task: str | None = Field(description="The task on which it starts a new conversation.")
+    needs_draft: bool
+
+
 class TaskSummary(Resource):
     name: str = Field(description="The task's `name_for_system`.")
     version: str
@@ -169,8 +191,8 @@ class TaskSummary(Resource):
     description: str
     icon: str | None
     greeting: str | None
-    form: list[dict[str, Any]]
-    actions: list[dict[str, Any]]
+    form: list[FormField]
+    actions: list[Action]
     tools: list[str]
     languages: list[str]
 

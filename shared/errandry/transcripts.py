@@ -60,7 +60,7 @@ class TranscriptMessage(Record):
     created_at: Moment | None = None
 
 
-class Source(Record):
+class TranscriptSource(Record):
     title: str | None = None
     url: str | None = None
 
@@ -70,7 +70,7 @@ class TranscriptDraft(Record):
     title: str | None = None
     text: str
     author: Literal["assistant", "user"] = "assistant"
-    sources: list[Source] = []
+    sources: list[TranscriptSource] = []
     created_at: Moment | None = None
 
 

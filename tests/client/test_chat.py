@@ -67,7 +67,7 @@ def test_a_piped_chat_picks_a_task_asks_drafts_and_acts(stack, errand):
         draft("Dîner", "Pour Ana."),
     )
     lines = [errand.task, word, "", "/usr/bin is not a command", "/translate French", "/help", "/quit", "unsent"]
-    run = stack.cli("chat", "--name", "Zoé", input="\ufeff" + "\r\n".join(lines))
+    run = stack.cli("chat", "--user-name", "Zoé", input="\ufeff" + "\r\n".join(lines))
     assert run.returncode == 0, run.stderr
     shown = re.sub("─{3,}", "", run.stdout)
     assert "What shall I book?\n" in shown

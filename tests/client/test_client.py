@@ -10,7 +10,7 @@ from select import select
 import pytest
 
 from errandry import AsyncClient, Client
-from errandry.client import Conflict, InvalidRequest, NotAllowed, NotFound, TurnFailed
+from errandry.client import Conflict, InvalidRequest, NotAllowed, NotFound, TurnNotCompleted
 from errandry.events import DraftDelta, ToolStarted
 from errandry.testing import Gate, Refusal, Reply
 from tests.support.scripts import draft, proposal, question, trigger
@@ -136,11 +136,11 @@ def test_ask_raises_unless_the_turn_completes(stack, client, errand):
     gate = Gate()
     stack.model.on(word := trigger(), Refusal.no_quota(), question("Back?"), Reply(gate, question("Never")))
     conversation = client.create_conversation(errand.task)
-    with pytest.raises(TurnFailed) as failed:
+    with pytest.raises(TurnNotCompleted) as failed:
         client.ask(conversation.id, word)
     assert failed.value.code == client.turn(failed.value.turn_id).error.code
     assert client.wait(client.retry(failed.value.turn_id).turn_id).message == "Back?"
-    with pytest.raises(TurnFailed) as slow:
+    with pytest.raises(TurnNotCompleted) as slow:
         client.ask(conversation.id, word, timeout_s=0.1)
     assert slow.value.code == "timeout"
     assert client.cancel(slow.value.turn_id).status == "cancelled"

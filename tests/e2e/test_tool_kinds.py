@@ -121,5 +121,7 @@ def test_only_this_users_drafts_in_this_tenant_are_found(site):
     assert found["sources"] == [{"title": "Lease", "url": f"/v1/conversations/{written['own'].id}"}]
     assert Errand(site, ["search_drafts"]).run(proposal("search_drafts", query="harbour"))["status"] == "failed"
     assert other_tenant.get("/v1/approvals")["items"] == []
-    assert "own's copy" in site.cli("tools", "call", "search_drafts", '{"query": "lease"}', "--user", ana["id"]).stdout
+    assert (
+        "own's copy" in site.cli("tools", "call", "search_drafts", '{"query": "lease"}', "--user-id", ana["id"]).stdout
+    )
     other_tenant.http.close()

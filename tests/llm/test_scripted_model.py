@@ -104,7 +104,7 @@ def test_a_gate_holds_streams_and_one_hanging_up_leaves_the_other(model: Scripte
         rule.wait_for_requests(2)
         leaving.close()
         with pytest.raises(TimeoutError, match="2 came"):
-            rule.wait_until_idle(timeout=0.05)
+            rule.wait_until_idle(timeout_s=0.05)
         gate.open()
         assert b"after" in staying.read()
     rule.wait_until_idle()

@@ -65,7 +65,7 @@ def test_a_run_is_scored_saved_and_compared(evaluate, model, recorder):
     assert "50.0%        1/2  (95%: 9.5% to 90.5%)" in first.stdout and "acted too early 100.0%" in first.stdout
     assert "[2/2] ok" in first.stderr and "1.00 calls" in first.stdout
 
-    second = evaluate("--compare", "first.json", "--threshold", "1", "--jobs", "2")
+    second = evaluate("--compare", "first.json", "--threshold", "1", "--concurrency", "2")
     assert second.exit_code == 0, second.output
     assert "now passes: vague" in second.stdout and "This could be chance (p = 1.000)" in second.stdout
     assert not recorder.requests

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
-from errandry.resources import TaskSummary
+from errandry.resources import FormField, TaskSummary
 from errandry.situation import User
 from errandry_services.batch.results import as_text
 from errandry_services.batch.rows import Row, plain_name
@@ -32,11 +32,11 @@ class Opening:
 
 
 def known_columns(task: TaskSummary) -> set[str]:
-    return {*TEXT_COLUMNS, *USER_COLUMNS, *(plain_name(field["name"]) for field in task.form)}
+    return {*TEXT_COLUMNS, *USER_COLUMNS, *(plain_name(field.name) for field in task.form)}
 
 
 def openings(task: TaskSummary, rows: Iterable[Row]) -> Iterator[Opening]:
-    form = {plain_name(field["name"]): field for field in task.form}
+    form = {plain_name(field.name): field for field in task.form}
     seen: Counter[str] = Counter()
     for row in rows:
         user, inputs, texts, facts = {}, {}, [], []
@@ -45,7 +45,7 @@ def openings(task: TaskSummary, rows: Iterable[Row]) -> Iterator[Opening]:
             if value is None or value == "":
                 continue
             if name in form:
-                inputs[form[name]["name"]] = _input(form[name], value)
+                inputs[form[name].name] = _input(form[name], value)
             elif name in USER_COLUMNS:
                 user[USER_COLUMNS[name]] = as_text(value)
             elif name in TEXT_COLUMNS:
@@ -58,11 +58,11 @@ def openings(task: TaskSummary, rows: Iterable[Row]) -> Iterator[Opening]:
         yield Opening(row, f"{digest}-{seen[digest]}", user, inputs, "\n".join(texts + facts))
 
 
-def _input(field: dict[str, Any], value: Any) -> Any:
+def _input(field: FormField, value: Any) -> Any:
     """A cell holds only text, so it lists images with spaces between them, and may name a choice by its label."""
     if not isinstance(value, str):
         return value
-    if field["type"] == "multiple_images":
+    if field.type == "multiple_images":
         return value.split()
-    choices = {option[by].casefold(): option["value"] for by in ("label", "value") for option in field["options"]}
+    choices = {getattr(option, by).casefold(): option.value for by in ("label", "value") for option in field.options}
     return value if value in choices.values() else choices.get(value.casefold(), value)

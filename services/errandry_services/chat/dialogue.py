@@ -1,13 +1,12 @@
 """The chat's loop: read a line, send it or obey it, show the reply, and ask about each tool."""
 
 import re
-from typing import Any
 
 from errandry import events
 from errandry.client import Client, Conflict, InvalidRequest, RateLimited
 from errandry.errors import ErrandryError
 from errandry.faults import did_you_mean
-from errandry.resources import Accepted, Approval, Conversation
+from errandry.resources import Accepted, Action, Approval, Conversation
 from errandry_services.chat.keyboards import Keyboard
 from errandry_services.chat.screen import Screen, literal
 from errandry_services.chat.watch import Watch
@@ -44,7 +43,7 @@ class Dialogue:
     def _enter(self, conversation: Conversation) -> None:
         self._conversation, self._failed_turn = conversation, None
         task = self._client.conversation_task(conversation.id)
-        self._actions = {action["name"]: action for action in task.actions}
+        self._actions = {action.name: action for action in task.actions}
         self._screen.line(task.title, bold=True)
         keys = " /help lists the commands; Ctrl-D leaves." if self._keyboard.attended else ""
         self._screen.remark(f"Conversation {conversation.id}.{keys}", colour="bright_black")
@@ -77,21 +76,21 @@ class Dialogue:
             case "new":
                 self._enter(self._client.create_conversation(self._conversation.task, user=self._conversation.user))
             case "help":
-                actions = {_usage(action)[1:]: action["label"] for action in self._actions.values()}
+                actions = {_usage(action)[1:]: action.label for action in self._actions.values()}
                 for usage, meaning in (actions | COMMANDS).items():
                     self._screen.line(f"  /{usage:<24} {meaning}")
             case name:
                 cure = did_you_mean(name, self._actions | COMMANDS) or " /help lists them."
                 self._fault(ErrandryError("unknown_command", f"There is no command /{name}.{cure}"))
 
-    def _act(self, action: dict[str, Any], words: str) -> None:
-        names = action["arguments"]
+    def _act(self, action: Action, words: str) -> None:
+        names = action.arguments
         values = [value.strip() for value in words.split("|", max(len(names) - 1, 0)) if value.strip()]
         if len(values) != len(names):
             self._fault(ErrandryError("invalid_action", f"Write it as: {_usage(action)}"))
             return
         arguments = dict(zip(names, values, strict=True))
-        self._show(self._client.send(self._conversation.id, action=action["name"], arguments=arguments or None))
+        self._show(self._client.send(self._conversation.id, action=action.name, arguments=arguments or None))
 
     def _show(self, accepted: Accepted) -> None:
         if accepted.conversation_id != self._conversation.id:  # An action has handed the draft to another task.
@@ -156,5 +155,5 @@ class Dialogue:
         self._screen.remark(error.detail, colour="red")
 
 
-def _usage(action: dict[str, Any]) -> str:
-    return f"/{action['name']} {' | '.join(name.upper() for name in action['arguments'])}".rstrip()
+def _usage(action: Action) -> str:
+    return f"/{action.name} {' | '.join(name.upper() for name in action.arguments)}".rstrip()

@@ -17,7 +17,7 @@ from errandry_services.cli.connection import ensure_running
 
 @click.command("chat")
 @click.argument("task", required=False)
-@click.option("--name", help="Your name, for the assistant to sign with.")
+@click.option("--user-name", "name", help="Your name, for the assistant to sign with.")
 @click.option("--language", metavar="CODE", help="Your language, such as fr. By default, the one you write in.")
 @click.option("--resume", metavar="ID", help="Go on with this conversation.")
 @click.option(

@@ -33,7 +33,9 @@ _BELOW_THRESHOLD = 3
 @click.option("--model", help="A model named in errandry.toml. Default: the task's.")
 @click.option("--strategy", type=click.Choice(["single", "guided"]), help="Default: the model's.")
 @click.option("--case", "ids", multiple=True, help="Run only the case with this id. May be repeated.")
-@click.option("--jobs", type=click.IntRange(1, 64), default=1, show_default=True, help="Cases to run at once.")
+@click.option(
+    "--concurrency", "jobs", type=click.IntRange(1, 64), default=1, show_default=True, help="Cases to run at once."
+)
 @click.option("--save", type=_FILE, help="Write the run, with every raw reply, to this JSON file.")
 @click.option("--compare", type=_FILE, help="Compare with a run that was saved.")
 @click.option("--threshold", type=click.FloatRange(0, 1), default=0.0, help="Exit with 3 if a lower share passes.")

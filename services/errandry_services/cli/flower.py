@@ -15,7 +15,9 @@ from errandry_services.launcher.roles import FLOWER_USER
 
 @click.command("flower")
 @click.option("--host", default=LOOPBACK, show_default=True, help="The address to listen on.")
-@click.option("--port", default=FLOWER_PORT, show_default=True, type=click.IntRange(1, 65535), help="Its port.")
+@click.option(
+    "--port", default=FLOWER_PORT, show_default=True, type=click.IntRange(1, 65535), help="The port to listen on."
+)
 def command(host: str, port: int) -> None:
     """Watch workers, queues and tasks in Flower.
 

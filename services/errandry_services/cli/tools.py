@@ -72,7 +72,7 @@ def check() -> None:
 @command.command()
 @click.argument("name")
 @click.argument("arguments", default="{}")
-@click.option("--user", "user_id", help="The user's id, for the tool's context.")
+@click.option("--user-id", help="The user's id, for the tool's context.")
 @click.option("--tenant", default="default", show_default=True, help="The tenant, for the tool's context.")
 def call(name: str, arguments: str, user_id: str | None, tenant: str) -> None:
     """Really run a tool, with ARGUMENTS as a JSON object.

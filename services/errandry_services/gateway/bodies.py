@@ -56,7 +56,7 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class UserBody(Body):
+class UserProfile(Body):
     id: Name | None = Field(None, description="Your id for this person. Memory search and deletion go by it.")
     name: str | None = Field(None, max_length=255)
     company_knowledge: str | None = Field(None, max_length=50_000)
@@ -67,19 +67,19 @@ class UserBody(Body):
 class NewConversation(Body):
     task: Name = Field(description="A task's `name_for_system`.")
     external_id: Name | None = Field(None, description="Your own id for the conversation, such as a ticket's.")
-    user: UserBody | None = None
+    user: UserProfile | None = None
     inputs: dict[str, Any] | None = Field(None, description="The task's form, filled in.")
     metadata: Annotated[dict[str, Any], AfterValidator(_small)] | None = None
 
 
-class ActionBody(Body):
+class ActionCall(Body):
     name: Name
     arguments: dict[str, Any] | None = None
 
 
 class NewMessage(Body):
     text: Text | None = None
-    action: ActionBody | None = None
+    action: ActionCall | None = None
     transcribed: StrictBool = Field(False, description="The text comes from speech, and may be misheard.")
     if_busy: Literal["queue", "reject", "interrupt"] = "queue"
 
@@ -107,7 +107,7 @@ class NewToken(Body):
     ttl_s: float = Field(900, ge=1, le=86400, strict=True)
 
 
-class DecisionBody(Body):
+class Decision(Body):
     decision: Literal["approve", "deny"]
     arguments: dict[str, Any] | None = Field(None, description="Run the call with these instead.")
     reason: str | None = Field(None, max_length=10_000, description="The model is told the reason for a denial.")
@@ -115,7 +115,7 @@ class DecisionBody(Body):
     decided_by: Name | None = Field(None, description="Who decided. Default: the key's name. A token cannot set it.")
 
 
-class ResultBody(Body):
+class CallResult(Body):
     status: Literal["succeeded", "failed"]
     result: str = Field("", description="What the model is told. It is cut at `tools.max_output_chars`.")
 

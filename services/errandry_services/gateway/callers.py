@@ -1,7 +1,7 @@
 """Who may use a route. A route names one of these types for its `caller`, and that is its whole access rule."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Depends, Request
 
@@ -28,12 +28,18 @@ class Caller:
             raise Refused(missing)
 
 
-def _allow(keys: set[str], tokens: set[str] | None = None) -> Any:
-    async def allowed(request: Request) -> Caller:
+@dataclass(frozen=True, slots=True)
+class Access:
+    """The scopes of the keys, and of the tokens, that a route lets in."""
+
+    keys: tuple[str, ...]
+    tokens: tuple[str, ...] = ()
+
+    async def __call__(self, request: Request) -> Caller:
         caller: Caller = request.scope["caller"]
         holder = caller.holder
-        if not holder.scopes & ((tokens or set()) if holder.conversation_id else keys):
-            cure = f"Use a key with the scope {' or '.join(sorted(keys))}."
+        if holder.scopes.isdisjoint(self.tokens if holder.conversation_id else self.keys):
+            cure = f"Use a key with the scope {' or '.join(self.keys)}."
             raise ErrandryError(
                 "forbidden", f"This {'token' if holder.conversation_id else 'key'} may not do this. {cure}"
             )
@@ -44,12 +50,10 @@ def _allow(keys: set[str], tokens: set[str] | None = None) -> Any:
             caller.check_reach(conversation_id)
         return caller
 
-    return Depends(allowed)
 
-
-Reader = Annotated[Caller, _allow(keys={"use"}, tokens={"read", "use"})]
-Participant = Annotated[Caller, _allow(keys={"use"}, tokens={"use"})]
-Backend = Annotated[Caller, _allow(keys={"use"})]
-Author = Annotated[Caller, _allow(keys={"tasks"})]
-Admin = Annotated[Caller, _allow(keys={"admin"})]
-AnyKey = Annotated[Caller, _allow(keys={"use", "tasks"})]
+Reader = Annotated[Caller, Depends(Access(keys=("use",), tokens=("read", "use")))]
+Participant = Annotated[Caller, Depends(Access(keys=("use",), tokens=("use",)))]
+Backend = Annotated[Caller, Depends(Access(keys=("use",)))]
+Author = Annotated[Caller, Depends(Access(keys=("tasks",)))]
+Admin = Annotated[Caller, Depends(Access(keys=("admin",)))]
+AnyKey = Annotated[Caller, Depends(Access(keys=("use", "tasks")))]

@@ -3,11 +3,13 @@
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
 from pydantic.json_schema import models_json_schema
 
 from errandry.events import EVENT_TYPES
 from errandry.resources import Problem
-from errandry_services.gateway.intake import MAX_KEY_CHARS
+from errandry_services.gateway.callers import Access
+from errandry_services.gateway.intake import MAX_KEY_CHARS, Intake
 from errandry_services.gateway.problems import MEDIA_TYPE
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -27,13 +29,26 @@ class DocumentedApp(FastAPI):
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         if "securitySchemes" not in document["components"]:
-            _complete(document)
+            _complete(document, self._access())
         return document
 
+    def _access(self) -> dict[str | None, Access]:
+        """Who may call each operation."""
+        return {
+            route.name: dependency.call
+            for route in iter_route_contexts(self.routes)
+            if isinstance(route.original_route, Intake)
+            for dependency in route.dependant.dependencies
+            if isinstance(dependency.call, Access)
+        }
 
-def _complete(document: dict[str, Any]) -> None:
+
+def _complete(document: dict[str, Any], access: dict[str | None, Access]) -> None:
     components = document["components"]
-    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    components["securitySchemes"] = {
+        "key": {"type": "http", "scheme": "bearer", "description": "An API key. The scope `admin` has all others."},
+        "token": {"type": "http", "scheme": "bearer", "description": "A token for one conversation."},
+    }
     for unused in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(unused, None)
     models = [(model, "validation") for model in (Problem, *EVENT_TYPES.values())]
@@ -43,6 +58,8 @@ def _complete(document: dict[str, Any]) -> None:
             operation["responses"].pop("422", None)
             operation["responses"] |= {"4XX": _REFUSAL, "503": _REFUSAL}
             if path.startswith("/v1/"):
-                operation["security"] = [{"key": []}]
+                rule = access[operation["operationId"]]
+                operation["security"] = [{"key": [scope]} for scope in rule.keys]
+                operation["security"] += [{"token": [scope]} for scope in rule.tokens]
                 if method == "post":
                     operation.setdefault("parameters", []).append(_IDEMPOTENCY_KEY)

@@ -26,6 +26,8 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "task_not_found": (404, "No task has this name. GET /v1/tasks lists them."),
     "webhook_not_found": (404, "No webhook has this id. GET /v1/webhooks lists them."),
     "delivery_not_found": (404, "This webhook has no delivery with this id. Deliveries are kept for seven days."),
+    "not_found": (404, "No route has this path. /docs lists them."),
+    "method_not_allowed": (405, "This path takes another method. /docs lists them."),
     "too_many_webhooks": (409, "A tenant has 20 webhooks at most. Delete one."),
     "conversation_busy": (409, "A turn or a tool is under way. Wait for it to end, or cancel it."),
     "conversation_moved_on": (409, "A later message has been answered since this turn failed. Send a new message."),

@@ -10,7 +10,7 @@ from errandry.store import Refused, catalog, conversations, turns
 from errandry.tasks.actions import Handoff, resolve_action
 from errandry.tasks.forms import check_inputs
 from errandry.tasks.model import Task
-from errandry_services.gateway.bodies import NewConversation, NewMessage, PushedMessage, UserBody
+from errandry_services.gateway.bodies import NewConversation, NewMessage, PushedMessage, UserProfile
 from errandry_services.gateway.callers import Caller
 
 
@@ -25,7 +25,7 @@ async def current_task(caller: Caller, name: str) -> Task:
 
 
 def conversation_row(task: Task, body: NewConversation) -> Json:
-    user = body.user or UserBody()
+    user = body.user or UserProfile()
     return {
         "external_id": body.external_id,
         "task": task.name_for_system,

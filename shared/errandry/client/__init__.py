@@ -9,7 +9,7 @@ from errandry.client.errors import (
     NotAllowed,
     NotFound,
     RateLimited,
-    TurnFailed,
+    TurnNotCompleted,
     Unreachable,
 )
 
@@ -22,6 +22,6 @@ __all__ = [
     "NotAllowed",
     "NotFound",
     "RateLimited",
-    "TurnFailed",
+    "TurnNotCompleted",
     "Unreachable",
 ]

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self, TypedDict, TypeVar, Unpack
 
 from pydantic import ValidationError
 
-from errandry.client.errors import TurnFailed, unexpected_answer
+from errandry.client.errors import TurnNotCompleted, unexpected_answer
 from errandry.client.link import Link, given, route
 from errandry.client.wires import AsyncWire, Wire
 from errandry.events import TERMINAL_TYPES, Event, parse_event
@@ -125,7 +125,7 @@ class AsyncClient:
         return _parsed(Deleted, await self._link.call("DELETE", route("/v1/users/{}", user_id)))
 
     async def create_token(
-        self, conversation_id: str, access: Literal["read", "use"], *, ttl_s: int | None = None
+        self, conversation_id: str, access: Literal["read", "use"] = "use", *, ttl_s: float | None = None
     ) -> Token:
         """A short-lived key to this conversation alone, for a browser."""
         path = route("/v1/conversations/{}/tokens", conversation_id)
@@ -149,15 +149,16 @@ class AsyncClient:
         timeout_s: float = math.inf,
         **options: Unpack[MessageOptions],
     ) -> Turn:
-        """Sends and waits. Returns a completed turn, or raises `TurnFailed`."""
+        """Sends and waits. Returns a completed turn, or raises `TurnNotCompleted`."""
         accepted = await self.send(conversation_id, text, **options)
         turn = await self.wait(accepted.turn_id, timeout_s=timeout_s)
         if turn.error:
-            raise TurnFailed(turn.error.code, turn.error.detail, turn.id)
+            raise TurnNotCompleted(turn.error.code, turn.error.detail, turn.id)
         if turn.status == "cancelled":
-            raise TurnFailed("cancelled", "The turn was cancelled before it ended.", turn.id)
+            raise TurnNotCompleted("cancelled", "The turn was cancelled before it ended.", turn.id)
         if turn.ended_at is None:
-            raise TurnFailed("timeout", f"The turn goes on after {timeout_s:g} s. Wait for it, or cancel it.", turn.id)
+            detail = f"The turn goes on after {timeout_s:g} s. Wait for it, or cancel it."
+            raise TurnNotCompleted("timeout", detail, turn.id)
         return turn
 
     def messages(self, conversation_id: str) -> AsyncGenerator[Message, None]:

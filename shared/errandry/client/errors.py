@@ -14,7 +14,7 @@ class Unreachable(ErrandryError):
     """The gateway did not answer. The request may or may not have taken effect."""
 
 
-class TurnFailed(ErrandryError):
+class TurnNotCompleted(ErrandryError):
     """The turn that `ask` waited for did not complete. `code` is its error's, or `cancelled`, or `timeout`."""
 
     def __init__(self, code: str, detail: str, turn_id: str) -> None:

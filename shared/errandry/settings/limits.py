@@ -1,4 +1,4 @@
-"""Sizes, rates and times: `[limits]`, `[workers]` and `[tenants.NAME]` in errandry.toml."""
+"""Sizes, rates and times: `[limits]` and `[workers]` in errandry.toml."""
 
 from pydantic import Field
 

@@ -51,19 +51,19 @@ class Record:
         self._keep = keep
         self._changed = threading.Condition()
 
-    def wait_for_requests(self, count: int = 1, timeout: float = 30) -> list[Call]:
+    def wait_for_requests(self, count: int = 1, timeout_s: float = 30) -> list[Call]:
         """Blocks until `count` requests have arrived, and returns all so far."""
-        self._wait(lambda: self.count >= count, timeout, f"{count} requests")
+        self._wait(lambda: self.count >= count, timeout_s, f"{count} requests")
         return list(self.requests)
 
-    def wait_until_idle(self, timeout: float = 30) -> None:
+    def wait_until_idle(self, timeout_s: float = 30) -> None:
         """Blocks until no call is open."""
-        self._wait(lambda: self.open == 0, timeout, "every call to end")
+        self._wait(lambda: self.open == 0, timeout_s, "every call to end")
 
-    def _wait(self, condition: Callable[[], bool], timeout: float, what: str) -> None:
+    def _wait(self, condition: Callable[[], bool], timeout_s: float, what: str) -> None:
         with self._changed:
-            if not self._changed.wait_for(condition, timeout):
-                raise TimeoutError(f"Waited {timeout:g} s for {what}: {self.count} came and {self.open} are open.")
+            if not self._changed.wait_for(condition, timeout_s):
+                raise TimeoutError(f"Waited {timeout_s:g} s for {what}: {self.count} came and {self.open} are open.")
 
     def _begin(self, call: Call) -> None:
         with self._changed:

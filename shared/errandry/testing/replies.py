@@ -28,10 +28,10 @@ class Gate:
         if not self._opened.done():
             self._opened.set_result(None)
 
-    def wait(self, timeout: float = 30) -> None:
+    def wait(self, timeout_s: float = 30) -> None:
         """Blocks until a stream has sent all that comes before this gate."""
-        if not self._reached.wait(timeout):
-            raise TimeoutError(f"No call reached the gate within {timeout:g} s.")
+        if not self._reached.wait(timeout_s):
+            raise TimeoutError(f"No call reached the gate within {timeout_s:g} s.")
 
     def _arrive(self) -> asyncio.Future[None]:
         self._reached.set()

@@ -13,7 +13,7 @@ from errandry.store import Once, Refused, approvals, conversations, turns
 from errandry.store.pages import is_id
 from errandry_services.gateway import sending
 from errandry_services.gateway.ag_ui.wishes import Wishes
-from errandry_services.gateway.bodies import DecisionBody, NewMessage
+from errandry_services.gateway.bodies import Decision, NewMessage
 from errandry_services.gateway.callers import Caller
 from errandry_services.gateway.routes.approvals import decide
 from errandry_services.gateway.routes.conversations import presented
@@ -43,7 +43,7 @@ async def start(caller: Caller, wishes: Wishes) -> Start:
     for approval_id in wishes.abandoned:
         # Last, because a new message has superseded the call, and then the model need not answer a denial too.
         with suppress(Refused):
-            await _decide(caller, begun, approval_id, DecisionBody(decision="deny"))
+            await _decide(caller, begun, approval_id, Decision(decision="deny"))
     if conversation.active_turn_id and not begun.turn_ids:
         begun.turn_ids.add(conversation.active_turn_id)
     return begun
@@ -76,7 +76,7 @@ async def _conversation(caller: Caller, wishes: Wishes) -> Conversation:
     )
 
 
-async def _decide(caller: Caller, begun: Start, approval_id: str, decision: DecisionBody) -> None:
+async def _decide(caller: Caller, begun: Start, approval_id: str, decision: Decision) -> None:
     turn_id = (await decide(caller, approval_id, decision))["next_turn_id"]
     if (pending := begun.conversation.pending_approval) and pending.id == approval_id:
         begun.turn_ids.add(turn_id)

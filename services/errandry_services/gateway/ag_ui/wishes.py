@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, StrictBool, ValidationError
 
 from errandry.errors import ErrandryError
 from errandry.faults import listing, quoted, validation_faults
-from errandry_services.gateway.bodies import Body, DecisionBody, NewConversation, NewMessage
+from errandry_services.gateway.bodies import Body, Decision, NewConversation, NewMessage
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -31,7 +31,7 @@ class Verdict(Body):
 @dataclass(frozen=True, slots=True)
 class Wishes:
     conversation: NewConversation
-    decisions: dict[str, DecisionBody]
+    decisions: dict[str, Decision]
     abandoned: list[str]
     message: NewMessage | None
     message_id: str
@@ -75,9 +75,9 @@ def _text(message: ag.UserMessage) -> str:
     return "\n".join(texts)
 
 
-def _decision(payload: Any) -> DecisionBody:
+def _decision(payload: Any) -> Decision:
     verdict = _checked(Verdict, payload, 'The resume\'s payload, such as {"approved": true}')
-    return DecisionBody(
+    return Decision(
         decision="approve" if verdict.approved else "deny", arguments=verdict.edited_args, reason=verdict.reason
     )
 

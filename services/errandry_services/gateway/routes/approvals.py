@@ -12,7 +12,7 @@ from errandry.store import Refused, approvals
 from errandry.tools import Outcome
 from errandry.tools.results import cleaned
 from errandry_services.gateway import intake
-from errandry_services.gateway.bodies import DecisionBody, Id, Paged, ResultBody
+from errandry_services.gateway.bodies import CallResult, Decision, Id, Paged
 from errandry_services.gateway.callers import Backend, Caller, Participant, Reader
 from errandry_services.gateway.intake import answer
 from errandry_services.gateway.problems import PROBLEMS, problem
@@ -33,11 +33,12 @@ async def list_approvals(
 
 @router.get("/approvals/{approval_id}", response_model=resources.Approval)
 async def get_approval(caller: Reader, approval_id: str) -> Response:
+    """One proposed call, with its decision and its result."""
     return answer(await _read(caller, approval_id))
 
 
 @router.post("/approvals/{approval_id}/decision", response_model=resources.Approval)
-async def decide_approval(caller: Participant, approval_id: str, body: DecisionBody) -> Response:
+async def decide_approval(caller: Participant, approval_id: str, body: Decision) -> Response:
     """The first decision counts. The same one again gets 200; any other 409, with the approval under `approval`."""
     try:
         return answer(await decide(caller, approval_id, body))
@@ -48,7 +49,7 @@ async def decide_approval(caller: Participant, approval_id: str, body: DecisionB
 
 
 @router.post("/approvals/{approval_id}/result", response_model=resources.Approval)
-async def post_result(caller: Backend, approval_id: str, body: ResultBody) -> Response:
+async def post_result(caller: Backend, approval_id: str, body: CallResult) -> Response:
     """The result of a call that your backend ran, or what became of one whose status is `unknown`."""
     gateway = caller.gateway
     result = cleaned(Outcome(body.status, body.result), (), gateway.settings.tools.max_output_chars).result
@@ -58,7 +59,7 @@ async def post_result(caller: Backend, approval_id: str, body: ResultBody) -> Re
     )
 
 
-async def decide(caller: Caller, approval_id: str, body: DecisionBody) -> Json:
+async def decide(caller: Caller, approval_id: str, body: Decision) -> Json:
     approval, holder, approve = await _read(caller, approval_id), caller.holder, body.decision == "approve"
     edited = approve and body.arguments is not None and approval["status"] == "pending"
     if edited and (fault := argument_fault(approval["parameters"], body.arguments or {})):

@@ -36,6 +36,7 @@ async def list_conversations(
 
 @router.get("/conversations/{conversation_id}", response_model=resources.Conversation)
 async def get_conversation(caller: Reader, conversation_id: str) -> Response:
+    """The conversation as it stands, with the `cursor` from which its events go on."""
     return answer(await presented(caller, await conversations.read(caller.gateway.db, caller.tenant, conversation_id)))
 
 

@@ -18,13 +18,14 @@ from errandry_services.gateway.callers import AnyKey, Author, Caller, Reader
 from errandry_services.gateway.intake import answer
 from errandry_services.gateway.sending import current_task
 
-Document = Annotated[dict[str, Any], Body(description="A task file's content. docs/task.schema.json describes it.")]
+Document = Annotated[dict[str, Any], Body(description="A task file's content. `errandry tasks schema` describes it.")]
 
 router = intake.router("tasks")
 
 
 @router.get("/tasks", response_model=resources.Page[resources.TaskSummary])
 async def list_tasks(caller: AnyKey, paging: Paged, language: str | None = None) -> Response:
+    """The tasks in service, with their forms and actions."""
     db = caller.gateway.db
     found = await catalog.current_versions(db, caller.tenant, paging)
     return answer(
@@ -34,6 +35,7 @@ async def list_tasks(caller: AnyKey, paging: Paged, language: str | None = None)
 
 @router.get("/tasks/{name}", response_model=resources.TaskDetail)
 async def get_task(caller: AnyKey, name: str, language: str | None = None) -> Response:
+    """One task, with its file's content and any warnings."""
     return answer(await _detail(caller, await current_task(caller, name), language))
 
 
@@ -49,6 +51,7 @@ async def get_conversation_task(caller: Reader, conversation_id: str, language: 
 
 @router.post("/tasks", status_code=201, response_model=resources.TaskDetail)
 async def create_task(caller: Author, document: Document) -> Response:
+    """Adds a task for this tenant. 409 if it has one of that name."""
     task = await asyncio.to_thread(parse_task, document)
     await catalog.save_task(caller.gateway.db, caller.tenant, task, False, caller.once)
     return answer(await _detail(caller, task), 201)
@@ -66,7 +69,7 @@ async def save_task(caller: Author, name: str, document: Document) -> Response:
 
 @router.delete("/tasks/{name}", status_code=204)
 async def delete_task(caller: Author, name: str) -> Response:
-    """Open conversations go on."""
+    """Deletes the tenant's own task. Open conversations go on."""
     if not await catalog.delete_task(caller.gateway.db, caller.tenant, name):
         await current_task(caller, name)
         raise Refused("task_in_folder")

@@ -30,6 +30,7 @@ router = intake.router("transcripts")
 async def export_conversation(
     caller: Reader, conversation_id: str, format: Literal["json", "text"] = "json"
 ) -> Response:
+    """Its messages and drafts, as a file to import or as text to read."""
     transcript = await transcripts.export(caller.gateway.db, caller.tenant, conversation_id)
     if format == "text":
         return PlainTextResponse(readable(transcript), headers={"X-Content-Type-Options": "nosniff"})

@@ -42,6 +42,7 @@ async def get_turn(
     turn_id: str,
     wait: Annotated[float, Query(ge=0, description=f"Seconds to wait for its end, {LONGEST_WAIT_S} at most.")] = 0,
 ) -> Response:
+    """With `wait`, it answers once the turn has ended or the time is up."""
     turn = await _read(caller, turn_id)
     if wait and not turn["ended_at"]:
         turn = await _ended(caller, turn, time.monotonic() + min(wait, LONGEST_WAIT_S))

@@ -48,11 +48,13 @@ async def create_webhook(caller: Admin, body: NewWebhook) -> Response:
 
 @router.get("/webhooks", response_model=resources.Page[resources.Webhook])
 async def list_webhooks(caller: Admin, paging: Paged) -> Response:
+    """Newest first, without their secrets."""
     return answer(await webhooks.find(caller.gateway.db, caller.tenant, paging))
 
 
 @router.delete("/webhooks/{webhook_id}", status_code=204)
 async def delete_webhook(caller: Admin, webhook_id: str) -> Response:
+    """Its pending deliveries are not sent."""
     await webhooks.delete(caller.gateway.db, caller.tenant, webhook_id)
     return Response(status_code=204)
 
@@ -67,6 +69,7 @@ async def list_deliveries(
 
 @router.post("/webhooks/{webhook_id}/replay", status_code=202, response_model=resources.Replayed)
 async def replay_failed_deliveries(caller: Admin, webhook_id: str) -> Response:
+    """Gives every failed delivery another day of tries."""
     return answer(await webhooks.replay(caller.gateway.db, caller.tenant, webhook_id, None, caller.once), 202)
 
 
