@@ -3,10 +3,12 @@ import os
 import pytest
 
 from errandry.errors import ErrandryError
+from errandry.settings import load_settings
 from errandry.settings.models import ModelProfile
 from errandry_services.cli.connection import deployed_settings, ensure_running, gateway_address
 from errandry_services.launcher.files import make_folder, write_private
 from errandry_services.launcher.home import Home, Run
+from errandry_services.launcher.system import role_environment
 from tests.support.stores import clean_environment
 
 RUN = Run(
@@ -67,3 +69,11 @@ def test_a_system_that_cannot_start_says_why(home, monkeypatch, capfd):
     with pytest.raises(ErrandryError, match="did not start"), ensure_running():
         pass
     assert "neither a folder nor a hub name" in capfd.readouterr().err
+
+
+def test_roles_read_back_every_setting_that_up_hands_them(home, monkeypatch):
+    for name, value in role_environment(home, RUN, drain_s=3).items():
+        monkeypatch.setenv(name, value)
+    settings = load_settings()
+    assert (settings.workers.drain_s, settings.flower_url, settings.tasks_dir) == (3, RUN.flower_url, RUN.tasks_dir)
+    assert settings.profile(None) == RUN.local_profile

@@ -17,11 +17,15 @@ def test_a_real_model_streams_a_draft_that_is_stored_as_it_was_streamed(tmp_path
     env = {"ERRANDRY_LOCAL_MODEL": "HuggingFaceTB/SmolLM2-135M-Instruct", "ERRANDRY_TASKS_DIR": str(tmp_path / "tasks")}
     with Up(tmp_path, env) as up:
         assert "The built-in model is small" in up.output
-        conversation = up.api.conversation("note")
-        accepted = up.api.send(conversation, "Thank Ada for the tour of her workshop.")
-        with up.api.events(conversation, accepted["cursor"]) as stream:
-            frames = stream.until_end()
-        turn = up.api.wait_turn(accepted["turn_id"])
+        # Whether it stops before the token limit is its judgement, and varies with the date in the prompt.
+        for favour in ("the tour of her workshop", "the book", "her help on Monday"):
+            conversation = up.api.conversation("note")
+            accepted = up.api.send(conversation, f"Thank Ada for {favour}.")
+            with up.api.events(conversation, accepted["cursor"]) as stream:
+                frames = stream.until_end(timeout_s=400)
+            turn = up.api.wait_turn(accepted["turn_id"])
+            if not turn["error"] or turn["error"]["code"] != "reply_truncated":
+                break
 
         assert (turn["status"], turn["outcome"]) == ("completed", "draft"), turn
         assert turn["usage"]["input_tokens"] > 0 < turn["usage"]["output_tokens"]

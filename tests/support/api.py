@@ -31,18 +31,20 @@ class EventStream:
         self._chunks = response.iter_bytes()
         self._pending = b""
 
-    def until(self, *wanted: str | Callable[[Frame], object]) -> list[Frame]:
+    def until(self, *wanted: str | Callable[[Frame], object], timeout_s: float = PATIENCE_S) -> list[Frame]:
         """Reads on, through the first frame that has one of these types or passes one of these tests."""
-        start, deadline = len(self.frames), time.monotonic() + PATIENCE_S
+        start, deadline = len(self.frames), time.monotonic() + timeout_s
         while time.monotonic() < deadline:
             frame = self._read_block()
             if frame and any(one(frame) if callable(one) else one == frame.event for one in wanted):
                 return self.frames[start:]
         raise TimeoutError(f"No {wanted} among {[frame.event for frame in self.frames[start:]]}")
 
-    def until_end(self, turn_id: str | None = None) -> list[Frame]:
+    def until_end(self, turn_id: str | None = None, timeout_s: float = PATIENCE_S) -> list[Frame]:
         """Reads on, through the terminal event of this turn, or of any."""
-        return self.until(lambda frame: frame.event in TERMINAL and turn_id in (None, frame.data["turn_id"]))
+        return self.until(
+            lambda frame: frame.event in TERMINAL and turn_id in (None, frame.data["turn_id"]), timeout_s=timeout_s
+        )
 
     def _read_block(self) -> Frame | None:
         while b"\n\n" not in self._pending:

@@ -128,7 +128,7 @@ def _migrate(home: Home, database_url: str) -> None:
 @contextmanager
 def _roles(settings: Settings, home: Home, run: Run, gateway_port: int, flower_port: int) -> Iterator[list[Child]]:
     drain_s = settings.workers.drain_s if "drain_s" in settings.workers.model_fields_set else DRAIN_S
-    env = _environment(home, run) | {"ERRANDRY_ROLES__DRAIN_S": str(drain_s)}
+    env = role_environment(home, run, drain_s)
     commands: dict[str, list[str]] = {
         "gateway": errandry("gateway", "--port", str(gateway_port)),
         **{role: errandry("worker", role) for role in ROLES},
@@ -150,8 +150,8 @@ def _roles(settings: Settings, home: Home, run: Run, gateway_port: int, flower_p
         stop_all(roles, grace_s=drain_s + 4)
 
 
-def _environment(home: Home, run: Run) -> dict[str, str]:
-    values = run.model_dump(exclude={"local_profile"}) | {"home": home.path}
+def role_environment(home: Home, run: Run, drain_s: float) -> dict[str, str]:
+    values = run.model_dump(exclude={"local_profile"}) | {"home": home.path, "workers__drain_s": drain_s}
     if run.local_profile:
         fields = run.local_profile.model_dump(exclude_unset=True)
         values |= {f"models__{DEFAULT_MODEL}__{name}": value for name, value in fields.items()}
