@@ -11,6 +11,8 @@ from tests.support.stack import Stack
 from tests.support.stores import Databases, private_postgres, private_redis
 
 if TYPE_CHECKING:
+    from playwright.sync_api import Browser, Page
+
     from errandry.testing import ScriptedModel
 
 
@@ -79,6 +81,23 @@ def llama_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
 
     with running_llama_server(tmp_path_factory.mktemp("llama")) as url:
         yield url
+
+
+@pytest.fixture(scope="module")
+def browser() -> Iterator["Browser"]:
+    from tests.support.browser import running_chromium
+
+    with running_chromium() as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def page(browser: "Browser") -> Iterator["Page"]:
+    """A page in headless Chromium. Read tests/support/browser.py before mixing it with asyncio."""
+    from tests.support.browser import watched_page
+
+    with watched_page(browser) as opened:
+        yield opened
 
 
 @pytest.hookimpl(wrapper=True)

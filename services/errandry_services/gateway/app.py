@@ -5,6 +5,7 @@ from fastapi.middleware.cors import CORSMiddleware
 
 from errandry import __version__, tracing
 from errandry.settings import Settings
+from errandry_services.console.site import serve_console
 from errandry_services.gateway.ag_ui import route as ag_ui
 from errandry_services.gateway.openapi import DocumentedApp
 from errandry_services.gateway.problems import answer_with_problems
@@ -60,6 +61,7 @@ def make_app(settings: Settings) -> FastAPI:
     answer_with_problems(app)
     for router in _ROUTERS:
         app.include_router(router)
+    serve_console(app)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -1,0 +1,1 @@
+"""The console: static files that use only the public API."""

@@ -1,0 +1,46 @@
+"""Serves the console at /console/, under a policy that lets no text become markup or script."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import Scope
+
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self' data:",
+    "connect-src 'self'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+    "trusted-types 'none'",
+)
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_POLICY),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    # The files' names carry no version, so after an upgrade a browser must not mix old modules with new ones.
+    "Cache-Control": "no-cache",
+}
+
+
+class _Files(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(_HEADERS)
+        return response
+
+
+async def _to_console(_: Request) -> Response:
+    # Relative, as are all the page's own URLs, so that a proxy may serve the gateway under a prefix.
+    return RedirectResponse("console/")
+
+
+def serve_console(app: FastAPI) -> None:
+    for path in ("/", "/console"):
+        app.add_route(path, _to_console, include_in_schema=False)
+    app.mount("/console", _Files(directory=Path(__file__).with_name("static"), html=True))

@@ -1,0 +1,24 @@
+// Times, durations and names, for people.
+
+import { el } from "./dom.js";
+
+const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const moment = (iso) => el("time", { datetime: iso, title: iso }, DATE.format(new Date(iso)));
+
+export const clock = (iso) => new Date(iso).toLocaleTimeString();
+
+/** In milliseconds, or null if either end has not come. */
+export const between = (start, end) => (start && end ? Math.max(0, new Date(end) - new Date(start)) : null);
+
+export function duration(ms) {
+  if (ms === null) return "–";
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  return `${Math.floor(ms / 60_000)} min ${Math.floor((ms % 60_000) / 1000)} s`;
+}
+
+/** Ids begin with their time, so it is the end that tells them apart. */
+export const shortId = (id) => id.slice(-8);
+
+export const words = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");

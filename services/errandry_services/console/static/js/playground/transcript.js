@@ -1,0 +1,80 @@
+// The chat's entries, in order, as items for `keyedChildren`.
+
+import { approvalCard } from "../approvals/card.js";
+import { el, setText } from "../dom.js";
+import { clock, words } from "../format.js";
+import { alertLine, badge, button, handler, prose } from "../widgets.js";
+import { filledForm } from "./inputs.js";
+
+const SPEAKERS = { user: "You", assistant: "Assistant", tool: "Tool" };
+
+const entry = (role, ...children) => el(`div.entry.${role}`, el("span.unseen", `${SPEAKERS[role]}: `), children);
+
+export function transcript(conversation, showVersion) {
+  const { record, task, messages, turns } = conversation;
+  const items = [];
+  const add = (key, build, update) => items.push({ key, build, update });
+  const draftChip = (version) => version && button(`Draft, version ${version}`, () => showVersion(version), "chip");
+
+  function addTurn(turn, waitsForTool) {
+    const { id, approval } = turn;
+    if (!turn.ended_at) add(id, writingEntry, (node) => showProgress(node, turn, conversation.live(id), waitsForTool));
+    else if (turn.status !== "completed") add(`${id} ${turn.retried_by}`, () => brokenEntry(turn, conversation));
+    else if (turn.message || turn.draft) {
+      add(`${id} said`, () => entry("assistant", turn.message && prose(turn.message), draftChip(turn.draft?.version)));
+    }
+    if (approval) add(`${approval.id} ${approval.status}`, () => approvalCard(approval, () => conversation.refresh()));
+    const next = turns.get(turn.retried_by ?? approval?.next_turn_id);
+    if (next) addTurn(next, ["approved", "running"].includes(approval?.status));
+  }
+
+  if (record.greeting) add("greeting", () => entry("assistant", prose(record.greeting)));
+  const hasInputs = Object.keys(record.inputs).length > 0;
+  if (hasInputs) add("inputs", () => entry("user", filledForm(record.inputs, task.form)));
+  messages.forEach((message, place) => {
+    const { role, text, action, turn_id } = message;
+    // Imported history has no turns. Otherwise a turn holds its reply, and the call that it proposed.
+    if (turn_id && role !== "user") return;
+    const label = action && (task.actions.find(({ name }) => name === action)?.label ?? words(action));
+    const tag = label ?? (message.tool && `${message.tool}: ${message.status ?? "proposed"}`);
+    if (!(action === "start" && hasInputs)) {
+      const build = () => entry(role, tag && el("strong", tag), text && prose(text), draftChip(message.draft_version));
+      add(`message ${turn_id ?? place}`, build);
+    }
+    if (turns.has(turn_id)) addTurn(turns.get(turn_id), false);
+  });
+  return items;
+}
+
+function writingEntry() {
+  const node = entry("assistant", prose(""), el("p.progress"));
+  node.setAttribute("aria-busy", "true");
+  return node;
+}
+
+function showProgress(node, turn, live, waitsForTool) {
+  setText(node.querySelector(".prose"), live.message);
+  setText(node.querySelector(".progress"), progress(turn, live, waitsForTool));
+}
+
+function progress(turn, { message, title, text, attempt, waiting }, waitsForTool) {
+  if (waiting) return `Waiting for the model. ${waiting.detail} Next try at ${clock(waiting.retry_at)}.`;
+  if (turn.status === "queued" && !(message || title || text)) return waitsForTool ? "Waiting for the tool" : "Queued";
+  const doing = title || text ? "Writing the draft" : message ? "Writing" : "Thinking";
+  return attempt > 1 ? `${doing} (started over, attempt ${attempt})` : doing;
+}
+
+function brokenEntry({ id, status, error, partial, retried_by }, conversation) {
+  const alert = alertLine();
+  const unfinished = [partial?.title, partial?.text].filter(Boolean).join("\n\n");
+  const retry = handler(alert, () => conversation.retry(id));
+  return entry(
+    "assistant",
+    partial?.message && prose(partial.message),
+    unfinished && el("details", el("summary", "Unfinished draft"), prose(unfinished)),
+    el("div.row", badge(status === "cancelled" ? "stopped" : status), error && el("code", error.code)),
+    error && el("p.muted", error.detail),
+    error && !retried_by && button("Retry", retry),
+    alert,
+  );
+}

@@ -1,0 +1,56 @@
+"""Headless Chromium, driven by Playwright.
+
+    def test_it(stack, page):
+        page.goto(stack.url)
+
+Playwright's blocking API keeps an event loop running in the test's thread. So the browser lasts for one module,
+which can hold no async test, and calls `asyncio.run` only in another thread.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from playwright.sync_api import Browser, ConsoleMessage, Page, expect, sync_playwright
+
+from tests.support.needs import need_program
+from tests.support.waiting import PATIENCE_S
+
+_OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
+
+
+@contextmanager
+def running_chromium() -> Iterator[Browser]:
+    """It can reach only this machine."""
+    program = need_program("chromium", "chromium-browser", "google-chrome")
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=_OFFLINE) as browser:
+        yield browser
+
+
+@contextmanager
+def watched_page(browser: Browser, **options: Any) -> Iterator[Page]:
+    """A page with storage of its own. An uncaught error, or a breach of its content policy, fails the test."""
+    faults: list[str] = []
+
+    def note(message: ConsoleMessage) -> None:
+        # Chromium also logs each refused request, which a test may cause on purpose.
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            faults.append(message.text)
+
+    with browser.new_context(**{"locale": "en-GB", "timezone_id": "Europe/Paris"} | options) as context:
+        context.set_default_timeout(PATIENCE_S * 1000)
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
+        page.on("console", note)
+        yield page
+    assert not faults, faults
