@@ -22,6 +22,7 @@ def make_app(settings: Settings) -> Any:
         worker_disable_rate_limits=True,
         worker_send_task_events=True,
         worker_redirect_stdouts=False,
+        worker_consumer=f"{__package__}.consumer:Consumer",
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
