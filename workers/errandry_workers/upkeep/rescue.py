@@ -1,22 +1,41 @@
-"""One round of the search for work that would otherwise wait for ever."""
+"""The search for work that would otherwise wait for ever."""
 
 import logging
+import time
 
-from errandry.store import approvals, jobs
+from errandry.effects import Json
+from errandry.store import Unavailable, approvals, jobs
 from errandry_workers.worker import Worker
 
 logger = logging.getLogger(__name__)
 
 
-async def rescue(worker: Worker) -> None:
-    db, bus = worker.db, worker.bus
-    overdue = await jobs.find_overdue(db, worker.lease_s)
-    await bus.ring_unless_queued(overdue["unanswered"])
-    for job in overdue["lapsed"]:
-        shown = await bus.partial(job["conversation_id"], job["stream"]) if job["last_attempt"] else None
-        if await jobs.take_back(db, job["subject"], job["role"], job["claim"], shown):
-            logger.warning("Took back a lapsed %s claim on %s", job["role"], job["subject"])
-    for approval_id in overdue["expired"]:
-        await approvals.expire(db, approval_id)
-    for tenant in overdue["waiting"]:
-        await jobs.ring_waiting(db, tenant)
+class Rescue:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._grace_until = 0.0
+
+    async def round(self) -> None:
+        db, bus = self._worker.db, self._worker.bus
+        overdue = await self._find_overdue()
+        await bus.ring_unless_queued(overdue["unanswered"])
+        for job in overdue["lapsed"]:
+            shown = await bus.partial(job["conversation_id"], job["stream"]) if job["last_attempt"] else None
+            if await jobs.take_back(db, job["subject"], job["role"], job["claim"], shown):
+                logger.warning("Took back a lapsed %s claim on %s", job["role"], job["subject"])
+        for approval_id in overdue["expired"]:
+            await approvals.expire(db, approval_id)
+        for tenant in overdue["waiting"]:
+            await jobs.ring_waiting(db, tenant)
+
+    async def _find_overdue(self) -> Json:
+        """While Postgres was frozen or out of reach, no worker could renew a claim. Each first gets the time to."""
+        lease_s, asked_at = self._worker.lease_s, time.monotonic()
+        try:
+            overdue = await jobs.find_overdue(self._worker.db, lease_s)
+        except Unavailable:
+            self._grace_until = time.monotonic() + lease_s
+            raise
+        if (now := time.monotonic()) - asked_at > lease_s / 2:
+            self._grace_until = now + lease_s
+        return overdue | {"lapsed": []} if now < self._grace_until else overdue
