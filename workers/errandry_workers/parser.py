@@ -11,7 +11,7 @@ from functools import partial
 
 import orjson
 
-from errandry import logs
+from errandry import logs, tracing
 from errandry.bus import keys
 from errandry.bus.raw import RawReader
 from errandry.bus.writer import Log
@@ -94,32 +94,38 @@ async def _stored_reply(worker: Worker, turn_id: str) -> Json | None:
 
 
 async def _commit(worker: Worker, turn_id: str, stored: Json) -> None:
-    conversation_id, claim, reply = stored["conversation_id"], stored["claim"], stored["reply"]
+    conversation_id, claim = stored["conversation_id"], stored["claim"]
     logs.bind(tenant=stored["tenant"], conversation=conversation_id, turn=turn_id, attempt=stored["attempt"])
-    tools = {spec["name"]: ToolSpec(**spec) for spec in stored["tools"] or ()}
-    verdict = _verdict(stored, tools)
-    ended = None
-    if isinstance(verdict, Accepted):
-        tool = tools[verdict.tool] if verdict.tool else None
-        if await worker.insist(lambda: attempts.complete(worker.db, turn_id, claim, verdict, tool)):
-            logger.info("Turn completed: %s", verdict.outcome)
-    else:
-        logger.warning("Setback %s; remedy: %s", verdict.code, verdict.remedy)
-        shown = join_partial(TagParser().feed(reply))
-        ended = await worker.insist(lambda: attempts.reject(worker.db, turn_id, claim, verdict, shown))
+    try:
+        with tracing.span("commit_reply", stored["trace"]):
+            ended = await _judge(worker, turn_id, stored)
+    except WorkFailed:
+        raise
+    except Exception as error:  # Otherwise upkeep would ring for this reply for ever, and its turn never end.
+        logger.exception("The reply could not be judged or stored")
+        broke = Setback("fail", "internal_error", f"An unexpected {type(error).__name__}. See the parser worker's log.")
+        ended = await worker.insist(lambda: attempts.reject(worker.db, turn_id, claim, broke, None))
     worker.bus.delete(keys.raw_log(conversation_id, claim))
     worker.bus.delete(keys.delta_log(conversation_id, stored["stream"]))
     if ended and ended["error"]:
         raise WorkFailed(ended["error"]["code"])
 
 
-def _verdict(stored: Json, tools: dict[str, ToolSpec]) -> Accepted | Setback:
-    try:
-        verdict = judge(stored["reply"], stored["finish"], list(tools.values()), stored["has_draft"])
-    except Exception as error:  # Otherwise upkeep would ring for this reply for ever.
-        logger.exception("The reply could not be judged")
-        return Setback("fail", "internal_error", f"An unexpected {type(error).__name__}. See the parser worker's log.")
-    return verdict if isinstance(verdict, Accepted) else after_rejection(verdict, stored["reply"], stored["repaired"])
+async def _judge(worker: Worker, turn_id: str, stored: Json) -> Json | None:
+    """Completes the turn, or sets it back and answers as `attempts.reject` does."""
+    claim, reply = stored["claim"], stored["reply"]
+    tools = {spec["name"]: ToolSpec(**spec) for spec in stored["tools"] or ()}
+    verdict = judge(reply, stored["finish"], list(tools.values()), stored["has_draft"])
+    if isinstance(verdict, Accepted):
+        tool = tools[verdict.tool] if verdict.tool else None
+        if await worker.insist(lambda: attempts.complete(worker.db, turn_id, claim, verdict, tool)):
+            logger.info("Turn completed: %s", verdict.outcome)
+        return None
+    setback = after_rejection(verdict, reply, stored["repaired"])
+    logger.warning("Setback %s; remedy: %s", setback.code, setback.remedy)
+    tracing.note({"error.type": setback.code})
+    shown = join_partial(TagParser().feed(reply))
+    return await worker.insist(lambda: attempts.reject(worker.db, turn_id, claim, setback, shown))
 
 
 @asynccontextmanager
