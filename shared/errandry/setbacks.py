@@ -18,7 +18,7 @@ class Setback:
     - `again`: call again at once, at no cost.
     - `wait`: say `turn.waiting`, and call again after `delay_s`, at no cost.
     - `repair`: void the reply, and ask the model to mend it.
-    - `lose`: void the reply, and count a lost attempt; the third fails the turn.
+    - `lose`: void the reply, and count a lost attempt; the third fails the turn. The next begins after `delay_s`.
     - `fail`: end the turn.
 
     `wrote` says that readers may have seen text, which must be voided whatever the remedy.
@@ -36,19 +36,21 @@ def after_model_error(error: ModelError, notes: Mapping[str, Any], models: int, 
     """Goes down the list of `models`. At its end, the turn waits if any of them may answer later."""
     position = notes.get("model", 0)
     following = {"model": (position + 1) % models, "budget": None}
-    if error.kind == "interrupted":
-        return Setback("lose", error.code, error.detail, notes=following)
+    lost = error.kind == "interrupted"
     busy = notes.get("busy")
-    if error.kind == "unavailable" and (not busy or (error.retry_after or 0) < busy["retry_after"]):
+    if (lost or error.kind == "unavailable") and (not busy or (error.retry_after or 0) < busy["retry_after"]):
         busy = {"code": error.code, "detail": error.detail, "retry_after": error.retry_after or 0}
     if position + 1 < models:
-        return Setback("again", error.code, error.detail, notes=following | {"busy": busy})
+        return Setback("lose" if lost else "again", error.code, error.detail, notes=following | {"busy": busy})
     if not busy:
         return Setback("fail", error.code, error.detail)
     waits = notes.get("waits", 0)
     backoff_s = min(0.5 * 2 ** min(waits, 10), LONGEST_BACKOFF_S) * random.uniform(0.75, 1)
+    delay_s = min(max(backoff_s, busy["retry_after"]), left_s)
     kept = following | {"busy": None, "waits": waits + 1, "waited_for": busy["detail"]}
-    return Setback("wait", busy["code"], busy["detail"], min(max(backoff_s, busy["retry_after"]), left_s), kept)
+    if lost:
+        return Setback("lose", error.code, error.detail, delay_s, kept)
+    return Setback("wait", busy["code"], busy["detail"], delay_s, kept)
 
 
 def after_rejection(rejected: Rejected, reply: str, repaired: bool) -> Setback:
