@@ -50,6 +50,7 @@ async def follow(caller: Caller, cursor: Cursor) -> AsyncGenerator[list[Delivery
                     yield batch
             except Unavailable:
                 watch.inbox.mark_stale()
+                yield []  # However long Postgres is down, no proxy may think that the stream is dead.
                 await asyncio.sleep(0.5)
             except Refused:
                 return

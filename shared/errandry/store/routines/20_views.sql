@@ -75,15 +75,26 @@ BEGIN
         'sequence', last_sequence(c.id));
 END $$;
 
--- All that an event stream needs to catch up, from one snapshot.
+-- All that an event stream needs to catch up, from one snapshot. A page ends after `_limit` events or about a
+-- megabyte, since the gateway holds it for as long as its reader takes.
 CREATE OR REPLACE FUNCTION events_after(_tenant text, _conversation uuid, _sequence int, _limit int) RETURNS json
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    page json[];
+    bytes int := 0;
+    event events;
 BEGIN
+    FOR event IN
+        SELECT * FROM events
+        WHERE conversation_id = _conversation AND sequence > _sequence AND sequence <= _sequence + _limit ORDER BY sequence
+    LOOP
+        page := page || event.data::json;
+        bytes := bytes + octet_length(page[cardinality(page)]::text);
+        EXIT WHEN bytes > 1000000;
+    END LOOP;
     RETURN (
         SELECT json_build_object(
-            'last_sequence', last_sequence(c.id), 'turn_id', t.id, 'stream', t.stream,
-            'events', (SELECT json_agg(data ORDER BY sequence) FROM events
-                       WHERE conversation_id = c.id AND sequence > _sequence AND sequence <= _sequence + _limit))
+            'last_sequence', last_sequence(c.id), 'turn_id', t.id, 'stream', t.stream, 'events', page)
         FROM conversations c
         LEFT JOIN turns t ON t.conversation_id = c.id AND t.ended_at IS NULL AND t.status = 'running'
         WHERE c.id = _conversation AND c.tenant = _tenant);
