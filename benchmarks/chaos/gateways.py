@@ -1,0 +1,90 @@
+"""A client's side of HTTP: it resends and resumes, each time on any gateway."""
+
+import asyncio
+import uuid
+from contextlib import suppress
+
+import aiohttp
+import orjson
+
+from errandry.events import TERMINAL_TYPES
+
+_BROKEN = (aiohttp.ClientError, TimeoutError)
+# Shorter than the longest pause, so that a gateway wakes up holding requests that have been sent again elsewhere.
+_REQUEST = aiohttp.ClientTimeout(total=5)
+# Longer than a heartbeat: reconnecting must not cure a stream that has stalled.
+_STREAM = aiohttp.ClientTimeout(sock_connect=5, sock_read=60)
+
+
+class Gateways:
+    def __init__(self, session, urls, ledger, dice):
+        self.session, self.ledger = session, ledger
+        self._urls, self._dice = urls, dice
+
+    def any_url(self):
+        return self._dice.choice(self._urls)
+
+    async def post(self, path, body, expected, key=None):
+        """Sends until one of the `expected` statuses comes, and gives it with its body."""
+        headers = {"Idempotency-Key": key or uuid.uuid4().hex}
+        while True:
+            with suppress(*_BROKEN):
+                url = self.any_url() + path
+                async with self.session.post(url, json=body, headers=headers, timeout=_REQUEST) as response:
+                    content = await response.read()
+                if response.status in expected:
+                    return response.status, orjson.loads(content)
+                self.note_refusal(response, content)
+            self.ledger.counts["requests sent again"] += 1
+            await asyncio.sleep(0.25)
+
+    def note_refusal(self, response, content):
+        if response.status != 503:
+            self.ledger.surprises.append(f"{response.method} {response.url.path}: {response.status} {content.decode()}")
+
+
+class Reader:
+    """Follows one conversation. After each event it hangs up with the chance `fickleness`, and resumes."""
+
+    def __init__(self, gateways, conversation_id, dice, fickleness):
+        self.events = []
+        self._gateways, self._dice, self._fickleness = gateways, dice, fickleness
+        self._path = f"/v1/conversations/{conversation_id}/events"
+        self._resumption = {}
+        self._ended = set()
+        self._some_ended = asyncio.Event()
+        gateways.ledger.streams.append((conversation_id, self.events))
+
+    async def follow(self):
+        gateways = self._gateways
+        while True:
+            with suppress(*_BROKEN):
+                url = gateways.any_url() + self._path
+                async with gateways.session.get(url, headers=self._resumption, timeout=_STREAM) as response:
+                    if response.status == 200:
+                        gateways.ledger.counts["streams resumed"] += bool(self._resumption)
+                        await self._read(response.content)
+                    else:
+                        gateways.note_refusal(response, await response.read())
+            await asyncio.sleep(self._dice.uniform(0, 0.4))
+
+    async def end_of(self, turn_id):
+        while turn_id not in self._ended:
+            self._some_ended.clear()
+            await self._some_ended.wait()
+
+    async def _read(self, content):
+        pending = b""
+        async for chunk in content.iter_any():
+            *frames, pending = (pending + chunk).split(b"\n\n")
+            for frame in frames:
+                if frame.startswith(b":"):
+                    continue
+                fields = dict(line.split(b": ", 1) for line in frame.split(b"\n"))
+                self._resumption = {"Last-Event-ID": fields[b"id"].decode()}
+                self.events.append(event := orjson.loads(fields[b"data"]))
+                if event["type"] in TERMINAL_TYPES:
+                    self._ended.add(event["turn_id"])
+                    self._some_ended.set()
+                if self._dice.random() < self._fickleness:
+                    return

@@ -1,0 +1,103 @@
+"""One run, from an empty folder to its findings."""
+
+import asyncio
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from benchmarks.chaos.checks import Stored, check
+from benchmarks.chaos.faults import Faults
+from benchmarks.chaos.ledger import Ledger
+from benchmarks.chaos.plants import plant
+from benchmarks.chaos.scene import crowd, deployed
+from benchmarks.costs.meters import percentile
+from errandry.settings.limits import WorkerSettings
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int = field(default=1, metadata={"help": "Fixes the faults and the users' choices, but not their timing."})
+    messages: int = field(default=5000, metadata={"help": "Go on until this many are accepted,"})
+    tool_calls: int = field(default=500, metadata={"help": "this many calls have reached a tool,"})
+    faults: int = field(default=128, metadata={"help": "and this many faults are over."})
+    users: int = field(default=40, metadata={"help": "Conversations at once."})
+    copies: int = field(default=2, metadata={"help": "Processes of each role."})
+    lease_s: float = field(default=WorkerSettings().lease_s, metadata={"help": "The setting workers.lease_s."})
+    deadline_s: float = field(default=1200, metadata={"help": "Begin nothing after this, and fail."})
+    patience_s: float = field(default=60, metadata={"help": "A turn still open this long after the end is lost."})
+
+
+@dataclass(frozen=True)
+class Report:
+    complete: bool
+    """The plan's sizes were reached before its deadline."""
+    figures: dict
+    findings: dict
+
+
+async def run(plan, folder, planted=None):
+    ledger = Ledger()
+    async with deployed(folder, ledger, plan.seed, plan.copies, f"[workers]\nlease_s = {plan.lease_s}") as stack:
+        if planted:
+            plant(stack.sql, planted)
+        faults, enough = Faults(stack, ledger, plan.seed, plan.lease_s), asyncio.Event()
+
+        def complete():
+            return (
+                ledger.counts["messages accepted"] >= plan.messages
+                and len({delivery.key for delivery in ledger.deliveries}) >= plan.tool_calls
+                and faults.done.total() >= plan.faults
+            )
+
+        began = time.monotonic()
+        async with crowd(stack, ledger, plan.seed, plan.users, 0, plan.patience_s), asyncio.TaskGroup() as tasks:
+            tasks.create_task(faults.inflict(plan.faults, plan.messages, enough))
+            while not complete() and time.monotonic() < began + plan.deadline_s:
+                await asyncio.sleep(0.25)
+            enough.set()
+        seconds = round(time.monotonic() - began)
+        faults.note_the_dead()
+        stored = Stored(stack.sql)
+    harms = {f"{harm} {role}": times for (harm, role), times in faults.done.items()}
+    figures = {"seconds": seconds, "faults": Counter(harms), **figures_of(ledger, stored)}
+    return Report(complete(), figures, check(ledger, stored))
+
+
+def figures_of(ledger, stored):
+    turns, approvals = stored.turns.values(), stored.approvals.values()
+    received = {delivery.key: delivery for delivery in ledger.deliveries}
+    waits = [
+        (datetime.fromisoformat(turn["ended_at"]) - datetime.fromisoformat(turn["created_at"])).total_seconds()
+        for turn in turns
+        if turn["ended_at"]
+    ] or [0]
+    return {
+        "turns": Counter(turn["status"] for turn in turns),
+        "failed turns": Counter(turn["error"]["code"] for turn in turns if turn["error"]),
+        "attempts voided": sum(max(turn["attempt"] - 1, 0) for turn in turns),
+        "seconds to a turn's end": f"median {percentile(waits, 0.5):.1f}, p99 {percentile(waits, 0.99):.1f}, "
+        f"longest {max(waits):.1f}",
+        "approvals": Counter(approval["status"] for approval in approvals),
+        "calls that reached a tool": len(received),
+        "idempotent calls sent again": len(ledger.deliveries) - len(received),
+        "unknown calls": Counter(
+            f"the tool answered {received[one['id']].status}" if one["id"] in received else "it never reached the tool"
+            for one in approvals
+            if one["status"] == "unknown"
+        ),
+        "events read": Counter(
+            "stored" if "sequence" in event else "deltas" for _, events in ledger.streams for event in events
+        ),
+        **ledger.counts,
+    }
+
+
+def show(figures, findings):
+    for name, value in figures.items():
+        if isinstance(value, Counter):
+            parts = ", ".join(f"{part} {times:,}" for part, times in sorted(value.items()))
+            value = f"{value.total():,} ({parts})" if value else 0
+        print(f"{name}: {value}")
+    for kind, found in findings.items():
+        print(f"{kind}: {len(found)}", *(f"    {text}" for text in found[:5]), sep="\n")
