@@ -21,6 +21,7 @@ from errandry.deployment import connect
 from errandry.effects import Role
 from errandry.settings import Settings
 from errandry_workers.app import make_app
+from errandry_workers.reports import BatchedReports
 from errandry_workers.worker import Worker, WorkFailed
 
 Result = TypeVar("Result")
@@ -51,6 +52,7 @@ def run(settings: Settings, role: Role, slots: int) -> int:
     try:
         worker, handler = wait_for(start())
         app = make_app(settings)
+        app.steps["consumer"].add(BatchedReports)
 
         @app.task(name=role, throws=(WorkFailed,), typing=False)  # type: ignore[untyped-decorator]
         def answer_bell(subject: str, echo: bool = False, **options: Any) -> None:

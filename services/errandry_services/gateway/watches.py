@@ -11,7 +11,7 @@ from errandry.bus.keys import events_channel
 from errandry.bus.subscriber import Inbox
 from errandry.cursors import Cursor
 from errandry.store import Database, Refused, conversations, keys
-from errandry.store.database import POOL_SIZE
+from errandry.store.pool import POOL_SIZE
 from errandry_services.gateway.credentials import Holder
 
 

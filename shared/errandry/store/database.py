@@ -1,7 +1,5 @@
-"""The connection pool. Each statement commits by itself, so no process holds a lock while it runs Python."""
+"""Statements and routines. Each statement commits by itself, so no process holds a lock while it runs Python."""
 
-import asyncio
-import select
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,22 +8,17 @@ from typing import Any
 import orjson
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import event
-from sqlalchemy.exc import DBAPIError, DisconnectionError
-from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.exc import DBAPIError
 
 from errandry.crash_points import crash_point
 from errandry.effects import Bell, Json
 from errandry.errors import ErrandryError
-from errandry.store.watchdog import Watchdog
-
-POOL_SIZE = 8
+from errandry.store.pool import Pool
 
 _REFUSAL = "ER000"
 _DEADLOCK = "40P01"
 _READ_ONLY = "25006"
 _PAST_A_LIMIT = "54"
-_POOL_WAIT_S = 10
 _TIMEOUTS = {
     "connect_timeout": 3,
     "tcp_user_timeout": 10_000,
@@ -83,37 +76,20 @@ class Database:
         An `impatient` pool gives up on a frozen server. Workers wait instead: a claim that they gave up on could
         still be granted when the server wakes, and nobody would hold it.
         """
-        options = connection_options(url)
         self._announce = announce
-        self._watchdog = Watchdog(options) if impatient else None
-        # The pool's own queue is not woken when a connection fails to open.
-        self._free = asyncio.Semaphore(POOL_SIZE)
-        self._engine = create_async_engine(
-            "postgresql+psycopg://",
-            connect_args=options,
-            isolation_level="AUTOCOMMIT",
-            pool_size=POOL_SIZE,
-            max_overflow=0,
-            pool_use_lifo=True,
-            pool_reset_on_return=None,
-            skip_autocommit_rollback=True,
-            hide_parameters=True,
-            json_deserializer=orjson.loads,
-            use_native_hstore=False,
-        )
-        event.listen(self._engine.sync_engine, "checkout", _refuse_closed)
+        self._pool = Pool(connection_options(url), impatient)
 
     async def close(self) -> None:
-        if self._watchdog:
-            await self._watchdog.close()
-        await self._engine.dispose()
+        await self._pool.close()
 
     async def value(self, statement: str, /, **parameters: Any) -> Any:
         """Runs a statement that gives one JSON value, or no row. Dicts and lists go as JSON, tuples as arrays."""
         encoded = {name: _encode(value) for name, value in parameters.items()}
         while True:
             try:
-                return await self._run(statement, encoded)
+                return await self._pool.scalar(statement, encoded)
+            except TimeoutError as error:
+                raise Unavailable(error) from None
             except DBAPIError as error:
                 cause = error.orig
                 if not isinstance(cause, psycopg.Error):
@@ -125,35 +101,13 @@ class Database:
                     continue
                 if cause.sqlstate == _READ_ONLY:
                     # After a failover, these connections lead to a standby, and new ones to the primary.
-                    await self._engine.dispose()
+                    await self._pool.close_idle()
                     raise Unavailable(cause) from None
                 if (cause.sqlstate or "").startswith(_PAST_A_LIMIT):
                     raise
                 if isinstance(cause, psycopg.OperationalError | psycopg.InterfaceError):
                     raise Unavailable(cause) from None
                 raise
-
-    async def _run(self, statement: str, parameters: dict[str, Any]) -> Any:
-        try:
-            async with asyncio.timeout(_POOL_WAIT_S if self._free.locked() else None):
-                await self._free.acquire()
-        except TimeoutError:
-            raise Unavailable(TimeoutError("all connections are busy")) from None
-        try:
-            if self._watchdog:
-                return await self._run_watched(self._watchdog, statement, parameters)
-            async with self._engine.connect() as connection:
-                return (await connection.exec_driver_sql(statement, parameters)).scalar()
-        finally:
-            self._free.release()
-
-    async def _run_watched(self, watchdog: Watchdog, statement: str, parameters: dict[str, Any]) -> Any:
-        if watchdog.frozen:
-            raise Unavailable(TimeoutError("it seems frozen"))
-        with watchdog.statement():
-            async with self._engine.connect() as connection:
-                with watchdog.on(connection.sync_connection.connection.driver_connection):  # type: ignore[union-attr, arg-type]
-                    return (await connection.exec_driver_sql(statement, parameters)).scalar()
 
     async def call(self, routine: str, /, **arguments: Any) -> Any:
         """Calls a routine that has no effects to announce."""
@@ -185,11 +139,3 @@ def _encode(value: Any) -> Any:
     if isinstance(value, dict | list) or hasattr(value, "__dataclass_fields__"):
         return orjson.dumps(value).decode()
     return list(value) if isinstance(value, tuple) else value
-
-
-def _refuse_closed(connection: Any, *_: object) -> None:
-    """An idle connection with something to read was closed by the server. Seeing that costs no round trip."""
-    poller = select.poll()
-    poller.register(connection.driver_connection.fileno(), select.POLLIN)
-    if poller.poll(0):
-        raise DisconnectionError

@@ -1,9 +1,10 @@
 -- Rows in the shapes of errandry.resources.
 
-CREATE OR REPLACE FUNCTION draft_view(d drafts) RETURNS jsonb LANGUAGE sql STABLE AS $$
-    SELECT jsonb_build_object('version', d.version, 'title', d.title, 'text', d.text, 'author', d.author,
-                              'sources', d.sources, 'created_at', d.created_at)
-$$;
+CREATE OR REPLACE FUNCTION draft_view(d drafts) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN jsonb_build_object('version', d.version, 'title', d.title, 'text', d.text, 'author', d.author,
+                              'sources', d.sources, 'created_at', d.created_at);
+END $$;
 
 CREATE OR REPLACE FUNCTION current_draft(_conversation uuid) RETURNS drafts LANGUAGE plpgsql STABLE AS $$
 BEGIN

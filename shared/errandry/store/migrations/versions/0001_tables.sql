@@ -1,9 +1,11 @@
 -- Ids sort by the time of their making (UUID version 7), so lists page by id and indexes grow at one end.
-CREATE FUNCTION id_at(_time timestamptz) RETURNS uuid LANGUAGE sql VOLATILE AS $$
-    SELECT (lpad(to_hex(floor(extract(epoch FROM _time) * 1000)::bigint), 12, '0')
-        || to_hex(28672 + floor(mod(extract(epoch FROM _time) * 1000, 1) * 4096)::int)
-        || right(replace(gen_random_uuid()::text, '-', ''), 16))::uuid
-$$;
+CREATE FUNCTION id_at(_time timestamptz) RETURNS uuid LANGUAGE plpgsql AS $$
+DECLARE
+    microseconds bigint := extract(epoch FROM _time) * 1000000;
+BEGIN
+    RETURN lpad(to_hex(microseconds / 1000), 12, '0') || to_hex(28672 + mod(microseconds, 1000) * 4096 / 1000)
+        || right(replace(gen_random_uuid()::text, '-', ''), 16);
+END $$;
 
 CREATE TABLE tenants (
     name text PRIMARY KEY CHECK (name <> ''),
