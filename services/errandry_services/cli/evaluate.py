@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
 
 import click
 
@@ -18,10 +17,9 @@ from errandry.settings.models import ModelProfile
 from errandry.situation import ToolSpec
 from errandry.tasks.loading import find_task
 from errandry.tasks.model import Task
-from errandry.tools import Toolbox
-from errandry.tools.files import declared_specs
 from errandry_services.chat.screen import printable
 from errandry_services.cli.connection import deployed_settings
+from errandry_services.cli.specs import task_specs
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _BELOW_THRESHOLD = 3
@@ -135,20 +133,10 @@ async def _results(
 
 
 async def _specs(settings: Settings, path: Path, task: Task) -> list[ToolSpec]:
-    """Tool files beside the task come first. Python and MCP tools are loaded only if one is needed."""
-    beside = settings.model_copy(update={"tasks_dir": path.parent})
-    specs = {spec.name: spec for spec in (*declared_specs(settings), *declared_specs(beside))}
-    if not specs.keys() >= set(task.tool_names):
-        async with Toolbox(beside if (path.parent / "tools").is_dir() else settings, _no_search) as toolbox:
-            await toolbox.refresh(patient=True)
-            specs = toolbox.specs | specs
-    for name in task.tool_names:
-        if name not in specs:
-            raise ErrandryError(
-                "unknown_tool", f"The task's tool {quoted(name)} is unknown. Run `errandry tools check`."
-            )
-    return [specs[name] for name in task.tool_names]
-
-
-async def _no_search(*_: Any) -> NoReturn:
-    raise ErrandryError("tool_unavailable", "An evaluation runs no tool.")
+    """A task file that has a `tools` folder beside it takes its tools from there."""
+    if (path.parent / "tools").is_dir():
+        settings = settings.model_copy(update={"tasks_dir": path.parent})
+    specs = await task_specs(task, settings)
+    if name := next((name for name in task.tool_names if name not in specs), None):
+        raise ErrandryError("unknown_tool", f"The task's tool {quoted(name)} is unknown. Run `errandry tools check`.")
+    return list(specs.values())

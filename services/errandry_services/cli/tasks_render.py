@@ -19,8 +19,8 @@ from errandry.tasks.forms import check_inputs
 from errandry.tasks.loading import find_task
 from errandry.tasks.model import Task
 from errandry.text import storable
-from errandry.tools.files import declared_specs
 from errandry_services.chat.screen import printable
+from errandry_services.cli.specs import task_specs
 
 _NO_MODEL = ModelProfile(base_url="http://127.0.0.1", model="none")
 
@@ -122,21 +122,11 @@ async def _first_prompt(
 
 
 async def _tools(task: Task, settings: Settings) -> list[ToolSpec]:
-    specs = {spec.name: spec for spec in declared_specs(settings)}
-    if not specs.keys() >= set(task.tool_names):
-        from errandry.tools import Toolbox
-
-        async with Toolbox(settings, _no_drafts) as toolbox:
-            await toolbox.refresh(patient=True)
-            specs = toolbox.specs
+    specs = await task_specs(task, settings)
     for name in task.tool_names:
         if name not in specs:
             click.echo(printable(f"warning: no tool is named {name!r}. `errandry tools list` shows them."), err=True)
-    return [specs[name] for name in task.tool_names if name in specs]
-
-
-async def _no_drafts(*_: object) -> list[Any]:
-    return []
+    return list(specs.values())
 
 
 def _shown(message: Mapping[str, Any]) -> str:

@@ -258,6 +258,14 @@ async def test_every_prompt_fits_however_long_the_notes(tokens):
     assert max(size(request.messages) for request in model.requests) <= tokens
 
 
+@pytest.mark.parametrize("unit", ["a", " ", "1 2 ", "will ", "[a", "Ab, "])
+async def test_a_long_and_monotonous_message_is_answered(unit):
+    """A pattern that backtracks would not end before the suite's time limit."""
+    talk = Talk(EMAIL, Puppet())
+    await talk.say("Hello")
+    assert (await talk.say(f"x{unit * 20_000}x")).outcome in ("question", "draft")
+
+
 async def test_a_draft_that_cannot_fit_is_refused_rather_than_cut():
     model = Puppet(" ".join(f"Point {number} stands." for number in range(400)))
     talk = await drafted(model)

@@ -39,6 +39,9 @@ async def facts(*texts: str, **copied: str) -> dict[str, str]:
         (["to Portland, ME on the 3rd"], {"to_port": "Portland, ME", "outward": "the 3rd"}),
         (["Back on 9 May, leaving 2 May at 6:30 pm"], {"back": "9 May", "outward": "2 May", "hour": "6:30 pm"}),
         (["Friday. Sorry, make that Sunday"], {"outward": "Sunday"}),
+        (["Go on the 2nd of May and return it on 9 May"], {"outward": "the 2nd of May", "back": "9 May"}),
+        (["A crossing", "What time?", "Let's say 7"], {"hour": "7"}),
+        (["from 25 Mill Road"], {"from_port": "25 Mill Road"}),
         (["two cabins for the five of us"], {"cabins": "two", "passengers": "five"}),
         (["a one way crossing with 3 dogs"], {}),
         (["A crossing", "Until when?", "next Friday"], {"back": "next Friday"}),
@@ -136,7 +139,13 @@ def test_numbers(text, number):
 
 @pytest.mark.parametrize(
     ("text", "language"),
-    [("Los Angeles", None), ("42", None), ("Vorrei scrivere una mail per il capo", "it"), ("メールを書いて", "ja")],
+    [
+        ("Los Angeles", None),
+        ("Ride a bus to Los Angeles or LA", "en"),
+        ("42", None),
+        ("Vorrei scrivere una mail per il capo", "it"),
+        ("メールを書いて", "ja"),
+    ],
 )
 def test_languages(text, language):
     assert detect(text) == language

@@ -105,6 +105,22 @@ async def test_the_model_chooses_among_tools(choice, tool):
     assert (await talk.settle("succeeded", "calm")).outcome == "draft"
 
 
+async def test_a_tool_asked_for_again_gets_the_new_value():
+    tools, model = [make_tool("define", {"word": TEXT})], Puppet(word="quay")
+    talk = Talk(make_task({}, tools), model, tools)
+    assert (await talk.say("Explain quay")).arguments == {"word": "quay"}
+    await talk.settle("succeeded", "a landing place")
+    model.fields["word"] = "jetty"
+    assert (await talk.say("Now define jetty")).arguments == {"word": "jetty"}
+
+
+async def test_an_answer_that_says_without_is_still_an_answer():
+    tools = [make_tool("order", {"dish": TEXT})]
+    talk = Talk(make_task({}, tools), Puppet(), tools)
+    await talk.say("Hungry")
+    assert (await talk.say("soup without salt")).arguments == {"dish": "soup without salt"}
+
+
 async def test_a_conditional_tool_may_be_passed_over():
     tools = [make_tool("tides", {}, usage="Only if the trip is by sea")]
     assert (await Talk(make_task({}, tools), Puppet(option="no_tool"), tools).say("A hill walk")).outcome == "draft"
@@ -118,6 +134,7 @@ async def test_a_conditional_tool_may_be_passed_over():
         ("guests", TEXT | {"description": "Number of guests"}, "there are four of us", None, "4"),
         ("stars", {"enum": [3, 4, 5]}, "four stars", None, 4),
         ("price", {"type": "number"}, "it cost $1,250.50", None, 1250.5),
+        ("total", {"type": "number"}, "dinner came to 86.40 and there were 4 of us", None, 86.4),
         ("size", {"enum": ["small", "extra_large"]}, "an extra large one", None, "extra_large"),
         ("size", {"oneOf": [{"const": "S"}, {"const": "XL"}]}, "XL please", None, "XL"),
         ("size", {"anyOf": [{"$ref": "#/$defs/size"}, {"type": "null"}]}, "not big, small", None, "small"),
@@ -150,5 +167,5 @@ async def test_arguments_take_the_schema_s_form(name, schema, text, copied, valu
 async def test_a_value_that_the_schema_refuses_is_asked_for_again():
     tool = make_tool("reserve", {"seats": WHOLE | {"maximum": 8}})
     talk = Talk(make_task({"seats": "Number of seats"}, [tool]), Puppet(), [tool])
-    assert (await talk.say("40 seats")).outcome == "question"
+    assert (await talk.say("40 seats")).message.startswith('reserve does not take "40".')
     assert (await talk.say("8")).arguments == {"seats": 8}

@@ -6,7 +6,7 @@ from errandry.strategies.guided import cues
 from errandry.strategies.guided.findings import Findings, Span
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.slots import MEASURED, PROSE, Slot
-from errandry.strategies.guided.spotting import is_company, is_within, place_side
+from errandry.strategies.guided.spotting import counted, is_company, is_within, place_side
 from errandry.strategies.guided.words import stems
 
 _SHORT_WORDS = 4
@@ -53,10 +53,18 @@ def declined(findings: Findings) -> list[Slot]:
 
 def _answer(findings: Findings, slot: Slot, remark: Remark, alone: bool) -> Span | None:
     loose = list(findings.loose_words(remark))
+    if slot.kind in ("date", "time"):
+        numbers = (Span(remark, each.start, each.end) for each in remark.measures if each.sort == "count")
+        if bare := next((span for span in numbers if not findings.is_taken(span) and not counted(span)), None):
+            return bare if alone else None
     if slot.kind in ("choice", "switch") or (slot.kind in MEASURED and (remark.asked is None or not alone)):
         return None
-    if slot.kind in ("place", "person") and (names := _free_names(findings, remark)):
+    is_name = slot.kind in ("place", "person") or (alone and {"name", "title"} & slot.own)
+    if is_name and (names := _free_names(findings, remark)):
         named = [name for name in names if not remark.opens_sentence(name.start)]
+        named.sort(
+            key=lambda name: slot.kind == "place" and not re.search(r"\b(?:at|in|to)$", remark.before(name.start))
+        )
         if named or len(loose) <= _SHORT_WORDS:
             span = (named or names)[0]
             return span if slot.side is None or place_side(span) in (None, slot.side) else None

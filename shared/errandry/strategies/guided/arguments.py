@@ -49,7 +49,8 @@ def signature(tool: ToolSpec, facts: Mapping[str, Slot]) -> Signature:
     """A parameter that bears a fact's name is that fact, and takes its description if it has none."""
     root = _plain(tool.parameters, tool.parameters)
     required = frozenset(root.get("required", ()))
-    copied, written = [], []
+    copied: list[Slot] = []
+    written: list[Slot] = []
     for name in dict.fromkeys([*root.get("properties", {}), *root.get("required", ())]):
         schema = _plain(root.get("properties", {}).get(name, {}), tool.parameters)
         fact = facts.get(spelled_out(name))
@@ -81,7 +82,8 @@ def coerce(slot: Slot, text: str, situation: Situation, language: str) -> Any:
         named = [choice for choice in slot.choices if f" {spelled_out(fold(str(choice)))} " in wording]
         return max(named, key=lambda choice: len(str(choice)), default=None)
     if slot.kind == "switch":
-        return not (cues.refuses(text) or cues.declines(text) or fold(text) == "false")
+        is_on = not (cues.refuses(text) or cues.declines(text) or fold(text) == "false")
+        return is_on if schema.get("type") == "boolean" else "yes" if is_on else "no"
     number = 1 if re.search(r"\bme$|myself", fold(text)) else number_in(text)
     if schema.get("type") in ("integer", "number") or slot.choices:
         return number

@@ -31,9 +31,9 @@ class Asker:
         fields = [(slot.name, _described(slot)) for slot in slots]
         rules = [Message("system", render("copy", "system"))]
         examples = [
-            Message(role, text.strip())
+            message
             for question, answer in exported("copy").examples
-            for role, text in zip(("user", "assistant"), (str(question), answer), strict=True)  # type: ignore[arg-type]
+            for message in (Message("user", str(question).strip()), Message("assistant", answer))
         ]
         if size(examples) * 2 > self._model.prompt_tokens:
             examples = examples[:2]

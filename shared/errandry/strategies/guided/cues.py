@@ -37,10 +37,13 @@ agrees = Cue(
     r"|\b(?:again|retry|reessa\w+|encore|otra vez|de nuevo|reintent\w+)\b"
 )
 refuses = Cue(r"^\W*(?:no|nope|non|don't|do not|stop|cancel|never mind|annule\w*|cancela\w*)\b")
-goes_without = Cue(r"\b(?:without|anyway|skip|go on|continue|sans|quand meme|sin|de todos modos|continua)\b")
+goes_without = Cue(
+    r"\b(?:without (?:it|that|this|the tool|using)|anyway|skip (?:it|the tool)|go on(?=\W*$| without)|never mind"
+    r"|continue[rz]?(?=\W*$| without| sans| sin)|quand meme|de todos modos|continua(?=\W*$| sin))\b"
+)
 declines = Cue(
     r"^\W*(?:no|nope|non|n/a|nada|rien|pass)\W*(?:thanks|thank you|merci|gracias)?\W*$"
-    r"|^(?:\W*\w+){0,4}?\W*\b(?:none|nothing|nobody|no one|not really|not sure|no idea|no preference|skip"
+    r"|^(?:\W*+\w++){0,4}?\W*+\b(?:none|nothing|nobody|no one|not really|not sure|no idea|no preference|skip"
     r"|there(?: is|'s| are| was| were) no|there (?:is|are|was|were)n't|(?:don't|do not) (?:know|have|care|mind)"
     r"|(?:doesn't|does not) matter|leave (?:it|that) (?:out|blank)|rather not|not (?:needed|applicable)|up to you"
     r"|just (?:write|draft)|no (?:particular|specific)|aucune?|rien|n'y en a pas|n'y a pas|sais pas|peu importe"
@@ -62,7 +65,7 @@ inquires = Cue(
     r"|qu'est|que|por que|como|cuando|cual|quien|cuanto\w*)\b|(?:is|are|was|did|does|do you|est-ce)\b).*\?\W*$"
 )
 names_title = Cue(r"\b(?:title|subject|headline|heading|titre|objet|titulo|asunto)\b")
-is_conditional = Cue(r"\b(?:if|only|when|whenever|unless|in case|optional\w*|as needed|si|seulement|solo|cuando)\b")
+is_conditional = Cue(r"\b(?:if|only|when|whenever|unless|in case|as needed|si|seulement|solo|cuando)\b")
 follows_draft = Cue(r"\b(?:after|once|when|apres|une fois|despues)\b.*\b(?:draft\w*|written|brouillon|borrador)\b")
 translates = Cue(r"\b(?:translat|tradui|traduc)|\bin (?:english|french|spanish|german|italian|portuguese|dutch)\b")
 has_more = Cue(r"\b(?:and|also|too|body|text|et|aussi|y|tambien)\b")

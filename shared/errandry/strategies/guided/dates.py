@@ -52,8 +52,8 @@ _HALF_DAY = (
 DATE = "|".join(
     (
         r"\d{4}-\d\d-\d\d|\d{1,2}/\d{1,2}(?:/\d{2,4})?|\d{1,2}\.\d{1,2}\.\d{4}",
-        rf"(?:{_WEEKDAY},? (?:the )?)?(?:{_DAY} (?:of |de )?{_MONTH}|{_MONTH}\.? (?:the )?{_DAY}(?!:\d)){_YEAR}",
-        rf"{_DAY} (?:of )?(?:this|next|the) month",
+        rf"(?:{_WEEKDAY},? )?(?:the )?(?:{_DAY} (?:of |de )?{_MONTH}|{_MONTH}\.? (?:the )?{_DAY}(?!:\d)){_YEAR}",
+        rf"(?:the )?{_DAY} (?:of )?(?:this|next|the) month",
         rf"(?:{_WEEKDAY},? )?(?:the )?\d{{1,2}}(?:st|nd|rd|th)(?! (?:floor|street|st|ave|avenue|birthday|anniv\w+)\b)",
         rf"(?<=\bon )the (?:{_ORDINALS})(?! (?!at|in|from|to|for|and)[a-z])",
         rf"(?:le|el) (?:\d{{1,2}}|1er)(?! (?:de )?{_MONTH}| \w{{5}}|[/.]\d)",

@@ -41,7 +41,7 @@ class Drafter:
         self._problem = situation.repair.problem if situation.repair else None
 
     async def draft(self) -> Finish:
-        """One call writes the title and the text, since small models open with a subject line whatever they are told."""
+        """One call writes title and text, since small models open with a subject line whatever they are told."""
         with ExitStack() as fields:
             opened: list[Write] = []
 

@@ -45,7 +45,7 @@ class Findings:
         """Keeps another slot's value from being found again."""
         for remark in self.remarks if value else ():
             found = re.finditer(rf"(?<!\w){re.escape(value)}(?!\w)", remark.text)
-            self._taken += [Span(remark, *each.span()) for each in found][:1]
+            self._taken += [Span(remark, *each.span()) for each in found][: 1 if value.isdigit() else None]
 
     def has(self, slot: Slot) -> bool:
         return slot.name in self.values or slot.name in self.known

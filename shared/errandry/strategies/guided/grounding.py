@@ -1,5 +1,6 @@
 """Ties a model's answer to the user's own words. What cannot be found there was made up, and does not count."""
 
+import re
 from difflib import SequenceMatcher
 
 from errandry.strategies.guided.findings import Findings, Span
@@ -9,12 +10,13 @@ from errandry.strategies.guided.slots import MEASURED, NUMBERS, PROSE, Slot
 from errandry.strategies.guided.spotting import counted, counts, fits, is_company, is_within, place_side
 from errandry.strategies.guided.words import FILLER, GRAMMAR, Word, stem, stems, word_set, words
 
+_ANSWER_WORDS = 48
 _EVASIONS = word_set("unknown none null na unspecified specified mentioned provided given user")
 
 
 def ground(findings: Findings, slot: Slot, answer: str) -> Span | None:
     """Where the user last said `answer`, if it can be a value of `slot`."""
-    if not stems(answer, GRAMMAR - {"la"}) - _EVASIONS:
+    if not stems(answer, _EVASIONS):
         return None
     for remark in reversed(findings.remarks):
         span = (_measure if slot.kind in MEASURED else _phrase)(findings, slot, remark, answer)
@@ -29,25 +31,28 @@ def _measure(findings: Findings, slot: Slot, remark: Remark, answer: str) -> Spa
         shared = {span: len(stems(span.text, GRAMMAR) & stems(answer, GRAMMAR)) for span in reversed(spans)}
         best = max(shared, key=shared.__getitem__, default=None)
         return best if best and shared[best] else None
-    for span in reversed(spans):
+    number = number_in(answer)
+    for span in (each for each in reversed(spans) if number_in(each.text) == number):
         nouns = counted(span)
         # A count of something else does not do. Across languages the nouns cannot be compared.
         is_foreign = nouns and remark.language == "en" and not counts(slot, nouns) and slot.kind == "count"
         names_nothing = not slot.own - stems("number many count quantity order buy total amount")
-        if number_in(span.text) == number_in(answer) and (not is_foreign or names_nothing or remark.asks_for(slot)):
+        if not is_foreign or names_nothing or remark.asks_for(slot):
             return span
     return None
 
 
 def _phrase(findings: Findings, slot: Slot, remark: Remark, answer: str) -> Span | None:
-    wanted = words(answer)
+    wanted = words(answer)[:_ANSWER_WORDS]
     run = _longest_run(remark, wanted) or _initials(remark, wanted)
     if not run:
         return None
     span = _whole_name(Span(remark, run[0].start, run[-1].end), slot)
     run = _trimmed(findings, remark, [word for word in remark.words if span.start <= word.start < span.end], slot)
     telling = [word for word in run if findings.says_something(word) or _is_acronym(remark, word)]
-    measured = {word for word in telling for each in remark.measures if each.start <= word.start < each.end}
+    if not telling and len(run) > 1 and all(remark.text[word.start].isupper() and word.text in FILLER for word in run):
+        telling = run  # A title may be made of little words alone.
+    measured = [word for word in telling if word.start in remark.measure_at]
     if len(measured) == len(telling) and (not telling or _is_plain_measure(remark, telling, slot)):
         return None
     span = Span(remark, run[0].start, run[-1].end)
@@ -59,8 +64,8 @@ def _phrase(findings: Findings, slot: Slot, remark: Remark, answer: str) -> Span
 
 def _is_plain_measure(remark: Remark, telling: list[Word], slot: Slot) -> bool:
     """A date is not a city. A bare number may be an order's, and a date may be a "period"."""
-    sorts = {each.sort for each in remark.measures if each.start <= telling[0].start < each.end}
-    return slot.kind != "text" or not (remark.asks_for(slot) or (sorts == {"count"} and len(telling[0].text) > 3))
+    is_code = remark.measure_at[telling[0].start].sort == "count" and len(telling[0].text) > 3
+    return slot.kind != "text" or not (remark.asks_for(slot) or is_code)
 
 
 def _longest_run(remark: Remark, wanted: list[Word]) -> list[Word]:
@@ -70,7 +75,7 @@ def _longest_run(remark: Remark, wanted: list[Word]) -> list[Word]:
     )
     block = matcher.find_longest_match()
     run = remark.words[block.a : block.a + block.size]
-    said = {stem(word.text) for word in wanted if word.text not in GRAMMAR}
+    said = {stem(word.text) for word in wanted if word.text not in GRAMMAR} or {stem(word.text) for word in wanted}
     shared = said & {stem(word.text) for word in remark.words}
     return run if len(shared) * 2 >= len(said) else []
 
@@ -83,10 +88,16 @@ def _initials(remark: Remark, wanted: list[Word]) -> list[Word]:
 
 def _whole_name(span: Span, slot: Slot) -> Span:
     if slot.kind not in ("place", "person"):
-        return span
+        sequel = re.match(r" \d{1,2}(?=[.!?]?$)", span.remark.text[span.end : span.end + 8])
+        is_sequel = sequel and span.text[0].isupper()  # As in "Pier 39".
+        return Span(span.remark, span.start, span.end + len(sequel[0])) if sequel and is_sequel else span
     for name in span.remark.names:
         if name.start <= span.start < name.end:
-            return Span(span.remark, span.start, max(span.end, name.end))
+            return Span(
+                span.remark,
+                name.start if span.remark.text[name.start].isdigit() else span.start,
+                max(span.end, name.end),
+            )
     return span
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from errandry.situation import Situation
@@ -49,7 +50,14 @@ def take_in(situation: Situation, memory: Memory, language: str) -> list[Remark]
                 memory.note(entry.text.strip(), _label(situation.task, remark))
     memory.record_calls(situation.history)
     memory.read_up_to = max([memory.read_up_to, 1, *(entry.exchange for entry in situation.history)])
-    return remarks[-_UNREAD_MESSAGES:]
+    return readable(remarks)
+
+
+def readable(remarks: Sequence[Remark]) -> list[Remark]:
+    """The latest remarks, up to what can be read without holding up other turns."""
+    latest = remarks[-_UNREAD_MESSAGES:]
+    sizes = list(accumulate(len(remark.text) for remark in reversed(latest)))
+    return list(latest[sum(size > 2 * READ_CHARACTERS for size in sizes) :])
 
 
 def make_remark(text: str, question: str, language: str, asked: frozenset[str] | None = None) -> Remark:

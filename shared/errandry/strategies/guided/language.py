@@ -6,6 +6,7 @@ from collections import Counter
 from errandry.strategies.guided.words import word_set
 
 _SAMPLE_CHARACTERS = 2000
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-zA-Z]+")
 _COMMON = {
     "en": "the and of to is are was were with for that this it i we you my our have need want please would can will"
     " at on from about what write hello hi thanks they he she be in a an me no do",
@@ -60,14 +61,14 @@ _NAMES = {
 
 def detect(text: str) -> str | None:
     """None when the text does not tell: a name, a date, or a language that is not listed."""
-    text = text[:_SAMPLE_CHARACTERS].lower()
+    text = _NAME.sub("", text[:_SAMPLE_CHARACTERS]).lower()
     if len(re.findall(r"[^\W\d_a-zà-ÿ]", text)) * 2 > len(re.findall("[a-z]", text)):
         return next((code for code, script in _SCRIPTS.items() if re.search(script, text)), None)
     found = set(re.findall(r"[^\W\d_]+", text))
     scores = Counter({code: len(found & common) for code, common in _WORDS.items()})
     scores.update(code for code, letters in _LETTERS.items() if re.search(letters, text))
     (best, score), (_, runner_up) = scores.most_common(2)
-    # One common word alone may be part of a name, as in "Los Angeles".
+    # The answer is kept for the whole conversation, so one word is not enough.
     return best if score > runner_up and score >= 2 else None
 
 

@@ -6,9 +6,12 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError
 
 from errandry.situation import Entry
+from errandry.strategies.guided.slots import Slot
 from errandry.strategies.guided.words import shortened
 
 _KEY = "guided"
+_ASKS_PER_FACT = 2
+_FACTS_PER_QUESTION = 4
 _NOTES = 40
 _NOTE_CHARACTERS = 60_000
 _RESULT_CHARACTERS = 8000
@@ -67,6 +70,22 @@ class Memory(BaseModel):
                 call.proposed = earlier.proposed if earlier else arguments
                 call.status, call.result = entry.status or "succeeded", shortened(entry.text, _RESULT_CHARACTERS)
             self.calls[entry.call.name] = call
+
+    def askable(self, missing: Sequence[Slot]) -> list[Slot]:
+        """A paragraph is asked for alone, since it often holds the rest. So is a fact that was asked for before."""
+        open_slots = (slot for slot in missing if slot.name not in self.declined)
+        slots = [slot for slot in open_slots if self.times_asked.get(slot.name, 0) < _ASKS_PER_FACT]
+        if passages := [slot for slot in slots if slot.kind == "passage"]:
+            return passages[:1]
+        return slots[:1] if slots and slots[0].name in self.times_asked else slots[:_FACTS_PER_QUESTION]
+
+    def record_question(self, slots: Sequence[Slot], is_in_vain: bool) -> bool:
+        """Says whether it repeats one that got no answer."""
+        self.waiting_for = [slot.name for slot in slots]
+        is_repeated = is_in_vain and slots[0].name in self.times_asked
+        for name in self.waiting_for:
+            self.times_asked[name] = self.times_asked.get(name, 1) + is_repeated
+        return is_repeated
 
     @property
     def last_call(self) -> tuple[str, Call] | None:

@@ -21,6 +21,7 @@ _PHRASES = {
         "Pardon, je n'ai pas saisi {}. Pouvez-vous me donner seulement cela ?",
         "Perdone, no he entendido {}. ¿Puede darme solo ese dato?",
     ),
+    "refused": ('{} does not take "{}".', "{} n'accepte pas « {} ».", "{} no acepta «{}»."),
     "stuck": (
         "I can't use {} until I know {}. Send it whenever you have it, or tell me to go on without the tool.",
         "Je ne peux pas utiliser {} sans connaître {}. Envoyez-le quand vous l'aurez, ou dites-moi de continuer sans.",

@@ -7,9 +7,10 @@ do not exist, and go round in circles.
 import re
 from collections.abc import Callable
 
-from errandry.strategies.guided.words import FILLER, fold, word_set, words
+from errandry.strategies.guided.words import FILLER, fold, vocabulary, word_set, words
 
 _HELD_CHARACTERS = 600
+_GAP_CHARACTERS = 80
 _REPEATS = 3
 _BOUNDARY = re.compile(r"\n|(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?<!\bDr)(?<!\d)[.!?][\"”)]?(?= )|[。！？]")
 _LINE_END = re.compile(r"(?<=\S)[ \t]*\n")
@@ -47,7 +48,7 @@ class Polisher:
     def __init__(self, write: Callable[[str], None], sources: str, author: str | None, mark: bool) -> None:
         self._write = write
         self._sources = fold(sources)
-        self._known = {word.text for word in words(sources)}
+        self._known = vocabulary(sources)
         self._names = _proper_nouns(sources) if mark else None
         self._author = author
         self._held = ""
@@ -85,7 +86,7 @@ class Polisher:
         cleaned = self._cleaned(core)
         self._has_dropped = not cleaned
         if cleaned:
-            gap = re.sub(r"[ \t]*\n(?:[ \t]*\n)+", "\n\n", self._gap) if self.text else ""
+            gap = re.sub(r"(?s).*\n.*\n", "\n\n", self._gap[-_GAP_CHARACTERS:]) if self.text else ""
             self._write(gap + cleaned)
             self.text, self._gap = self.text + gap + cleaned, ""
         self._gap += piece[len(piece.rstrip()) :]

@@ -2,6 +2,7 @@
 that they are there: having a model copy them out would cost as much as the draft."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from errandry.strategies.guided import cues
@@ -23,6 +24,7 @@ _SIGNS: dict[Kind, str] = {
     r"|\w+(?:erai|erons|era|eront|rrai)|vais|allons|vont|dois|doit|devons|prochaines? etapes?"
     r"|voy a|vamos a|van? a|\w{3,}(?:are|aremos|ara)|tengo que|(?:proximos?|siguientes?) pasos?)(?!\w)",
 }
+_LOOK_AHEAD = 8
 _NATIVE_ENDINGS = re.compile(r"(?:era|are|ara)$")
 _DUE = re.compile(r"\b(?:by|before|avant|d ici|antes del?|para)(?: the| le| el)?$")
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+")
@@ -61,10 +63,11 @@ def _stated(findings: Findings, slot: Slot, remark: Remark) -> Span | None:
         for sign in re.finditer(_SIGNS[slot.kind], remark.folded[start:end]):
             if remark.language == "en" and _NATIVE_ENDINGS.search(sign[0]) and " " not in sign[0]:
                 continue  # "Camera" and "software" end like verbs in the future.
-            following = [word for word in telling if start + sign.end() <= word.start < end]
+            first = bisect_left(telling, start + sign.end(), key=lambda word: word.start)
+            following = [word for word in telling[first : first + _LOOK_AHEAD] if word.start < end]
             if any(not _is_date(remark, word.start) for word in following) or (following and slot.kind == "plan"):
                 return Span(remark, following[0].start if slot.kind == "topic" else start, end)
-        dates = (each for each in remark.measures if each.sort == "date" and start <= each.start < end)
+        dates = {each for at in range(start, end) if (each := remark.measure_at.get(at)) and each.sort == "date"}
         if slot.kind == "plan" and any(_DUE.search(remark.before(each.start)) for each in dates):
             return Span(remark, start, end)
     plain = sum(word.start not in marked for word in telling)
@@ -76,7 +79,7 @@ def _stated(findings: Findings, slot: Slot, remark: Remark) -> Span | None:
 
 
 def _is_date(remark: Remark, position: int) -> bool:
-    return any(each.start <= position < each.end for each in remark.measures if each.sort in ("date", "time"))
+    return position in remark.measure_at and remark.measure_at[position].sort in ("date", "time")
 
 
 def _sentences(remark: Remark) -> Iterator[tuple[int, int]]:

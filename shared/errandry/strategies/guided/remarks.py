@@ -21,6 +21,7 @@ _OPENERS = FILLER | word_set(
     "met saw call called spoke talked visited visit meeting book leaving flying email ask dear"
 )
 _CURRENCY = r"[$€£¥]|(?:dollars?|bucks|euros?|pounds?|usd|eur|gbp|chf|dolares|pesos)\b"
+_STREET = r" (?:\w+ ){1,3}(?:street|st|road|rd|avenue|ave|boulevard|blvd|lane|drive|square)\b"
 _ALONE = r"(?:just|only) (?:for )?(?:me|myself)|myself"
 _ASKS = {
     "date": r"when|date|day",
@@ -73,17 +74,24 @@ class Remark:
         return [Mention(cast(Sort, each.lastgroup), *each.span()) for each in found]
 
     @cached_property
+    def measure_at(self) -> dict[int, Mention]:
+        return {position: each for each in self.measures for position in range(each.start, each.end)}
+
+    @cached_property
     def names(self) -> list[Mention]:
         """Runs of capitalised words, with what joins them: "Portland, OR", "Crumb & Co", "Rio de Janeiro"."""
         runs: list[Mention] = []
         for word in self._capitalised() if self.language in LANGUAGES else ():
             gap = self.text[runs[-1].end : word.start] if runs else ""
             if re.fullmatch(r"[ .-]|'s |['’]| (?:&|de|del|da|upon) ", gap) or (
-                gap == ", " and re.match(r"\w+ ?(?:$|[.,?!]|(?!and |et |y )[a-z])", self.text[word.start :])
+                gap == ", "
+                and re.match(r"\w+ ?(?:$|[.,?!]|(?!and |et |y )[a-z])", self.text[word.start : word.end + 8])
             ):
                 runs[-1] = Mention("name", runs[-1].start, word.end)
             else:
-                runs.append(Mention("name", word.start, word.end))
+                house = re.search(r"\b\d+ $", self.text[max(word.start - 8, 0) : word.start])
+                is_address = house and re.match(_STREET, self.folded[word.start - 1 : word.start + 80])
+                runs.append(Mention("name", word.start - (len(house[0]) if house and is_address else 0), word.end))
         return runs
 
     def before(self, position: int) -> str:
@@ -110,7 +118,7 @@ class Remark:
     def _capitalised(self) -> Iterator[Word]:
         for word in self.words:
             spelled = self.text[word.start : word.end]
-            if not spelled[0].isupper() or any(each.start <= word.start < each.end for each in self.measures):
+            if not spelled[0].isupper() or word.start in self.measure_at:
                 continue
             ordinary = word.text in _OPENERS and (len(spelled) == 1 or self.opens_sentence(word.start))
             if not ordinary or (spelled.isupper() and len(spelled) > 1 and word.text != "ok"):
@@ -124,5 +132,5 @@ def _measure_pattern(language: str) -> re.Pattern[str]:
         rf"(?<![\w#@/-])(?<!\d[.,:])(?:(?P<date>{dates.DATE})|(?P<time>{dates.TIME})"
         rf"|(?P<money>[$€£¥] ?{number}k?|{number}k? ?(?:{_CURRENCY})|\d+k)"
         rf"|(?P<percent>{number} ?(?:%|percent|per cent|pour ?cent|por ciento))"
-        rf"|(?P<count>{number}(?![-.]?\d)|{_ALONE}))(?![\w@])"
+        rf"|(?P<count>{number}(?![-.]?\d|{_STREET})|{_ALONE}))(?![\w@])"
     )

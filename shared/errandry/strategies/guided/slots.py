@@ -24,6 +24,7 @@ PROSE: frozenset[Kind] = frozenset({"topic", "plan", "decision", "passage"})
 _OPENINGS: dict[Kind, str] = {
     "moment": "when|quand|cuando|(?:date|day|jour|fecha) (?:and|et|y) (?:time|heure|hora)",
     "count": r"how many|combien de|cuant[oa]s|(?:\w+ )?number of (?!the |this )\w+|n(?:ombre|umero) de \w+s|num",
+    "switch": r"(?:boolean|flag|yes or no|true if)|whether(?! .* or (?!not))",
     "money": "how much",
     "place": "where",
     "person": r"who(?! .*\bfor$)",
@@ -87,7 +88,10 @@ def make_slot(name: str, description: str, schema: Mapping[str, Any] | None = No
     texts = (fold(label), fold(description))
     side = next((side for text in texts for side, cue in _SIDES.items() if re.search(cue, text)), None)
     own = stems(f"{label} {_without_examples(description)}")
-    return Slot(name, description, _kind(*texts, schema), side, own, schema)
+    kind = _kind(*texts, schema)
+    if kind == "count" and re.search(r"(?:[eo]rs|[ae]nts|ees)\b", label):
+        own |= {"people"}  # Riders, visitors and students are all people.
+    return Slot(name, description, kind, side, own, schema)
 
 
 def _kind(label: str, description: str, schema: Mapping[str, Any]) -> Kind:

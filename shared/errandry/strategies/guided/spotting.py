@@ -16,6 +16,7 @@ _PEOPLE = stems(
     "people person guests adults passengers travelers travellers tickets seats attendees diners friends party group"
     " personnes billets convives personas amigos entradas"
 )
+_DAYS = stems("days nights jours nuits dias noches")
 _WITHDRAWN = re.compile(r"\b(?:not|instead of|rather than|pas|au lieu de|en vez de|en lugar de)(?: on| at| in| the)?$")
 _DATE_SIDES: dict[Side, str] = {
     "end": r"\b(?:to(?: the)?$|(?:till?|until|up ?to|through|return\w*|back|drop\w*|check\w* ?out|end\w*|by|before|due"
@@ -28,6 +29,12 @@ _PLACE_SIDES: dict[Side, str] = {
 }
 _WITHIN = re.compile(r"\b(?:(?<!interested )in|near|around|close to|en)(?: the)?$")
 _COMPANY = re.compile(r"(?:\b(?:met|with|saw|called|to|for|vu|rencontre|avec|pour|con|para|a)|w/)(?: my| our| the)?$")
+_COST = re.compile(r"\b(?:c[ao]mes? to|costs?|paid|spent|split|owes?|paye|coute|pague|costo)(?: me| us| about)?$")
+_MET = re.compile(
+    r"\b(?:met|saw|vu|rencontre|(?:met|meeting|call|spoke|talked|chat|coffee|lunch|visit) (?:with|w/)"
+    r"|(?:reunion|rendez vous|reuni|hable) (?:avec|con))$"
+)
+_FIRST_NAMES = 8
 _SURE = 2
 
 
@@ -38,14 +45,14 @@ def spot(findings: Findings) -> None:
                 _spot_choice(findings, slot, remark)
             elif slot.kind == "switch":
                 _spot_switch(findings, slot, remark)
+        _spot_people(findings, remark)
         for mention in (*remark.measures, *remark.names) if remark.is_brief else ():
             span = Span(remark, mention.start, mention.end)
             if findings.is_taken(span) or _WITHDRAWN.search(remark.before(mention.start)):
                 continue
             scores = [(_score(findings, slot, mention, span), slot) for slot in findings.slots if fits(slot, mention)]
-            score, slot = max(scores, key=lambda pair: pair[0], default=(0, None))
-            if slot and score >= _SURE:
-                _take(findings, slot, mention, span)
+            if sure := [pair for pair in scores if pair[0] >= _SURE]:
+                _take(findings, max(sure, key=lambda pair: pair[0])[1], mention, span)
 
 
 def fits(slot: Slot, mention: Mention) -> bool:
@@ -84,7 +91,7 @@ def counted(span: Span) -> frozenset[str]:
 def counts(slot: Slot, nouns: frozenset[str]) -> bool:
     """A "bed" is as good as "bedrooms", and "people" as good as "seats"."""
     alike = any(noun.startswith(own) or own.startswith(noun) for noun in nouns for own in slot.own if len(noun) > 2)
-    return alike or bool(nouns & _PEOPLE and slot.own & _PEOPLE)
+    return alike or any(nouns & group and slot.own & group for group in (_PEOPLE, _DAYS))
 
 
 def _score(findings: Findings, slot: Slot, mention: Mention, span: Span) -> float:
@@ -98,20 +105,25 @@ def _score(findings: Findings, slot: Slot, mention: Mention, span: Span) -> floa
     elif slot.kind in NUMBERS:
         evidence = _number_evidence(findings, slot, mention, span)
     else:
-        evidence = _date_evidence(findings, slot, span)
+        evidence = _date_evidence(findings, slot, mention, remark)
     is_named = bool(_telling(findings, slot) & stems(remark.question))
     return evidence and evidence + (0.6 + 0.3 * is_named) * remark.asks_for(slot) + 0.3 * (not findings.has(slot))
 
 
-def _date_evidence(findings: Findings, slot: Slot, span: Span) -> float:
-    before = span.remark.before(span.start)
-    if cues.corrects(span.remark.text):
+def _date_side(remark: Remark, mention: Mention) -> Side | None:
+    before = remark.before(mention.start)
+    if cues.corrects(remark.text):
         before = before.removesuffix(" the").removesuffix(" to")  # "Move it to Friday" names no side.
     ends = {side: found.end() for side, cue in _DATE_SIDES.items() for found in re.finditer(cue, before)}
-    side = max(ends, key=ends.__getitem__, default=None)
-    if side and slot.side:
+    return max(ends, key=ends.__getitem__, default=None)
+
+
+def _date_evidence(findings: Findings, slot: Slot, mention: Mention, remark: Remark) -> float:
+    if slot.side and (side := _date_side(remark, mention)):
         return 4 if side == slot.side else 0
-    if _telling(findings, slot) & stems(before):
+    if slot.side and any(_date_side(remark, other) == slot.side for other in remark.measures if fits(slot, other)):
+        return 0
+    if _telling(findings, slot) & stems(remark.before(mention.start)):
         return 3
     paired = any(other.kind == slot.kind and other is not slot for other in findings.slots)
     return 1.5 if slot.side == "end" and not paired else _SURE
@@ -128,6 +140,8 @@ def _number_evidence(findings: Findings, slot: Slot, mention: Mention, span: Spa
     before = remark.before(span.start).split()
     if slot.kind == "count" and re.search(r"[.,]\d\d?$", span.text) and slot.schema.get("type") != "number":
         return 0
+    if slot.kind == "money" and (re.search(r"\d[.,]\d\d$", span.text) or _COST.search(" ".join(before))):
+        return 3
     is_one = fold(span.text) in ("one", "un", "une", "una", "single", "couple")
     if (
         before
@@ -173,6 +187,21 @@ def _take(findings: Findings, slot: Slot, mention: Mention, span: Span) -> None:
     findings.take(slot, span, ", ".join([*kept, span.text] if mention.sort == "time" else [span.text, *kept]))
 
 
+def _spot_people(findings: Findings, remark: Remark) -> None:
+    """Whoever the user met is the person whose name is wanted, unless several slots want a name."""
+    named = [slot for slot in findings.slots if "name" in slot.own or slot.kind == "person"]
+    if len(named) != 1 or named[0].kind != "person" or findings.has(named[0]) or cues.corrects(remark.text):
+        return
+    start = end = 0
+    for name in remark.names[:_FIRST_NAMES]:
+        if end and re.fullmatch(r",? (?:and |et |y )?", remark.text[end : name.start]):
+            end = name.end
+        elif not end and _MET.search(remark.before(name.start)):
+            start, end = name.start, name.end
+    if end:
+        findings.take(named[0], Span(remark, start, end))
+
+
 def _spot_choice(findings: Findings, slot: Slot, remark: Remark) -> None:
     named = []
     for choice in slot.choices:
@@ -196,5 +225,7 @@ def _spot_switch(findings: Findings, slot: Slot, remark: Remark) -> None:
             denied = re.search(r"\b(?:no|not|non|t|without|sans|pas|sin)(?: \w+){0,2}$", remark.before(word.start))
             findings.take(slot, Span(remark, word.start, word.end), "no" if denied else "yes")
             return
-    if remark.asks_for(slot) and (cues.agrees(remark.text) or cues.refuses(remark.text)):
-        findings.take(slot, Span(remark, 0, remark.words[0].end), "no" if cues.refuses(remark.text) else "yes")
+    clauses = re.finditer(r"(?:^|[,.;] (?:and |but )?)([^,.;]+)", remark.text) if remark.asks_for(slot) else ()
+    if clause := next((each for each in clauses if cues.agrees(each[1]) or cues.refuses(each[1])), None):
+        span = Span(remark, clause.start(1), clause.start(1) + len(clause[1].split()[0]))
+        findings.take(slot, span, "no" if cues.refuses(clause[1]) else "yes")

@@ -19,6 +19,8 @@ _EXPLICIT = (
 def swap_in(text: str, instruction: Remark) -> tuple[str, str] | None:
     """What to replace and with what, if the instruction asks for that alone and `text` leaves no doubt."""
     said = instruction.text.strip().rstrip(".!")
+    if not instruction.is_brief:
+        return None
     for pattern in _EXPLICIT:
         if found := re.fullmatch(rf"(?i)(?:(?:please|sorry|actually|no),? )?{pattern}", said):
             old, new = (found[name].strip("\"'“”«» ") for name in ("old", "new"))

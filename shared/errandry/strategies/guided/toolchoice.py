@@ -21,6 +21,10 @@ class Tools:
         self.signatures = {tool.name: signature(tool, facts) for tool in situation.tools}
         self.usages = {tool.name: usages.get(tool.name) or tool.description for tool in situation.tools}
 
+    @property
+    def last_used(self) -> Signature | None:
+        return self.signatures.get(next(reversed(self._memory.calls), ""))
+
     async def before_draft(self) -> Signature | None:
         """A task lists a tool because it needs it, unless its usage names a condition or another tool has run."""
         unused = [name for name in self.signatures if name not in self._memory.calls and not self.needs_draft(name)]

@@ -59,6 +59,10 @@ def words(text: str) -> list[Word]:
     return [Word(found[0], found.start(), found.end()) for found in _WORD.finditer(fold(text))]
 
 
+def vocabulary(text: str) -> set[str]:
+    return set(_WORD.findall(fold(text)))
+
+
 def spelled_out(name: str) -> str:
     """`pickupDate` and `pickup_date` as words."""
     return " ".join(_WORD.findall(_CAMEL.sub(" ", name))).lower()
@@ -69,7 +73,7 @@ def stem(word: str) -> str:
 
 
 def stems(text: str, without: frozenset[str] = FILLER) -> frozenset[str]:
-    return frozenset(stem(word) for word in _WORD.findall(fold(text)) if word not in without)
+    return frozenset(stem(word) for word in vocabulary(text) if word not in without)
 
 
 def shortened(text: str, characters: int) -> str:
