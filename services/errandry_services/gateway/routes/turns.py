@@ -4,7 +4,7 @@ import time
 from typing import Annotated, Literal
 
 import orjson
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 
 from errandry import resources
 from errandry.cursors import Cursor
@@ -39,13 +39,14 @@ async def list_turns(
 @router.get("/turns/{turn_id}", response_model=resources.Turn)
 async def get_turn(
     caller: Reader,
+    request: Request,
     turn_id: str,
     wait: Annotated[float, Query(ge=0, description=f"Seconds to wait for its end, {LONGEST_WAIT_S} at most.")] = 0,
 ) -> Response:
     """With `wait`, it answers once the turn has ended or the time is up."""
     turn = await _read(caller, turn_id)
     if wait and not turn["ended_at"]:
-        turn = await _ended(caller, turn, time.monotonic() + min(wait, LONGEST_WAIT_S))
+        turn = await _ended(caller, request, turn, time.monotonic() + min(wait, LONGEST_WAIT_S))
     return answer(turn)
 
 
@@ -77,13 +78,15 @@ async def _read(caller: Caller, turn_id: str) -> Json:
     return turn
 
 
-async def _ended(caller: Caller, turn: Json, deadline: float) -> Json:
+async def _ended(caller: Caller, request: Request, turn: Json, deadline: float) -> Json:
     """Reads the turn again when some turn of its conversation ends, and now and then in case that was missed."""
     past_all_events = Cursor(turn["conversation_id"], sequence=2**31)
     with caller.gateway.watches.watch(caller.holder, past_all_events) as watch:
         poll_at = time.monotonic() + _POLL_S
         while not turn["ended_at"] and not watch.closed and (now := time.monotonic()) < deadline:
             await watch.inbox.wait(min(poll_at, deadline) - now)
+            if time.monotonic() >= poll_at and await request.is_disconnected():
+                break
             ended = any(orjson.loads(message)["type"] in TERMINAL_TYPES for message in watch.inbox.take())
             if ended or watch.inbox.stale or time.monotonic() >= min(poll_at, deadline):
                 watch.inbox.stale, poll_at = False, time.monotonic() + _POLL_S
