@@ -69,6 +69,17 @@ def test_a_form_starts_a_draft_that_streams_on_through_a_reload(stack, api, page
     assert stored["user"]["timezone"] == "Europe/Paris"
 
 
+def test_another_language_relabels_the_form_and_keeps_what_was_typed(api, page, visit):
+    visit("tasks/follow_up_email")
+    page.get_by_label("Your notes from the meeting").fill("Bonjour")
+    page.get_by_label("Language").select_option("fr")
+    expect(page.get_by_label("Vos notes de réunion")).to_have_value("Bonjour")
+    press(page, "Skip the form and chat")
+    expect(page.get_by_role("log")).to_be_visible()
+    stored = api.get(f"/v1/conversations/{conversation_id(page)}")
+    assert (stored["user"]["language"], stored["inputs"], stored["active_turn_id"]) == ("fr", {}, None)
+
+
 def test_waiting_a_reset_a_stop_a_failure_and_its_retry_are_shown(stack, api, page, visit, add_task):
     visit(f"chat/{api.conversation(add_task())}")
     log = page.get_by_role("log")
@@ -235,7 +246,7 @@ def test_a_trees_path_on_a_narrow_screen_by_keyboard_alone(stack, page, visit):
     )
 
 
-def test_a_lost_answer_and_a_lost_stream_lose_and_repeat_nothing(stack, api, page, visit, add_task):
+def test_a_lost_answer_a_lost_stream_and_a_hidden_tab_lose_and_repeat_nothing(stack, api, page, visit, add_task):
     ask, first, second = trigger(), Gate(), Gate()
     stack.model.on(ask, Reply("<execution><draft>One", first, " two", second, " three</draft></execution>"))
     conversation = api.conversation(add_task())
@@ -257,6 +268,16 @@ def test_a_lost_answer_and_a_lost_stream_lose_and_repeat_nothing(stack, api, pag
     page.unroute("**/events")
     expect(draft_text(page)).to_have_text("One two")
     expect(page.get_by_text("Reconnecting")).to_have_count(0)
+
+    hide = """value => {
+        Object.defineProperty(document, "hidden", {value, configurable: true});
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/events")):
+        page.evaluate(hide, True)
+    second.open()
+    page.evaluate(hide, False)
+    expect(draft_text(page)).to_have_text("One two three")
     assert len(api.get("/v1/turns", conversation_id=conversation)["items"]) == 1
 
     api.http.delete(f"/v1/conversations/{conversation}")

@@ -26,6 +26,9 @@ export function setText(node, text) {
   else if (text.length > shown.length) shown.appendData(text.slice(shown.length));
 }
 
+/** Whether a node is scrolled to within a line or two of its end. */
+export const isAtEnd = (node) => node.scrollHeight - node.scrollTop - node.clientHeight < 40;
+
 /**
  * Gives a function that makes `parent` hold a list of `{key, build, update?}`.
  * A node is built once per key and then left in place, so what was typed in it, and its focus, stay.

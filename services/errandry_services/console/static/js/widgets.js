@@ -27,7 +27,10 @@ export const heading = (title, ...extras) =>
 export const alertLine = (text) => el("p.alert", { role: "alert" }, text);
 
 export const facts = (pairs) =>
-  el("dl.facts", pairs.map(([name, value]) => value && el("div", el("dt", name), el("dd", { dir: "auto" }, value))));
+  el(
+    "dl.facts",
+    pairs.map(([name, value]) => value && el("div", el("dt", name), el("dd", { dir: "auto" }, value))),
+  );
 
 let fields = 0;
 

@@ -10,7 +10,10 @@ export async function approvalsView() {
   const list = (status, nothing) => listing({ path: "approvals", query: () => ({ status }), row, nothing });
   const [pending, unknown] = await Promise.all([
     list("pending", empty("Nothing to decide", "A tool call that needs consent shows up here.")),
-    list("unknown", empty("Nothing to settle", "A call that crashed or timed out, and may have happened, shows up here.")),
+    list(
+      "unknown",
+      empty("Nothing to settle", "A call that crashed or timed out, and may have happened, shows up here."),
+    ),
   ]);
   const refresh = () => [pending, unknown].forEach(({ reload }) => reload());
   return el(
@@ -26,10 +29,18 @@ export async function approvalsView() {
 
 function row(approval) {
   const place = el("div");
-  const show = (current) => fill(place, approvalCard(current, (changed) => show(changed).firstChild.focus()));
+  const show = (current) =>
+    fill(
+      place,
+      approvalCard(current, (changed) => show(changed).firstChild.focus()),
+    );
   return el(
     "article.card.stack",
-    el("div.row.spread", el("span", "Conversation ", conversationLink(approval.conversation_id)), el("small", moment(approval.created_at))),
+    el(
+      "div.row.spread",
+      el("span", "Conversation ", conversationLink(approval.conversation_id)),
+      el("small", moment(approval.created_at)),
+    ),
     prose(approval.explanation),
     show(approval),
   );

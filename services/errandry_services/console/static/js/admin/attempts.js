@@ -15,7 +15,13 @@ export function attemptsPanel(turnId) {
     const attempts = await all(`turns/${turnId}/attempts`);
     fill(body, attempts.length ? attempts.map(attemptSection) : el("p.muted", NONE));
   });
-  const panel = el("details", { ontoggle: () => panel.open && read() }, el("summary", "Prompt and raw reply"), alert, body);
+  const panel = el(
+    "details",
+    { ontoggle: () => panel.open && read() },
+    el("summary", "Prompt and raw reply"),
+    alert,
+    body,
+  );
   return panel;
 }
 
@@ -36,9 +42,10 @@ function attemptSection({ number, model, calls, reply, error }) {
 function callBlocks({ messages = [], prompt, reply, finish, seconds }, title) {
   return [
     el("small", [title, duration(seconds * 1000), finish && `finish: ${finish}`].filter(Boolean).join(" · ")),
-    messages.map(({ role, content, ...rest }) =>
-      block(role, [content, Object.keys(rest).length > 0 && rest].filter(Boolean).map(asText).join("\n")),
-    ),
+    messages.map(({ role, content, ...rest }) => [
+      content && block(role, asText(content)),
+      Object.entries(rest).map(([name, value]) => block(`${role}: ${name}`, asText(value))),
+    ]),
     prompt && block("prompt", prompt),
     reply && block("raw reply", reply),
   ];

@@ -11,7 +11,13 @@ const COLUMNS = ["Conversation", "Task", "User", "External id", "Last change"];
 export async function conversationsView() {
   const filters = Object.keys(FILTERS).map((name) => [name, el("input", { type: "search" })]);
   const list = el("tbody");
-  const head = el("thead", el("tr", COLUMNS.map((name) => el("th", { scope: "col" }, name))));
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      COLUMNS.map((name) => el("th", { scope: "col" }, name)),
+    ),
+  );
   const { node, reload } = await listing({
     path: "conversations",
     query: () => Object.fromEntries(filters.map(([name, input]) => [name, input.value.trim()])),
@@ -31,5 +37,8 @@ export async function conversationsView() {
 
 function row({ id, task, user, external_id, updated_at }) {
   const cells = [conversationLink(id), task, user.name ?? user.id ?? "–", external_id ?? "–", moment(updated_at)];
-  return el("tr", cells.map((cell) => el("td", cell)));
+  return el(
+    "tr",
+    cells.map((cell) => el("td", cell)),
+  );
 }

@@ -39,7 +39,11 @@ function row({ id, conversation_id, error, retried_by, ended_at }, signal) {
     "article.card.stack",
     el(
       "div.row.spread",
-      el("div.row", el("h2", el("code", error.code)), el("small", "in ", conversationLink(conversation_id), " · ", moment(ended_at))),
+      el(
+        "div.row",
+        el("h2", el("code", error.code)),
+        el("small", "in ", conversationLink(conversation_id), " · ", moment(ended_at)),
+      ),
       fill(outcome, retried_by ? badge("retried") : button("Retry", handler(alert, retry))),
     ),
     prose(error.detail),

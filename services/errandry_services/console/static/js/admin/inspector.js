@@ -19,12 +19,21 @@ export async function inspectorView({ name: id }) {
     ]);
     const asked = new Map(messages.filter(({ role }) => role === "user").map((message) => [message.turn_id, message]));
     const cards = turns.reverse().map((turn, place) => turnCard(turn, `Turn ${place + 1}`, asked.get(turn.id)));
-    fill(body, summary(record), cards.length ? cards : empty("No turns", "Nothing has been sent to this conversation."));
+    fill(
+      body,
+      summary(record),
+      cards.length ? cards : empty("No turns", "Nothing has been sent to this conversation."),
+    );
   }
 
   await read();
   const open = el("a", { href: `#/chat/${id}` }, "Open in the playground");
-  return el("div.page", heading(`Conversation ${shortId(id)}`, open, button("Refresh", handler(alert, read))), alert, body);
+  return el(
+    "div.page",
+    heading(`Conversation ${shortId(id)}`, open, button("Refresh", handler(alert, read))),
+    alert,
+    body,
+  );
 }
 
 function summary(record) {

@@ -10,7 +10,10 @@ const PAGE = 25;
 /** `row` builds an item's node, `frame` puts the list of them in place, and `nothing` is shown when there is none. */
 export async function listing({ path, query, row, nothing, list = el("div.stack"), frame = list }) {
   const alert = alertLine();
-  const more = button("Show more", handler(alert, () => read(next)));
+  const more = button(
+    "Show more",
+    handler(alert, () => read(next)),
+  );
   let next;
   let latest;
 

@@ -45,9 +45,17 @@ function picture({ ready, stores, workers, backlog }) {
     : ["Start ", missing.map((role, place) => [place > 0 && ", ", el("code", `errandry worker ${role}`)]), "."];
   return el(
     "div.stack.loose",
-    ready ? el("p.success", "Ready. Both stores answer, and every role has a worker.") : el("p.warning", "Not ready. ", cause),
-    group("Backlog", tile("Queued turns of this tenant", stores.postgres ? backlog.toLocaleString() : "–", true)),
-    group("Workers", Object.entries(workers).map(([role, count]) => tile(role, stores.postgres ? String(count) : "–", count > 0))),
-    group("Stores", Object.entries(stores).map(([store, up]) => tile(words(store), up ? "up" : "down", up))),
+    ready
+      ? el("p.success", "Ready. Both stores answer, and every role has a worker.")
+      : el("p.warning", "Not ready. ", cause),
+    group("Backlog", tile("This tenant's queued turns", stores.postgres ? backlog.toLocaleString() : "–", true)),
+    group(
+      "Workers",
+      Object.entries(workers).map(([role, count]) => tile(role, stores.postgres ? String(count) : "–", count > 0)),
+    ),
+    group(
+      "Stores",
+      Object.entries(stores).map(([store, up]) => tile(words(store), up ? "up" : "down", up)),
+    ),
   );
 }

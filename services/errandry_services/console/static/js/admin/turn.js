@@ -10,13 +10,20 @@ export function turnCard(turn, title, asked) {
   return el(
     "article.card.stack",
     { "aria-label": title },
-    el("div.row.spread", el("div.row", el("h2", title), badge(turn.status), turn.outcome && badge(turn.outcome)), el("small", moment(turn.created_at))),
+    el(
+      "div.row.spread",
+      el("div.row", el("h2", title), badge(turn.status), turn.outcome && badge(turn.outcome)),
+      el("small", moment(turn.created_at)),
+    ),
     facts([
       ["User", asked && (asked.text || `Action: ${asked.action}`)],
       ["Cause", !asked && (turn.retry_of ? "A retry" : "A decision on a tool call")],
       ["Assistant", turn.message ?? turn.partial?.message],
       ["Draft", draft && [`Version ${draft.version}`, draft.title && `: ${draft.title}`]],
-      ["Call", approval && [el("code", `${approval.tool} ${JSON.stringify(approval.arguments)}`), " ", badge(approval.status)]],
+      [
+        "Call",
+        approval && [el("code", `${approval.tool} ${JSON.stringify(approval.arguments)}`), " ", badge(approval.status)],
+      ],
       ["Error", error && [el("code", error.code), ` ${error.detail}`]],
     ]),
     timing(turn),
@@ -33,5 +40,8 @@ function timing({ created_at, started_at, first_token_at, ended_at, usage, model
     ["Attempts", String(attempt)],
     ["Model", model ?? "–"],
   ];
-  return el("dl.figures", figures.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
+  return el(
+    "dl.figures",
+    figures.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+  );
 }

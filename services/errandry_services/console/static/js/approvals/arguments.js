@@ -27,7 +27,11 @@ function editor(name, schema, value, required) {
   const types = [schema, ...(schema.anyOf ?? [])].flatMap((option) => option.type);
   const isText = !choices && (value == null ? types.includes("string") : typeof value === "string");
   const shown = value === undefined ? "" : choices ? JSON.stringify(value) : asText(value);
-  const control = choices ? choiceControl(choices, value, shown, required) : textArea(shown, { spellcheck: "false" });
+  // For browsers that do not fit a text area to its content.
+  const rows = shown.split("\n").reduce((sum, line) => sum + 1 + Math.floor(line.length / (2 * SHORT_CHARS)), 0);
+  const control = choices
+    ? choiceControl(choices, value, shown, required)
+    : textArea(shown, { rows, spellcheck: "false" });
   // Controls rewrite line ends, so an argument that was not touched is sent as it came.
   const untouched = control.value;
   const changed = () => control.value !== untouched;
@@ -42,7 +46,7 @@ function editor(name, schema, value, required) {
     }
   }
 
-  const hint = [schema.description, !required && "(optional)"].filter(Boolean).join(" ");
+  const hint = [schema.description, !required && value === undefined && "(optional)"].filter(Boolean).join(" ");
   const node = field(name, control, hint);
   node.classList.toggle("wide", shown.length > SHORT_CHARS);
   return { name, node, changed, read };

@@ -18,8 +18,8 @@ export function approvalCard(approval, onChange) {
   const { status, tool, run_by } = approval;
   const awaitsResult = status === "unknown" || (run_by === "caller" && ["approved", "running"].includes(status));
   return el(
-    `section.approval.stack${status === "pending" || awaitsResult ? ".open" : ""}`,
-    { "aria-label": `Call to ${tool}`, tabindex: -1 },
+    `div.approval.stack${status === "pending" || awaitsResult ? ".open" : ""}`,
+    { role: "group", "aria-label": `Call to ${tool}`, tabindex: -1 },
     el("div.row.spread", el("code.tool", tool), badge(status)),
     status === "pending" ? decisionForm(approval, onChange) : record(approval),
     awaitsResult && resultForm(approval, onChange),

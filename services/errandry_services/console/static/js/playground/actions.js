@@ -28,7 +28,9 @@ export function actionBar(conversation) {
 
   const actions = conversation.task.actions.filter(({ name }) => name !== "start");
   const buttons = actions.map((action) => {
-    const use = action.arguments.length ? (event) => ask(action, event.currentTarget) : handler(alert, () => run(action.name));
+    const use = action.arguments.length
+      ? (event) => ask(action, event.currentTarget)
+      : handler(alert, () => run(action.name));
     return button(action.arguments.length ? `${action.label}…` : action.label, use, "chip");
   });
 

@@ -1,10 +1,8 @@
 // The left pane: the transcript, and the box to write in.
 
-import { el, keyedChildren } from "../dom.js";
+import { el, isAtEnd, keyedChildren } from "../dom.js";
 import { alertLine, button, empty, handler, textArea } from "../widgets.js";
 import { transcript } from "./transcript.js";
-
-const NEAR_END_PX = 40;
 
 export function chatPane(conversation, showVersion) {
   const entries = el("div.entries");
@@ -22,7 +20,10 @@ export function chatPane(conversation, showVersion) {
     // What was typed while the message was on its way stays.
     if (input.value.startsWith(text)) input.value = input.value.slice(text.length);
   });
-  const stop = button("Stop", handler(alert, () => conversation.stop()));
+  const stop = button(
+    "Stop",
+    handler(alert, () => conversation.stop()),
+  );
   const form = el("form.composer", { onsubmit: send }, input, stop, el("button.primary", "Send"));
 
   input.addEventListener("keydown", (event) => {
@@ -37,8 +38,7 @@ export function chatPane(conversation, showVersion) {
   // The log keeps to its end, unless the reader has scrolled up.
   let lastTop = 0;
   log.addEventListener("scroll", () => {
-    const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_END_PX;
-    following = atEnd || (following && log.scrollTop >= lastTop);
+    following = isAtEnd(log) || (following && log.scrollTop >= lastTop);
     lastTop = log.scrollTop;
   });
   const sizes = new ResizeObserver(() => following && log.scrollTo(0, log.scrollHeight));

@@ -12,8 +12,9 @@ export class Conversation extends EventTarget {
   drafts = new Map();
   linked = true;
   fault = null;
+  /** The node of a tree that is at work, or waiting for the user. */
+  currentNode = null;
   #live = new Map();
-  #node = null;
   #signal;
   #stale = false;
   #isTree = false;
@@ -27,7 +28,12 @@ export class Conversation extends EventTarget {
 
   async open() {
     const base = `conversations/${this.id}`;
-    const [record, task, drafts] = await Promise.all([get(base), get(`${base}/task`), all(`${base}/drafts`), this.#read()]);
+    const [record, task, drafts] = await Promise.all([
+      get(base),
+      get(`${base}/task`),
+      all(`${base}/drafts`),
+      this.#read(),
+    ]);
     Object.assign(this, { record, task, drafts: new Map(drafts.map((draft) => [draft.version, draft])) });
     // From the first event, so that a reload also learns that a turn is waiting, or on its second attempt.
     follow(this.id, this.#signal, {
@@ -48,11 +54,6 @@ export class Conversation extends EventTarget {
   /** The title and text of a draft that is streaming now. */
   get streamingDraft() {
     return [...this.#live.values()].find(({ title, text }) => title || text);
-  }
-
-  /** The node of a tree that is at work, or waiting for the user. */
-  get currentNode() {
-    return this.#node;
   }
 
   live(turnId) {
@@ -138,7 +139,7 @@ export class Conversation extends EventTarget {
         return keep({ title: "", text: "" });
       case "node.started":
       case "node.completed":
-        this.#node = event.type === "node.started" ? event.node : null;
+        this.currentNode = event.type === "node.started" ? event.node : null;
         this.#isTree = true;
         return;
       case "turn.completed":

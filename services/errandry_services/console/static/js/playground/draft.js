@@ -1,6 +1,6 @@
 // The right pane: the draft as it streams, and its versions.
 
-import { el, fill, keyedChildren, setText } from "../dom.js";
+import { el, fill, isAtEnd, keyedChildren, setText } from "../dom.js";
 import { alertLine, button, empty, handler, prose, sourceList } from "../widgets.js";
 import { actionBar } from "./actions.js";
 import { draftEditor } from "./editor.js";
@@ -43,7 +43,8 @@ export function draftPane(conversation) {
     if (editing) return { key: "editor", build: () => draftEditor(conversation, editing, () => setEditing(null)) };
     const draft = streaming ?? shownVersion();
     if (!draft) return { key: "none", build: () => empty("No draft yet", "It appears here as it is written.") };
-    const build = () => el("article.sheet", el("h3.title", { dir: "auto" }), prose(""), sourceList(draft.sources ?? []));
+    const build = () =>
+      el("article.sheet", el("h3.title", { dir: "auto" }), prose(""), sourceList(draft.sources ?? []));
     const write = (node) => {
       setText(node.querySelector(".title"), draft.title ?? "");
       setText(node.querySelector(".prose"), draft.text);
@@ -65,7 +66,9 @@ export function draftPane(conversation) {
     tools.hidden = Boolean(streamingDraft || editing || !drafts.size);
     actions.node.hidden = Boolean(editing);
     actions.update();
+    const wasAtEnd = isAtEnd(body);
     showBody([content(streamingDraft)]);
+    if (streamingDraft && !editing && wasAtEnd) body.scrollTo(0, body.scrollHeight);
   }
 
   const head = el("div.head.row.spread", el("h2", "Draft"), writing, tools);

@@ -12,20 +12,31 @@ export async function formView({ name }) {
   const alert = alertLine();
   const head = el("div.stack");
   const body = el("div.stack");
-  let inputs;
+  let inputs = [];
 
   function showTask({ title, description, form }) {
-    inputs = form.map(inputField);
+    const typed = new Map(inputs.map((input) => [input.name, input.typed?.()]));
+    inputs = form.map((entry) => inputField(entry, typed.get(entry.name)));
     fill(head, heading(title), el("p.muted", { dir: "auto" }, description));
-    fill(body, inputs.map(({ node }) => node));
+    fill(
+      body,
+      inputs.map(({ node }) => node),
+    );
   }
 
-  const languages = [{ value: "", label: "The user's own" }, ...task.languages.map((value) => ({ value, label: value }))];
+  const languages = [
+    { value: "", label: "As the user writes" },
+    ...task.languages.map((value) => ({ value, label: value })),
+  ];
   const language = select(languages, "");
-  language.addEventListener("change", handler(alert, async () => showTask(await describe(language.value))));
+  language.addEventListener(
+    "change",
+    handler(alert, async () => showTask(await describe(language.value))),
+  );
 
   const begin = handler(alert, async (event) => {
-    const values = event.type === "submit" ? await Promise.all(inputs.map(async (one) => [one.name, await one.read()])) : [];
+    const filled = event.type === "submit" ? inputs : [];
+    const values = await Promise.all(filled.map(async (input) => [input.name, await input.read()]));
     const conversation = await post("conversations", {
       task: name,
       user: { ...user.read(), language: language.value || undefined },

@@ -4,14 +4,19 @@ import { el, fill } from "../dom.js";
 import { asText } from "../json.js";
 import { facts, field, select, textArea } from "../widgets.js";
 
-/** `read()` gives a promise of the field's value, as the API takes it. */
-export function inputField({ name, type, label, placeholder, options, required }) {
+/** `read()` gives a promise of the field's value, as the API takes it. `typed` is a text or a choice to begin with. */
+export function inputField({ name, type, label, placeholder, options, required }, typed = "") {
   if (type === "image" || type === "multiple_images") return imageField(name, label, required, type !== "image");
   const control =
     type === "drop_down_list"
-      ? select([{ value: "", label: placeholder || "Choose…" }, ...options], "", { required })
-      : textArea("", { placeholder, required, rows: 2 });
-  return { name, node: field(label, control, required && "Required"), read: async () => control.value };
+      ? select([{ value: "", label: placeholder || "Choose…" }, ...options], typed, { required })
+      : textArea(typed, { placeholder, required, rows: 2 });
+  return {
+    name,
+    node: field(label, control, required && "Required"),
+    read: async () => control.value,
+    typed: () => control.value,
+  };
 }
 
 function imageField(name, label, required, multiple) {

@@ -8,7 +8,13 @@ export function pathTrail(conversation) {
   const showSteps = keyedChildren(node);
 
   const passed = ({ node: name, answer, status }) =>
-    el("li", { title: answer }, el("strong", name), answer && el("span", { dir: "auto" }, answer), status && badge(status));
+    el(
+      "li",
+      { title: answer },
+      el("strong", name),
+      answer && el("span", { dir: "auto" }, answer),
+      status && badge(status),
+    );
 
   function update() {
     const { record, currentNode } = conversation;

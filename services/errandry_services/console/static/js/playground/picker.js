@@ -25,7 +25,10 @@ function tile(task) {
       el("span.icon", { "aria-hidden": "true" }, task.icon ?? [...task.title][0]),
       el("h2", { dir: "auto" }, task.title),
       el("p.muted", { dir: "auto" }, task.description),
-      el("div.row", task.tools.map((tool) => el("code.badge", { title: "A tool that this task may use" }, tool))),
+      el(
+        "div.row",
+        task.tools.map((tool) => el("code.badge", { title: "A tool that this task may use" }, tool)),
+      ),
     ),
   );
 }

@@ -19,7 +19,10 @@ export async function workspaceView({ name: id, key, signal }) {
   });
   const path = pathTrail(conversation);
   const panes = el("div.panes", chat.node, draft.node);
-  const switches = { chat: button("Chat", () => bringForward("chat")), draft: button("Draft", () => bringForward("draft")) };
+  const switches = {
+    chat: button("Chat", () => bringForward("chat")),
+    draft: button("Draft", () => bringForward("draft")),
+  };
   const fault = alertLine();
   const link = el("p.warning", { role: "status" });
 
