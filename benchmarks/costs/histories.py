@@ -21,9 +21,11 @@ SELECT id, 'default', 'old-' || n, name, version, 'user-' || mod(n, 5000), '{}',
 WHERE name = 'follow_up_email';
 INSERT INTO turns (id, conversation_id, tenant, exchange, step, status, outcome, attempt, stream, started_at, ended_at)
 SELECT turn, id, 'default', e, 0, 'completed', 'draft', 1, 3 * e - 2, now(), now() FROM steps;
-INSERT INTO attempts (turn_id, claim, number, model, calls, reply) SELECT turn, 0, 1, 'default', '[]', md5(turn::text) FROM steps;
+INSERT INTO attempts (turn_id, claim, number, model, calls, reply)
+SELECT turn, 0, 1, 'default', '[]', md5(turn::text) FROM steps;
 INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id)
-SELECT id, e, p, (ARRAY['user', 'assistant'])[p + 1], repeat(md5(turn::text), 4), turn FROM steps, generate_series(0, 1) p;
+SELECT id, e, p, (ARRAY['user', 'assistant'])[p + 1], repeat(md5(turn::text), 4), turn
+FROM steps, generate_series(0, 1) p;
 INSERT INTO drafts SELECT id, e, 'Note', repeat(md5(turn::text), 4), 'assistant', '[]' FROM steps;
 INSERT INTO events SELECT id, 3 * e - s, '{"type": "turn.completed"}' FROM steps, generate_series(0, 2) s;
 """
