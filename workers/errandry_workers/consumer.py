@@ -1,14 +1,22 @@
-"""Celery's consumer, made to notice promptly that Redis is back."""
+"""Celery's consumer, made to lose Redis quietly and to notice promptly that it is back."""
 
 import logging
+import warnings
 from typing import Any
 
+from celery.exceptions import CPendingDeprecationWarning
 from celery.worker.consumer import Consumer as CeleryConsumer
 from celery.worker.state import maybe_shutdown
+from kombu.transport.redis import Channel
 
 _RETRY_S = 0.5
 
 logger = logging.getLogger(__name__)
+
+# Kombu would put the bells of running tasks back when it loses Redis, fail to, and dump them in a temporary file.
+Channel.do_restore = False
+# At each loss, Celery recommends cancelling those tasks. They need only Postgres to finish.
+warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
 
 
 class Consumer(CeleryConsumer):  # type: ignore[misc]
