@@ -35,18 +35,22 @@ class DeltaEvent(Event):
 
 
 class TurnStarted(StoredEvent):
+    """A worker has taken the turn."""
+
     type: Literal["turn.started"]
     attempt: int
 
 
 class TurnReset(StoredEvent):
-    """Drop this turn's deltas so far."""
+    """The reply starts again. Drop this turn's deltas so far."""
 
     type: Literal["turn.reset"]
     attempt: int
 
 
 class TurnWaiting(StoredEvent):
+    """The model is busy or out of reach. It is called again at `retry_at`."""
+
     type: Literal["turn.waiting"]
     reason: str
     detail: str
@@ -54,15 +58,21 @@ class TurnWaiting(StoredEvent):
 
 
 class MessageDelta(DeltaEvent):
+    """More of the assistant's message, as a preview."""
+
     type: Literal["message.delta"]
 
 
 class MessageCompleted(StoredEvent):
+    """The assistant's whole message, which replaces its deltas."""
+
     type: Literal["message.completed"]
     text: str
 
 
 class DraftDelta(DeltaEvent):
+    """More of the draft's title or text, as a preview."""
+
     type: Literal["draft.delta"]
     field: Literal["title", "text"]
 
@@ -79,6 +89,8 @@ class DraftCompleted(StoredEvent):
 
 
 class ApprovalRequested(StoredEvent):
+    """A tool call is proposed. The turn completes without waiting for the decision."""
+
     type: Literal["approval.requested"]
     approval_id: str
     tool: str
@@ -88,6 +100,8 @@ class ApprovalRequested(StoredEvent):
 
 
 class ApprovalResolved(StoredEvent):
+    """`status` is `approved`, `denied`, `expired` or `superseded`. Only a decision has a `next_turn_id`."""
+
     type: Literal["approval.resolved"]
     approval_id: str
     status: str
@@ -95,6 +109,8 @@ class ApprovalResolved(StoredEvent):
 
 
 class ToolStarted(StoredEvent):
+    """It has the id of the turn that follows the call. If `run_by` is `caller`, your backend does the work."""
+
     type: Literal["tool.started"]
     approval_id: str
     tool: str
@@ -103,6 +119,8 @@ class ToolStarted(StoredEvent):
 
 
 class ToolFinished(StoredEvent):
+    """`status` is `succeeded`, `failed` or `unknown`."""
+
     type: Literal["tool.finished"]
     approval_id: str
     status: str
@@ -120,11 +138,15 @@ class ToolSettled(StoredEvent):
 
 
 class NodeStarted(StoredEvent):
+    """A tree has entered a node."""
+
     type: Literal["node.started"]
     node: str
 
 
 class NodeCompleted(StoredEvent):
+    """A node has its answer. `status` is set if a tool did not succeed, or a review was rejected."""
+
     type: Literal["node.completed"]
     node: str
     answer: str
@@ -132,18 +154,24 @@ class NodeCompleted(StoredEvent):
 
 
 class TurnCompleted(StoredEvent):
+    """Ends the turn. `outcome` is `approval`, `draft`, `question` or `message`."""
+
     type: Literal["turn.completed"]
     outcome: str
     usage: Usage | None
 
 
 class TurnFailed(StoredEvent):
+    """Ends the turn. `partial` is the text so far."""
+
     type: Literal["turn.failed"]
     error: Failure
     partial: Partial | None
 
 
 class TurnCancelled(StoredEvent):
+    """Ends the turn. `partial` is the text so far."""
+
     type: Literal["turn.cancelled"]
     partial: Partial | None
 

@@ -112,7 +112,7 @@ class Decision(Body):
     arguments: dict[str, Any] | None = Field(None, description="Run the call with these instead.")
     reason: str | None = Field(None, max_length=10_000, description="The model is told the reason for a denial.")
     remember: StrictBool = Field(False, description="Approve this tool's later calls in this conversation too.")
-    decided_by: Name | None = Field(None, description="Who decided. Default: the key's name. A token cannot set it.")
+    decided_by: Name | None = Field(None, description="Who decided. Default: `key:NAME`. A token cannot set it.")
 
 
 class CallResult(Body):

@@ -16,7 +16,7 @@ from errandry.text import storable
 MEDIA_TYPE = "application/problem+json"
 
 PROBLEMS: dict[str, tuple[int, str]] = {
-    "malformed_json": (400, "The body is not JSON in UTF-8."),
+    "malformed_json": (400, "The body is not JSON."),
     "bad_cursor": (400, "The cursor belongs to another list or conversation."),
     "unauthorized": (401, "Send a valid key, or a token that has not expired, as `Authorization: Bearer KEY`."),
     "forbidden": (403, "This key or token lacks the scope for this route."),

@@ -53,7 +53,7 @@ class Playback:
         await self._play(_discard)
         if self._reply.cut:
             self._cut()
-        text = "".join(step for step in self._reply.steps if isinstance(step, str))
+        text = "".join(step for step in self._reply._steps if isinstance(step, str))
         choice = {"message": {"role": "assistant", "content": text}} if self._chat else {"text": text}
         body = self._head | {"choices": [{"index": 0, **choice, "finish_reason": self._reply.finish}]}
         if self._chat:
@@ -66,7 +66,7 @@ class Playback:
         before, _, after = self._chunk({"content": "\0"}).rpartition(rb'"\u0000"')
         due = now() + self._reply.first_token_s
         pending = b""
-        for step in self._reply.steps:
+        for step in self._reply._steps:
             if pending and (due > now() or isinstance(step, Gate)):
                 await write(pending)
                 pending = b""
@@ -101,7 +101,7 @@ class Playback:
 
     def _usage(self) -> dict[str, int]:
         read = len(self._call.text) // 4 + 1
-        written = sum(isinstance(step, str | Reasoning) for step in self._reply.steps)
+        written = sum(isinstance(step, str | Reasoning) for step in self._reply._steps)
         return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
     def _cut(self) -> None:

@@ -63,16 +63,16 @@ class Reply:
         usage: bool = True,
         done: bool = True,
     ) -> None:
-        self.steps: list[str | Reasoning | Gate | Mapping[str, Any] | bytes] = []
+        self._steps: list[str | Reasoning | Gate | Mapping[str, Any] | bytes] = []
         for part in parts:
             if isinstance(part, str):
-                self.steps += _TOKEN.findall(part)
+                self._steps += _TOKEN.findall(part)
             elif isinstance(part, list):
-                self.steps += part
+                self._steps += part
             elif isinstance(part, Reasoning):
-                self.steps += [Reasoning(token, part.field) for token in _TOKEN.findall(part.text)]
+                self._steps += [Reasoning(token, part.field) for token in _TOKEN.findall(part.text)]
             else:
-                self.steps.append(part)
+                self._steps.append(part)
         self.first_token_s = first_token_s
         self.token_s = token_s
         self.finish = finish
