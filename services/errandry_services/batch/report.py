@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from errandry_services.batch.results import Result
 from errandry_services.batch.rows import Row, Table
-from errandry_services.chat.screen import printable
+from errandry_services.terminal import printable
 
 
 class Report:

@@ -8,8 +8,9 @@ from errandry.errors import ErrandryError
 from errandry.faults import did_you_mean
 from errandry.resources import Accepted, Action, Approval, Conversation
 from errandry_services.chat.keyboards import Keyboard
-from errandry_services.chat.screen import Screen, literal
+from errandry_services.chat.screen import Screen
 from errandry_services.chat.watch import Watch
+from errandry_services.terminal import literal
 
 COMMANDS = {
     "draft": "Show the current draft",

@@ -2,6 +2,7 @@
 
 from errandry import events
 from errandry_services.chat.screen import Screen
+from errandry_services.terminal import one_line
 
 SHOWN_RESULT_CHARS = 300
 
@@ -27,7 +28,7 @@ class Reply:
             case events.ToolStarted(run_by="caller"):
                 self._screen.remark(f"Waiting for your backend to post /v1/approvals/{event.approval_id}/result.")
             case events.ToolFinished():
-                result = " ".join(event.result.split())
+                result = one_line(event.result)
                 cut = "..." if len(result) > SHOWN_RESULT_CHARS else ""
                 fate = "may or may not have run" if event.status == "unknown" else event.status
                 self._screen.line(f"The tool {fate}: {result[:SHOWN_RESULT_CHARS]}{cut}", colour="magenta")

@@ -1,27 +1,14 @@
 """What the person sees: the conversation on standard output, and remarks about it on standard error."""
 
-import json
-import re
 import shutil
 import sys
-from typing import Any
 
 import click
 
-# Escape sequences could redraw the screen, and direction overrides could reorder what an approver reads.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from errandry_services.terminal import one_line
+from errandry_services.terminal import printable as printable
+
 _ERASE_LINE = "\r\x1b[K"
-
-
-def printable(text: str) -> str:
-    """Text that a terminal shows and does not obey."""
-    return _UNSAFE.sub("", text)
-
-
-def literal(value: Any) -> str:
-    """JSON in which nothing is hidden or left out: what cannot be seen is spelled as an escape."""
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
 class Screen:
@@ -56,7 +43,7 @@ class Screen:
     def status(self, text: str) -> None:
         """A passing line, which whatever comes next replaces. It never breaks into text that is streaming."""
         if self.live and not self._mid_line:
-            fitting = " ".join(printable(text).split())[: shutil.get_terminal_size().columns - 1]
+            fitting = one_line(text)[: shutil.get_terminal_size().columns - 1]
             click.echo(_ERASE_LINE + click.style(fitting, dim=True), nl=False, err=True)
             self._status_shown = True
 

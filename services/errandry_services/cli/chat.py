@@ -11,7 +11,7 @@ from errandry.errors import ErrandryError
 from errandry.faults import did_you_mean
 from errandry_services.chat.dialogue import Dialogue
 from errandry_services.chat.keyboards import Keyboard, Pipe, Terminal
-from errandry_services.chat.screen import Screen, printable
+from errandry_services.chat.screen import Screen
 from errandry_services.cli.connection import ensure_running
 
 
@@ -47,8 +47,6 @@ def command(task: str | None, name: str | None, language: str | None, resume: st
                 task = task or _pick_task(client, screen, keyboard, language)
                 conversation = client.create_conversation(task, user={k: v for k, v in user.items() if v})
             Dialogue(client, screen, keyboard, patience).hold(conversation)
-        except ErrandryError as error:
-            raise ErrandryError(error.code, printable(error.detail)) from None  # It may quote the model.
         finally:
             screen.end_line()
 

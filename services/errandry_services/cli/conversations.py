@@ -1,6 +1,5 @@
 """`errandry conversations`: a conversation to a file, and back."""
 
-import json
 from pathlib import Path
 
 import click
@@ -12,6 +11,7 @@ from errandry.errors import ErrandryError
 from errandry.faults import listing
 from errandry.transcripts import examine_transcript
 from errandry_services.cli.connection import gateway_address
+from errandry_services.terminal import json_document, printable
 
 MAX_FILE_BYTES = 50_000_000
 """Past the gateway's default limit, since a file's indentation is not sent."""
@@ -31,7 +31,7 @@ def export(conversation_id: str, form: str) -> None:
     """Print a conversation, with every version of its draft."""
     with Client(*gateway_address()) as client:
         exported = client.request("GET", route("/v1/conversations/{}/export", conversation_id), query={"format": form})
-    text = exported if form == "text" else json.dumps(exported, indent=2, ensure_ascii=False) + "\n"
+    text = printable(exported) if form == "text" else json_document(exported) + "\n"
     click.echo(text.encode(), nl=False)  # As bytes, so that the file is UTF-8 whatever the locale.
 
 

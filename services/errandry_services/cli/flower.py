@@ -56,6 +56,8 @@ def _flower(celery: Any, host: str, port: int, password: str) -> Any:
     options.tasks_columns = "name,uuid,state,args,received,runtime,worker,exception"
     # Flower would list only the queues that have a worker, hiding just the one that is filling up.
     BaseHandler.get_active_queue_names = lambda _: list(ROLES)
+    with celery.connection() as broker:  # Flower reads queue lengths without the TLS options in the URL.
+        celery.conf.broker_use_ssl = broker.ssl
     flower = Flower(capp=celery, options=options, **settings)
 
     def inspect_newcomers() -> None:

@@ -6,6 +6,7 @@ import click
 
 from errandry import __version__
 from errandry.errors import ErrandryError
+from errandry_services.terminal import printable
 
 COMMANDS = {
     "up": "up",
@@ -43,7 +44,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except ErrandryError as error:
-            raise click.ClickException(error.detail) from None
+            raise click.ClickException(printable(error.detail)) from None
 
 
 @click.group(cls=Commands, name="errandry")

@@ -18,9 +18,9 @@ from errandry.tasks.references import Neighbours
 from errandry.tasks.schema import task_schema
 from errandry.tools.files import read_folder
 from errandry.trees.mermaid import mermaid
-from errandry_services.chat.screen import printable
 from errandry_services.cli.tables import print_table
 from errandry_services.cli.tasks_render import render
+from errandry_services.terminal import show
 
 PATHS = click.Path(path_type=Path, readable=False)
 
@@ -71,8 +71,8 @@ def check(paths: Sequence[Path]) -> None:
     folders = {folder: _neighbours(folder) for folder in sorted({path.parent for path in files})}
     for path, (task, document) in files.items():
         if warnings := [*document.warnings, *find_warnings(task), *folders[path.parent].warnings(task)]:
-            click.echo(printable(listing(document.report(warnings, "warning: "))))
-        click.echo(printable(f"{path}: ok ({task.name_for_system}, version {task.version})"))
+            show(listing(document.report(warnings, "warning: ")))
+        show(f"{path}: ok ({task.name_for_system}, version {task.version})")
     _refuse(errors)
 
 
@@ -90,8 +90,8 @@ def push(paths: Sequence[Path]) -> None:
         for path, (task, _) in files.items():
             stored = client.request("PUT", route("/v1/tasks/{}", task.name_for_system), task.document)
             for warning in stored["warnings"]:
-                click.echo(printable(f"{path}: warning: {warning}"))
-            click.echo(printable(f"{path}: pushed ({stored['name']}, version {stored['version']})"))
+                show(f"{path}: warning: {warning}")
+            show(f"{path}: pushed ({stored['name']}, version {stored['version']})")
 
 
 @command.command("list")
@@ -103,7 +103,7 @@ def list_tasks(language: str | None) -> None:
 
     with Client(*gateway_address()) as client:
         tasks = list(client.tasks(language=language))
-    rows = [(printable(task.name), task.version, printable(" ".join(task.title.split()))) for task in tasks]
+    rows = [(task.name, task.version, task.title) for task in tasks]
     print_table(("name", "version", "title"), rows)
 
 
@@ -114,7 +114,7 @@ def graph(task: str) -> None:
     path, found = find_task(task, load_settings().tasks_dir)
     if found.tree is None:
         raise ErrandryError("no_tree", f"{path} has no `tree` to draw. Try `errandry tasks render`.")
-    click.echo(mermaid(found.tree))
+    show(mermaid(found.tree))
 
 
 @command.command()
@@ -142,12 +142,12 @@ def _read(paths: Sequence[Path]) -> tuple[dict[Path, tuple[Task, Document]], dic
 def _neighbours(folder: Path) -> Neighbours:
     tools, problems = read_folder(folder / "tools")
     for problem in problems:
-        click.echo(printable(f"warning: {problem}"))
+        show(f"warning: {problem}")
     return Neighbours(folder, [tool.name for tool in tools.values()])
 
 
 def _refuse(errors: dict[Path, ErrandryError]) -> None:
     for error in errors.values():
-        click.echo(printable(error.detail), err=True)
+        show(error.detail, err=True)
     if errors:
-        raise click.exceptions.Exit(1)
+        raise SystemExit(1)

@@ -19,8 +19,8 @@ from errandry.tasks.forms import check_inputs
 from errandry.tasks.loading import find_task
 from errandry.tasks.model import Task
 from errandry.text import storable
-from errandry_services.chat.screen import printable
 from errandry_services.cli.specs import task_specs
+from errandry_services.terminal import show
 
 _NO_MODEL = ModelProfile(base_url="http://127.0.0.1", model="none")
 
@@ -69,7 +69,7 @@ def render(
     )
     if (path.parent / "tools").is_dir():
         settings = settings.model_copy(update={"tasks_dir": path.parent})
-    click.echo(printable(asyncio.run(_first_prompt(situation, strategy or profile.strategy, profile, settings))))
+    show(asyncio.run(_first_prompt(situation, strategy or profile.strategy, profile, settings)))
 
 
 def _inputs(task: Task, fields: Sequence[str]) -> dict[str, Any]:
@@ -125,7 +125,7 @@ async def _tools(task: Task, settings: Settings) -> list[ToolSpec]:
     specs = await task_specs(task, settings)
     for name in task.tool_names:
         if name not in specs:
-            click.echo(printable(f"warning: no tool is named {name!r}. `errandry tools list` shows them."), err=True)
+            show(f"warning: no tool is named {name!r}. `errandry tools list` shows them.", err=True)
     return list(specs.values())
 
 

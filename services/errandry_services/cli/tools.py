@@ -16,9 +16,9 @@ from errandry.situation import User
 from errandry.tasks.loading import load_folder
 from errandry.text import json_fault
 from errandry.tools import Outcome, Toolbox, ToolContext
-from errandry_services.chat.screen import printable
 from errandry_services.cli.database import with_database
 from errandry_services.cli.tables import print_table
+from errandry_services.terminal import json_document, show
 
 _EXIT_STATUS = {"succeeded": 0, "failed": 1, "unknown": 3}
 
@@ -34,13 +34,13 @@ def list_tools(as_json: bool) -> None:
     """List the tools that tasks can use."""
     toolbox = asyncio.run(_loaded(load_settings()))
     for problem in toolbox.problems:
-        click.echo(printable(problem), err=True)
+        show(problem, err=True)
     specs = sorted(toolbox.specs.values(), key=lambda spec: spec.name)
     if as_json:
-        click.echo(json.dumps([asdict(spec) for spec in specs], indent=2, ensure_ascii=False))
+        click.echo(json_document([asdict(spec) for spec in specs]))
         return
     rows = [
-        [spec.name, spec.kind, "asked" if spec.needs_consent else "waived", printable(spec.description).split("\n")[0]]
+        [spec.name, spec.kind, "asked" if spec.needs_consent else "waived", spec.description.split("\n")[0]]
         for spec in specs
     ]
     print_table(["name", "kind", "consent", "description"], rows)
@@ -61,9 +61,9 @@ def check() -> None:
     ]
     for name, spec in toolbox.specs.items():
         if not spec.description.strip():
-            click.echo(f"{toolbox.origins[name]}: warning: {name} has no description to tell a model what it does.")
+            show(f"{toolbox.origins[name]}: warning: {name} has no description to tell a model what it does.")
     for fault in faults:
-        click.echo(printable(fault))
+        show(fault)
     click.echo(f"Tools: {len(toolbox.specs)}. Faults: {len(faults)}.")
     if faults:
         raise SystemExit(1)
@@ -81,9 +81,9 @@ def call(name: str, arguments: str, user_id: str | None, tenant: str) -> None:
     """
     context = ToolContext(tenant, str(uuid.uuid4()), User(id=user_id), str(uuid.uuid4()))
     outcome = asyncio.run(_call(load_settings(), name, _parsed(arguments), context))
-    click.echo(printable(outcome.result))
+    show(outcome.result)
     for source in outcome.sources:
-        click.echo(printable(f"Source: {source['title']} <{source['url']}>"), err=True)
+        show(f"Source: {source['title']} <{source['url']}>", err=True)
     if outcome.status != "succeeded":
         click.echo(f"Status: {outcome.status}", err=True)
     raise SystemExit(_EXIT_STATUS[outcome.status])

@@ -4,11 +4,11 @@ from itertools import islice
 
 import click
 
-from errandry.client import Client, Conflict, NotFound
+from errandry.client import ApiError, Client, Conflict, NotFound
 from errandry.resources import Turn
-from errandry_services.chat.screen import printable
 from errandry_services.cli.connection import gateway_address
 from errandry_services.cli.tables import print_table
+from errandry_services.terminal import show
 
 STATUSES = ("queued", "running", "completed", "failed", "cancelled")
 
@@ -56,7 +56,7 @@ def retry(ids: tuple[str, ...], failed: bool) -> None:
                 click.echo(f"{turn_id} retried as {client.retry(turn_id).turn_id}")
             except (Conflict, NotFound) as error:
                 refused += 1
-                click.echo(f"{turn_id} refused ({error.code}): {error.detail}", err=True)
+                _refused(turn_id, error)
     click.echo(f"{len(ids) - refused} retried, {refused} refused.", err=True)
     if refused:
         raise SystemExit(1)
@@ -73,14 +73,18 @@ def cancel(ids: tuple[str, ...]) -> None:
                 status = client.cancel(turn_id).status
             except NotFound as error:
                 missing = True
-                click.echo(f"{turn_id} refused ({error.code}): {error.detail}", err=True)
+                _refused(turn_id, error)
             else:
                 click.echo(f"{turn_id} {status if status == 'cancelled' else f'had already {status}'}")
     if missing:
         raise SystemExit(1)
 
 
+def _refused(turn_id: str, error: ApiError) -> None:
+    show(f"{turn_id} refused ({error.code}): {error.detail}", err=True)
+
+
 def _row(turn: Turn) -> list[str]:
     result = f"{turn.error.code}: {turn.error.detail}" if turn.error else turn.outcome or ""
-    result = " ".join(printable(result).split()) + (" (retried)" if turn.retried_by else "")
+    result += " (retried)" if turn.retried_by else ""
     return [turn.id, f"{turn.created_at.astimezone():%Y-%m-%d %H:%M:%S}", turn.status, result]

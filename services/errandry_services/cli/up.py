@@ -13,8 +13,9 @@ from errandry_services.launcher.ports import GATEWAY_PORT
 from errandry_services.launcher.roles import FLOWER_USER
 from errandry_services.launcher.supervisor import Supervisor
 from errandry_services.launcher.system import running_system
+from errandry_services.terminal import show
 
-say = partial(click.echo, err=True)
+say = partial(show, err=True)
 
 
 @click.command("up")
