@@ -50,6 +50,22 @@ async def test_notes_then_the_missing_fact_then_a_streamed_draft_then_an_edit():
     assert first.draft in model.prompt and "Make it shorter" in model.prompt
 
 
+@pytest.mark.parametrize(
+    ("ending", "outcome"),
+    [
+        ("She worries about the price.", "question"),
+        ("Their software is old.", "question"),
+        ("Demo booked for Tuesday.", "draft"),
+        ("Send her the price list.", "draft"),
+        ("Next steps: a pilot", "draft"),
+        ("No next step.", "draft"),
+    ],
+)
+async def test_a_next_step_is_told_by_the_user_s_wording_not_by_the_model_s(ending, outcome):
+    talk = Talk(EMAIL, Puppet(next_step="Discuss the warehouse rollout with Priya"))
+    assert (await talk.say(f"{NOTES} {ending}")).outcome == outcome
+
+
 async def test_a_value_that_the_user_never_said_does_not_count():
     talk = Talk(EMAIL, Puppet(recipient="John Smith", topic="the meeting", next_step="unknown"))
     assert (await talk.say("Write a follow-up email, quickly")).outcome == "question"

@@ -28,6 +28,7 @@ def polished(text: str, step: int, author: str | None = "Sam", mark: bool = Fals
         ("Thanks.\n\nBest,\n[Your Name]\n[Your Company]", "Thanks.\n\nBest,\nSam"),
         ("Thanks.\n\nBest,\nJane Doe", "Thanks.\n\nBest,\nSam"),
         ("Hi,\n\nI hope this email finds you well. Thanks. I've attached it. Bye.", "Hello,\n\nThanks. Bye."),
+        ("We met today at 2pm.", "We met today."),
         ("Thanks for our meeting last week.", "Thanks for our meeting."),
         ("Thanks.\n\nNote: I have rewritten it. It is shorter.", "Thanks."),
     ],

@@ -7,10 +7,12 @@ do not exist, and go round in circles.
 import re
 from collections.abc import Callable
 
-from errandry.strategies.guided.words import FILLER, fold, vocabulary, word_set, words
+from errandry.strategies.guided.dates import TIME
+from errandry.strategies.guided.words import FILLER, fold, shortened, vocabulary, word_set, words
 
 _HELD_CHARACTERS = 600
 _GAP_CHARACTERS = 80
+_HOUR_CHARACTERS = 20_000
 _REPEATS = 3
 _BOUNDARY = re.compile(r"\n|(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?<!\bDr)(?<!\d)[.!?][\"”)]?(?= )|[。！？]")
 _LINE_END = re.compile(r"(?<=\S)[ \t]*\n")
@@ -22,6 +24,7 @@ _PREAMBLE = re.compile(
 _MEETING_DAY = re.compile(
     r"(?:(?<=meeting|with me|ur call)|(?<=conversation)) (?:on )?((?:last )?(?:[A-Z][a-z]+day|week)|yesterday)\b"
 )
+_MEETING_HOUR = re.compile(r"(?:(?<=meeting|with me)|(?<=day)) at \d{1,2}(?::\d\d)? ?[AaPp][Mm]\b")
 _AFTERWORD = re.compile(r"\W*(?:note ?:|this (?:revised|rewritten) |i(?: have|'ve) (?:rewritten|revised|kept) )")
 _PLACEHOLDER = re.compile(r"\[[^\W\d][^\[\]\n]{1,60}\](?!\()|\{\{?[^\W\d][\w ]{1,40}\}\}?|<(?:[Yy]our|[Nn]ame)[\w ']*>")
 _OWN_NAME = re.compile(r"\W(?:(?:your|my|votre|ton|tu|su|sender's) (?:full )?(?:name|nom|nombre))\W")
@@ -50,6 +53,7 @@ class Polisher:
         self._sources = fold(sources)
         self._known = vocabulary(sources)
         self._names = _proper_nouns(sources) if mark else None
+        self._has_hour = re.search(rf"\b(?:{TIME})\b", shortened(self._sources, _HOUR_CHARACTERS)) is not None
         self._author = author
         self._held = ""
         self._gap = ""
@@ -110,6 +114,7 @@ class Polisher:
         if not is_sourced:
             if _HOLLOW.match(folded) or (_ATTACHMENT.search(folded) and not _ATTACHMENT.search(self._sources)):
                 return ""
+            sentence = _MEETING_HOUR.sub(lambda hour: hour[0] if self._has_hour else "", sentence)
             sentence = _MEETING_DAY.sub(lambda day: day[0] if fold(day[1]) in self._sources else "", sentence)
             sentence = self._without_strangers(self._without_placeholders(sentence))
         self._is_signed_off |= _SIGN_OFF.fullmatch(folded) is not None

@@ -17,7 +17,8 @@ _SUBSTANCE: dict[Kind, int] = {"passage": 5, "topic": 5}
 _SIGNS: dict[Kind, str] = {
     "topic": r"\b(?:about|regarding|re:|discuss\w*|went (?:over|through)|announc\w+|parle\w*|discute\w*|au sujet"
     r"|a propos|concernant|sobre|habl\w+ del?)(?!\w)",
-    "decision": r"\b(?:decid\w+|decisions?|agreed?|approved|chose|settled|voted|convenu|valide|acord\w+|aprob\w+)\b",
+    "decision": r"\b(?:decid\w+|decisions?|agreed?|approved|chose|settled|voted|picked|opted|go(?:ing)? with|signed off"
+    r"|convenu|valide|acord\w+|aprob\w+)\b",
     "plan": r"\b(?:will|shall|\w+'ll|going to|(?:needs?|ha(?:s|ve)|promised|agreed|plans?|wants? (?:me|us)) to"
     r"|asked (?:me |us )?(?:to|for)|ask (?:him|her|them)|next(?: steps?|:)|action|to-? ?do|must|should|owes?"
     r"|to (?:send|share|book|call|review|prepare|draft|update|check|confirm|fix)|(?:meet|talk|call) again"
@@ -26,7 +27,12 @@ _SIGNS: dict[Kind, str] = {
 }
 _LOOK_AHEAD = 8
 _NATIVE_ENDINGS = re.compile(r"(?:era|are|ara)$")
-_DUE = re.compile(r"\b(?:by|before|avant|d ici|antes del?|para)(?: the| le| el)?$")
+_DUE = re.compile(r"\b(?:by|before|for|due|avant|d ici|antes del?|para)(?: the| le| el)?$")
+_AHEAD = re.compile(r"next|tomorrow|coming|prochain|demain|proxim|manana|viene|\bin |dans|dentro")
+_ORDER = re.compile(
+    r"\W*(?:then |i |we )?(?:send|share|schedule|book|set up|invite|prepare|propose|follow up) "
+    r"(?!e?mail|an? (?:follow|e-?mail))"
+)
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+")
 
 
@@ -68,7 +74,11 @@ def _stated(findings: Findings, slot: Slot, remark: Remark) -> Span | None:
             if any(not _is_date(remark, word.start) for word in following) or (following and slot.kind == "plan"):
                 return Span(remark, following[0].start if slot.kind == "topic" else start, end)
         dates = {each for at in range(start, end) if (each := remark.measure_at.get(at)) and each.sort == "date"}
-        if slot.kind == "plan" and any(_DUE.search(remark.before(each.start)) for each in dates):
+        ahead = (
+            _DUE.search(remark.before(each.start)) or _AHEAD.search(remark.folded, each.start, each.end)
+            for each in dates
+        )
+        if slot.kind == "plan" and (any(ahead) or _ORDER.match(remark.folded[start:end])):
             return Span(remark, start, end)
     plain = sum(word.start not in marked for word in telling)
     answers_another = remark.asked and slot.name not in remark.asked and remark.is_brief

@@ -65,7 +65,8 @@ def _is_plain_answer(findings: Findings) -> bool:
 def _is_doubtful(findings: Findings, slot: Slot) -> bool:
     """Whether a call could add anything: a slot with no candidate in the text needs none."""
     remarks = findings.remarks
-    if slot.kind == "switch":
+    # Asked for a next step or a decision that is not there, a small model makes one of the user's own words.
+    if slot.kind == "switch" or (slot.kind in ("plan", "decision") and remarks[-1].language in LANGUAGES):
         return False
     if findings.has(slot):
         complete = all(other.name in findings.known for other in findings.slots)
