@@ -1,0 +1,1 @@
+"""The promises of docs/guarantees.md, under faults, on real processes."""
