@@ -1,0 +1,98 @@
+"""A revision's sample: its rows in `stored/NNNN.sql`, and what a gateway said of them in `stored/NNNN.json`.
+
+The keys and secrets in them were made for the sample, and open nothing else.
+"""
+
+import json
+import re
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import NullPool, create_engine
+
+from errandry.store.database import connection_options
+from errandry.store.schema import migrate
+from tests.contract.revisions import STORE
+
+STORED = Path(__file__).with_name("stored")
+RECEIVER = "http://receiver.invalid"
+"""Stands in both files for the loopback server that took the sample's webhooks and tool calls."""
+
+_COPY = re.compile(r"^(COPY .*? FROM stdin);\n(.*?)^\\\.\n", re.MULTILINE | re.DOTALL)
+_TABLES = """
+    SELECT relname FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
+    AND relname <> 'alembic_version' ORDER BY oid"""
+_ROUTINES = """
+    SELECT proname || '(' || pg_get_function_arguments(oid) || ') RETURNS ' || pg_get_function_result(oid)
+    FROM pg_proc WHERE pronamespace = 'public'::regnamespace"""
+
+
+def routines(url):
+    with psycopg.connect(url) as connection:
+        return sorted(signature for (signature,) in connection.execute(_ROUTINES))
+
+
+def dump(url):
+    """Data only, as psql reads it. Tables come in the order of their making, which their foreign keys allow."""
+    parts = []
+    with psycopg.connect(url, options="-c timezone=UTC") as connection, connection.cursor() as cursor:
+        for (table,) in cursor.execute(_TABLES).fetchall():
+            columns = ", ".join(column.name for column in cursor.execute(f"TABLE {table} LIMIT 0").description)
+            with cursor.copy(f"COPY {table} TO STDOUT") as rows:
+                parts.append(f"COPY {table} ({columns}) FROM stdin;\n{b''.join(rows).decode()}\\.\n")
+        for name, last in cursor.execute("SELECT sequencename, last_value FROM pg_sequences").fetchall():
+            parts.append(f"SELECT setval('{name}', {last});\n")
+    return "\n".join(parts)
+
+
+def save(revision, rows, record, receiver):
+    answers = ",\n".join(json.dumps(answer, ensure_ascii=False) for answer in record["answers"])
+    rest = json.dumps(record | {"answers": "ANSWERS"}, indent=1)
+    for suffix, text in ((".sql", rows), (".json", rest.replace('"ANSWERS"', f"[\n{answers}\n]") + "\n")):
+        (STORED / f"{revision}{suffix}").write_text(text.replace(receiver, RECEIVER), encoding="utf-8")
+
+
+class Restored:
+    """Gives a `Stack` the sample's database, loaded at its own revision and then migrated."""
+
+    def __init__(self, databases, revision, receiver):
+        self._databases, self._revision = databases, revision
+        self._rows, record = (
+            (STORED / f"{revision}{suffix}").read_text(encoding="utf-8").replace(RECEIVER, receiver)
+            for suffix in (".sql", ".json")
+        )
+        self.record = json.loads(record)
+
+    @contextmanager
+    def fresh(self):
+        with self._databases.fresh(migrated=False) as url:
+            self._create_tables(url)
+            self._create_routines(url)
+            self._load(url)
+            migrate(url)
+            yield url
+
+    def _create_tables(self, url):
+        engine = create_engine("postgresql+psycopg://", connect_args=connection_options(url), poolclass=NullPool)
+        with engine.begin() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(STORE / "migrations").replace("%", "%%"))
+            command.upgrade(config, self._revision)
+
+    def _create_routines(self, url):
+        """Their signatures are what a later migration may trip on. Their bodies it only replaces."""
+        missing = set(self.record["routines"]).difference(routines(url))
+        with psycopg.connect(url, options="-c check_function_bodies=off") as connection:
+            for signature in missing:
+                connection.execute(f"CREATE FUNCTION {signature} LANGUAGE plpgsql AS ''")
+
+    def _load(self, url):
+        with psycopg.connect(url) as connection, connection.cursor() as cursor:
+            cursor.execute(f"TRUNCATE {', '.join(table for (table,) in cursor.execute(_TABLES).fetchall())}")
+            for statement, rows in _COPY.findall(self._rows):
+                with cursor.copy(statement) as copy:
+                    copy.write(rows)
+            cursor.execute(_COPY.sub("", self._rows))

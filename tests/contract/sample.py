@@ -1,0 +1,199 @@
+"""Makes a database with every kind of row, through the real system, and stops it in the middle of all kinds of work."""
+
+import threading
+from itertools import count
+
+from errandry.testing import Gate, Refusal, Reply, ScriptedModel
+from tests.contract import dumps
+from tests.contract.kinds import missing_kinds
+from tests.contract.operator_files import deployment
+from tests.support.api import Api
+from tests.support.recorder import Answer, Recorder
+from tests.support.scripts import draft, proposal, question
+from tests.support.stack import Stack
+from tests.support.waiting import wait_until
+
+USER = {"id": "u-1", "name": "Zoé", "company_knowledge": "We sell tea", "timezone": "Europe/Paris", "language": "fr"}
+PAGE = Answer("<title>Teas</title><p>Green and black.</p>", headers={"Content-Type": "text/html"})
+
+# The sample is opened years later. What was still valid must be so then, and what was waiting must be due.
+_TIMELESS = """
+    UPDATE approvals SET expires_at = '2200-01-01Z' WHERE status = 'pending';
+    UPDATE tokens SET expires_at = '2200-01-01Z';
+    UPDATE idempotency_keys SET expires_at = '2200-01-01Z';
+    UPDATE deliveries SET queued_at = '2200-01-01Z', due_at = now();
+    UPDATE jobs SET due_at = CASE role WHEN 'caller' THEN '2200-01-01Z' ELSE now() END;
+    UPDATE workers SET alive_until = now(), id = split_part(id, '@', 1) || '@host';
+"""
+
+
+def make(revision, folder):
+    with (
+        ScriptedModel() as model,
+        Recorder() as receiver,
+        Stack(folder, model, **deployment(folder, model, receiver)) as stack,
+    ):
+        sample = Sample(stack, receiver)
+        record = sample.finished_work() | {"unfinished": sample.unfinished_work()}
+        stack.sql(_TIMELESS)
+        assert not (missing := list(missing_kinds(stack))), f"The sample lacks {missing}"
+        record |= {"answers": list(sample.answers()), "routines": dumps.routines(stack.database_url)}
+        dumps.save(revision, dumps.dump(stack.database_url), record, receiver.url)
+
+
+class Sample:
+    def __init__(self, stack, receiver):
+        self.stack, self.receiver, self._numbers = stack, receiver, count(1)
+        self.keys = {name: self._key(name) for name in ("admin", "use", "tasks")}
+        stack.cli("tenants", "set", "acme", "--messages-per-minute=999", "--concurrent-turns=99", "--queued-turns=99")
+        stack.cli("tenants", "set", "acme", "--tokens-per-day=9999999").check_returncode()
+        self.api = Api(stack.url, self.keys["admin"])
+
+    def finished_work(self):
+        api, stack = self.api, self.stack
+        stack.cli("keys", "revoke", str(stack.sql("SELECT id FROM api_keys WHERE name = 'tasks'")[0]["id"]))
+        note = api.get("/v1/tasks/note")["document"]
+        api.post("/v1/tasks", note | {"name_for_system": "own"})
+        old_version = api.conversation("own")
+        api.http.put("/v1/tasks/own", json=note | {"name_for_system": "own", "greeting": "Hi"}).raise_for_status()
+        self.say(old_version, "Hello.")
+        self.say(stack.conversation("note"), "Hello.", api=stack)
+        self._webhooks()
+        written = self._drafts()
+        self._decisions()
+        self._failures()
+
+        repeat = {"path": "/v1/messages", "json": {"external_id": "once", "task": "note", "text": self.on("Once.")}}
+        first = api.http.post(repeat["path"], json=repeat["json"], headers={"Idempotency-Key": "once"}).json()
+        api.wait_turn(first["turn_id"])
+        path = f"/v1/conversations/{written}"
+        tokens = [api.post(f"{path}/tokens", {"access": access})["token"] for access in ("read", "use")]
+        return {"keys": self.keys, "tokens": {path: tokens}, "repeat": repeat | {"answer": first}}
+
+    def unfinished_work(self):
+        """Each is a conversation, by the name of the place at which it stopped."""
+        api, stack, stops = self.api, self.stack, {}
+
+        def stop(name, task="note"):
+            stops[name] = api.conversation(task, external_id=name)
+            return stops[name]
+
+        self.say(stop("tree", "survey"), text="Begin")
+        self.say(stop("guided", "guided"), text="The bill was 120 euros")
+        self.propose(stop("pending", "errand"), "send")
+        self.running(api.decide(self.propose(stop("caller", "errand"), "by_caller")))
+        self.running(api.decide(self.propose(stop("trusted", "errand"), "by_caller"), remember=True))
+        approved = self.propose(stop("approved", "errand"), "send")
+        for tool in ("send", "send_again"):
+            self.receiver.on(f"/{tool}", Answer(gate=threading.Event()))
+            self.running(api.decide(self.propose(stop(tool, "errand"), tool)))
+        with api.events(stop("waiting")) as events:
+            api.send(stops["waiting"], self.on(Refusal.busy(retry_after=3000)))
+            events.until("turn.waiting")
+        api.send(stop("streaming", "capped"), self.on(Reply("<execution><draft>Half", gate := Gate())))
+        api.send(stops["streaming"], "And another")
+        gate.wait()
+
+        stack["upkeep"].kill()
+        stack["parser"].kill()
+        turn_id = api.send(stop("unparsed"), self.on(draft("Stored", "Written before the stop.")))["turn_id"]
+        wait_until(lambda: api.get(f"/v1/turns/{turn_id}/attempts")["items"])
+        stack["tools"].kill()
+        stack["llm"].kill()
+        api.decide(approved)
+        api.send(stop("rung"), "Nobody has taken this")
+        return stops
+
+    def answers(self):
+        """All that the API tells of the sample, as `[tenant, path, answer]`."""
+        for tenant, api in (("default", self.stack), ("acme", self.api)):
+            paths = ["/v1/conversations", "/v1/turns", "/v1/approvals", "/v1/webhooks", "/v1/tasks", "/v1/key"]
+            paths.append("/v1/usage?since=2000-01-01")
+            for each in api.get("/v1/conversations")["items"]:
+                path = f"/v1/conversations/{each['id']}"
+                paths += [path + part for part in ("", "/messages", "/drafts", "/task", "/export")]
+                yield tenant, f"{path}/events", stored_events(api, each["id"], self._event_count(each["id"]))
+            paths += [f"/v1/turns/{each['id']}/attempts" for each in api.get("/v1/turns")["items"]]
+            paths += [f"/v1/webhooks/{each['id']}/deliveries" for each in api.get("/v1/webhooks")["items"]]
+            yield from ((tenant, path, api.get(path)) for path in paths)
+
+    def on(self, *replies):
+        """A message that gets these replies."""
+        text = f"Message {next(self._numbers)}."
+        self.stack.model.on(text, *replies)
+        return text
+
+    def say(self, conversation, *replies, text=None, api=None, **fields):
+        return (api or self.api).say(conversation, text or self.on(*replies), **fields)
+
+    def propose(self, conversation, tool, **arguments):
+        return self.say(conversation, proposal(tool, **arguments), draft("Done", "It is done."))["approval"]["id"]
+
+    def running(self, approval):
+        wait_until(lambda: self.api.get(f"/v1/approvals/{approval['id']}")["status"] == "running")
+
+    def _key(self, scope):
+        return self.stack.cli("keys", "create", "--tenant=acme", f"--name={scope}", f"--scope={scope}").stdout.strip()
+
+    def _event_count(self, conversation):
+        return len(self.stack.sql("SELECT 1 FROM events WHERE conversation_id = %s", conversation))
+
+    def _webhooks(self):
+        dead = self.receiver.on("/dead", Answer(status=500))
+        self.api.post("/v1/webhooks", {"url": self.receiver.on("/resets", Answer()), "types": ["turn.reset"]})
+        self.api.post("/v1/webhooks", {"url": dead, "types": ["turn.failed", "turn.cancelled"]})
+        everything = self.receiver.on("/everything", Answer())
+        self.stack.post("/v1/webhooks", {"url": everything})
+        self.say(self.stack.conversation("note"), "Hello again.", api=self.stack)
+
+    def _drafts(self):
+        api = self.api
+        fields = {"external_id": "ticket-1", "user": USER, "inputs": {"notes": "Tea"}, "metadata": {"plan": [1, None]}}
+        conversation = api.conversation("note", **fields)
+        self.say(conversation, question("Pour qui ?"), transcribed=True)
+        self.say(
+            conversation, "", draft("Été ☀", 'Tab\there, \\N, "quotes"\nand a second line.'), draft("Été", "Bref.")
+        )
+        api.post(f"/v1/conversations/{conversation}/drafts", {"base_version": 1, "text": "Edited by its user."})
+        api.say(conversation, action={"name": "shorter"})
+        return conversation
+
+    def _decisions(self):
+        api, receiver = self.api, self.receiver
+        conversation = api.conversation("errand")
+
+        def decide(approval, decision="approve", **fields):
+            api.wait_turn(api.decide(approval, decision, **fields)["next_turn_id"])
+            return approval
+
+        receiver.on("/send", Answer({"sent": True}), Answer(status=404), Answer(status=500))
+        decide(self.propose(conversation, "send", to="Ana"), arguments={"to": "Li"}, decided_by="zoe")
+        _, _, unknown = (decide(self.propose(conversation, "send")) for _ in range(3))
+        api.post(f"/v1/approvals/{unknown}/result", {"status": "succeeded", "result": "It did arrive."})
+        decide(self.propose(conversation, "send"), "deny", reason="Not now")
+        self.propose(conversation, "send")
+        expiring = self.propose(conversation, "hurried")
+        wait_until(lambda: api.get(f"/v1/approvals/{expiring}")["status"] == "expired")
+        reading = self.propose(conversation, "read_page", url=receiver.on("/page", PAGE))
+        api.wait_turn(api.get(f"/v1/approvals/{reading}")["next_turn_id"])
+        api.post("/v1/conversations/import", api.get(f"/v1/conversations/{conversation}/export"))
+
+    def _failures(self):
+        api = self.api
+        conversation = api.conversation("note")
+        failed = self.say(conversation, Reply("<execution><draft>Cut", finish="length"), "Whole now.")
+        api.wait_turn(api.post(f"/v1/turns/{failed['id']}/retry")["turn_id"])
+        self.stack.sql("UPDATE deliveries SET queued_at = now() - interval '2 days' WHERE type = 'turn.failed'")
+        wait_until(lambda: self.stack.sql("SELECT 1 FROM deliveries WHERE status = 'failed'"))
+        accepted = api.send(conversation, self.on(Reply("Half a ", "thought ", Gate())))
+        with api.events(conversation, accepted["cursor"]) as events:
+            events.until("message.delta")
+        api.post(f"/v1/turns/{accepted['turn_id']}/cancel")
+
+
+def stored_events(api, conversation, last_sequence):
+    if not last_sequence:
+        return []
+    with api.events(conversation) as stream:
+        frames = stream.until(lambda frame: frame.data.get("sequence") == last_sequence)
+    return [{"id": frame.id, **frame.data} for frame in frames if "sequence" in frame.data]
