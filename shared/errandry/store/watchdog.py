@@ -23,7 +23,7 @@ class Watchdog:
     def __init__(self, options: dict[str, Any]) -> None:
         self.frozen = False
         self._waiting: set[psycopg.AsyncConnection] = set()
-        self._options = options | {"connect_timeout": _PROBE_S}
+        self._options: dict[str, Any] = options | {"connect_timeout": _PROBE_S}
         self._statements = 0
         self._silent_since = 0.0
         self._task: asyncio.Task[None] | None = None
