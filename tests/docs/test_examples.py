@@ -1,0 +1,122 @@
+"""Every example that is marked `run` is run, against real processes and a scripted model."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from errandry.testing import Reply, ScriptedModel
+from tests.docs.pages import PAGES
+from tests.support.needs import need_program
+from tests.support.recorder import Answer, Recorder
+from tests.support.scripts import draft, proposal
+from tests.support.waiting import PATIENCE_S, wait_until
+
+TEXT = "Dear Ana, thank you for your time."
+CALLS = {"divide_bill": {"total": 86.4, "people": 4}, "reserve": {"day": "2030-05-17", "seats": 4}}
+
+PRINTS = {
+    "ag-ui.md": ["RUN_FINISHED", TEXT],
+    "batch.md": [TEXT],
+    "chat.md": [TEXT],
+    "client.md": [f"draft {TEXT}", "Each person pays 21.60"],
+    "conversations.md": ["[(1, 'user'), (2, 'assistant')]", "We start on Monday."],
+    "integration.md": [
+        '"outcome": "draft"',
+        "event: turn.completed",
+        "Each person pays 21.60",
+        "Received turn.completed draft",
+        '"tenant":"acme"',
+        '"task":"split_bill"',
+        '{"deleted":',
+    ],
+    "tasks.md": ["Thank Ana for the review"],
+    "tools.md": ["Booked 4 seats on Friday 17 May.", "text='Booked 4 seats"],
+    "trees.md": ["flowchart", "['init', 'again']"],
+}
+"""An example can end well without having done what its page says."""
+
+
+def reply(call):
+    """Proposes the task's tool, and then drafts its result."""
+    if call.messages[-1]["role"] == "tool":
+        return draft("Done", call.messages[-1]["content"].splitlines()[-1])
+    for tool, arguments in CALLS.items():
+        if re.search(rf"\b{tool}\b", call.text):
+            return proposal(tool, **arguments)
+    return Reply(draft("Our meeting", TEXT), token_s=0.01)
+
+
+@pytest.fixture(scope="module")
+def site():
+    """The origin of the reader's web page."""
+    with Recorder() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def system(new_stack, site):
+    config = f'webhook_networks = ["127.0.0.1/32"]\ncors_origins = ["{site.url}"]'
+    with ScriptedModel(reply) as model, new_stack(model=model, config=config) as stack:
+        yield stack
+
+
+def is_runnable(page):
+    return page.path.name in PRINTS or any(block.info.endswith(" run") for block in page.blocks)
+
+
+@pytest.mark.parametrize("doc", list(filter(is_runnable, PAGES)), ids=str)
+def test_the_examples_of_a_page_run(doc, system, site, tmp_path, request):
+    assert {block.info for block in doc.blocks if block.info.endswith(" run")} <= {"sh run", "python run", "js run"}
+    printed = ""
+    if script := doc.program("sh"):
+        for program in ("curl", "jq"):
+            if f"{program} " in script:
+                need_program(program)
+        printed += run(system, tmp_path, [need_program("bash"), "-euo", "pipefail"], script)
+        serve_written_tasks(system, tmp_path / "my-tasks")
+    if script := doc.program("python"):
+        printed += run(system, tmp_path, [sys.executable], script)
+    assert [text for text in PRINTS.get(doc.path.name, ()) if text not in printed] == [], printed
+    if script := doc.program("js"):
+        show(request.getfixturevalue("page"), site, tmp_path, script)
+
+
+def run(system, folder, interpreter, script):
+    (folder / "example").write_text(script, encoding="utf-8")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    env = system.env | {"PATH": path, "no_proxy": "127.0.0.1"}
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen([*interpreter, "example"], cwd=folder, env=env, start_new_session=True, **streams) as process:
+        try:
+            printed = process.communicate(timeout=2 * PATIENCE_S)[0].decode()
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    assert process.returncode == 0, printed
+    assert "Traceback" not in printed, printed
+    return printed
+
+
+def serve_written_tasks(system, folder):
+    """Where a page has written a tasks folder, its reader starts the system on it."""
+    if folder.exists():
+        shutil.copytree(folder, system.tasks_dir, dirs_exist_ok=True)
+        wait_until(lambda: all(system.http.get(f"/v1/tasks/{task.stem}").is_success for task in folder.glob("*.json")))
+        wait_until(lambda: not any(system.get(f"/v1/tasks/{task.stem}")["warnings"] for task in folder.glob("*.json")))
+
+
+def show(page, site, folder, script):
+    """Serves the scratch folder's JSON and the script from another origin than the gateway's."""
+    for path in folder.glob("*.json"):
+        site.on(f"/{path.name}", Answer(path.read_bytes()))
+    site.on("/example.js", Answer(script, headers={"Content-Type": "text/javascript"}))
+    html = '<!doctype html><body><script type="module" src="example.js"></script>'
+    page.goto(site.on("/", Answer(html, headers={"Content-Type": "text/html"})))
+    page.get_by_text(TEXT, exact=True).wait_for()
