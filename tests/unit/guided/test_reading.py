@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from errandry.languages import detect
 from errandry.strategies.guided.dates import resolve_date, resolve_time
-from errandry.strategies.guided.language import detect
 from errandry.strategies.guided.numbers import number_in
 from errandry.strategies.guided.slots import make_slot
 from tests.support.talks import Puppet, Talk, make_task, make_tool

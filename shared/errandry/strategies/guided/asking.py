@@ -8,8 +8,8 @@ from typing import Any
 
 from errandry.calls import Message, Model, Request
 from errandry.history import clip, count_tokens
+from errandry.languages import name_of
 from errandry.situation import Situation, ToolSpec
-from errandry.strategies.guided.language import name_of
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.slots import Slot
 from errandry.strategies.guided.templating import exported, render, spoken_date

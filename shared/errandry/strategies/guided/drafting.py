@@ -8,10 +8,10 @@ from typing import Literal
 from errandry.calls import Message, Model, Request, ToolCall
 from errandry.errors import ErrandryError
 from errandry.history import clip, fate
+from errandry.languages import name_of
 from errandry.situation import Draft, Entry, Situation
 from errandry.strategies.guided import cues
 from errandry.strategies.guided.asking import closed, loose_json, size
-from errandry.strategies.guided.language import name_of
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.guided.polish import Circling, Polisher
 from errandry.strategies.guided.remarks import Remark

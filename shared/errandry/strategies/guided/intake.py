@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
+from errandry.languages import detect
 from errandry.situation import Situation
 from errandry.strategies.guided import cues
-from errandry.strategies.guided.language import detect
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.slots import Slot, fact_slots

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from errandry.languages import detect
 from errandry.strategies.guided.asking import Asker
-from errandry.strategies.guided.language import detect
 from errandry.strategies.guided.slots import Kind, Slot
 from errandry.strategies.guided.words import shortened, spelled_out
 

@@ -10,8 +10,8 @@ import orjson
 from errandry.calls import Message, ToolCall
 from errandry.errors import ErrandryError
 from errandry.history import clip, count_tokens, fate
+from errandry.languages import detect, name_of
 from errandry.situation import Entry, Situation, ToolSpec
-from errandry.strategies.guided.language import detect, name_of
 from errandry.strategies.tree.phrases import worded
 from errandry.strategies.tree.walk import Walk
 from errandry.tasks.forms import split_inputs
