@@ -1,7 +1,6 @@
 """Checks a tool's arguments against its JSON Schema. No `$ref` is ever fetched, and a check has a time limit."""
 
 import json
-import re
 import time
 from collections.abc import Hashable, Iterator, Mapping
 from contextvars import ContextVar
@@ -16,9 +15,11 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
+from errandry import patterns
 from errandry.text import json_fault
 
 CHECK_SECONDS = 0.25
+MAX_REPEATS = 100_000
 _MESSAGE_CHARS = 300
 
 _deadline: ContextVar[float] = ContextVar("deadline")
@@ -65,17 +66,20 @@ def _validator(source: str) -> Validator | str:
         dialect.check_schema(schema, format_checker=None)
     except SchemaError as error:
         return _describe(error)
+    # The library matches the patterns anew for this keyword, where no time limit can reach.
+    if '"unevaluatedProperties":' in source and '"patternProperties":' in source:
+        return "unevaluatedProperties cannot be used with patternProperties; use additionalProperties"
     root = specification_with(schema.get("$schema", ""), default=DRAFT202012).create_resource(schema)
     try:
         _follow(root, Registry().resolver_with_root(root))
     except Unresolvable as error:
         return f"$ref {_brief(repr(error.ref))} is not in this schema, and none is fetched; put it under $defs"
-    except (re.error, regex.error) as error:
+    except (OverflowError, RecursionError):
+        return "a pattern has counts too large, or groups too deep, to compile; simplify it"
+    except regex.error as error:
         return f"a pattern is not a regular expression: {error}"
     except (ValueError, TypeError, AttributeError) as error:
         return f"a $ref or an $id is malformed: {_brief(str(error))}"
-    # With $schema in place, a reference to the root would switch back to the library's own, unbounded, class.
-    schema.pop("$schema", None)
     validator: Validator = _bounded(dialect)(schema, registry=Registry())
     return validator
 
@@ -85,9 +89,10 @@ def _follow(resource: Any, resolver: Any) -> None:
     if isinstance(schema := resource.contents, dict):
         if "$ref" in schema and not isinstance(resolver.lookup(str(schema["$ref"])).contents, dict | bool):
             raise ValueError(f"{schema['$ref']!r} points at something that is not a schema")
-        regex.compile(schema.get("pattern", ""))
-        for pattern in schema.get("patternProperties", ()):
-            re.compile(pattern)
+        for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+            if patterns.unrolled(pattern) > MAX_REPEATS:
+                raise OverflowError
+            regex.compile(pattern)
     for child in resource.subresources():
         _follow(child, resolver.in_subresource(child))
 
@@ -96,19 +101,60 @@ def _follow(resource: Any, resolver: Any) -> None:
 def _bounded(dialect: Any) -> Any:
     def timed(check: Any) -> Any:
         def run(*arguments: Any) -> Any:
-            if time.thread_time() > _deadline.get():
-                raise TimeoutError
+            _check_time()
             return check(*arguments)
 
         return run
 
-    keywords = {**dialect.VALIDATORS, "pattern": _pattern, "uniqueItems": _unique}
-    return validators.extend(dialect, {name: timed(check) for name, check in keywords.items()})  # type: ignore[no-untyped-call]
+    def evolve(validator: Any, **changes: Any) -> Any:
+        """A part that names its `$schema` would be handed to the library's own, unbounded, class."""
+        part = plain_evolve(validator, **changes)
+        if type(part) is bounded:
+            return part
+        return _bounded(type(part))(part.schema, registry=Registry(), _resolver=part._resolver)
+
+    keywords = {
+        **dialect.VALIDATORS,
+        "additionalProperties": _additional_properties,
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "uniqueItems": _unique,
+    }
+    bounded = validators.extend(dialect, {name: timed(check) for name, check in keywords.items()})  # type: ignore[no-untyped-call]
+    plain_evolve, bounded.evolve = bounded.evolve, evolve
+    return bounded
+
+
+def _check_time() -> None:
+    if time.thread_time() > _deadline.get():
+        raise TimeoutError
+
+
+def _matches(pattern: str, text: str) -> bool:
+    _check_time()
+    return regex.search(pattern, text, timeout=CHECK_SECONDS) is not None
 
 
 def _pattern(validator: Validator, pattern: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
-    if isinstance(instance, str) and not regex.search(pattern, instance, timeout=CHECK_SECONDS):
+    if isinstance(instance, str) and not _matches(pattern, instance):
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+def _pattern_properties(validator: Any, parts: dict[str, Any], instance: Any, schema: Any) -> Iterator[ValidationError]:
+    if isinstance(instance, dict):
+        for pattern, part in parts.items():
+            for name, value in instance.items():
+                if _matches(pattern, name):
+                    yield from validator.descend(value, part, path=name, schema_path=pattern)
+
+
+def _additional_properties(validator: Any, part: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    """The library's own, told which names match the patterns, so that it has none to run."""
+    if isinstance(instance, dict):
+        written = schema.get("patternProperties", ())
+        matched = {name: {} for name in instance if any(_matches(pattern, name) for pattern in written)}
+        named = {"properties": {**matched, **schema.get("properties", {})}}
+        yield from Draft202012Validator.VALIDATORS["additionalProperties"](validator, part, instance, named)
 
 
 def _unique(validator: Validator, unique: bool, instance: Any, schema: Any) -> Iterator[ValidationError]:

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from errandry.faults import did_you_mean
+from errandry.patterns import pattern_fault, unrolled
 from errandry.trees.model import ChoiceNode, DraftNode, Edge, Node, PromptNode, QuestionNode, ReviewNode, ToolNode, Tree
-from errandry.trees.patterns import pattern_fault, unrolled
 from errandry.trees.routes import folded
 from errandry.trees.templates import BUILT_IN, variables_in
 

@@ -2,11 +2,11 @@ import pytest
 from pydantic import ValidationError
 
 from errandry import ErrandryError
+from errandry.patterns import pattern_fault
 from errandry.tasks.loading import parse_task
 from errandry.trees.checks import tree_faults
 from errandry.trees.mermaid import mermaid
 from errandry.trees.model import Tree
-from errandry.trees.patterns import pattern_fault
 
 P = {"prompt": "Go"}
 CHOICE = {"type": "choice", "prompt": "?", "choices": ["billing", "bug"]}

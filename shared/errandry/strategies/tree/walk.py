@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from errandry import patterns
 from errandry.strategies.tree.intents import Intent
-from errandry.trees import patterns
 from errandry.trees.model import DraftNode, Edge, PromptNode, Tree
 from errandry.trees.routes import Condition, TreeError, caseless, dead_end, folded, pick
 

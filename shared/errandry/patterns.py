@@ -1,4 +1,4 @@
-"""Regular expressions from task files, bounded in the time that they take to compile and to match."""
+"""Regular expressions from task files and schemas, bounded in the time that they take to compile and to match."""
 
 import math
 import re
