@@ -125,3 +125,34 @@ def test_only_this_users_drafts_in_this_tenant_are_found(site):
         "own's copy" in site.cli("tools", "call", "search_drafts", '{"query": "lease"}', "--user-id", ana["id"]).stdout
     )
     other_tenant.http.close()
+
+
+def test_a_worker_that_starts_while_an_mcp_server_is_down_keeps_its_tools_in_service(new_stack, tmp_path):
+    down = tmp_path / "down"
+    command = ["sh", "-c", 'test ! -e "$0" && exec "$@"', str(down), sys.executable, MCP_SERVER]
+    with new_stack(config=f"tools.mcp.desk.command = {json.dumps(command)}") as stack:
+
+        def in_service():
+            return {row["name"] for row in stack.sql("SELECT name FROM tools")}
+
+        def restart_until_gone(name):
+            stack["tools"].start()
+            wait_until(lambda: name not in in_service(), f"{name} to be taken out of service")
+
+        wait_until(lambda: "desk_add" in in_service())
+        removed = stack.add_tool(name="desk_file", kind="caller")
+        errand = Errand(stack, ["desk_add"])
+        down.touch()
+        stack["tools"].kill()
+        (stack.tasks_dir / f"tools/{removed}.json").unlink()
+        restart_until_gone(removed)
+
+        unsent = errand.run(proposal("desk_add", a=2, b=3))
+        assert unsent["status"] == "failed"
+        assert unsent["result"].startswith("Not run. The MCP server desk is not available")
+        down.unlink()
+        assert errand.run(proposal("desk_add", a=2, b=3))["result"] == "5"
+
+        stack["tools"].kill()
+        (stack.folder / "errandry.toml").write_text("")
+        restart_until_gone("desk_add")

@@ -19,7 +19,7 @@ class Calls:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.toolbox = Toolbox(worker.settings, self._search_drafts)
-        self._published: tuple[dict[str, ToolSpec], bool] | None = None
+        self._published: tuple[dict[str, ToolSpec], bool, list[str]] | None = None
         self._problems: list[str] = []
 
     async def run(self, approval_id: str) -> None:
@@ -64,11 +64,11 @@ class Calls:
             if problem not in self._problems:
                 logger.error("%s", problem)
         self._problems = self.toolbox.problems
-        # While a slow file or server is loading, its tools stay as they were last published.
-        specs, complete = self.toolbox.specs, self.toolbox.complete
-        if (specs, complete) != self._published:
-            await catalog.save_tools(self.worker.db, specs.values(), complete=complete)
-            self._published = specs, complete
+        # While a slow file or server is loading, or a server is down, its tools stay as they were last published.
+        specs, complete, unlisted = self.toolbox.specs, self.toolbox.complete, self.toolbox.unlisted
+        if (specs, complete, unlisted) != self._published:
+            await catalog.save_tools(self.worker.db, specs.values(), complete=complete, unlisted=unlisted)
+            self._published = specs, complete, unlisted
 
     async def _search_drafts(self, context: ToolContext, query: str, limit: int) -> list[Json]:
         assert context.user.id

@@ -60,9 +60,9 @@ async def save_folder_tasks(db: Database, tasks: Mapping[Path, Task], broken: It
     await db.call("save_folder_tasks", tasks=rows, broken_files=[path.name for path in broken])
 
 
-async def save_tools(db: Database, specs: Iterable[ToolSpec], *, complete: bool) -> None:
-    """With `complete`, all other tools are taken out of service."""
-    await db.call("save_tools", specs=list(specs), all=complete)
+async def save_tools(db: Database, specs: Iterable[ToolSpec], *, complete: bool, unlisted: Iterable[str] = ()) -> None:
+    """With `complete`, all other tools are taken out of service, but MCP tools with a prefix in `unlisted`."""
+    await db.call("save_tools", specs=list(specs), all=complete, unlisted=list(unlisted))
 
 
 async def tool_names(db: Database) -> list[str]:

@@ -14,10 +14,10 @@ class Supplier:
     def __init__(self) -> None:
         self.tools: Sequence[Tool] = ()
         self.problems: Sequence[str] = ()
-        self.loading: asyncio.Task[None] | None = None
+        self.loading: asyncio.Task[object] | None = None
         self.loading_since = 0.0
 
-    def begin(self, loading: Coroutine[Any, Any, None]) -> None:
+    def begin(self, loading: Coroutine[Any, Any, object]) -> None:
         self.loading = asyncio.create_task(loading)
         self.loading_since = time.monotonic()
 

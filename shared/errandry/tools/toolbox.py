@@ -44,6 +44,8 @@ class Toolbox:
         self.origins: dict[str, str] = {}
         self.problems: list[str] = []
         self.complete = False
+        self.unlisted: list[str] = []
+        """How the tools' names begin, for each MCP server that has yet to tell this process what they are."""
         self._settings = settings
         self._search_drafts = search_drafts
         self._folder = settings.tasks_dir.absolute() / "tools"
@@ -96,6 +98,7 @@ class Toolbox:
                     self.problems.append(f"{tool.origin}: {first.origin} already defines {tool.spec.name}; rename one")
         self._wait_until = 0
         self.complete = not any(supplier.busy for supplier in self._suppliers)
+        self.unlisted = [server.prefix for server in self._servers if not server.has_listed]
         before = self.specs
         self.specs = {name: with_consent(tool.spec, self._settings) for name, tool in tools.items()}
         self.origins = {name: tool.origin for name, tool in tools.items()}
@@ -105,7 +108,11 @@ class Toolbox:
         """Sends one call, at most once. Whatever goes wrong is told in the outcome."""
         tool = await self._find(name)
         if tool is None or tool.spec.fingerprint != fingerprint:
-            return CHANGED
+            # Another worker may have published it, from a later listing than any that this one has.
+            outages = [await server.look_again() for server in self._servers if name.startswith(server.prefix)]
+            tool = await self._find(name)
+            if tool is None or tool.spec.fingerprint != fingerprint:
+                return next(filter(None, outages), CHANGED)
         outcome = await _attempt(tool, dict(arguments), context)
         return cleaned(outcome, tool.secrets, self._settings.tools.max_output_chars)
 

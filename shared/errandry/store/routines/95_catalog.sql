@@ -20,11 +20,12 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- `_all` says that these are all the tools there are.
-CREATE OR REPLACE FUNCTION save_tools(_specs json, _all boolean) RETURNS json LANGUAGE plpgsql AS $$
+-- `_all` says that these are all the tools there are, but for the MCP tools whose names begin as one of `_unlisted`.
+CREATE OR REPLACE FUNCTION save_tools(_specs json, _all boolean, _unlisted json) RETURNS json LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtextextended('tools', 0));
-    DELETE FROM tools WHERE _all;
+    DELETE FROM tools WHERE _all AND NOT (
+        spec ->> 'kind' = 'mcp' AND name ^@ ANY (ARRAY(SELECT json_array_elements_text(_unlisted))));
     INSERT INTO tools SELECT spec ->> 'name', spec FROM json_array_elements(_specs) spec
     ON CONFLICT (name) DO UPDATE SET spec = excluded.spec;
     RETURN NULL;

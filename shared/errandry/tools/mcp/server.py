@@ -34,6 +34,8 @@ class Server(Supplier):
 
     def __init__(self, name: str, settings: McpServer, start_timeout_s: float) -> None:
         super().__init__()
+        self.prefix = _tool_name(f"{name}_")
+        self.has_listed = False
         self._name = name
         self._origin = f"tools.mcp.{name}"
         self._settings = settings
@@ -49,8 +51,16 @@ class Server(Supplier):
     def check(self) -> None:
         """Only the first listing counts as loading. Later ones go on in the background, and nobody waits for them."""
         if self._watching is None:
-            self.begin(self._try_listing())
+            self.begin(self.look_again())
             self._watching = asyncio.create_task(self._watch())
+
+    async def look_again(self) -> Outcome | None:
+        """Lists the tools at once. If the server does not answer, returns what becomes of a call to it."""
+        try:
+            await self._list()
+        except UnavailableError as error:
+            return self._unavailable(error)
+        return None
 
     async def close(self) -> None:
         self._closed = True
@@ -69,12 +79,11 @@ class Server(Supplier):
         retry_s = _FIRST_RETRY_S
         while True:
             await asyncio.sleep(_RELIST_S if self._connection else retry_s)
-            await self._try_listing()
+            await self.look_again()
             retry_s = _FIRST_RETRY_S if self._connection else min(retry_s * 2, _RELIST_S)
 
-    async def _try_listing(self) -> None:
-        with suppress(UnavailableError):
-            await self._list()
+    def _unavailable(self, error: UnavailableError) -> Outcome:
+        return Outcome("failed", f"Not run. The MCP server {self._name} is not available: {error}.")
 
     async def _list(self) -> Connection:
         """Brings `tools` up to date, over a connection that is thereby known to work."""
@@ -97,6 +106,7 @@ class Server(Supplier):
             self.problems = [f"{self._origin}: the server is not available: {cause}"]
             raise UnavailableError(cause) from None
         self._adopt(listed)
+        self.has_listed = True
         return connection
 
     def _adopt(self, listed: list[types.Tool]) -> None:
@@ -106,7 +116,7 @@ class Server(Supplier):
         tools, faults = [], []
         for each in listed:
             document = {
-                "name": re.sub(r"[^A-Za-z0-9_.-]", "_", f"{self._name}_{each.name}"),
+                "name": self.prefix + _tool_name(each.name),
                 "description": redacted(each.description or "", self._secrets, MAX_DESCRIPTION_CHARS),
                 "parameters": each.input_schema,
                 "timeout_s": self._settings.timeout_s,
@@ -128,7 +138,7 @@ class Server(Supplier):
         try:
             connection = await self._list()
         except UnavailableError as error:
-            return call.broken(f"The MCP server {self._name} is not available: {error}")
+            return self._unavailable(error)
         if all(tool.spec != call.spec for tool in self.tools):
             return CHANGED
         meta: Any = {"errandry/idempotency-key": call.context.idempotency_key}
@@ -149,6 +159,10 @@ class Server(Supplier):
         finally:
             http_statuses.reset(token)
         return _outcome(result)
+
+
+def _tool_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", text)
 
 
 def _outcome(result: types.CallToolResult) -> Outcome:
