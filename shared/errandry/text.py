@@ -10,11 +10,17 @@ from errandry.errors import ErrandryError
 MAX_JSON_DEPTH = 32
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_LINK = re.compile(r"(https?://|/(?![/\\]))\S{1,2000}", re.IGNORECASE)
 
 
 def storable(text: str) -> str:
     """Replaces what Postgres or UTF-8 cannot hold: NUL and lone surrogates."""
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def is_link(url: str) -> bool:
+    """Whether a client can show it as a link without running a script."""
+    return _LINK.fullmatch(url) is not None
 
 
 def json_fault(value: Any, depth: int = MAX_JSON_DEPTH) -> str | None:

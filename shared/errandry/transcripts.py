@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from errandry.errors import ErrandryError
 from errandry.faults import Fault, listing, storage_faults, validation_faults
 from errandry.languages import language_code
+from errandry.text import is_link
 
 MAX_IMPORTED = {"messages": 50_000, "running_conversation": 25_000, "drafts": 10_000}
 """Exports have no limit."""
@@ -27,6 +28,11 @@ def _language(text: str) -> str:
     if not (code := language_code(text)):
         raise ValueError("is not a language code. Write one such as fr, or leave it out.")
     return code
+
+
+def _link(url: str | None) -> str | None:
+    """Clients show sources as links, so an imported one meets the same rule as a tool's."""
+    return url if url and is_link(url) else None
 
 
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
@@ -62,7 +68,7 @@ class TranscriptMessage(Record):
 
 class TranscriptSource(Record):
     title: str | None = None
-    url: str | None = None
+    url: Annotated[str | None, AfterValidator(_link)] = None
 
 
 class TranscriptDraft(Record):

@@ -93,3 +93,21 @@ def test_the_readable_form_puts_drafts_where_they_were_written():
         "Draft 2, by the user [2030-01-31 09:05 UTC]\n    At 9.",
         "User (action: shorter) [2030-01-31 09:10 UTC]\n    Shorten it.\n",
     ]
+
+
+@pytest.mark.parametrize(
+    ("url", "kept"),
+    [
+        ("https://a.example/b?c", True),
+        ("/v1/conversations/1", True),
+        ("javascript:void(0)", False),
+        (" JavaScript:void(0)", False),
+        ("data:text/html,hello", False),
+        ("//a.example", False),
+        (None, False),
+    ],
+)
+def test_a_source_keeps_its_url_only_if_that_is_a_link(url, kept):
+    draft = {"version": 1, "text": "At 8.", "sources": [{"title": "Menu", "url": url}]}
+    [source] = read_transcript({"messages": [], "drafts": [draft]}).drafts[0].sources
+    assert (source.title, source.url) == ("Menu", url if kept else None)

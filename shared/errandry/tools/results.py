@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote, quote_plus
 
-from errandry.text import storable
+from errandry.text import is_link, storable
 from errandry.tools.call import Outcome, Source
 
 # Striking out shorter values, such as a port's number, would garble honest results.
@@ -17,7 +17,6 @@ MAX_SOURCES = 20
 _SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 
 _CUT = "\n[The rest was cut.]"
-_LINK = re.compile(r"(https?://|/(?![/\\]))\S{1,2000}", re.IGNORECASE)
 
 
 def cleaned(outcome: Outcome, secrets: Sequence[str], max_chars: int) -> Outcome:
@@ -28,11 +27,6 @@ def cleaned(outcome: Outcome, secrets: Sequence[str], max_chars: int) -> Outcome
         if is_link(source["url"])
     ]
     return Outcome(outcome.status, _text(outcome.result, pattern, max_chars, _CUT), sources[:MAX_SOURCES])
-
-
-def is_link(url: str) -> bool:
-    """Whether a client can show it as a link without running a script."""
-    return _LINK.fullmatch(url) is not None
 
 
 def redacted(text: str, secrets: Sequence[str], max_chars: int = 2000) -> str:

@@ -9,11 +9,11 @@ import aiohttp
 from yarl import URL
 
 from errandry.settings.tools import WebSearch
+from errandry.text import is_link
 from errandry.tools import web
 from errandry.tools.builtin import one_text
 from errandry.tools.call import Call, Outcome, Source, Tool
 from errandry.tools.definition import Definition
-from errandry.tools.results import is_link
 
 _BRAVE = "https://api.search.brave.com"
 _MAX_BYTES = 2_000_000
