@@ -137,7 +137,8 @@ def _broken_links(transcript: Transcript) -> list[Fault]:
     return faults
 
 
-def _has_speaker(entry: str) -> str:
+def _exchange(entry: str) -> str:
+    entry = entry.replace("\r\n", "\n")
     if not _SPEAKER.match(entry):
         raise ValueError(r'does not begin with a speaker. Write each exchange as "USER: text\nBOT: text".')
     return entry
@@ -149,14 +150,14 @@ class _HistoryFile(Record):
     `main_conversation` holds a system prompt and a greeting. The task supplies both, so neither is imported.
     """
 
-    running_conversation: list[Annotated[str, AfterValidator(_has_speaker)]]
+    running_conversation: list[Annotated[str, AfterValidator(_exchange)]]
 
     def transcript(self) -> Transcript:
-        entries = [entry.replace("\r\n", "\n") for entry in self.running_conversation]
-        bot = _bot_name(entries)
+        bot = _bot_name(self.running_conversation)
         messages = []
-        for entry in entries:
-            asked, found, answer = entry.partition(":")[2].partition(f"\n{bot}:")
+        for entry in self.running_conversation:
+            said = entry.partition(":")[2]
+            asked, found, answer = said.partition(f"\n{bot}:") if bot else (said, "", "")
             messages.append(TranscriptMessage(role="user", text=asked.removeprefix(" ")))
             if found:
                 messages.append(TranscriptMessage(role="assistant", text=answer.removeprefix(" ")))

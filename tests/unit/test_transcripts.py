@@ -111,3 +111,8 @@ def test_a_source_keeps_its_url_only_if_that_is_a_link(url, kept):
     draft = {"version": 1, "text": "At 8.", "sources": [{"title": "Menu", "url": url}]}
     [source] = read_transcript({"messages": [], "drafts": [draft]}).drafts[0].sources
     assert (source.title, source.url) == ("Menu", url if kept else None)
+
+
+def test_a_history_file_with_an_empty_message_or_no_bot():
+    assert exchanges("ANA:\r\nBOT: Hello") == [("user", ""), ("assistant", "Hello")]
+    assert exchanges("ANA: Sides\nNone:0") == [("user", "Sides\nNone:0")]
