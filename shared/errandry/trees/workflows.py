@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from errandry.errors import ErrandryError
 from errandry.trees.model import MAX_NODES, Text
@@ -15,24 +15,30 @@ from errandry.trees.templates import BUILT_IN, literal
 _WHOLE_RESULT = "This is the last step: do it for every item so far, and answer with the whole result and nothing else."
 
 
-class _Step(BaseModel):
+class _Part(BaseModel):
+    """As forgiving as the task's own parts, which read the same fields."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+
+class _Step(_Part):
     name_for_system: Text
     definition_for_system: Text
     user_validation_required: bool | None = None
     rank: int | None = None
 
 
-class _Input(BaseModel):
+class _Input(_Part):
     input_name: str = ""
 
 
-class _Display(BaseModel):
-    language_code: str = "en"
+class _Display(_Part):
+    language_code: str | None = None
     name_for_user: str | None = None
-    json_input: list[_Input] | None = None
+    json_input: list[_Input] | None = Field(None, validation_alias=AliasChoices("json_input", "json_inputs"))
 
 
-class _Workflow(BaseModel):
+class _Workflow(_Part):
     steps: list[_Step] = Field(min_length=1, max_length=MAX_NODES // 2)
     task_displayed_data: list[_Display] | None = None
 
@@ -43,9 +49,7 @@ def workflow_tree(document: Mapping[str, Any]) -> dict[str, Any]:
     displays = workflow.task_displayed_data or []
     taken = {*BUILT_IN, *(field.input_name for display in displays for field in display.json_input or [])}
     titles = {
-        display.language_code: literal(title)
-        for display in displays
-        if (title := (display.name_for_user or "").strip())
+        display.language_code or "en": literal(display.name_for_user) for display in displays if display.name_for_user
     }
     steps = workflow.steps
     if all(step.rank is not None for step in steps):

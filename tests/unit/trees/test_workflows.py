@@ -5,8 +5,8 @@ from errandry.tasks.loading import parse_task
 from errandry.trees.templates import fill
 
 
-def workflow(*steps):
-    display = {"name_for_user": "Plan {it}", "json_input": [{"input_name": "topic"}]}
+def workflow(*steps, **display):
+    display = display or {"name_for_user": "Plan {it}", "json_input": [{"input_name": "topic"}]}
     names = {"name_for_system": "w", "definition_for_system": "d", "task_type": "workflow"}
     return parse_task(names | {"steps": list(steps), "task_displayed_data": [display]}).tree
 
@@ -41,3 +41,8 @@ def test_any_step_name_gives_a_free_node_name():
 def test_faulty_steps_are_named(steps):
     with pytest.raises(ErrandryError, match="steps"):
         workflow(*steps)
+
+
+def test_the_form_is_read_as_in_any_other_task():
+    tree = workflow(step("topic"), language_code=None, name_for_user=2030, json_inputs=[{"input_name": "topic"}])
+    assert (tree.start, tree.nodes["topic_2"].title) == ("topic_2", {"en": "2030"})
