@@ -12,5 +12,10 @@ class ErrandryError(Exception):
         self.code = code
         self.detail = detail
 
-    def __reduce__(self) -> tuple[type["ErrandryError"], tuple[str, str]]:
-        return ErrandryError, (self.code, self.detail)
+    def __reduce__(self) -> tuple[object, ...]:
+        # Subclasses take other arguments, so a copy, such as one from another process, is made without `__init__`.
+        return _bare, (type(self), self.detail), self.__dict__
+
+
+def _bare(kind: type[ErrandryError], detail: str) -> ErrandryError:
+    return kind.__new__(kind, detail)

@@ -21,9 +21,6 @@ class TurnNotCompleted(ErrandryError):
         super().__init__(code, detail)
         self.turn_id = turn_id
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.code, self.detail, self.turn_id)
-
 
 class ApiError(ErrandryError):
     """The gateway refused. `problem` is its whole problem document, and `retry_after` is in seconds."""
@@ -33,9 +30,6 @@ class ApiError(ErrandryError):
         self.status = status
         self.problem = problem
         self.retry_after = retry_after
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.status, self.problem, self.retry_after)
 
 
 class InvalidRequest(ApiError):
