@@ -15,6 +15,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from errandry.errors import ErrandryError
 from errandry.settings.limits import Limits, WorkerSettings
 from errandry.settings.models import ModelProfile
+from errandry.settings.section import Folder, expanded
 from errandry.settings.tools import ToolSettings
 from errandry.text import read_text
 
@@ -41,13 +42,14 @@ class Settings(BaseSettings):
         env_ignore_empty=True,
         extra="forbid",
         hide_input_in_errors=True,
+        allow_inf_nan=False,
     )
 
-    home: Path = Field(
+    home: Folder = Field(
         default_factory=lambda: platformdirs.user_data_path("errandry"),
         description="Embedded servers' data, logs and generated keys. Default: the user's data folder.",
     )
-    cache_dir: Path = Field(
+    cache_dir: Folder = Field(
         default_factory=default_cache,
         description="Programs and models that `up` installs. Default: the user's cache folder; for root, the system's.",
     )
@@ -57,7 +59,7 @@ class Settings(BaseSettings):
     url: str | None = Field(None, description="The gateway that commands talk to. Unset: this home's running `up`.")
     flower_url: str | None = Field(None, description="Where the console links to Flower. `up` sets it.")
     flower_password: SecretStr | None = Field(None, description="Flower's password. Unset, `up` generates one.")
-    tasks_dir: Path = Field(
+    tasks_dir: Folder = Field(
         default_factory=bundled_tasks, description="Task and tool files. Default: the bundled ones."
     )
     llm_base_url: str | None = Field(None, description="The default model's endpoint. Unset: `OPENAI_BASE_URL`.")
@@ -156,8 +158,8 @@ def _openai_variables(key: SecretStr | None) -> dict[str, Any]:
 def config_path() -> Path | None:
     """`ERRANDRY_CONFIG`, else errandry.toml in the current folder, else in the home folder."""
     if given := os.environ.get("ERRANDRY_CONFIG"):
-        return Path(given)
-    home = Path(os.environ.get("ERRANDRY_HOME") or platformdirs.user_data_path("errandry"))
+        return expanded(given)
+    home = expanded(os.environ.get("ERRANDRY_HOME") or platformdirs.user_data_path("errandry"))
     return next((path for path in (Path("errandry.toml"), home / "errandry.toml") if os.path.isfile(path)), None)  # noqa: PTH113
 
 

@@ -1,17 +1,16 @@
 """Settings of tools: `[tools]` in errandry.toml."""
 
-from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, IPvAnyNetwork, SecretStr, model_validator
 
-from errandry.settings.section import Section
+from errandry.settings.section import Folder, Section
 
 
 class McpServer(Section):
     command: list[str] | None = Field(None, min_length=1, description="A stdio server: its program and arguments.")
     env: dict[str, SecretStr] = Field({}, description="Its variables. It inherits only `PATH`, `HOME` and the like.")
-    cwd: Path | None = Field(None, description="Its working folder.")
+    cwd: Folder | None = Field(None, description="Its working folder.")
     url: str | None = Field(None, pattern=r"^https?://\S+$", description="A streamable HTTP server's endpoint.")
     headers: dict[str, SecretStr] = Field({}, description="Headers for that endpoint.")
     timeout_s: float = Field(30, gt=0, description="The deadline of each call.")
