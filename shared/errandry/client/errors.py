@@ -1,13 +1,11 @@
 """What a call to the gateway can raise. Each is an `ErrandryError`, with a stable `code` and a `detail`."""
 
-import math
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from httpx2 import Response
 
 from errandry.errors import ErrandryError
+from errandry.retry_after import seconds_to_wait
 
 
 class Unreachable(ErrandryError):
@@ -78,15 +76,4 @@ def refusal(response: Response) -> ApiError:
     if not (isinstance(problem, dict) and all(isinstance(problem.get(name), str) for name in ("code", "detail"))):
         error = unexpected_answer(f"{response.url.host} answered {status} with no problem document")
         problem = {"status": status, "code": error.code, "detail": error.detail}
-    return _BY_STATUS.get(status, ApiError)(status, problem, _seconds(response.headers.get("Retry-After", "")))
-
-
-def _seconds(retry_after: str) -> float | None:
-    try:
-        seconds = float(retry_after)
-    except ValueError:
-        try:
-            seconds = (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds()
-        except (TypeError, ValueError):
-            return None
-    return max(seconds, 0) if math.isfinite(seconds) else None
+    return _BY_STATUS.get(status, ApiError)(status, problem, seconds_to_wait(response.headers.get("Retry-After", "")))

@@ -2,15 +2,13 @@
 
 import json
 import re
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
 from errandry.calls import ModelError
+from errandry.retry_after import seconds_to_wait
 from errandry.settings.models import ModelProfile
 from errandry.text import storable
 
@@ -121,10 +119,6 @@ def _error_object(text: str) -> Mapping[str, Any]:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    seconds = None
-    with suppress(ValueError, OverflowError):
-        if milliseconds := headers.get("retry-after-ms"):
-            seconds = float(milliseconds) / 1000
-        elif value := headers.get("retry-after"):
-            seconds = parsedate_to_datetime(value).timestamp() - time.time() if ":" in value else float(value)
-    return None if seconds is None or seconds != seconds else min(max(seconds, 0), MAX_RETRY_AFTER_S)
+    milliseconds = seconds_to_wait(headers.get("retry-after-ms", ""))
+    seconds = seconds_to_wait(headers.get("retry-after", "")) if milliseconds is None else milliseconds / 1000
+    return None if seconds is None else min(seconds, MAX_RETRY_AFTER_S)
