@@ -56,7 +56,7 @@ def translated(text: str | Mapping[str, str], language: str | None) -> str:
     if isinstance(text, str):
         return text
     # Sorted, since the order of keys is no part of a task's version.
-    return text[nearest_language(sorted(text, key=lambda code: (code != "en", code)), language)]
+    return text[nearest_language(sorted(text, key=lambda code: (not code.startswith("en"), code)), language)]
 
 
 class Part(BaseModel):

@@ -5,6 +5,7 @@ from errandry.situation import Draft
 from errandry.tasks.actions import Handoff, Instruction, resolve_action
 from errandry.tasks.display import describe
 from errandry.tasks.loading import parse_task
+from errandry.tasks.parts import translated
 
 DRAFT = Draft(1, "Kick-off", "We met {date}.")
 TASK = parse_task(
@@ -71,3 +72,8 @@ def test_actions_are_described_for_buttons():
     assert list(actions) == ["start", "shorter", "more_formal", "translate", "due", "example", "email", "echo"]
     assert actions["due"] == {"label": "Délai", "arguments": ["who", "date"], "task": None, "needs_draft": True}
     assert actions["email"]["task"] == "follow_up"
+
+
+def test_the_fallback_wording_is_english_of_any_region_and_never_depends_on_the_order_of_keys():
+    assert translated({"de": "Hallo", "en-GB": "Hello"}, "ja") == "Hello"
+    assert translated({"fr": "Salut", "de": "Hallo"}, "ja") == translated({"de": "Hallo", "fr": "Salut"}, "ja")

@@ -1,9 +1,5 @@
 """The few sentences that a walk says for itself."""
 
-from collections.abc import Mapping
-
-from errandry.tasks.parts import nearest_language
-
 REVIEW = {
     "en": "Is this right? Say OK to go on, or tell me what to change.",
     "fr": "Cela vous convient-il ? Répondez OK pour continuer, ou dites-moi quoi changer.",
@@ -44,9 +40,3 @@ DONE = {
     "it": "È tutto fatto.",
     "pt": "Está tudo pronto.",
 }
-
-
-def worded(wording: Mapping[str, str], language: str | None) -> str:
-    """The text for `language`, else the English one, else the first."""
-    english_first = sorted(wording, key=lambda code: not code.startswith("en"))
-    return wording[nearest_language(english_first, language)]

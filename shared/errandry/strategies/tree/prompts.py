@@ -12,9 +12,9 @@ from errandry.errors import ErrandryError
 from errandry.history import clip, count_tokens, fate
 from errandry.languages import detect, name_of
 from errandry.situation import Entry, Situation, ToolSpec
-from errandry.strategies.tree.phrases import worded
 from errandry.strategies.tree.walk import Walk
 from errandry.tasks.forms import split_inputs
+from errandry.tasks.parts import translated
 from errandry.trees import choices
 from errandry.trees.model import ChoiceNode, MessageNode, QuestionNode, ReviewNode, ToolNode, Tree
 from errandry.trees.templates import fill, literal
@@ -155,7 +155,7 @@ class Prompts:
         match node := self._tree.nodes[step.node]:
             case QuestionNode():
                 return [
-                    Message("assistant", fill(worded(node.text, self.language), values)),
+                    Message("assistant", fill(translated(node.text, self.language), values)),
                     Message("user", step.answer),
                 ]
             case ToolNode():

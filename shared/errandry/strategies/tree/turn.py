@@ -5,12 +5,12 @@ from typing import Any
 
 from errandry.calls import Model
 from errandry.situation import Output, Situation
-from errandry.strategies.tree import phrases
 from errandry.strategies.tree.hearing import hear
 from errandry.strategies.tree.prompts import Prompts
 from errandry.strategies.tree.showing import Showing
 from errandry.strategies.tree.walk import Step
 from errandry.tags.writing import TagWriter
+from errandry.tasks.parts import translated
 from errandry.trees.model import QuestionNode, ReviewNode
 from errandry.trees.routes import TreeError
 from errandry.trees.templates import fill
@@ -37,7 +37,7 @@ class Turn:
 
     def worded(self, wording: Mapping[str, str], **extra: str) -> str:
         """A text for the user, in their language, with its variables filled."""
-        return fill(phrases.worded(wording, self.prompts.language), self.prompts.values() | extra).strip()
+        return fill(translated(wording, self.prompts.language), self.prompts.values() | extra).strip()
 
     def reviewed(self, name: str, node: ReviewNode) -> Step:
         if step := self.walk.latest_text(self.tree, node.of):
