@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol
 
 from errandry.errors import ErrandryError
 
+Finish = Literal["stop", "length", "content_filter"]
+
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
@@ -41,7 +43,7 @@ class Request:
 @dataclass(frozen=True, slots=True)
 class Completion:
     text: str
-    finish: Literal["stop", "length", "content_filter"]
+    finish: Finish
 
 
 class ModelError(ErrandryError):

@@ -13,6 +13,7 @@ from errandry.tags import vocabulary as tag
 from errandry.tags.writing import TagWriter, escape
 
 START = "Let's begin. Work from what I entered in the form, if anything."
+IMAGE_TOKENS = 1000
 
 # What surrounds an entry's text: the role's markers, and tags or a tool result's label.
 _FRAME_TOKENS = {"user": 8, "assistant": 56, "tool": 72}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from errandry.calls import ToolCall
+from errandry.calls import Finish, ToolCall
 
 if TYPE_CHECKING:
     from errandry.tasks.model import Task
@@ -106,5 +106,5 @@ class Output(Protocol):
 class Ending:
     """How a reply ended. `state`, unless None, is committed with the reply, and only if the reply is accepted."""
 
-    finish: Literal["stop", "length", "content_filter"] = "stop"
+    finish: Finish = "stop"
     state: Mapping[str, Any] | None = None

@@ -1,16 +1,15 @@
 """A streamed completion: bytes in, text out. Pure."""
 
 import json
-from typing import Any, Literal
+from typing import Any
 
 import orjson
 
+from errandry.calls import Finish
 from errandry.llm.complaints import Complaint
 from errandry.llm.reasoning import ReasoningFilter
 from errandry.llm.sse import EventTooLarge, SseParser
 from errandry.text import storable
-
-Finish = Literal["stop", "length", "content_filter"]
 
 _FINISHES: dict[str, Finish] = {
     "length": "length",

@@ -8,8 +8,8 @@ import aiohttp
 import httpx2
 import openai
 
-from errandry.calls import ModelError
-from errandry.llm.chunks import ChunkReader, Finish
+from errandry.calls import Finish, ModelError
+from errandry.llm.chunks import ChunkReader
 from errandry.llm.complaints import URL_SETTING, Refused, quoted
 from errandry.llm.deadline import Deadline
 from errandry.llm.sdk import Sdk

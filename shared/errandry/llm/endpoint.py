@@ -16,7 +16,7 @@ from errandry.settings.models import ModelProfile
 if TYPE_CHECKING:
     from errandry.llm.prompter import Prompter
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 MAX_REFUSED_CONSTRAINTS = 1000
 
@@ -44,7 +44,7 @@ class Endpoint:
 
     def learn(self, request: Request, dialect: Dialect) -> None:
         """Keeps a dialect that worked after a refusal. One refused schema says nothing about the next."""
-        log.warning("The model at %s refused a request, and took it as %s.", self.profile.address, dialect)
+        logger.warning("The model at %s refused a request, and took it as %s.", self.profile.address, dialect)
         self._dialect = replace(dialect, constrained=True)
         if not dialect.constrained:
             if len(self._refused_constraints) >= MAX_REFUSED_CONSTRAINTS:

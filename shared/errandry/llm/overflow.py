@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from errandry.calls import Message
-from errandry.history import count_tokens
+from errandry.history import IMAGE_TOKENS, count_tokens
 from errandry.tags.vocabulary import DRAFT
 
-_IMAGE_TOKENS = 1000
 _FRAME_TOKENS = 112
 
 
@@ -21,7 +20,7 @@ def trimmed_size(messages: Sequence[Message], room: int) -> int:
     for index, message in enumerate(messages):
         begun = begun or message.role == "user"
         size = count_tokens(message.content)
-        needed += _IMAGE_TOKENS * len(message.images)
+        needed += IMAGE_TOKENS * len(message.images)
         if index > last_user and message.role == "tool":
             needed += 2 * _FRAME_TOKENS  # The latest results are clipped, never dropped.
             spare += size

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from errandry import tracing
-from errandry.calls import Completion, ModelError, Request
+from errandry.calls import Completion, Finish, ModelError, Request
 from errandry.llm.attributes import call_attributes
-from errandry.llm.chunks import ChunkReader, Finish
+from errandry.llm.chunks import ChunkReader
 from errandry.llm.complaints import Refused
 from errandry.llm.dialects import GRAMMAR_SERVERS
 from errandry.llm.markers import JOINER

@@ -9,7 +9,6 @@ from errandry.prompts.variables import variables
 from errandry.situation import Repair, Situation
 from errandry.tasks.forms import split_inputs
 
-_IMAGE_TOKENS = 1000
 # The markers around the system prompt, the greeting and a repair, and the words that introduce a pinned draft.
 _FRAME_TOKENS = 96
 _BAD_REPLY_SHARE = 8
@@ -29,7 +28,7 @@ def task_prompt(situation: Situation, prompt_tokens: int) -> list[Message]:
     current = history.tagged_draft(draft) if draft else ""
 
     fixed = [system, current, *(message.content for message in (*greeting, *repair))]
-    spare = prompt_tokens - sum(map(history.count_tokens, fixed)) - _IMAGE_TOKENS * len(images) - _FRAME_TOKENS
+    spare = prompt_tokens - sum(map(history.count_tokens, fixed)) - history.IMAGE_TOKENS * len(images) - _FRAME_TOKENS
     entries = history.window(situation.history, task.max_history_entries, spare)
 
     # In the turn that wrote it, the draft leaves the system prompt unchanged, and shows the format by example.

@@ -26,8 +26,6 @@ from errandry.tasks.parts import (
 from errandry.trees.model import Tree
 from errandry.trees.workflows import workflow_tree
 
-__all__ = ["Action", "FormField", "Info", "Task", "TaskTool"]
-
 
 class Task(Part):
     """One piece of work that an assistant helps with."""

@@ -1,10 +1,11 @@
 """Script files for `errandry scripted-model`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
+from errandry.calls import Finish
 from errandry.documents import read_document
 from errandry.errors import ErrandryError
 from errandry.faults import Fault, listing, validation_faults
@@ -18,7 +19,7 @@ class _Written(BaseModel):
 
     text: str = ""
     first_token_s: float = Field(0, ge=0)
-    finish: Literal["stop", "length", "content_filter"] | None = "stop"
+    finish: Finish | None = "stop"
     cut: bool = False
     status: int | None = Field(None, ge=200, le=599)
     code: str | None = None
