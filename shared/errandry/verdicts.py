@@ -18,7 +18,6 @@ from errandry.text import storable
 
 Outcome = Literal["approval", "draft", "question", "message"]
 
-_YES, _NO = ("yes", "true"), ("no", "false")
 _NO_TOOL = ("none", "null", "n/a")
 _REASONING_END = re.compile(rf"</(?:{'|'.join(tag.REASONING)})\s*>", re.IGNORECASE)
 # What weak models copy from the format, or from the history's stand-in for an old draft, instead of filling it in.
@@ -65,7 +64,7 @@ def judge(raw: str, finish: str, tools: Sequence[ToolSpec], has_draft: bool) -> 
     if tool and (rejected := _bad_call(reply, tool, tools)):
         return rejected
 
-    asks = reply.question or reply.flags.get(tag.ANY_MISSING) in _YES
+    asks = reply.question or reply.flags.get(tag.ANY_MISSING) in tag.YES
     return Accepted(
         outcome="approval" if tool else "draft" if reply.draft else "question" if asks else "message",
         message=reply.message,
@@ -110,14 +109,14 @@ def _contradiction(reply: Reply, tool: str | None, has_draft: bool) -> str | Non
     if tool or reply.draft:
         # Once a draft exists, a single fact that is still open does not stand in the way of an edit.
         flags = [tag.ANY_MISSING] if has_draft else [name for name in reply.flags if name != tag.NEED_TOOL]
-        if missing := next((name for name in flags if reply.flags.get(name) in _YES), None):
+        if missing := next((name for name in flags if reply.flags.get(name) in tag.YES), None):
             act = "proposes a tool" if tool else "writes a draft"
             return f"The reply says yes in <{missing}> and yet {act}. It must either ask for what is missing or say no."
-    elif reply.question and any_missing in _NO and not has_draft:
+    elif reply.question and any_missing in tag.NO and not has_draft:
         return f"The reply says no in <{tag.ANY_MISSING}> and yet asks for more. It must either say yes or go ahead."
-    if tool and need_tool in _NO:
+    if tool and need_tool in tag.NO:
         return f"The reply says no in <{tag.NEED_TOOL}> and yet proposes a tool. It must say yes or drop the call."
-    if not tool and need_tool in _YES and (reply.draft or not reply.question):
+    if not tool and need_tool in tag.YES and (reply.draft or not reply.question):
         return f"The reply says yes in <{tag.NEED_TOOL}> but has no <{tag.TOOL}>. It must name a tool or say no."
     return None
 

@@ -78,6 +78,12 @@ def test_a_bad_reply_gets_one_repair_as_in_production(evaluate, model):
     assert "unknown_tool" in result.stdout and "repaired reply:" in result.stdout and "got a failure" in result.stdout
 
 
+def test_a_flag_is_read_as_the_judge_reads_it(evaluate, model):
+    model.on("Feed me", ASK.replace("yes", "true"))
+    assert "FAILED" not in evaluate("--case", "vague").stdout
+    assert model.count == 1
+
+
 def test_the_strategy_can_be_chosen(evaluate, model):
     model.on("Feed me", '{"restaurant": null}')
     result = evaluate("--case", "vague", "--strategy", "guided")

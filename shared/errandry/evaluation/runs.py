@@ -79,7 +79,8 @@ async def run_case(case: Case, situation: Situation, strategy: Strategy, model: 
         verdict = await _attempt(replace(situation, repair=repair), strategy, model, replies)
     reply = verdict if isinstance(verdict, Accepted) else None
     flags = parse(replies[-1]).flags
-    missing = [info.info_name for info in situation.task.infos_to_extract if flags.get(tag.MISSING + info.tag) == "yes"]
+    facts = situation.task.infos_to_extract
+    missing = [info.info_name for info in facts if flags.get(tag.MISSING + info.tag) in tag.YES]
     usage = model.usage or ({} if model.calls else {"input_tokens": 0, "output_tokens": 0})
     return Result(
         case=case.id,

@@ -21,6 +21,7 @@ EXECUTION = "execution"
 TITLE = "title"
 DRAFT = "draft"
 REASONING = ("think", "thinking", "reasoning")
+YES, NO = ("yes", "true"), ("no", "false")
 
 # Stands for "<", so that a field can quote its own closing tag.
 BRACKET = "<lt/>"
