@@ -109,9 +109,8 @@ def _bounded(dialect: Any) -> Any:
     def evolve(validator: Any, **changes: Any) -> Any:
         """A part that names its `$schema` would be handed to the library's own, unbounded, class."""
         part = plain_evolve(validator, **changes)
-        if type(part) is bounded:
-            return part
-        return _bounded(type(part))(part.schema, registry=Registry(), _resolver=part._resolver)
+        kind: Any = type(part)
+        return part if kind is bounded else _bounded(kind)(part.schema, registry=Registry(), _resolver=part._resolver)
 
     keywords = {
         **dialect.VALIDATORS,
@@ -152,7 +151,7 @@ def _additional_properties(validator: Any, part: Any, instance: Any, schema: Any
     """The library's own, told which names match the patterns, so that it has none to run."""
     if isinstance(instance, dict):
         written = schema.get("patternProperties", ())
-        matched = {name: {} for name in instance if any(_matches(pattern, name) for pattern in written)}
+        matched = {name: True for name in instance if any(_matches(pattern, name) for pattern in written)}
         named = {"properties": {**matched, **schema.get("properties", {})}}
         yield from Draft202012Validator.VALIDATORS["additionalProperties"](validator, part, instance, named)
 
