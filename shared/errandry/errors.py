@@ -1,4 +1,7 @@
-"""Failures that are shown to a person."""
+"""Failures that are shown to a person, and when to try again after one."""
+
+import math
+from datetime import UTC, datetime
 
 
 class ErrandryError(Exception):
@@ -19,3 +22,19 @@ class ErrandryError(Exception):
 
 def _bare(kind: type[ErrandryError], detail: str) -> ErrandryError:
     return kind.__new__(kind, detail)
+
+
+def seconds_to_wait(header: str) -> float | None:
+    """Reads a refusal's `Retry-After`. None if it is neither a number of seconds nor a date."""
+    try:
+        seconds = float(header)
+    except ValueError:
+        from email.utils import parsedate_to_datetime  # Every process loads this module, and few meet a date.
+
+        try:
+            moment = parsedate_to_datetime(header)
+        except (ValueError, OverflowError):
+            return None
+        # HTTP's oldest form of date names no zone, and is in UTC like the others.
+        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    return max(seconds, 0) if math.isfinite(seconds) else None

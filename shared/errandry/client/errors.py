@@ -4,8 +4,7 @@ from typing import Any
 
 from httpx2 import Response
 
-from errandry.errors import ErrandryError
-from errandry.retry_after import seconds_to_wait
+from errandry.errors import ErrandryError, seconds_to_wait
 
 
 class Unreachable(ErrandryError):

@@ -8,7 +8,7 @@ from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
 from errandry.calls import ModelError
-from errandry.retry_after import seconds_to_wait
+from errandry.errors import seconds_to_wait
 from errandry.settings.models import ModelProfile
 from errandry.text import storable
 
