@@ -1,6 +1,7 @@
 """The figures behind /metrics."""
 
 import asyncio
+import re
 import time
 
 import httpx
@@ -12,6 +13,7 @@ from errandry.store import Database, figures
 from errandry.testing import Gate, Refusal, Reply
 from errandry_services.gateway.metrics import Metrics
 from errandry_services.launcher.ports import free_port
+from tests.docs.pages import ROOT, page_at
 from tests.support.recorder import Answer
 from tests.support.scripts import draft, proposal, question, trigger
 from tests.support.tool_turns import Errand
@@ -59,6 +61,8 @@ def test_the_figures_are_those_of_the_turns(new_stack, recorder):
 
         found = wait_until(lambda: (now := scrape(stack))["slots_busy llm"] and now["backlog parser"] == 0 and now)
         assert 0 < found["backlog_oldest_seconds llm"] < time.monotonic() - sent_at < found["webhook_oldest_seconds"]
+        served = re.findall(r"^# TYPE (\w+)", stack.http.get("/metrics").text, re.MULTILINE)
+        assert set(served) == set(re.findall(r"`(errandry_\w+)`", page_at(ROOT / "docs/monitoring.md").text))
         turns = stack.get("/v1/turns")["items"]
         [seconds] = stack.sql("SELECT sum(extract(epoch FROM ended_at - created_at))::float AS total FROM turns")
     expected = {
