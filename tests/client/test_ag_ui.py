@@ -192,15 +192,74 @@ def test_a_run_that_was_cut_off_is_picked_up(stack, tab):
     assert (said(done), rule.count) == ([("user", word), ("assistant", "First half, second half.")], 1)
 
 
+def test_a_reply_that_ended_while_nobody_listened_is_picked_up(stack, errand, tab):
+    word, first, second = trigger(), Gate(), Gate()
+    rule = stack.model.on(
+        word, Reply("First half", first, ", second half."), proposal(errand.tool, note=word), Reply(second, "Booked.")
+    )
+    run = tab(word)
+
+    def finish(gate, cut_off):
+        gate.open()
+        stack.wait_turn(stack.get("/v1/turns", conversation_id=cut_off["state"]["conversationId"])["items"][0]["id"])
+
+    finish(first, run(word, abortAt="TEXT_MESSAGE_CONTENT"))
+    assert said(run()) == [("user", word), ("assistant", "First half, second half.")]
+    assert [event["type"] for event in run()["events"]] == ["RUN_STARTED", "STATE_SNAPSHOT", "RUN_FINISHED"]
+
+    paused = run("Book it")
+    stack.decide(paused["interrupts"][0]["id"])
+    finish(second, paused)
+    call, result = paused["messages"][-1], {"id": "r", "role": "tool", "content": "Table 12"}
+    for ending in ([call], [call, result | {"toolCallId": call["toolCalls"][0]["id"]}]):
+        assert "Booked." in post(stack, errand, word, ending).text
+    assert rule.count == 3
+
+
+def test_a_cancelled_turn_ends_the_run_and_keeps_its_text(stack, tab):
+    stack.model.on(word := trigger(), Reply("So far", Gate()))
+
+    def cancel(event):
+        if event["type"] == "TEXT_MESSAGE_CONTENT" and event["delta"].endswith("far"):
+            stack.post(f"/v1/turns/{event['messageId'].partition(':')[0]}/cancel")
+
+    done = tab(word)(word, cancel)
+    assert done["events"][-1]["outcome"] == {"type": "cancelled"}
+    assert said(done) == [("user", word), ("assistant", "So far")]
+
+
+def test_a_stream_that_the_gateway_closes_is_an_error(stack, tab):
+    stack.model.on(word := trigger(), Reply("So far", Gate()))
+    path = f"/v1/conversations/{stack.conversation('follow_up_email', external_id=word)}"
+    run = tab(word, task="follow_up_email")
+    ending = run(word, lambda event: event["type"] == "TEXT_MESSAGE_START" and stack.http.delete(path))["events"][-1]
+    assert (ending["type"], ending["code"]) == ("RUN_ERROR", "stream_closed")
+
+
+def test_a_hand_off_names_the_new_conversation_and_needs_a_key(stack, errand, tab):
+    stack.model.on(word := trigger(), draft("Dinner", handed := trigger()))
+    stack.model.on(handed, question("Who attended?"))
+    run, recap = tab(word), {"errandry": {"action": {"name": "recap"}}}
+    token = stack.post(f"/v1/conversations/{run(word)['state']['conversationId']}/tokens")["token"]
+    assert post(stack, errand, word, key=token, forwardedProps=recap).status_code == 403
+    result, again = (run(forwardedProps=recap, runId="same")["events"][-1]["result"] for _ in range(2))
+    assert (result, result.keys()) == (again, {"conversation_id", "turn_id", "cursor"})
+    assert stack.get(f"/v1/conversations/{result['conversation_id']}")["task"] == "meeting_recap"
+    assert stack.wait_turn(result["turn_id"])["message"] == "Who attended?"
+
+
 def test_a_token_reaches_its_own_thread_alone(stack, errand):
     stack.model.on(word := trigger(), question("Mine?"))
     path = f"/v1/conversations/{stack.conversation(errand.task, external_id=word)}/tokens"
     use, read = (stack.post(path, {"access": access})["token"] for access in ("use", "read"))
-    stack.conversation(errand.task, external_id=(other := trigger()))
+    stack.model.on(other := trigger(), Refusal.no_quota())
+    failed = stack.say(stack.conversation(errand.task, external_id=other), other)["id"]
     hello = [{"id": "1", "role": "user", "content": word}]
     assert "Mine?" in post(stack, errand, word, hello, use).text
     tries = [(other, use), (trigger(), use), (word, read)]
     assert [post(stack, errand, thread, hello, key).status_code for thread, key in tries] == [404, 404, 403]
+    assert post(stack, errand, word, [{"id": f"{failed}:1", "role": "assistant", "content": "So"}], use).is_success
+    assert stack.get(f"/v1/turns/{failed}")["retried_by"] is None
 
 
 @pytest.mark.parametrize(

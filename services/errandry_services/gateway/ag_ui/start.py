@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import orjson
+from ag_ui import core as ag
 
 from errandry.cursors import Cursor
 from errandry.effects import Json
@@ -12,6 +13,7 @@ from errandry.resources import Approval, Conversation
 from errandry.store import Once, Refused, approvals, conversations, turns
 from errandry.store.pages import is_id
 from errandry_services.gateway import sending
+from errandry_services.gateway.ag_ui.view import turn_of
 from errandry_services.gateway.ag_ui.wishes import Wishes
 from errandry_services.gateway.bodies import Decision, NewMessage
 from errandry_services.gateway.callers import Caller
@@ -46,6 +48,9 @@ async def start(caller: Caller, wishes: Wishes) -> Start:
             await _decide(caller, begun, approval_id, Decision(decision="deny"))
     if conversation.active_turn_id and not begun.turn_ids:
         begun.turn_ids.add(conversation.active_turn_id)
+    idle = not (begun.turn_ids or begun.handed_off)
+    if idle and (turn_id := await _missed_turn(caller, conversation.id, wishes.last_shown)):
+        await _await_again(caller, begun, turn_id, sequence=0)
     return begun
 
 
@@ -97,6 +102,21 @@ async def _send(caller: Caller, begun: Start, wishes: Wishes, message: NewMessag
         begun.turn_ids.add(accepted["turn_id"])
     elif not (wishes.decisions or wishes.abandoned):  # With a resume, it is just the message that led to the interrupt.
         await _await_again(caller, begun, accepted["turn_id"], sequence)
+
+
+async def _missed_turn(caller: Caller, conversation_id: str, last_shown: ag.Message | None) -> str | None:
+    """The turn whose end the front end has not seen, since its thread stops at a call or in the middle of a reply."""
+    match last_shown:
+        case ag.ToolMessage(tool_call_id=call_id) | ag.AssistantMessage(tool_calls=[*_, ag.ToolCall(id=call_id)]):
+            approval = await own_approval(caller, conversation_id, call_id)
+            return approval.next_turn_id if approval else None
+        case ag.AssistantMessage(content=text) if is_id(turn_id := turn_of(last_shown)):
+            with suppress(Refused):
+                turn = await turns.read(caller.gateway.db, caller.tenant, turn_id)
+                # A cancelled turn has no more text than was shown.
+                cut_short = turn["status"] != "cancelled" and (turn["message"] != text or turn["approval"])
+                return turn_id if cut_short and turn["conversation_id"] == conversation_id else None
+    return None
 
 
 async def _await_again(caller: Caller, begun: Start, turn_id: str, sequence: int) -> None:

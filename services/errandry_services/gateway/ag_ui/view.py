@@ -113,7 +113,7 @@ class View:
         """AG-UI cannot take text back, but a snapshot without the message removes it."""
         yield from self._end_message()
         self._last_reply = None
-        kept = [message for message in self._messages if not message.id.startswith(f"{turn_id}:")]
+        kept = [message for message in self._messages if turn_of(message) != turn_id]
         if len(kept) < len(self._messages):
             self._messages = kept
             yield ag.MessagesSnapshotEvent(messages=list(kept))
@@ -134,6 +134,11 @@ class View:
         self._parts |= {"title": [], "text": []}
         self._draft_chars = self._sent_chars = 0
         return _set_draft(self._saved)
+
+
+def turn_of(message: ag.Message) -> str:
+    """A reply's id begins with its turn's."""
+    return message.id.partition(":")[0]
 
 
 def interrupt(approval: Approval) -> ag.Interrupt:

@@ -1,4 +1,4 @@
-"""What a run asks for. Of the history that it brings, only a user's message at the very end is ever acted on."""
+"""What a run asks for. Of the history that it brings, only a user's message at the very end ever reaches the model."""
 
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -35,6 +35,7 @@ class Wishes:
     abandoned: list[str]
     message: NewMessage | None
     message_id: str
+    last_shown: ag.Message | None
 
 
 def wishes(task: str, run: ag.RunAgentInput) -> Wishes:
@@ -62,6 +63,7 @@ def wishes(task: str, run: ag.RunAgentInput) -> Wishes:
         [entry.interrupt_id for entry in resumes if entry.status == "cancelled"],
         _checked(NewMessage, fields, "The message") if says_something else None,
         message_id,
+        last,
     )
 
 
