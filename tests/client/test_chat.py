@@ -123,8 +123,17 @@ def test_a_model_that_is_down_ends_a_piped_chat_with_the_cause(stack, errand):
 def test_a_missing_worker_ends_a_piped_chat_with_the_cause(new_stack):
     with new_stack(roles=dict.fromkeys(("llm", "parser", "tools", "upkeep"), 0)) as idle:
         run = idle.cli("chat", "follow_up_email", "--patience", "0", input="hello\n")
-    assert run.returncode == 1
-    assert re.search(r"Gave up .*no llm worker is running", run.stderr)
+        assert run.returncode == 1
+        assert re.search(r"Gave up .*no llm worker is running", run.stderr)
+
+        for role in ("llm", "parser"):
+            idle.start(role)
+        task = idle.add_task(tools=[{"tool_name": (tool := idle.add_tool(kind="caller"))}])
+        idle.model.on(word := trigger(), proposal(tool))
+        idle.wait_ready()
+        run = idle.cli("chat", task, "--patience", "0", input=f"{word}\ny\n")
+        assert run.returncode == 1
+        assert re.search(r"Gave up .*no tools worker is running", run.stderr)
 
 
 def test_an_unknown_task_is_named(stack):

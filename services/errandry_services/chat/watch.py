@@ -45,7 +45,7 @@ class Watch:
                 try:
                     event = arrivals.get(timeout=TICK_S)
                 except queue.Empty:
-                    self._explain_silence(turn_id)
+                    self._explain_silence(conversation_id, turn_id)
                     continue
                 if isinstance(event, BaseException):
                     raise event
@@ -80,10 +80,10 @@ class Watch:
             case _:
                 self._activity, self._obstacle, self._next_try = "The model is working", None, None
 
-    def _explain_silence(self, turn_id: str) -> None:
+    def _explain_silence(self, conversation_id: str, turn_id: str) -> None:
         now = time.monotonic()
         if self._next_try is None and now - max(self._heard, self._checked) > CHECK_S:
-            self._check_system()
+            self._check_system(conversation_id)
         if self._obstacle is None:
             if now - self._heard > 1:
                 self._screen.status(f"{self._activity} ({now - self._heard:.0f} s). Ctrl-C cancels.")
@@ -98,16 +98,27 @@ class Watch:
         still_down = self._next_try is None or now < self._next_try + TICK_S
         return still_down and self._patience_s is not None and now - self._held_since > self._patience_s
 
-    def _check_system(self) -> None:
+    def _check_system(self, conversation_id: str) -> None:
         self._screen.status("Checking on the system")
         status = self._client.status()
         self._checked = time.monotonic()
+        missing = [role for role in ("llm", "parser") if not status.workers.get(role)]
+        # Without Postgres, no worker is counted and no approval can be read.
+        if (
+            status.stores.get("postgres")
+            and not status.workers.get("tools")
+            and self._has_unstarted_call(conversation_id)
+        ):
+            missing.append("tools")
         down = [f"{store} does not answer" for store, up in status.stores.items() if not up]
-        down = down or [f"no {role} worker is running" for role in ("llm", "parser") if not status.workers.get(role)]
+        down = down or [f"no {role} worker is running" for role in missing]
         if down:
             self._held_up(f"The system is not ready: {', and '.join(down)}. See `errandry doctor`.")
         else:
             self._obstacle = None
+
+    def _has_unstarted_call(self, conversation_id: str) -> bool:
+        return any(self._client.approvals(status="approved", conversation_id=conversation_id))
 
     def _held_up(self, obstacle: str) -> None:
         if self._obstacle is None:
