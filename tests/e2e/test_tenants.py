@@ -1,10 +1,15 @@
 """Keys, scopes and tokens, and that nothing crosses from one tenant to another."""
 
 import json
+from urllib.parse import quote
 
 import httpx
 import pytest
 
+from errandry.errors import ErrandryError
+from errandry.settings import Settings
+from errandry.store import Refused
+from errandry_services.gateway.credentials import Credentials
 from tests.support.api import Api
 from tests.support.scripts import draft, proposal, question, trigger
 from tests.support.tenants import add_tenant
@@ -165,13 +170,44 @@ def test_a_key_is_stored_hashed_and_revoking_it_ends_its_tokens_and_streams(stac
         wait_until(lambda holder=holder: holder.http.get(f"/v1/conversations/{conversation}").status_code == 401)
 
 
-def test_cors_is_a_setting(new_stack):
-    asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization,idempotency-key"}
+async def test_the_operators_key_is_read_as_a_header_can_carry_it():
+    assert (await Credentials(Settings(api_key="from a file\n"), None).holder("from a file")).tenant == "default"
+    with pytest.raises(Refused, match="unauthorized"):
+        await Credentials(Settings(api_key=" "), None).holder("")
+    with pytest.raises(ErrandryError, match="ERRANDRY_API_KEY"):
+        Credentials(Settings(api_key="clé"), None)
+
+
+def test_deleting_a_user_goes_by_the_exact_id(stack):
+    api, ids = add_tenant(stack), ["sam", "sam\n", "sam\nlee", "sam/", "a/b"]
+    for user_id in ids:
+        api.conversation("follow_up_email", user={"id": user_id})
+    while ids:
+        assert api.http.delete(f"/v1/users/{quote(ids.pop(), safe='')}").json() == {"deleted": 1}
+        assert [each["user"]["id"] for each in api.get("/v1/conversations")["items"]] == ids[::-1]
+
+
+@pytest.fixture(scope="module")
+def lone_gateway(new_stack):
     no_workers = dict.fromkeys(("llm", "parser", "tools", "upkeep"), 0)
-    with new_stack(config='cors_origins = ["https://app.example"]', roles=no_workers) as stack:
-        allowed, other = (
-            stack.http.options("/v1/conversations", headers=asked | {"Origin": origin}).headers
-            for origin in ("https://app.example", "https://other.example")
-        )
+    with new_stack(model=None, config='cors_origins = ["https://app.example"]', roles=no_workers) as stack:
+        yield stack
+
+
+def test_cors_is_a_setting(lone_gateway):
+    asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization,idempotency-key"}
+    allowed, other = (
+        lone_gateway.http.options("/v1/conversations", headers=asked | {"Origin": origin}).headers
+        for origin in ("https://app.example", "https://other.example")
+    )
     assert allowed["access-control-allow-origin"] == "https://app.example"
     assert "access-control-allow-origin" not in other
+
+
+def test_a_gateway_with_no_model_of_its_own_warns_only_of_unknown_ones(lone_gateway):
+    default, [unknown] = (
+        lone_gateway.http.put("/v1/tasks/private_task", json=TASK | {"model": model}).json()["warnings"]
+        for model in ("default", "big")
+    )
+    assert default == []
+    assert "no model named 'big'" in unknown

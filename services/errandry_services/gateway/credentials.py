@@ -5,6 +5,7 @@ import math
 import time
 from dataclasses import dataclass
 
+from errandry.errors import ErrandryError
 from errandry.settings import Settings
 from errandry.store import Database, Refused, keys
 from errandry.store.tenants import DEFAULT_TENANT
@@ -31,7 +32,7 @@ _OPERATOR = Holder(DEFAULT_TENANT, "default", frozenset(keys.SCOPES))
 class Credentials:
     def __init__(self, settings: Settings, db: Database) -> None:
         self._db = db
-        self._operator = settings.api_key and keys.digest(settings.api_key.get_secret_value())
+        self._operator = _operator_digest(settings)
         self._known: dict[bytes, tuple[Holder, float]] = {}
 
     async def holder(self, secret: str) -> Holder:
@@ -50,3 +51,11 @@ class Credentials:
             self._known.clear()
         self._known[digest] = holder, min(now + _CACHE_S, expires_at)
         return holder
+
+
+def _operator_digest(settings: Settings) -> bytes | None:
+    """A key that was read from a file often ends in a line break, which no header can carry."""
+    key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
+    if not (key.isascii() and key.isprintable()):
+        raise ErrandryError("bad_settings", "No request can carry this ERRANDRY_API_KEY. Use printable ASCII.")
+    return keys.digest(key) if key else None

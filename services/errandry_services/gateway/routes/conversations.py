@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fastapi import Response
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from errandry import resources
 from errandry.effects import Json
@@ -13,6 +14,15 @@ from errandry_services.gateway.bodies import NewConversation, NewToken, Paged
 from errandry_services.gateway.callers import Backend, Caller, Reader
 from errandry_services.gateway.intake import answer
 from errandry_services.gateway.sending import conversation_row, current_task, with_cursor
+
+
+class _AnyText(PathConvertor):
+    """Starlette's `path` stops at a line break, and so would take one user's id for another's."""
+
+    regex = "(?s:.*)"
+
+
+register_url_convertor("any_text", _AnyText())
 
 router = intake.router("conversations")
 
@@ -48,7 +58,7 @@ async def delete_conversation(caller: Backend, conversation_id: str) -> Response
     return Response(status_code=204)
 
 
-@router.delete("/users/{user_id:path}", response_model=resources.Deleted)
+@router.delete("/users/{user_id:any_text}", response_model=resources.Deleted)
 async def delete_user(caller: Backend, user_id: str) -> Response:
     """Deletes every conversation that was created with this `user.id`."""
     db, deleted = caller.gateway.db, 0

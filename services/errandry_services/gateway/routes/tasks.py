@@ -8,6 +8,7 @@ from fastapi import Body, Response
 from errandry import resources
 from errandry.effects import Json
 from errandry.errors import ErrandryError
+from errandry.settings.root import DEFAULT_MODEL
 from errandry.store import Refused, catalog, conversations
 from errandry.tasks.display import describe
 from errandry.tasks.loading import parse_task, task_warnings
@@ -84,6 +85,6 @@ async def _detail(caller: Caller, task: Task, language: str | None = None) -> Js
             f"tools: {name!r} is not in service, so turns will fail. Ask the operator for it."
             for name in sorted(missing)
         ]
-    if task.model and task.model not in caller.gateway.settings.profiles:
+    if task.model and task.model not in (DEFAULT_MODEL, *caller.gateway.settings.models):
         warnings.append(f"model: this gateway's settings have no model named {task.model!r}. Ask the operator for it.")
     return describe(task, language) | {"document": task.document, "warnings": warnings}
