@@ -1,11 +1,14 @@
+import json
 import os
 
 import pytest
+from click.testing import CliRunner
 
 from errandry.errors import ErrandryError
 from errandry.settings import load_settings
 from errandry.settings.models import ModelProfile
 from errandry_services.cli.connection import deployed_settings, ensure_running, gateway_address
+from errandry_services.cli.main import main
 from errandry_services.launcher.files import make_folder, write_private
 from errandry_services.launcher.home import Home, Run
 from errandry_services.launcher.system import role_environment
@@ -21,6 +24,8 @@ RUN = Run(
     redis_url="redis://private",
     local_profile=ModelProfile(base_url="http://127.0.0.1:3/v1", model="small", strategy="guided"),
 )
+TASK = {"name_for_system": "only_here", "definition_for_system": "A", "final_instruction": "B"}
+TASK["tools"] = [{"tool_name": "missing"}]
 
 
 @pytest.fixture
@@ -64,6 +69,22 @@ def test_the_generated_key_is_never_sent_to_another_gateway(home, monkeypatch):
         assert gateway_address() == ("http://127.0.0.1:4", "theirs")
 
 
+def test_a_role_on_another_database_takes_nothing_from_the_running_up(home, monkeypatch):
+    with home.announce(RUN):
+        monkeypatch.setenv("ERRANDRY_DATABASE_URL", RUN.database_url)
+        assert deployed_settings().required("redis_url") == RUN.redis_url
+        monkeypatch.setenv("ERRANDRY_DATABASE_URL", "postgresql://elsewhere")
+        settings = deployed_settings()
+    assert (settings.api_key, settings.redis_url, settings.url) == (None, None, None)
+
+
+@pytest.mark.parametrize("command", ["tasks check", "tasks graph only_here", "tools check"])
+def test_commands_read_the_tasks_folder_of_the_running_up(home, tmp_path, command):
+    (tmp_path / "only_here.json").write_text(json.dumps(TASK))
+    with home.announce(RUN.model_copy(update={"tasks_dir": tmp_path})):
+        assert str(tmp_path / "only_here.json") in CliRunner().invoke(main, command).output
+
+
 def test_a_system_that_cannot_start_says_why(home, monkeypatch, capfd):
     monkeypatch.setenv("ERRANDRY_LOCAL_MODEL", "/no/such/folder")
     with pytest.raises(ErrandryError, match="did not start"), ensure_running():
@@ -77,3 +98,10 @@ def test_roles_read_back_every_setting_that_up_hands_them(home, monkeypatch):
     settings = load_settings()
     assert (settings.workers.drain_s, settings.flower_url, settings.tasks_dir) == (3, RUN.flower_url, RUN.tasks_dir)
     assert settings.profile(None) == RUN.local_profile
+
+
+@pytest.mark.parametrize(("given", "handed"), [("", "127.0.0.1"), (".corp", ".corp,127.0.0.1"), ("*", "*")])
+def test_roles_reach_loopback_and_all_that_the_user_exempts_without_a_proxy(home, monkeypatch, given, handed):
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    monkeypatch.setenv("no_proxy", given)
+    assert role_environment(home, RUN, drain_s=3)["no_proxy"] == handed

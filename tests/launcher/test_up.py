@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import socket
 import stat
@@ -9,7 +10,8 @@ import pytest
 
 from errandry.effects import ROLES
 from errandry.testing import ScriptedModel
-from errandry_services.launcher.ports import free_port
+from errandry_services.launcher.files import is_locked
+from errandry_services.launcher.ports import free_port, listening
 from errandry_services.launcher.roles import errandry
 from tests.support.needs import need_program
 from tests.support.stores import clean_environment
@@ -38,8 +40,8 @@ def up(shared_up):
     return shared_up
 
 
-def run(*arguments, env):
-    return subprocess.run(errandry(*arguments), env=env, capture_output=True, text=True, timeout=150)
+def run(*arguments, env, input=None):
+    return subprocess.run(errandry(*arguments), env=env, input=input, capture_output=True, text=True, timeout=150)
 
 
 def test_the_printed_curl_and_addresses_work(up):
@@ -106,6 +108,15 @@ def test_a_signal_stops_everything(up):
     assert survivors(family) == []
     assert "Traceback" not in up.output
     assert not (up.home / "up.json").exists()
+
+
+def test_chat_runs_the_system_for_as_long_as_it_lasts(shared_up):
+    shared_up.stop(grace_s=60)
+    chat = run("chat", "follow_up_email", env=shared_up.env, input="I met Ada\n")
+    assert chat.returncode == 0, chat.stderr
+    assert "Dear Ada, thank you." in chat.stdout
+    assert not listening(int(re.search(r":(\d+) until this command ends", chat.stderr)[1]))
+    assert not any(is_locked(shared_up.home / name) for name in ("up.lock", "children.lock"))
 
 
 @pytest.fixture

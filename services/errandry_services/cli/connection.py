@@ -35,7 +35,8 @@ def deployed_settings() -> Settings:
     settings = load_settings()
     if not (run := Home(settings.home).running()):
         return settings
-    if settings.url and settings.url.rstrip("/") != run.url:
+    other_gateway = settings.url and settings.url.rstrip("/") != run.url
+    if other_gateway or (settings.database_url and settings.required("database_url") != run.database_url):
         return settings  # Another deployment is meant: this home's secrets must not reach it.
     fields: dict[str, Any] = {name: getattr(settings, name) for name in Settings.model_fields}
     for name, value in run.model_dump(exclude={"local_profile", *settings.model_fields_set}).items():

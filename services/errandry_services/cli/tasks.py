@@ -18,6 +18,7 @@ from errandry.tasks.references import Neighbours
 from errandry.tasks.schema import task_schema
 from errandry.tools.files import read_folder
 from errandry.trees.mermaid import mermaid
+from errandry_services.cli.connection import deployed_settings, gateway_address
 from errandry_services.cli.tables import print_table
 from errandry_services.cli.tasks_render import render
 from errandry_services.terminal import show
@@ -67,7 +68,7 @@ def check(paths: Sequence[Path]) -> None:
 
     It needs no server and runs no tool's code. It exits with 1 on a fault, but not on a warning.
     """
-    files, errors = _read(paths or [load_settings().tasks_dir])
+    files, errors = _read(paths or [deployed_settings().tasks_dir])
     folders = {folder: _neighbours(folder) for folder in sorted({path.parent for path in files})}
     for path, (task, document) in files.items():
         if warnings := [*document.warnings, *find_warnings(task), *folders[path.parent].warnings(task)]:
@@ -82,7 +83,6 @@ def push(paths: Sequence[Path]) -> None:
     """Create or update tasks on the gateway, from files or folders. If one has a fault, none is sent."""
     from errandry.client import Client
     from errandry.client.link import route
-    from errandry_services.cli.connection import gateway_address
 
     files, errors = _read(paths)
     _refuse(errors)
@@ -99,7 +99,6 @@ def push(paths: Sequence[Path]) -> None:
 def list_tasks(language: str | None) -> None:
     """List the tasks that the gateway serves: name, version and title."""
     from errandry.client import Client
-    from errandry_services.cli.connection import gateway_address
 
     with Client(*gateway_address()) as client:
         tasks = list(client.tasks(language=language))
@@ -111,7 +110,7 @@ def list_tasks(language: str | None) -> None:
 @click.argument("task")
 def graph(task: str) -> None:
     """Draw a task's tree as a Mermaid flowchart. TASK is a file, or a name in the tasks folder."""
-    path, found = find_task(task, load_settings().tasks_dir)
+    path, found = find_task(task, deployed_settings().tasks_dir)
     if found.tree is None:
         raise ErrandryError("no_tree", f"{path} has no `tree` to draw. Try `errandry tasks render`.")
     show(mermaid(found.tree))

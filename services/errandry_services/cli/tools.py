@@ -11,11 +11,12 @@ import click
 
 from errandry.errors import ErrandryError
 from errandry.faults import did_you_mean, quoted
-from errandry.settings import Settings, load_settings
+from errandry.settings import Settings
 from errandry.situation import User
 from errandry.tasks.loading import load_folder
 from errandry.text import json_fault
 from errandry.tools import Outcome, Toolbox, ToolContext
+from errandry_services.cli.connection import deployed_settings
 from errandry_services.cli.database import with_database
 from errandry_services.cli.tables import print_table
 from errandry_services.terminal import json_document, show
@@ -32,7 +33,7 @@ def command() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print whole definitions, schemas included.")
 def list_tools(as_json: bool) -> None:
     """List the tools that tasks can use."""
-    toolbox = asyncio.run(_loaded(load_settings()))
+    toolbox = asyncio.run(_loaded(deployed_settings()))
     for problem in toolbox.problems:
         show(problem, err=True)
     specs = sorted(toolbox.specs.values(), key=lambda spec: spec.name)
@@ -49,7 +50,7 @@ def list_tools(as_json: bool) -> None:
 @command.command()
 def check() -> None:
     """Load every tool and reach every MCP server, without calling a tool. Exits with 1 on a fault."""
-    settings = load_settings()
+    settings = deployed_settings()
     toolbox = asyncio.run(_loaded(settings))
     named = {"tools.no_consent": settings.tools.no_consent}
     named |= {str(path): list(task.tool_names) for path, task in load_folder(settings.tasks_dir)[0].items()}
@@ -80,7 +81,7 @@ def call(name: str, arguments: str, user_id: str | None, tenant: str) -> None:
     Exits with 0 if it succeeded, 1 if it failed, and 3 if that is unknown.
     """
     context = ToolContext(tenant, str(uuid.uuid4()), User(id=user_id), str(uuid.uuid4()))
-    outcome = asyncio.run(_call(load_settings(), name, _parsed(arguments), context))
+    outcome = asyncio.run(_call(deployed_settings(), name, _parsed(arguments), context))
     show(outcome.result)
     for source in outcome.sources:
         show(f"Source: {source['title']} <{source['url']}>", err=True)

@@ -155,7 +155,8 @@ def role_environment(home: Home, run: Run, drain_s: float) -> dict[str, str]:
     if run.local_profile:
         fields = run.local_profile.model_dump(exclude_unset=True)
         values |= {f"models__{DEFAULT_MODEL}__{name}": value for name, value in fields.items()}
-    direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    direct = "*" if exempt == "*" else ",".join(filter(None, [exempt, LOOPBACK]))  # The wildcard counts only alone.
     ours = {f"ERRANDRY_{name.upper()}": str(value) for name, value in values.items()}
     return {**os.environ, **ours, "no_proxy": direct, "NO_PROXY": direct}
 
@@ -163,7 +164,7 @@ def role_environment(home: Home, run: Run, drain_s: float) -> dict[str, str]:
 def _reports_ready(port: int, key: str) -> bool:
     try:
         with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as gateway:
-            gateway.request("GET", "/v1/status", headers={"Authorization": f"Bearer {key}".encode()})
+            gateway.request("GET", "/v1/status", headers={"Authorization": f"Bearer {key.strip()}".encode()})
             return json.load(gateway.getresponse()).get("ready") is True
     except (OSError, ValueError, http.client.HTTPException):
         return False
