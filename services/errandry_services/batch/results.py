@@ -13,7 +13,7 @@ from errandry_services.batch.rows import Row, is_json_lines, plain_name
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """`status` is a turn's outcome, or `failed`, `invalid` or `unfinished`."""
+    """`status` is a turn's outcome, or `failed`, `cancelled`, `invalid` or `unfinished`."""
 
     status: str
     draft_title: str | None = None

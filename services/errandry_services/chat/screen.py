@@ -5,8 +5,7 @@ import sys
 
 import click
 
-from errandry_services.terminal import one_line
-from errandry_services.terminal import printable as printable
+from errandry_services.terminal import one_line, printable
 
 _ERASE_LINE = "\r\x1b[K"
 

@@ -5,8 +5,8 @@ import asyncio
 import click
 
 from errandry.errors import ErrandryError
-from errandry_services.chat.screen import printable
 from errandry_services.cli.connection import deployed_settings
+from errandry_services.terminal import printable
 
 
 @click.command("doctor")

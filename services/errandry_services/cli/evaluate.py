@@ -17,9 +17,9 @@ from errandry.settings.models import ModelProfile
 from errandry.situation import ToolSpec
 from errandry.tasks.loading import find_task
 from errandry.tasks.model import Task
-from errandry_services.chat.screen import printable
 from errandry_services.cli.connection import deployed_settings
-from errandry_services.cli.specs import task_specs
+from errandry_services.terminal import show
+from errandry_services.toolbox import task_specs
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _BELOW_THRESHOLD = 3
@@ -76,7 +76,7 @@ def command(
     lines = [*failure_lines(run.results), *score_lines(run)]
     if before:
         lines += ["", "Before:", *score_lines(before), "", *comparison_lines(before, run)]
-    click.echo(printable("\n".join(lines)))
+    show("\n".join(lines))
     if save:
         try:
             save.write_text(run.model_dump_json(indent=1), encoding="utf-8")
@@ -119,7 +119,7 @@ async def _results(
             situation = situation_of(case, task, tools, settings.persona)
             result = results[case.id] = await run_case(case, situation, strategy, endpoint.session())
             mark = "ok    " if result.passed else "FAILED"
-            click.echo(printable(f"[{len(results)}/{len(cases)}] {mark} {case.id} ({result.seconds:.1f} s)"), err=True)
+            show(f"[{len(results)}/{len(cases)}] {mark} {case.id} ({result.seconds:.1f} s)", err=True)
 
     try:
         async with asyncio.TaskGroup() as group:
@@ -133,10 +133,7 @@ async def _results(
 
 
 async def _specs(settings: Settings, path: Path, task: Task) -> list[ToolSpec]:
-    """A task file that has a `tools` folder beside it takes its tools from there."""
-    if (path.parent / "tools").is_dir():
-        settings = settings.model_copy(update={"tasks_dir": path.parent})
-    specs = await task_specs(task, settings)
+    specs = await task_specs(path, task, settings)
     if name := next((name for name in task.tool_names if name not in specs), None):
         raise ErrandryError("unknown_tool", f"The task's tool {quoted(name)} is unknown. Run `errandry tools check`.")
     return list(specs.values())

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
 from zoneinfo import available_timezones
 
@@ -19,8 +20,9 @@ from errandry.tasks.forms import check_inputs
 from errandry.tasks.loading import find_task
 from errandry.tasks.model import Task
 from errandry.text import storable
-from errandry_services.cli.specs import task_specs
+from errandry_services.cli.connection import deployed_settings
 from errandry_services.terminal import show
+from errandry_services.toolbox import task_specs
 
 _NO_MODEL = ModelProfile(base_url="http://127.0.0.1", model="none")
 
@@ -48,8 +50,6 @@ def render(
 
     TASK is a file, or a name in the tasks folder. Python and MCP tools that it names are loaded, for their schemas.
     """
-    from errandry_services.cli.connection import deployed_settings
-
     settings = deployed_settings()
     path, task = find_task(task_name, settings.tasks_dir)
     if any("=" not in field for field in fields):
@@ -66,10 +66,9 @@ def render(
         inputs=check_inputs(task, _inputs(task, fields), language),
         language=language,
         draft=Draft(1, None, storable(draft)) if draft else None,
+        tools=asyncio.run(_tools(path, task, settings)),
     )
-    if (path.parent / "tools").is_dir():
-        settings = settings.model_copy(update={"tasks_dir": path.parent})
-    show(asyncio.run(_first_prompt(situation, strategy or profile.strategy, profile, settings)))
+    show(asyncio.run(_first_prompt(situation, strategy or profile.strategy, profile)))
 
 
 def _inputs(task: Task, fields: Sequence[str]) -> dict[str, Any]:
@@ -101,12 +100,9 @@ class _Rehearsal:
         pass
 
 
-async def _first_prompt(
-    situation: Situation, strategy: Literal["single", "guided"], profile: ModelProfile, settings: Settings
-) -> str:
+async def _first_prompt(situation: Situation, strategy: Literal["single", "guided"], profile: ModelProfile) -> str:
     from errandry.llm import Endpoint
 
-    situation = replace(situation, tools=await _tools(situation.task, settings))
     endpoint = Endpoint(profile)
     rehearsal = _Rehearsal(endpoint.session().prompt_tokens)
     try:
@@ -121,8 +117,8 @@ async def _first_prompt(
     raise ErrandryError("no_prompt", "This turn is answered without the model. Give a --message or an --input.")
 
 
-async def _tools(task: Task, settings: Settings) -> list[ToolSpec]:
-    specs = await task_specs(task, settings)
+async def _tools(path: Path, task: Task, settings: Settings) -> list[ToolSpec]:
+    specs = await task_specs(path, task, settings)
     for name in task.tool_names:
         if name not in specs:
             show(f"warning: no tool is named {name!r}. `errandry tools list` shows them.", err=True)

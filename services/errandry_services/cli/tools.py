@@ -10,7 +10,6 @@ from typing import Any
 import click
 
 from errandry.errors import ErrandryError
-from errandry.faults import did_you_mean, quoted
 from errandry.settings import Settings
 from errandry.situation import User
 from errandry.tasks.loading import load_folder
@@ -20,6 +19,7 @@ from errandry_services.cli.connection import deployed_settings
 from errandry_services.cli.database import with_database
 from errandry_services.cli.tables import print_table
 from errandry_services.terminal import json_document, show
+from errandry_services.toolbox import loaded_toolbox, unknown_tool
 
 _EXIT_STATUS = {"succeeded": 0, "failed": 1, "unknown": 3}
 
@@ -33,7 +33,7 @@ def command() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print whole definitions, schemas included.")
 def list_tools(as_json: bool) -> None:
     """List the tools that tasks can use."""
-    toolbox = asyncio.run(_loaded(deployed_settings()))
+    toolbox = asyncio.run(loaded_toolbox(deployed_settings()))
     for problem in toolbox.problems:
         show(problem, err=True)
     specs = sorted(toolbox.specs.values(), key=lambda spec: spec.name)
@@ -51,11 +51,11 @@ def list_tools(as_json: bool) -> None:
 def check() -> None:
     """Load every tool and reach every MCP server, without calling a tool. Exits with 1 on a fault."""
     settings = deployed_settings()
-    toolbox = asyncio.run(_loaded(settings))
+    toolbox = asyncio.run(loaded_toolbox(settings))
     named = {"tools.no_consent": settings.tools.no_consent}
     named |= {str(path): list(task.tool_names) for path, task in load_folder(settings.tasks_dir)[0].items()}
     faults = toolbox.problems + [
-        f"{place}: {_unknown(name, toolbox)}"
+        f"{place}: {unknown_tool(name, toolbox)}"
         for place, names in named.items()
         for name in names
         if name not in toolbox.specs
@@ -90,19 +90,13 @@ def call(name: str, arguments: str, user_id: str | None, tenant: str) -> None:
     raise SystemExit(_EXIT_STATUS[outcome.status])
 
 
-async def _loaded(settings: Settings) -> Toolbox:
-    async with Toolbox(settings, _search_drafts) as toolbox:
-        await toolbox.refresh(patient=True)
-        return toolbox
-
-
 async def _call(settings: Settings, name: str, arguments: dict[str, Any], context: ToolContext) -> Outcome:
     async with Toolbox(settings, _search_drafts) as toolbox:
         await toolbox.refresh()
         if name not in toolbox.specs:
             await toolbox.refresh(patient=True)
         if name not in toolbox.specs:
-            raise ErrandryError("unknown_tool", "\n".join([_unknown(name, toolbox), *toolbox.problems]))
+            raise ErrandryError("unknown_tool", "\n".join([unknown_tool(name, toolbox), *toolbox.problems]))
         return await toolbox.run(name, toolbox.specs[name].fingerprint, arguments, context)
 
 
@@ -122,8 +116,3 @@ def _parsed(text: str) -> dict[str, Any]:
     if not isinstance(arguments, dict) or json_fault(arguments):
         raise click.BadParameter("""write one JSON object, such as '{"seats": 2}'.""", param_hint="ARGUMENTS")
     return arguments
-
-
-def _unknown(name: str, toolbox: Toolbox) -> str:
-    cure = " Set [tools.search] in errandry.toml." if name == "web_search" else did_you_mean(name, toolbox.specs)
-    return f"No tool is named {quoted(name)}.{cure or ' See `errandry tools list`.'}"

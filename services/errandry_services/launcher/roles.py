@@ -1,4 +1,4 @@
-"""The roles, and the command lines that start them."""
+"""The command lines that start the roles."""
 
 import sys
 import sysconfig
