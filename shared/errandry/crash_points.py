@@ -14,4 +14,5 @@ def crash_point(name: str) -> None:
     global _armed
     if _armed and _armed.removeprefix("pause ") == name:
         pause, _armed = _armed != name, ""
-        os.kill(os.getpid(), signal.SIGSTOP if pause else signal.SIGKILL)
+        # To this thread: one sent to the process may reach another first, while this one runs on past the point.
+        signal.raise_signal(signal.SIGSTOP if pause else signal.SIGKILL)
