@@ -75,10 +75,23 @@ class Things:
         case.path_parameters = {name: ids[name] for name in case.path_parameters}
         if case.headers.get("Idempotency-Key"):
             case.headers["Idempotency-Key"] += str(self.asked[label])
+        if body and self.asked[label] % 2:
+            body = case.body = body | self._beyond_the_schema(label, ids)
         if "task" in body:
             case.body = body | {"task": self.task}
         if "name_for_system" in body and case.method == "PUT":
             case.body = body | {"name_for_system": ids["name"]}
+
+    def _beyond_the_schema(self, label, ids):
+        """Fields that meet the rules which no schema can state, and which chance seldom meets."""
+        if label.endswith("/messages"):
+            return {"text": "Hello", "action": None}
+        if label.endswith("/drafts"):
+            draft = self.stack.get(f"/v1/conversations/{ids['conversation_id']}")["draft"]
+            return {"text": "Mine", "base_version": draft["version"] if draft else 0}
+        if label.endswith("/import"):
+            return {"task": self.task, "user": None, "inputs": {}, "language": None, "drafts": []}
+        return {}
 
 
 def with_real_bodies(document):

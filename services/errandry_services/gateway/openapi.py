@@ -11,6 +11,7 @@ from errandry.resources import Problem
 from errandry_services.gateway.callers import Access
 from errandry_services.gateway.intake import MAX_KEY_CHARS, Intake
 from errandry_services.gateway.problems import MEDIA_TYPE
+from errandry_services.gateway.sse import EventStream
 
 _REFERENCE = "#/components/schemas/{model}"
 _REFUSAL = {
@@ -23,6 +24,7 @@ _IDEMPOTENCY_KEY = {
     "description": "For 24 hours, a repeat gets the first answer and has no effect.",
     "schema": {"type": "string", "maxLength": MAX_KEY_CHARS},
 }
+_FRAME = {"type": "object", "properties": {name: {"type": "string"} for name in ("id", "event", "data")}}
 
 
 class DocumentedApp(FastAPI):
@@ -57,6 +59,8 @@ def _complete(document: dict[str, Any], access: dict[str | None, Access]) -> Non
         for method, operation in operations.items():
             operation["responses"].pop("422", None)
             operation["responses"] |= {"4XX": _REFUSAL, "503": _REFUSAL}
+            if EventStream.media_type in (content := operation["responses"].get("200", {}).get("content", {})):
+                content[EventStream.media_type] = {"itemSchema": _FRAME}
             if path.startswith("/v1/"):
                 rule = access[operation["operationId"]]
                 operation["security"] = [{"key": [scope]} for scope in rule.keys]
