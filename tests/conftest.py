@@ -1,5 +1,6 @@
 """Fixtures for real stores and real processes. Each is started only if a selected test asks for it."""
 
+import signal
 from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
     from playwright.sync_api import Browser, Page
 
     from errandry.testing import ScriptedModel
+
+
+def pytest_configure() -> None:
+    # A shell's background job ignores Ctrl-C, and so would every process that a test starts and interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

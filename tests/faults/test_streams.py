@@ -178,4 +178,4 @@ def test_text_in_redis_expires_and_is_deleted_when_its_turn_ends(pair):
         gate.open()
         wait_until(lambda: not logs())
         lasting = [key for key in client.scan_iter() if client.ttl(key) == -1]
-    assert [key for key in lasting if key not in ROLES and not key.startswith("_kombu.binding.")] == []
+    assert [key for key in lasting if key not in ROLES and not key.startswith("_kombu.binding")] == []

@@ -14,13 +14,10 @@ from ruamel.yaml import YAML
 from errandry.testing import Refusal
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.ports import free_port, listening
-from errandry_services.launcher.programs import installed
+from tests.support.needs import need_program
 from tests.support.scripts import proposal
-from tests.support.stores import CACHE
 from tests.support.tool_turns import Errand
 from tests.support.waiting import wait_until
-
-pytestmark = pytest.mark.slow
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = YAML(typ="safe").load(DEPLOY / "alerts.yml")["groups"][0]["rules"]
@@ -61,10 +58,6 @@ CASES = [
 ]
 
 
-def program(name):
-    return installed("prometheus 2.*", CACHE, "leave out the slow tests") / name
-
-
 def unit_test(series, firing):
     inputs = [
         {"series": name.replace("{", f'{{job="errandry",instance="{gateway}",'), "values": values}
@@ -84,7 +77,7 @@ def test_each_alert_fires_past_its_limit_and_not_before(tmp_path):
     tests = {"rule_files": [str(DEPLOY / "alerts.yml")], "tests": [unit_test(*case) for case in CASES]}
     (tmp_path / "tests.yml").write_text(json.dumps(tests))
     for command in (["check", "rules", DEPLOY / "alerts.yml"], ["test", "rules", tmp_path / "tests.yml"]):
-        done = subprocess.run([program("promtool"), *command], capture_output=True, text=True)
+        done = subprocess.run([need_program("promtool"), *command], capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -96,7 +89,7 @@ def scraped(new_stack, tmp_path):
         job = {"job_name": "errandry", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}
         config, address = tmp_path / "prometheus.yml", f"127.0.0.1:{(port := free_port())}"
         config.write_text(json.dumps({"scrape_configs": [job], "rule_files": [str(DEPLOY / "alerts.yml")]}))
-        command = [program("prometheus"), f"--config.file={config}", f"--web.listen-address={address}"]
+        command = [need_program("prometheus"), f"--config.file={config}", f"--web.listen-address={address}"]
         server = Child("prometheus", command, {"PATH": os.defpath}, tmp_path / "log", options={"cwd": tmp_path})
 
         def query(expression):
@@ -136,5 +129,5 @@ def test_every_query_of_the_dashboard_and_the_rules_finds_its_series(scraped, re
         for selector in re.findall(r"errandry_\w+(?:\{.*?\})?", rule["expr"]):
             assert query(selector), selector
     text = stack.http.get("/metrics").text
-    linted = subprocess.run([program("promtool"), "check", "metrics"], input=text, capture_output=True, text=True)
+    linted = subprocess.run([need_program("promtool"), "check", "metrics"], input=text, capture_output=True, text=True)
     assert linted.returncode == 0, linted.stderr
