@@ -51,7 +51,9 @@ def _upload(ollama: httpx2.Client, path: Path) -> str:
 
 def _create(ollama: httpx2.Client, name: str, digests: dict[str, str]) -> None:
     shown = ""
-    with ollama.stream("POST", "/api/create", json={"model": name, "files": digests, "quantize": "q8_0"}) as response:
+    # Ollama's default penalty for repeated tokens garbles names and sentences that the model has to copy.
+    model = {"model": name, "files": digests, "quantize": "q8_0", "parameters": {"repeat_penalty": 1}}
+    with ollama.stream("POST", "/api/create", json=model) as response:
         for step in map(json.loads, response.iter_lines()):
             if "error" in step:
                 raise ErrandryError("bad_model", f"Ollama cannot import this model: {step['error']}")
