@@ -203,7 +203,7 @@ async def test_the_language_is_detected_and_kept(text, language, question):
     reply = await talk.say(text)
     assert (reply.language, reply.message) == (language, question)
     await talk.say("I will send the mock-up to the team")
-    assert {"fr": "in French", "es": "in Spanish"}[language] in model.prompt
+    assert {"fr": "en français", "es": "en español"}[language] in model.prompt
 
 
 async def test_other_languages_are_translated_by_the_model():
@@ -288,3 +288,41 @@ async def test_a_draft_that_cannot_fit_is_refused_rather_than_cut():
     model.prompt_tokens = 500
     with pytest.raises(ErrandryError, match="context_tokens"):
         await talk.say("Make it warmer")
+
+
+async def test_the_order_follows_the_notes_and_repeats_what_is_due():
+    model = Puppet()
+    await drafted(model)
+    assert model.prompt.index(NOTES) < model.prompt.index(EMAIL.final_instruction)
+    assert model.prompt.endswith("Be sure to say this: I will send a quote on Tuesday.")
+
+
+async def test_a_day_that_is_corrected_before_the_draft_never_reaches_the_model():
+    model = Puppet(recipient="Mrs Okafor")
+    talk = Talk(EMAIL, model)
+    await talk.say("We talked about the lease renewal. I will visit the office on Tuesday.")
+    assert (await talk.say("Mrs Okafor. Sorry, make that Thursday.")).outcome == "draft"
+    assert "office on Thursday" in model.prompt and "Mrs Okafor" in model.prompt and "Tuesday" not in model.prompt
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Hi Priya,\n\nSee you.\n\nBest,\nSam", "Hi Priya,\n\nSee you.\n\nParking is free.\n\nBest,\nSam"),
+        ("We moved.\n#news #move", "We moved.\n\nParking is free.\n\n#news #move"),
+        ("We moved.", "We moved.\n\nParking is free."),
+    ],
+)
+async def test_a_mention_is_one_more_sentence_and_changes_nothing_else(old, new):
+    model = Puppet(old)
+    talk = await drafted(model, user=User(name="Sam"))
+    model.prose = 'Of course.\n"Parking is free."'
+    assert (await talk.say("Mention that parking is free")).draft == new
+
+
+async def test_an_imported_refusal_is_matched_to_the_question_that_it_answers():
+    talk = Talk(make_task({"decisions": "What was decided or agreed", "city": "The city"}), Puppet())
+    talk.add("user", "A recap, please")
+    talk.add("assistant", "Could you tell me what was decided or agreed?")
+    await talk.say("Nothing, really")
+    assert missing(talk) == {"city"}

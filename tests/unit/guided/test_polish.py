@@ -7,9 +7,9 @@ from errandry.strategies.guided.polish import Circling, Polisher
 SOURCES = "Met Priya Nair at Northwind on Monday. Send the [draft] plan."
 
 
-def polished(text: str, step: int, author: str | None = "Sam", mark: bool = False) -> str:
+def polished(text: str, step: int, author: str | None = "Sam", mark: bool = False, language: str = "en") -> str:
     parts: list[str] = []
-    polisher = Polisher(parts.append, SOURCES, author, mark)
+    polisher = Polisher(parts.append, SOURCES, author, mark, language)
     for start in range(0, len(text), step):
         polisher.feed(text[start : start + step])
     polisher.close()
@@ -23,6 +23,8 @@ def polished(text: str, step: int, author: str | None = "Sam", mark: bool = Fals
         ("Sure! Here is the email:\n\nSubject: Plan. Part 2\n\nHi Priya,", "Hi Priya,"),
         ("Dear [Recipient's Name],\n\nThanks.", "Hello,\n\nThanks."),
         ("Dear John,\n\nThanks.", "Hello,\n\nThanks."),
+        ("Dear you,\n\nThanks.", "Hello,\n\nThanks."),
+        ('"""\nHi Priya,\n"""', "Hi Priya,"),
         ("Dear [Priya Nair],", "Dear Priya Nair,"),
         ("See you on [date] at the mill.", "See you at the mill."),
         ("Thanks.\n\nBest,\n[Your Name]\n[Your Company]", "Thanks.\n\nBest,\nSam"),
@@ -56,6 +58,14 @@ def test_without_a_name_the_signature_is_left_out():
     assert polished("Thanks.\n\nBest,\n[Your Name]", 3, author=None) == "Thanks.\n\nBest,"
 
 
+@pytest.mark.parametrize(
+    ("language", "raw", "clean"),
+    [("fr", "Dear Priya,", "Bonjour Priya,"), ("es", "Hola Sam,", "Hola,"), ("fr", "Cher Jean,", "Bonjour,")],
+)
+def test_a_greeting_is_in_the_user_s_language_and_not_to_the_author(language, raw, clean):
+    assert polished(raw, 3, author="Sam Ortiz", language=language) == clean
+
+
 def test_proper_nouns_are_marked_once():
     marked = polished("Priya Nair of *Northwind* met us. Send it.", 2, mark=True)
     assert marked == "*Priya Nair* of *Northwind* met us. Send it."
@@ -64,5 +74,5 @@ def test_proper_nouns_are_marked_once():
 def test_a_model_that_goes_round_in_circles_is_stopped():
     parts: list[str] = []
     with pytest.raises(Circling):
-        Polisher(parts.append, "", None, False).feed("We look forward to working with you. " * 9)
+        Polisher(parts.append, "", None, False, "en").feed("We look forward to working with you. " * 9)
     assert parts == ["We look forward to working with you."]

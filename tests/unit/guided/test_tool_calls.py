@@ -2,6 +2,7 @@
 
 import pytest
 
+from errandry.calls import ToolCall
 from errandry.situation import ToolSpec
 from tests.support.talks import Puppet, Talk, make_task, make_tool
 
@@ -169,3 +170,17 @@ async def test_a_value_that_the_schema_refuses_is_asked_for_again():
     talk = Talk(make_task({"seats": "Number of seats"}, [tool]), Puppet(), [tool])
     assert (await talk.say("40 seats")).message.startswith('reserve does not take "40".')
     assert (await talk.say("8")).arguments == {"seats": 8}
+
+
+async def test_an_imported_history_that_ends_with_a_result_is_read_before_anything_is_asked():
+    talk = booking()
+    talk.add("user", REQUEST)
+    talk.add("assistant", "May I?", call=ToolCall("call", "reserve", BOOKING))
+    assert (await talk.settle("succeeded", "Booked")).outcome == "draft"
+
+
+@pytest.mark.parametrize("text", ["Split 96.40 between 3 people", "Partage 96,40 entre trois personnes pour moi"])
+async def test_a_sum_is_not_a_count_of_the_word_after_it(text):
+    share = make_tool("share", {"total": {"type": "number"}, "people": WHOLE})
+    talk = Talk(make_task({"total": "The amount", "people": "Number of people"}, [share]), Puppet(), [share])
+    assert (await talk.say(text)).arguments == {"total": 96.4, "people": 3}

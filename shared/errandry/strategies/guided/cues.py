@@ -70,6 +70,13 @@ follows_draft = Cue(r"\b(?:after|once|when|apres|une fois|despues)\b.*\b(?:draft
 translates = Cue(r"\b(?:translat|tradui|traduc)|\bin (?:english|french|spanish|german|italian|portuguese|dutch)\b")
 has_more = Cue(r"\b(?:and|also|too|body|text|et|aussi|y|tambien)\b")
 opens_with_edit = Cue(r"^\W*(?:please |(?:can|could) you )?(?:make it|say|mention|rewrite|shorten|remove|translate)\b")
+adds = Cue(
+    r"^\W*(?:please |also |(?:can|could) you )*(?:mention|say that|add (?:that|a (?:sentence|line))|tell (?:him|her|them)"
+    r"|mentionnez?|ajoutez? (?:que?|une phrase)|menciona|(?:anade|agrega) (?:que|una frase))\b"
+    r"(?!.*\b(?:and|et|y|instead|first|start|top|beginning|before|after|title|subject)\b)"
+)
+is_past = Cue(r"today|yesterday|this |last |aujourd|hier|\bce |hoy|ayer|\besta ")
+"""Of a day in notes: it is when the thing happened, not when something is due."""
 comes_next = Cue(r"\b(?:then|after|once|always|finally|puis|ensuite|luego|despues)\b")
 suggests = Cue(r"\b(?:can|could|would|possible|peux|pouvez|puedes?|why not|why don't)\b")
 wants_text = Cue(r"\b(?:write|draft|ecri\w+|redig\w+|escrib\w+|redact\w+)\b")

@@ -3,30 +3,30 @@
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from typing import Literal
 
-from errandry.calls import Message, Model, Request, ToolCall
+from errandry.calls import Finish, Message, Model, Request, ToolCall
 from errandry.errors import ErrandryError
 from errandry.history import clip, fate
 from errandry.languages import name_of
 from errandry.situation import Draft, Entry, Situation
 from errandry.strategies.guided import cues
 from errandry.strategies.guided.asking import closed, loose_json, size
+from errandry.strategies.guided.intake import READ_CHARACTERS, make_remark
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.guided.polish import Circling, Polisher
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.slots import MEASURED, fact_slots
-from errandry.strategies.guided.swaps import swap_in, swapped
+from errandry.strategies.guided.swaps import swap_in, swapped, with_sentence
 from errandry.strategies.guided.templating import render, spoken_date
-from errandry.strategies.guided.words import spelled_out, stems
+from errandry.strategies.guided.words import sentences, shortened, spelled_out, stems
 from errandry.tags.writing import TagWriter, Write
 from errandry.tasks.forms import split_inputs
 
-Finish = Literal["stop", "length", "content_filter"]
-
 _TITLE_CHARACTERS = 120
 _RETRY_TEMPERATURE = 0.6
+_REPLY_TOKENS = 120
 _SLACK_TOKENS = 16
+_DATED_CHARACTERS = 300
 _FEWEST_WORDS = 70
 _LENGTH = re.compile(r"(?i)\d (?:words|mots|palabras|pages?|paragraphs)|\b(?:detailed|in full|essay|article|chapter)\b")
 
@@ -37,7 +37,8 @@ class Drafter:
         self._situation = situation
         self._memory = memory
         self._writer = writer
-        self._language = None if language.startswith("en") else name_of(language)
+        self._language = language.partition("-")[0]
+        self._tongue = render("write", "tongue", self._language, name_of(language))
         self._problem = situation.repair.problem if situation.repair else None
 
     async def draft(self) -> Finish:
@@ -53,7 +54,7 @@ class Drafter:
                 opened[0](text)
 
             polisher = self._polisher(write, self._situation.task.tag_proper_nouns)
-            return await self._stream(self._prompt(self._order(self._problem)), polisher)
+            return await self._stream(self._prompt(self._order()), polisher)
 
     async def edit(self, draft: Draft, instruction: Remark, result: str = "") -> Finish:
         """`result` is a tool's, to be worked in."""
@@ -70,15 +71,27 @@ class Drafter:
             if swap or (is_retitled and title != draft.title and not cues.has_more(instruction.text)):
                 write(swapped(draft.text, *swap) if swap else draft.text)
                 return "stop"
+            if not result and cues.adds(instruction.text) and (sentence := await self._addition(draft, instruction)):
+                write(with_sentence(draft.text, sentence))
+                return "stop"
             asked = render("write", "edit", f"{instruction.text}\n{result}".strip(), self._problem)
             polisher = self._polisher(write, self._situation.task.tag_proper_nouns)
             return await self._stream(self._prompt(asked, draft), polisher)
 
     async def reply(self, message: str) -> str:
+        asked = render("write", "reply", clip(message, self._model.prompt_tokens // 4), self._tongue)
+        return "".join(await self._sentences(asked, self._situation.draft)).strip()
+
+    async def _addition(self, draft: Draft, instruction: Remark) -> str | None:
+        """Asked for the whole text with one more sentence, a small model gives the text back as it was."""
+        offered = await self._sentences(render("write", "addition", instruction.text, self._tongue), draft)
+        wanted = stems(instruction.text) - stems(draft.text)
+        return next((each.strip().strip('"“”') for each in offered if stems(each) & wanted), None)
+
+    async def _sentences(self, asked: str, draft: Draft | None) -> list[str]:
         parts: list[str] = []
-        asked = render("write", "reply", clip(message, self._model.prompt_tokens // 4), self._language)
-        finish = await self._stream(self._prompt(asked, self._situation.draft), self._polisher(parts.append), 120)
-        return "".join(parts[:-1] if finish == "length" else parts).strip()
+        finish = await self._stream(self._prompt(asked, draft), self._polisher(parts.append), _REPLY_TOKENS)
+        return parts[:-1] if finish == "length" else parts
 
     async def _new_title(self, draft: Draft, instruction: str) -> str | None:
         if quoted := re.search(r"(?:\bto|\bbe|:) ?[\"“«'](.+)[\"”»']\W*$", instruction):
@@ -103,13 +116,22 @@ class Drafter:
         fact = next((value for value in facts if 0 < len(value) <= 60 and not re.search(r"[(\n]", value)), None)
         return f"{name}: {fact}" if fact else name
 
-    def _order(self, problem: str | None) -> str:
+    def _order(self) -> str:
         """What a small model writes beyond its notes, it invents. So unless a length is set, the notes set it."""
         task, notes = self._situation.task, self._memory.written_notes
         told = f"{task.definition_for_system} {task.final_instruction} {task.output_format_instruction_draft} {notes}"
         said = len(notes.split()) + sum(len(call.result.split()) for call in self._memory.calls.values())
         words = None if _LENGTH.search(told) else max(_FEWEST_WORDS, round(said, -1))
-        return render("write", "draft", self._language, words, problem)
+        return render("write", "draft", task, self._tongue, words, self._dated(), self._problem)
+
+    def _dated(self) -> list[str]:
+        """The notes' sentences that set a day, an hour or a sum. Read only once, they are reworded or left out."""
+        dated = []
+        for sentence in sentences(shortened(self._memory.written_notes, READ_CHARACTERS)):
+            measures = make_remark(sentence, "", self._language).measures
+            if any(each.sort != "count" and not cues.is_past(sentence[each.start : each.end]) for each in measures):
+                dated.append(f"{sentence.rstrip('.')}.")
+        return dated if len(" ".join(dated)) <= _DATED_CHARACTERS and not self._memory.calls else []
 
     def _polisher(self, write: Write, mark: bool = False) -> Polisher:
         situation = self._situation
@@ -122,7 +144,7 @@ class Drafter:
             situation.draft.text if situation.draft else "",
             f"by {situation.user.name or ''}. {situation.user.company_knowledge or ''}",
         )
-        return Polisher(write, "\n".join(sources), situation.user.name, mark)
+        return Polisher(write, "\n".join(sources), situation.user.name, mark, self._language)
 
     async def _stream(self, messages: Sequence[Message], polisher: Polisher, max_tokens: int | None = None) -> Finish:
         # The same prompt at temperature 0 would fail the same way twice.
@@ -138,7 +160,10 @@ class Drafter:
         situation, memory = self._situation, self._memory
         declined = [slot.description for slot in fact_slots(situation.task) if slot.name in memory.declined]
         results = [
-            fate(Entry("tool", call.result, call=ToolCall("", name, call.arguments), status=call.status))
+            # The model would copy a longer label into the text. Here a result can sway nothing but prose.
+            f"Result: {call.result}"
+            if call.status == "succeeded"
+            else fate(Entry("tool", call.result, call=ToolCall("", name, call.arguments), status=call.status))
             for name, call in memory.calls.items()
             if call.status != "pending"
         ]
@@ -148,25 +173,16 @@ class Drafter:
             notes = render(
                 "write",
                 "brief",
-                situation.task,
                 situation.user,
-                spoken_date(situation.now),
                 clip(situation.user.company_knowledge or "", tokens // 2),
                 clip(memory.written_notes, tokens),
                 [clip(result, tokens) for result in results],
                 declined,
                 memory.transcribed,
             )
-            system = Message("system", render("write", "system", situation.persona))
-            if draft is None:
-                return [system, Message("user", f"{notes}\n\n{asked}", images=images)]
-            first = f"{notes}\n\n{self._order(None)}"
-            return [
-                system,
-                Message("user", first, images=images),
-                Message("assistant", draft.text),
-                Message("user", asked),
-            ]
+            system = Message("system", render("write", "system", situation.persona, spoken_date(situation.now)))
+            parts = [notes, *([render("write", "text", draft.text)] if draft else ()), asked]
+            return [system, Message("user", "\n\n".join(parts), images=images)]
 
         tokens = self._model.prompt_tokens
         while (excess := size(prompt := messages(tokens)) - self._model.prompt_tokens) > 0:

@@ -11,7 +11,8 @@ from errandry.strategies.guided import cues
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.slots import Slot, fact_slots
-from errandry.strategies.guided.words import shortened, spelled_out, stems
+from errandry.strategies.guided.swaps import swap_in, swapped
+from errandry.strategies.guided.words import sentences, shortened, spelled_out, stems
 from errandry.tasks.forms import split_inputs
 from errandry.tasks.model import Task
 
@@ -47,7 +48,7 @@ def take_in(situation: Situation, memory: Memory, language: str) -> list[Remark]
             remarks.append(remark)
             memory.transcribed |= entry.transcribed
             if not is_drafted and not _is_chatter(remark):
-                memory.note(entry.text.strip(), _label(situation.task, remark))
+                _note_down(memory, entry.text.strip(), _label(situation.task, remark), language)
     memory.record_calls(situation.history)
     memory.read_up_to = max([memory.read_up_to, 1, *(entry.exchange for entry in situation.history)])
     return readable(remarks)
@@ -101,6 +102,18 @@ def _written(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{name}: {_written(each)}" for name, each in value.items())
     return ", ".join(map(_written, value)) if isinstance(value, list) else str(value).strip()
+
+
+def _note_down(memory: Memory, text: str, label: str, language: str) -> None:
+    """A closing "make that Thursday" is made in the notes, since a small model that reads both days keeps the first."""
+    last = sentences(text[-READ_CHARACTERS:])[-1]
+    earlier = shortened(memory.written_notes, READ_CHARACTERS)
+    if earlier and (swap := swap_in(earlier, make_remark(last, "", language))):
+        for note in memory.notes:
+            note.text = swapped(note.text, *swap)
+        text = text.removesuffix(last).strip()
+    if text:
+        memory.note(text, label)
 
 
 def _is_chatter(remark: Remark) -> bool:

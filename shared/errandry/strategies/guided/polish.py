@@ -14,6 +14,7 @@ _HELD_CHARACTERS = 600
 _GAP_CHARACTERS = 80
 _HOUR_CHARACTERS = 20_000
 _REPEATS = 3
+_FENCES = ("```", '"""')
 _BOUNDARY = re.compile(r"\n|(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?<!\bDr)(?<!\d)[.!?][\"”)]?(?= )|[。！？]")
 _LINE_END = re.compile(r"(?<=\S)[ \t]*\n")
 _TITLE = re.compile(r"(?i)\W*(?:subject|title|objet|sujet|titre|asunto|t[ií]tulo)\W{0,3}:(.*)|#+ (.*)")
@@ -32,10 +33,11 @@ _LEAD_IN = r"(?: (?:on|at|by|in|for|from|with|of|to|le|de|à|en|el))? ?"
 _SALUTATION = re.compile(
     r"(dear|hi|hello|hey|bonjour|cher|chere|salut|hola|estimad[oa]|querid[oa])\b[^.!?]{0,50}[,:!]?"
 )
-_SIGN_OFF = re.compile(
+SIGN_OFF = re.compile(
     r"(?:(?:best|kind|warm|warmest) (?:regards|wishes)|regards|best|sincerely|yours \w+|cheers|warmly|all the best"
     r"|(?:bien )?cordialement|bien a vous|amicalement|atentamente|(?:un )?saludos?(?: cordiales)?)[,.!]?"
 )
+_HELLOS = {"fr": "Bonjour", "es": "Hola"}
 _HOLLOW = re.compile(r"i hope (?:this (?:\w+ )?finds you|you(?:'re| are) (?:doing )?well)")
 _ATTACHMENT = re.compile(r"\b(?:attach|enclos|ci-joint|piece jointe|adjunt)")
 _COURTESY = word_set("mr mrs ms dr sir madam team everyone folks friends colleagues monsieur madame tous equipe sr sra")
@@ -48,7 +50,10 @@ class Circling(Exception):
 class Polisher:
     """`sources` is all that the draft may draw on. With `mark`, names found there are written as *Name*."""
 
-    def __init__(self, write: Callable[[str], None], sources: str, author: str | None, mark: bool) -> None:
+    def __init__(
+        self, write: Callable[[str], None], sources: str, author: str | None, mark: bool, language: str
+    ) -> None:
+        self._hello = _HELLOS.get(language)
         self._write = write
         self._sources = fold(sources)
         self._known = vocabulary(sources)
@@ -101,7 +106,7 @@ class Polisher:
         if not self.text and (title := _TITLE.fullmatch(sentence)) and (title[1] is not None or not is_sourced):
             self.title = self.title or title[1] or title[2] or ""
             return ""
-        if self._is_over or (not self.text and _PREAMBLE.fullmatch(folded)) or (folded == "```" and not is_sourced):
+        if self._is_over or (not self.text and _PREAMBLE.fullmatch(folded)) or (folded in _FENCES and not is_sourced):
             return ""
         if self.text and "\n" in self._gap and _AFTERWORD.match(folded) and not is_sourced:
             self._is_over = True
@@ -117,7 +122,7 @@ class Polisher:
             sentence = _MEETING_HOUR.sub(lambda hour: hour[0] if self._has_hour else "", sentence)
             sentence = _MEETING_DAY.sub(lambda day: day[0] if fold(day[1]) in self._sources else "", sentence)
             sentence = self._without_strangers(self._without_placeholders(sentence))
-        self._is_signed_off |= _SIGN_OFF.fullmatch(folded) is not None
+        self._is_signed_off |= SIGN_OFF.fullmatch(folded) is not None
         return _marked(sentence, self._names) if self._names else sentence
 
     def _without_placeholders(self, sentence: str) -> str:
@@ -143,11 +148,14 @@ class Polisher:
             if sentence[word.start].isupper() and word.text not in self._known and word.text not in _COURTESY | FILLER
         ]
         if not self.text and (greeting := _SALUTATION.fullmatch(fold(sentence))):
-            is_nameless = len(words(sentence)) == 1 or any(word.start > 0 for word in strangers)
-            is_author = self._author and fold(sentence[len(greeting[1]) :].strip(" ,:!")) == fold(self._author)
-            plain = {"b": "Bonjour,", "c": "Bonjour,", "s": "Salut,", "e": "Hola,", "q": "Hola,"}
+            name = fold(sentence[len(greeting[1]) :].strip(" ,:!"))
+            is_nameless = name in ("", "you") or any(word.start > 0 for word in strangers)
+            # The sources name the author once. A second mention may be a namesake.
+            is_author = f" {name} " in f" {fold(self._author or '')} " and self._sources.count(name) <= 1
             if is_nameless or is_author:
-                return "Hola," if greeting[1] == "hola" else plain.get(greeting[1][0], "Hello,")
+                return f"{self._hello or 'Hello'},"
+            if self._hello and greeting[1] in ("dear", "hi", "hello"):
+                return self._hello + sentence[len(greeting[1]) :]
         elif (
             self._is_signed_off
             and len(sentence) < 60

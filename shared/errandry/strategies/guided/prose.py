@@ -22,7 +22,7 @@ _SIGNS: dict[Kind, str] = {
     "plan": r"\b(?:will|shall|\w+'ll|going to|(?:needs?|ha(?:s|ve)|promised|agreed|plans?|wants? (?:me|us)) to"
     r"|asked (?:me |us )?(?:to|for)|ask (?:him|her|them)|next(?: steps?|:)|action|to-? ?do|must|should|owes?"
     r"|to (?:send|share|book|call|review|prepare|draft|update|check|confirm|fix)|(?:meet|talk|call) again"
-    r"|\w+(?:erai|erons|era|eront|rrai)|vais|allons|vont|dois|doit|devons|prochaines? etapes?"
+    r"|\w+(?:erai|erons|era|eront|rrai)|vais|allons|vont|va \w+(?:er|ir|re)|dois|doit|devons|prochaines? etapes?"
     r"|voy a|vamos a|van? a|\w{3,}(?:are|aremos|ara)|tengo que|(?:proximos?|siguientes?) pasos?)(?!\w)",
 }
 _LOOK_AHEAD = 8

@@ -112,7 +112,7 @@ class Remark:
         by_kind = slot.kind in _ASKS and re.search(rf"\b(?:{_ASKS[slot.kind]})\b", question) is not None
         if slot.kind in ("date", "time", "moment", "place"):
             return by_kind
-        by_words = bool(slot.own & stems(question))
+        by_words = bool(slot.own & stems(question)) or fold(slot.description) in question
         return by_words or by_kind or (slot.kind not in NUMBERS and bool(re.search("(?:kind|sort|type) of", question)))
 
     def _capitalised(self) -> Iterator[Word]:

@@ -1,8 +1,9 @@
-"""Edits that only put one value in another's place. Code makes them at once, and changes nothing else."""
+"""Edits that only put one value in another's place, or add a sentence. Code makes them at once, and changes nothing else."""
 
 import re
 
 from errandry.strategies.guided import cues
+from errandry.strategies.guided.polish import SIGN_OFF
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.words import FILLER, fold, word_set
 
@@ -14,6 +15,7 @@ _EXPLICIT = (
     r"(?:replace|change|swap|remplacez?|cambia) (?P<old>.+?) (?:with|to|by|for|par|por) (?P<new>.+)",
     r"(?:(?:it's|it is|make (?:it|that)|say|use|write) )(?P<new>.+?),? (?:instead of|rather than|not) (?P<old>.+)",
 )
+_TAGS = re.compile(r"(?:#\w+ *)+$")
 
 
 def swap_in(text: str, instruction: Remark) -> tuple[str, str] | None:
@@ -35,12 +37,22 @@ def swap_in(text: str, instruction: Remark) -> tuple[str, str] | None:
         return None
     draft = Remark(text, language=instruction.language)
     olds = {text[each.start : each.end] for each in draft.measures if each.sort == mention.sort}
-    olds = {old for old in olds if not re.search("today|yesterday|this |last |aujourd|hier|hoy|ayer", fold(old))}
+    olds = {old for old in olds if not cues.is_past(old)}
     return (olds.pop(), instruction.text[mention.start : mention.end]) if len(olds) == 1 else None
 
 
 def swapped(text: str, old: str, new: str) -> str:
     return _whole(old).sub(lambda _: new, text)
+
+
+def with_sentence(text: str, sentence: str) -> str:
+    """As a last paragraph, but for a sign-off or a line of hashtags."""
+    lines = text.rstrip().split("\n")
+    closing = (
+        at for at, line in enumerate(lines) if at and (SIGN_OFF.fullmatch(fold(line.strip())) or _TAGS.match(line))
+    )
+    at = next(closing, len(lines))
+    return "\n\n".join(filter(None, ("\n".join(lines[:at]).rstrip(), sentence, "\n".join(lines[at:]))))
 
 
 def _whole(old: str) -> re.Pattern[str]:

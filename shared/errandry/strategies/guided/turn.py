@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from errandry.calls import Model
+from errandry.calls import Finish, Model
 from errandry.schemas import argument_fault
 from errandry.situation import Draft, Ending, Output, Situation
 from errandry.strategies.guided import cues
 from errandry.strategies.guided.arguments import Signature
 from errandry.strategies.guided.asking import Asker
 from errandry.strategies.guided.collecting import Collector
-from errandry.strategies.guided.drafting import Drafter, Finish
+from errandry.strategies.guided.drafting import Drafter
 from errandry.strategies.guided.intake import make_remark, take_in, told_language
 from errandry.strategies.guided.memory import Call, Memory
 from errandry.strategies.guided.phrases import Voice
@@ -91,6 +91,8 @@ class _Turn:
                 return await self.propose(tool)
         if call.status != "succeeded":
             return await self.say(call.status if call.status in ("failed", "unknown") else "not_run", name, quoted)
+        # With an imported history, nothing has been read yet.
+        await self.collector.learn(self.remarks, tool)
         if edited := {key: str(value) for key, value in call.arguments.items() if call.proposed.get(key) != value}:
             self.memory.facts.update(edited)
             self.memory.note("; ".join(f"{spelled_out(key)} {value}" for key, value in edited.items()), "Corrected")
