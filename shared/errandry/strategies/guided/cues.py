@@ -71,8 +71,8 @@ translates = Cue(r"\b(?:translat|tradui|traduc)|\bin (?:english|french|spanish|g
 has_more = Cue(r"\b(?:and|also|too|body|text|et|aussi|y|tambien)\b")
 opens_with_edit = Cue(r"^\W*(?:please |(?:can|could) you )?(?:make it|say|mention|rewrite|shorten|remove|translate)\b")
 adds = Cue(
-    r"^\W*(?:please |also |(?:can|could) you )*(?:mention|say that|add (?:that|a (?:sentence|line))|tell (?:him|her|them)"
-    r"|mentionnez?|ajoutez? (?:que?|une phrase)|menciona|(?:anade|agrega) (?:que|una frase))\b"
+    r"^\W*(?:please |also |(?:can|could) you )*(?:mention|say that|add (?:that|a (?:sentence|line))"
+    r"|tell (?:him|her|them)|mentionnez?|ajoutez? (?:que?|une phrase)|menciona|(?:anade|agrega) (?:que|una frase))\b"
     r"(?!.*\b(?:and|et|y|instead|first|start|top|beginning|before|after|title|subject)\b)"
 )
 is_past = Cue(r"today|yesterday|this |last |aujourd|hier|\bce |hoy|ayer|\besta ")

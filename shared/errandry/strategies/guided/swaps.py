@@ -1,4 +1,4 @@
-"""Edits that only put one value in another's place, or add a sentence. Code makes them at once, and changes nothing else."""
+"""Edits that only put one value in another's place, or add a sentence. Code makes them, and changes nothing else."""
 
 import re
 

@@ -14,14 +14,14 @@ def word_set(text: str) -> frozenset[str]:
 
 
 GRAMMAR = word_set("""
-    a an the and or but if so as of to in on at by for from with without about around near between among into out up off over than
+    a an the and or but if so as of to in on at by for from with without about around near into out up off over than
     then that this these those there here it its i me my mine we us our you your he him his she her they them their
     who whom whose what when where which why how is am are was were be been being do does did have has had having will
     would can could shall should may might must not no s t d m ll re ve don doesn didn isn haven won any some all
-    each per too also just very really only still now till until because while
-    le la les l un une des du de et ou mais si au aux en dans sur pour par avec sans chez vers entre je j moi mon ma mes nous
+    each per too also just very really only still now till until because while between among
+    le la les l un une des du de et ou mais si au aux en dans sur pour par avec sans chez vers je j moi mon ma mes nous
     notre nos vous votre vos tu te ton ta tes il elle ils elles lui leur leurs son sa ses ce c cet cette ces ca qui que
-    qu quoi quand quel quelle est suis sont ai as avons avez ont ne n pas y se
+    qu quoi quand quel quelle est suis sont ai as avons avez ont ne n pas y se entre
     el los las unos unas del al o pero con sin para por sobre desde hasta yo mi mis nos nuestro nuestra usted su sus lo
     es soy son esta este esto ese esa estoy ha hay quien cuando donde cual como muy
 """)
