@@ -202,7 +202,8 @@ def test_an_llm_worker_is_killed_in_mid_reply_and_upkeep_dies_at_each_step_of_it
         with out_of_service(site, "upkeep"):
             unanswered = Talk.proposing(site, brief)
             site["llm"].start()  # It kills the one that runs.
-            for point in ("before expire_approval", "before take_back", "after take_back", "after expire_approval"):
+            wait_until(lambda: site.sql("SELECT 1 FROM jobs WHERE subject = %s AND due_at < now()", talk.turn_id))
+            for point in ("before take_back", "after take_back", "before expire_approval", "after expire_approval"):
                 fall(site, "upkeep", point)
         until_shown(talk.stream, "Hello all")
         gate.open()
