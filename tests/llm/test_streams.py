@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from errandry.calls import Completion, Message, ModelError, Request
+from errandry.llm import pacing
 from errandry.testing import Gate, Reasoning, Refusal, Reply, ScriptedModel
 from tests.llm.conftest import Connect
 from tests.support.waiting import eventually
@@ -249,3 +250,17 @@ async def test_streams_are_not_limited_by_a_pool(model: ScriptedModel, connect: 
     await eventually(lambda: model.open == streams)
     gate.open()
     assert {completion.text for completion in await calls} == {"Yes"}
+
+
+async def test_tokens_gather_in_a_resting_socket_and_come_in_one_piece(model, connect, monkeypatch):
+    monkeypatch.setattr(pacing, "REST_PER_STREAM_S", 3600)
+    monkeypatch.setattr(pacing, "LONGEST_REST_S", 3600)
+    gate, pieces, endpoint = Gate(), [], connect()
+    rule = model.on("ask", Reply(["a"], gate, ["b", "c", "d"], token_s=0.005))
+    call = asyncio.create_task(endpoint.session()(ASK, pieces.append))
+    await eventually(lambda: pieces)
+    gate.open()
+    await asyncio.to_thread(rule.wait_until_idle)
+    assert pieces == ["a"]
+    endpoint.connection._pacer._wake()
+    assert ((await call).text, pieces) == ("abcd", ["a", "bcd"])

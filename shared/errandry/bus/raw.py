@@ -4,59 +4,25 @@ An entry is `INDEX KIND TEXT`. The kind is `text`, or it ends the log: `stored` 
 `void` if the attempt was given up.
 """
 
-import asyncio
 from collections.abc import Iterable
 
 from errandry.bus import keys
 from errandry.bus.bus import Bus
 from errandry.bus.subscriber import Inbox
 
-LONGEST_BATCH_S = 0.08
-
-
-class Batcher:
-    """One timer for all of a process's replies. The more there are, the longer it lets text gather."""
-
-    def __init__(self) -> None:
-        self.open = 0
-        self._due: list[RawWriter] = []
-
-    def schedule(self, writer: "RawWriter") -> None:
-        if not self._due:
-            asyncio.get_running_loop().call_later(min(0.005 * self.open, LONGEST_BATCH_S), self._flush)
-        self._due.append(writer)
-
-    def _flush(self) -> None:
-        due, self._due = self._due, []
-        for writer in due:
-            writer.flush()
-
 
 class RawWriter:
-    def __init__(self, bus: Bus, batcher: Batcher, conversation_id: str, claim: int) -> None:
+    def __init__(self, bus: Bus, conversation_id: str, claim: int) -> None:
         self.key = keys.raw_log(conversation_id, claim)
-        self._bus, self._batcher = bus, batcher
+        self._bus = bus
         self._log = bus.log(self.key, self.key)
-        self._pending: list[str] = []
-        batcher.open += 1
 
     def write(self, text: str) -> None:
-        self._pending.append(text)
-        if not self._log.entries:
-            self.flush()
-        elif len(self._pending) == 1:
-            self._batcher.schedule(self)
-
-    def flush(self) -> None:
-        if self._pending:
-            self._append("text", "".join(self._pending))
-            self._pending.clear()
+        self._append("text", text)
 
     def close(self, stored: bool) -> None:
-        self.flush()
         self._append("stored" if stored else "void", "")
         self._log.close()
-        self._batcher.open -= 1
         if not stored:
             self._bus.delete(self.key)
 

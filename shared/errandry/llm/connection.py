@@ -12,12 +12,14 @@ from errandry.calls import Finish, ModelError
 from errandry.llm.chunks import ChunkReader
 from errandry.llm.complaints import URL_SETTING, Refused, quoted
 from errandry.llm.deadline import Deadline
-from errandry.llm.sdk import Sdk
+from errandry.llm.pacing import Pacer
+from errandry.llm.sdk import Sdk, transport_of
 from errandry.settings.models import ModelProfile
 
 AFTER_FINISH_S = 2
 """How long usage and the end of the body may take once the reply is whole."""
 
+_CAUGHT_UP_BYTES = 8192
 _NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 
 
@@ -25,6 +27,7 @@ class Connection:
     def __init__(self, profile: ModelProfile) -> None:
         self._profile = profile
         self._client = Sdk(profile)
+        self._pacer = Pacer()
         self._answered = False
 
     async def close(self) -> None:
@@ -39,7 +42,8 @@ class Connection:
                 deadline = Deadline(timeout, profile.first_token_timeout_s, min(profile.idle_timeout_s, 1))
                 try:
                     response = await self._open(path, body)
-                    await self._read(response, reader, on_text, deadline)
+                    with self._pacer.stream():
+                        await self._read(response, reader, on_text, deadline)
                 finally:
                     deadline.cancel()
                     if response is not None:
@@ -81,6 +85,8 @@ class Connection:
         async for data in response.aiter_bytes() if encoded else cast(AsyncIterable[bytes], response.stream):
             if text := reader.feed(data):
                 on_text(text)
+                if len(data) < _CAUGHT_UP_BYTES and not reader.finish and (transport := transport_of(response)):
+                    self._pacer.rest(transport)
             if reader.complaint:
                 return
             if reader.outputs != outputs:

@@ -1,5 +1,6 @@
 """The `openai` package's client, set up to send bytes and give raw bytes back, with no retries of its own."""
 
+import asyncio
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -62,6 +63,15 @@ class Sdk(openai.AsyncOpenAI):
         request.headers["Content-Length"] = str(len(options.content))
         request.read()
         return request
+
+
+def transport_of(response: httpx2.Response) -> asyncio.Transport | None:
+    """The socket that a body is still arriving on. No public name leads to it; without it, reads are not paced."""
+    try:
+        transport: asyncio.Transport | None = response.stream._stream._aiohttp_response.connection.transport  # type: ignore[union-attr]
+    except AttributeError:
+        return None
+    return transport
 
 
 async def _raise_refusal(response: httpx2.Response) -> None:

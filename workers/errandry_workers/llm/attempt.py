@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from errandry.bus.raw import Batcher, RawWriter
+from errandry.bus.raw import RawWriter
 from errandry.effects import Json
 from errandry.errors import ErrandryError
 from errandry.llm import Endpoint, Session
@@ -17,10 +17,10 @@ from errandry_workers.worker import Worker
 
 
 class Attempt:
-    def __init__(self, worker: Worker, claim: Claim, turn: Json, batcher: Batcher) -> None:
+    def __init__(self, worker: Worker, claim: Claim, turn: Json) -> None:
         self.claim, self.turn = claim, turn
         self.models: list[str] = []
-        self.raw = RawWriter(worker.bus, batcher, turn["conversation_id"], claim.number)
+        self.raw = RawWriter(worker.bus, turn["conversation_id"], claim.number)
         self.parser_due_at = math.inf
         self._worker = worker
         self._model = ""

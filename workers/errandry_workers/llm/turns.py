@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from errandry import logs, strategies, tracing
 from errandry.bus import keys
-from errandry.bus.raw import Batcher
 from errandry.calls import ModelError
 from errandry.errors import ErrandryError
 from errandry.llm import Endpoint
@@ -32,7 +31,6 @@ class Turns:
         self.worker = worker
         self.endpoints = {name: Endpoint(profile) for name, profile in worker.settings.profiles.items()}
         self.attempts: set[Attempt] = set()
-        self._batcher = Batcher()
         self._permits = Permits(worker)
 
     async def answer(self, turn_id: str) -> None:
@@ -46,7 +44,7 @@ class Turns:
             logs.bind(
                 tenant=turn["tenant"], conversation=turn["conversation_id"], turn=turn_id, attempt=turn["attempt"]
             )
-            attempt = Attempt(worker, claim, turn, self._batcher)
+            attempt = Attempt(worker, claim, turn)
             self.attempts.add(attempt)
             stored = False
             try:
