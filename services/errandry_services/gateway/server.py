@@ -21,7 +21,7 @@ from errandry_services.gateway.credentials import Credentials
 from errandry_services.gateway.folder import TasksFolder
 from errandry_services.gateway.metrics import Metrics
 from errandry_services.gateway.state import Gateway
-from errandry_services.gateway.watches import Watches
+from errandry_services.gateway.watches import SWEEP_PAUSE_S, Watches
 
 STALL_S = 30
 """The kernel drops a connection whose reader takes nothing for this long. An event stream can then be resumed."""
@@ -73,7 +73,9 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
             backlog=4096,
         )
         with _listen(host, port) as listener:
-            chores = [asyncio.create_task(repeat(*chore)) for chore in ((folder.sync, 1), (watches.sweep, 2))]
+            chores = [
+                asyncio.create_task(repeat(*chore)) for chore in ((folder.sync, 1), (watches.sweep, SWEEP_PAUSE_S))
+            ]
             logger.info("Listening on %s:%d", host, port)
             gc.freeze()
             try:

@@ -14,6 +14,10 @@ from errandry.store import Database, Refused, conversations, keys
 from errandry.store.pool import POOL_SIZE
 from errandry_services.gateway.credentials import Holder
 
+SWEEP_PAUSE_S = 1.5
+
+_IN_TRANSIT_S = 0.5
+
 
 @dataclass(slots=True, eq=False)
 class Watch:
@@ -63,6 +67,8 @@ class Watches:
         latest = await conversations.last_sequences(self._db, list({watch.cursor.conversation_id for watch in watches}))
         key_ids = list({watch.holder.key_id for watch in watches if watch.holder.key_id})
         revoked = await keys.revoked(self._db, key_ids) if key_ids else []
+        # An event that is only on its way may have deltas before it, which catching up would skip.
+        await asyncio.sleep(_IN_TRANSIT_S)
         now = time.monotonic()
         for watch in watches:
             last = latest.get(watch.cursor.conversation_id)
