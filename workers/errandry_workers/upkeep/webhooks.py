@@ -19,7 +19,7 @@ from errandry_workers.worker import Worker
 TIMEOUT_S = 15
 PLACES = 8
 
-_POLL_S = 0.25
+_POLL_S = 0.5
 _REST_S = 1
 """A place stays taken this long after a failure, so an endpoint that refuses at once costs little."""
 
