@@ -1,6 +1,7 @@
 """Many readers at once: live streams and their lag, and what idle ones cost."""
 
 import asyncio
+import gc
 from contextlib import AsyncExitStack
 
 from benchmarks.costs import model
@@ -26,7 +27,9 @@ async def lag(ours, streams):
                 arrivals = (at for at, text in heard.pieces for _ in range(text.count("w")))
                 lags.extend(at - float(heard.title) - index * model.TOKEN_S for index, at in enumerate(arrivals))
 
+    gc.disable()  # A collection in this process, the reader, would be counted as the system's lag.
     await asyncio.gather(*(talk(position) for position in range(streams)))
+    gc.enable()
     return 1000 * percentile(lags, 0.99), broken
 
 
@@ -37,7 +40,7 @@ async def live(model_url, options):
     print(f"200 streams: token lag p99, ms: {spread([p99 for p99, _ in runs])}; not intact: {sum(n for _, n in runs)}")
     async with errandry(model_url, ERRANDRY_WORKERS__LLM_SLOTS="2000", ERRANDRY_WORKERS__PARSER_SLOTS="2000") as ours:
         await load(ours, model.AT_ONCE, turns_each=1)
-        for streams in range(300, 2001, 100):
+        for streams in range(225, 2001, 25):
             p99, broken = await lag(ours, streams)
             print(f"{streams} streams, slots raised: token lag p99 {p99:.0f} ms; not intact: {broken}")
             if broken or p99 > LAG_TARGET_MS:
