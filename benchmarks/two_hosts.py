@@ -9,6 +9,7 @@ import argparse
 import os
 import shutil
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -90,17 +91,17 @@ def is_at_work(stack, host):
     return len(busy) == len(ROLES) and busy["llm"] and busy["parser"]
 
 
-def rate(traffic):
-    started = time.monotonic()
+def pace(traffic):
     traffic.wait_for_more(4 * USERS)
-    return f"{4 * USERS / (time.monotonic() - started):.1f} turns/s"
+    waits = [end - sent_at for _, sent_at, end in traffic.answered[-4 * USERS :]]
+    return f"an answer takes {statistics.median(waits):.2f} s"
 
 
 def run(hub, stack):
     start_hosts(hub, stack)
     wait_until(lambda: all(is_ready(host) and len(workers_of(stack, host)) == len(ROLES) for host in HOSTS), "", 150)
     with Traffic(list(URLS.values()), stack.key, "follow_up_email", USERS) as traffic:
-        print(f"{USERS} users, and a model that takes {TURN_S} s. Both hosts: {rate(traffic)}")
+        print(f"{USERS} users, and a model that takes {TURN_S} s. Both hosts: {pace(traffic)}")
         wait_until(lambda: is_at_work(stack, "a"), "host a to hold turns")
 
         ip(hub, "link set cable-a nomaster")
@@ -110,7 +111,7 @@ def run(hub, stack):
         pause_s = wait_until(lambda: longest_pause(traffic, cut_at), "the takeover")
         print(f"Host a is cut off. The longest that a user waited for an answer: {pause_s:.1f} s")
         wait_until(lambda: not workers_of(stack, "a"), "host a's heartbeats to lapse")
-        print(f"Host b alone: {rate(traffic)}")
+        print(f"Host b alone: {pace(traffic)}")
 
         ip(hub, "link set cable-a master switch")
         mended_at = time.monotonic()
@@ -119,7 +120,7 @@ def run(hub, stack):
             f"Host a is back after {mended_at - cut_at:.0f} s, and at work {time.monotonic() - mended_at:.1f} s later"
         )
         traffic.gateways = list(URLS.values())
-        print(f"Both hosts again: {rate(traffic)}")
+        print(f"Both hosts again: {pace(traffic)}")
     traffic.check(stack.database_url)
     assert all(process.alive for processes in stack.processes.values() for process in processes), stack.logs()
     [taken] = stack.sql("SELECT count(*) FROM turns WHERE lost_attempts > 0")

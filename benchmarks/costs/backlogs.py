@@ -11,6 +11,9 @@ from benchmarks.costs.meters import cpu_spent, spread
 from benchmarks.costs.side_by_side import load
 from errandry_services.launcher.roles import errandry as command
 
+BURSTS = (2000, 20_000)
+SIZE = "SELECT pg_database_size(current_database())"
+
 
 async def push(ours, count, pace, prefix):
     numbers = iter(range(count))
@@ -28,8 +31,8 @@ async def burst(model_url, options):
     """The llm worker is paused while a burst comes in, so that all of it really is queued."""
     async with errandry(model_url) as ours:
         await load(ours, model.AT_ONCE, turns_each=1)
-        for count in (2000, 20_000):
-            started = time.monotonic()
+        for count in BURSTS:
+            [(size,)], started = ours.sql(SIZE), time.monotonic()
             with cpu_spent(ours.parts) as spent:
                 ours.parts["llm"].suspend()
                 await push(ours, count, model.AT_ONCE, count)
@@ -46,6 +49,7 @@ async def burst(model_url, options):
             )
             parts = ", ".join(f"{part} {1000 * each / count:.1f}" for part, each in spent.items())
             print(f"Burst of {count:,}: {answered:,} answered in {seconds:.0f} s;", end=" ")
+            print(f"{(ours.sql(SIZE)[0][0] - size) / count / 1000:.0f} KB stored per turn;", end=" ")
             print(f"{1000 * sum(spent.values()) / count:.1f} ms CPU per turn; {parts}")
 
 
