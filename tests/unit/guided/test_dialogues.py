@@ -317,7 +317,7 @@ async def test_a_mention_is_one_more_sentence_and_changes_nothing_else(old, new)
     model = Puppet(old)
     talk = await drafted(model, user=User(name="Sam"))
     model.prose = 'Of course.\n"Parking is free."'
-    assert (await talk.say("Mention that parking is free")).draft == new
+    assert (await talk.say("Mention that parking is free for the first month")).draft == new
 
 
 async def test_an_imported_refusal_is_matched_to_the_question_that_it_answers():

@@ -73,7 +73,7 @@ opens_with_edit = Cue(r"^\W*(?:please |(?:can|could) you )?(?:make it|say|mentio
 adds = Cue(
     r"^\W*(?:please |also |(?:can|could) you )*(?:mention|say that|add (?:that|a (?:sentence|line))"
     r"|tell (?:him|her|them)|mentionnez?|ajoutez? (?:que?|une phrase)|menciona|(?:anade|agrega) (?:que|una frase))\b"
-    r"(?!.*\b(?:and|et|y|instead|first|start|top|beginning|before|after|title|subject)\b)"
+    r"(?!.*\b(?:and|et|y|instead|the (?:start|top|beginning)|paragraph|title|subject)\b)"
 )
 is_past = Cue(r"today|yesterday|this |last |aujourd|hier|\bce |hoy|ayer|\besta ")
 """Of a day in notes: it is when the thing happened, not when something is due."""

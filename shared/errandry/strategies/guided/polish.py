@@ -39,6 +39,9 @@ SIGN_OFF = re.compile(
 )
 _HELLOS = {"fr": "Bonjour", "es": "Hola"}
 _HOLLOW = re.compile(r"i hope (?:this (?:\w+ )?finds you|you(?:'re| are) (?:doing )?well)")
+_PROMISE = re.compile(
+    r"(\bI(?: will|'ll) (?:send|give|show|call|email)) (?:her|him)(?= (?:an?|the|our|my|some|on|by) |\.)"
+)
 _ATTACHMENT = re.compile(r"\b(?:attach|enclos|ci-joint|piece jointe|adjunt)")
 _COURTESY = word_set("mr mrs ms dr sir madam team everyone folks friends colleagues monsieur madame tous equipe sr sra")
 
@@ -122,6 +125,7 @@ class Polisher:
             sentence = _MEETING_HOUR.sub(lambda hour: hour[0] if self._has_hour else "", sentence)
             sentence = _MEETING_DAY.sub(lambda day: day[0] if fold(day[1]) in self._sources else "", sentence)
             sentence = self._without_strangers(self._without_placeholders(sentence))
+        sentence = self._to_the_reader(sentence)
         self._is_signed_off |= SIGN_OFF.fullmatch(folded) is not None
         return _marked(sentence, self._names) if self._names else sentence
 
@@ -140,6 +144,18 @@ class Polisher:
                 sentence = re.sub(_LEAD_IN + re.escape(placeholder), "", sentence).strip()
                 sentence = sentence if words(sentence) else ""
         return sentence
+
+    def _to_the_reader(self, sentence: str) -> str:
+        """In a letter, the notes' "I will send her" means its reader, unless the paragraph has named somebody."""
+        promise = _PROMISE.search(sentence)
+        if not promise or not _SALUTATION.fullmatch(fold(self.text.partition("\n")[0])):
+            return sentence
+        paragraph = "" if "\n" in self._gap else self.text.rpartition("\n")[2]
+        return (
+            sentence
+            if _proper_nouns(f"{paragraph} {sentence[: promise.start()]}")
+            else _PROMISE.sub(r"\1 you", sentence)
+        )
 
     def _without_strangers(self, sentence: str) -> str:
         strangers = [
