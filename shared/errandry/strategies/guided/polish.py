@@ -86,7 +86,8 @@ class Polisher:
             raise Circling
 
     def close(self) -> None:
-        self._pass(self._held)
+        is_unpaired = f"{self.text}{self._held}".count('"') == 1 and not self._held[-2:-1].isdigit()
+        self._pass(self._held.removesuffix('"') if is_unpaired else self._held)
 
     def _pass(self, piece: str) -> None:
         """White space waits for the next sentence that is kept, so that a dropped one leaves no hole."""
