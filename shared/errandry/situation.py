@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal, Protocol
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from errandry.calls import Finish, ToolCall
 
@@ -90,6 +91,15 @@ class Situation:
     draft: Draft | None = None
     state: Mapping[str, Any] = field(default_factory=dict)
     repair: Repair | None = None
+
+    @property
+    def local_now(self) -> datetime:
+        """`now` on the user's clock, if their zone is known."""
+        try:
+            return self.now.astimezone(ZoneInfo(self.user.timezone)) if self.user.timezone else self.now
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            # The gateway checked the name, but this machine's zone database may be older than the gateway's.
+            return self.now.astimezone(UTC)
 
 
 class Output(Protocol):

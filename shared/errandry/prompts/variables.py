@@ -1,8 +1,7 @@
 """What the template can read. All of it is plain data, so a task's blocks can reach nothing else."""
 
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from errandry.situation import Situation
 
@@ -67,24 +66,15 @@ def variables(situation: Situation, inputs: dict[str, Any]) -> dict[str, Any]:
         "language": situation.language or user.language or "",
         "editing": situation.draft is not None,
         "transcribed": any(entry.transcribed for entry in situation.history),
-        "clock": _clock(situation.now, user.timezone, exact=bool(situation.tools)),
+        "clock": _clock(situation.local_now, exact=bool(situation.tools)),
     }
 
 
-def _clock(now: datetime, timezone: str | None, exact: bool) -> dict[str, str]:
+def _clock(local: datetime, exact: bool) -> dict[str, str]:
     """The clock precedes the history, so each tick costs a cache miss. Only a tool's arguments need the minute."""
-    zone = _zone(timezone)
-    local = now.astimezone(zone)
     time = f"{local:%H:%M}"
     if not exact:
         first = local.minute - local.minute % _CLOCK_STEP_MINUTES
         time = f"between {local:%H}:{first:02} and {local:%H}:{first + _CLOCK_STEP_MINUTES - 1}"
-    return {"date": f"{local:%A} {local.day} {local:%B %Y} ({local:%Y-%m-%d})", "time": time, "timezone": str(zone)}
-
-
-def _zone(name: str | None) -> tzinfo:
-    try:
-        return ZoneInfo(name) if name else UTC
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        # The gateway checked the name, but this machine's zone database may be older than the gateway's.
-        return UTC
+    date = f"{local:%A} {local.day} {local:%B %Y} ({local:%Y-%m-%d})"
+    return {"date": date, "time": time, "timezone": str(local.tzinfo)}

@@ -2,7 +2,9 @@
 
 import json
 import os
+from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 from click.testing import CliRunner
@@ -102,6 +104,23 @@ def test_render_shows_the_tasks_own_blocks_the_options_and_a_python_tools_schema
     assert '"1=2"' in output
     assert '"tip_percent"' in output
     assert output.endswith("--- user ---\n{{ 7*7 }}\n")
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])  # One of them is always off UTC's date.
+@pytest.mark.parametrize(
+    ("strategy", "fields", "form"),
+    [
+        ("single", {}, "{0:%Y-%m-%d}"),
+        ("guided", {}, "{0.day} {0:%B}"),
+        ("single", {"tree": {"nodes": {"init": {"prompt": "Write it"}}}}, "{0:%Y-%m-%d}"),
+    ],
+)
+def test_every_strategy_is_told_the_date_on_the_users_clock(zone, strategy, fields, form):
+    task = {"name_for_system": "note", "definition_for_system": "A note", "final_instruction": "Write it"}
+    write("note.json", task | fields)
+    before = datetime.now(ZoneInfo(zone))
+    output = tasks("render", "note.json", "--strategy", strategy, "--timezone", zone, "-m", "Thank Ada.").stdout
+    assert any(form.format(moment) in output for moment in (before, datetime.now(ZoneInfo(zone))))
 
 
 def test_render_applies_the_models_chat_template():

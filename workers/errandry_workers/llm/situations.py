@@ -1,7 +1,6 @@
 """From a claimed turn's rows to what a strategy knows."""
 
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 from errandry.calls import ToolCall
 from errandry.effects import Json
@@ -11,16 +10,15 @@ from errandry.tasks.model import Task
 
 
 def situation_of(task: Task, turn: Json, persona: str) -> Situation:
-    user = User(**turn["user"])
     repair = turn["notes"].get("repair")
     return Situation(
         task=task,
         history=[Entry(**row | {"call": row["call"] and ToolCall(**row["call"])}) for row in turn["history"]],
-        now=datetime.now(ZoneInfo(user.timezone) if user.timezone else UTC),
+        now=datetime.now(UTC),
         persona=persona,
         turn_id=turn["turn_id"],
         tools=_tools(task, turn["tools"]),
-        user=user,
+        user=User(**turn["user"]),
         inputs=turn["inputs"],
         language=turn["language"],
         draft=turn["draft"] and Draft(**turn["draft"]),

@@ -89,7 +89,7 @@ def coerce(slot: Slot, text: str, situation: Situation, language: str) -> Any:
         return number
     if slot.kind == "count" and number is not None and len(text.split()) <= 3:
         return str(number)
-    return _formatted(slot, text, situation.now, language)
+    return _formatted(slot, text, situation.local_now, language)
 
 
 def _formatted(slot: Slot, text: str, now: datetime, language: str) -> str | None:

@@ -65,7 +65,7 @@ class Asker:
         repair = self._situation.repair
 
         def messages(text: str) -> list[Message]:
-            today, problem = spoken_date(self._situation.now), repair and repair.problem
+            today, problem = spoken_date(self._situation.local_now), repair and repair.problem
             asked = render("compose", "user", tool, json.dumps(schema, ensure_ascii=False), today, text, problem)
             return [Message("system", render("compose", "system")), Message("user", asked)]
 

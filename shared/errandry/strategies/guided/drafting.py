@@ -180,7 +180,7 @@ class Drafter:
                 declined,
                 memory.transcribed,
             )
-            system = Message("system", render("write", "system", situation.persona, spoken_date(situation.now)))
+            system = Message("system", render("write", "system", situation.persona, spoken_date(situation.local_now)))
             parts = [notes, *([render("write", "text", draft.text)] if draft else ()), asked]
             return [system, Message("user", "\n\n".join(parts), images=images)]
 

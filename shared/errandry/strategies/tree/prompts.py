@@ -42,7 +42,7 @@ class Prompts:
 
     @cached_property
     def _given(self) -> dict[str, str]:
-        user, now = self._situation.user, self._situation.now
+        user, now = self._situation.user, self._situation.local_now
         return {
             "user_name": user.name or "",
             "today": now.date().isoformat(),
