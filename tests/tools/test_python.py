@@ -193,6 +193,16 @@ async def test_a_broken_file_harms_no_other(bench):
     assert (await bench.run("pid")).status == "succeeded"
 
 
+async def test_an_import_that_failed_for_a_passing_reason_is_tried_again_without_an_edit(bench, tmp_path):
+    bench.write("pid.py", f"open({str(tmp_path / 'database')!r}).close()\n" + PID)
+    toolbox = await bench.open()
+    assert "pid" not in toolbox.specs
+    (tmp_path / "database").touch()
+    await eventually(toolbox.refresh, "the tool to be found", timeout_s=45)
+    assert (await bench.run("pid")).status == "succeeded"
+    assert toolbox.problems == []
+
+
 async def test_a_file_that_hangs_on_import_holds_up_no_other(bench, recorder):
     bench.declare(url=recorder.url)
     toolbox = await bench.open(start_timeout_s=0.5)

@@ -1,7 +1,6 @@
 """Where tools come from."""
 
 import asyncio
-import time
 from collections.abc import Coroutine, Sequence
 from typing import Any
 
@@ -15,11 +14,9 @@ class Supplier:
         self.tools: Sequence[Tool] = ()
         self.problems: Sequence[str] = ()
         self.loading: asyncio.Task[object] | None = None
-        self.loading_since = 0.0
 
     def begin(self, loading: Coroutine[Any, Any, object]) -> None:
         self.loading = asyncio.create_task(loading)
-        self.loading_since = time.monotonic()
 
     @property
     def busy(self) -> bool:

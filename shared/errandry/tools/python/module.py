@@ -18,7 +18,8 @@ from errandry.tools.results import named_secrets, redacted
 from errandry.tools.supplier import Supplier
 
 # An import may fail for a passing reason, such as a database that is down.
-_RETRY_S = 60
+_FIRST_RETRY_S = 1
+_LONGEST_RETRY_S = 60
 
 
 class PythonModule(Supplier):
@@ -29,6 +30,7 @@ class PythonModule(Supplier):
         self._children = children
         self._imports = imports
         self._folder: Stamps | None = None
+        self._retry_s, self._retry_at = _FIRST_RETRY_S, 0.0
         self._files: Sequence[Path] = ()
         self._idle: dict[HostProcess, asyncio.TimerHandle] = {}
         self._sources: Sequence[str] = ()
@@ -40,7 +42,7 @@ class PythonModule(Supplier):
         if self._folder is None:
             due = True
         elif self.problems:
-            due = folder != self._folder or (not self.busy and time.monotonic() > self.loading_since + _RETRY_S)
+            due = folder != self._folder or (not self.busy and time.monotonic() > self._retry_at)
         else:
             due = any(folder.get(file) != self._folder.get(file) for file in (Path(self._target), *self._files))
         if due:
@@ -76,6 +78,8 @@ class PythonModule(Supplier):
             self._end_idle()
         self._sources, self._files = contents.sources, [Path(file) for file in contents.files]
         self.tools, self.problems = tools, [redacted(f"{self._target}: {problem}", secrets) for problem in problems]
+        self._retry_at = time.monotonic() + self._retry_s
+        self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S) if problems else _FIRST_RETRY_S
 
     async def _start(self) -> tuple[HostProcess, Contents]:
         limits = self._settings.python_memory_mb, self._settings.max_output_chars
