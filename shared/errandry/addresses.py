@@ -1,4 +1,4 @@
-"""Which network addresses a stranger's URL may lead to."""
+"""Which network addresses are this machine's own, and which a stranger's URL may lead to."""
 
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
@@ -16,6 +16,14 @@ _NEVER_PUBLIC = (
     IPv6Network("2002::/16"),
     IPv6Network("3fff::/20"),
 )
+
+
+def is_loopback(host: str) -> bool:
+    """Such a host is never asked for through a proxy, which could not reach it and would be shown the key."""
+    try:
+        return _unwrapped(ip_address(host)).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def is_reachable(address: str, allowed: Iterable[Network] = ()) -> bool:

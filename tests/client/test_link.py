@@ -62,7 +62,7 @@ def test_importing_the_client_loads_no_server_code():
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
     ours = {name for name in loaded if name.startswith("errandry") and not name.startswith("errandry.client")}
-    assert ours == {"errandry", "errandry.errors", "errandry.events", "errandry.resources"}
+    assert ours == {"errandry", "errandry.addresses", "errandry.errors", "errandry.events", "errandry.resources"}
     assert not loaded & {"fastapi", "celery", "sqlalchemy", "psycopg", "redis", "openai", "jinja2", "rich", "click"}
 
 

@@ -4,7 +4,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from errandry.addresses import is_reachable
+from errandry.addresses import is_loopback, is_reachable
 
 NOT_PUBLIC = """
     0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 127.0.0.1 127.255.255.254 169.254.1.1 172.16.0.1 172.31.255.255 192.0.0.9
@@ -29,3 +29,9 @@ def test_an_allowed_network_opens_only_itself():
     allowed = [ip_network("10.1.0.0/16"), ip_network("fd12::/16")]
     assert all(is_reachable(address, allowed) for address in ("10.1.2.3", "::ffff:10.1.2.3", "fd12::1"))
     assert not any(is_reachable(address, allowed) for address in ("10.2.0.1", "127.0.0.1", "fd13::1"))
+
+
+def test_every_spelling_of_loopback_is_known_and_no_other_host():
+    own = ["localhost", "127.0.0.1", "127.0.1.1", "::1", "::ffff:127.0.0.1"]
+    others = ["", "localhost.example", "127.0.0.1.example", "10.0.0.1", "::2"]
+    assert list(filter(is_loopback, own + others)) == own

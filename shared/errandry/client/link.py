@@ -13,6 +13,7 @@ import httpx2
 from pydantic_core import to_jsonable_python
 
 from errandry import __version__
+from errandry.addresses import is_loopback
 from errandry.client.errors import ApiError, Unreachable, refusal, unexpected_answer
 from errandry.client.wires import Wire
 from errandry.errors import ErrandryError
@@ -54,8 +55,7 @@ class Link:
         self.wire = wire(
             # Each open stream or wait holds a connection, so a cap would make ordinary calls queue behind them.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
-            # A proxy cannot reach this machine's loopback, and must not be shown the key for trying.
-            trust_env=self._url.host not in ("127.0.0.1", "::1", "localhost"),
+            trust_env=not is_loopback(self._url.host),
         )
 
     async def call(

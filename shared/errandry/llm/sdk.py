@@ -8,6 +8,7 @@ import httpx2
 import openai
 
 from errandry import __version__
+from errandry.addresses import is_loopback
 from errandry.llm.complaints import MAX_BODY_BYTES, Complaint, Refused
 from errandry.settings.models import ModelProfile
 
@@ -26,7 +27,7 @@ class Sdk(openai.AsyncOpenAI):
             timeout=httpx2.Timeout(None, connect=CONNECT_S),
             http_client=openai.DefaultAioHttpClient(
                 limits=httpx2.Limits(max_connections=0, keepalive_expiry=KEEP_ALIVE_S),  # To aiohttp, 0 is no limit.
-                trust_env=urlsplit(profile.base_url).hostname not in ("127.0.0.1", "::1", "localhost"),
+                trust_env=not is_loopback(urlsplit(profile.base_url).hostname or ""),
                 event_hooks={"response": [_raise_refusal]},
             ),
         )
