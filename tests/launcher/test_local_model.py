@@ -17,8 +17,8 @@ def test_a_real_model_streams_a_draft_that_is_stored_as_it_was_streamed(tmp_path
     env = {"ERRANDRY_LOCAL_MODEL": "HuggingFaceTB/SmolLM2-135M-Instruct", "ERRANDRY_TASKS_DIR": str(tmp_path / "tasks")}
     with Up(tmp_path, env) as up:
         assert "The built-in model is small" in up.output
-        # Whether it stops before the token limit is its judgement, and varies with the date in the prompt.
-        for favour in ("the tour of her workshop", "the book", "her help on Monday"):
+        # Whether it stops by itself, repeats itself or reaches the token limit varies with the date in the prompt.
+        for favour in ("the book", "her help", "the tea", "the lift home", "lunch", "the tour of her workshop"):
             conversation = up.api.conversation("note")
             accepted = up.api.send(conversation, f"Thank Ada for {favour}.")
             with up.api.events(conversation, accepted["cursor"]) as stream:
@@ -28,7 +28,11 @@ def test_a_real_model_streams_a_draft_that_is_stored_as_it_was_streamed(tmp_path
                 break
 
         assert (turn["status"], turn["outcome"]) == ("completed", "draft"), turn
-        assert turn["usage"]["input_tokens"] > 0 < turn["usage"]["output_tokens"]
+        attempts = up.api.get(f"/v1/turns/{turn['id']}/attempts")["items"]
+        if any(call["finish"] for attempt in attempts for call in attempt["calls"]):
+            assert turn["usage"]["input_tokens"] > 0 < turn["usage"]["output_tokens"]
+        else:  # It was stopped for repeating itself, before the server could report.
+            assert turn["usage"] is None
         deltas = [one.data["text"] for one in frames if one.event == "draft.delta" and one.data["field"] == "text"]
         assert len(deltas) > 1
         stored = up.api.get(f"/v1/conversations/{conversation}")["draft"]
