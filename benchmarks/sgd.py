@@ -15,10 +15,11 @@ from typing import Any
 
 import click
 
+from errandry.calls import Strategy
 from errandry.errors import ErrandryError
 from errandry.evaluation.cases import Case, situation_of
 from errandry.evaluation.reports import cost_line, failure_lines
-from errandry.evaluation.runs import Result, Run, Strategy, run_case
+from errandry.evaluation.runs import Result, Run, run_case
 from errandry.evaluation.scores import Share, scores
 from errandry.llm import Endpoint
 from errandry.situation import ToolSpec

@@ -7,6 +7,9 @@ from typing import Any, Literal, Protocol
 from errandry.errors import ErrandryError
 
 Finish = Literal["stop", "length", "content_filter"]
+Strategy = Literal["single", "guided"]
+Fate = Literal["succeeded", "failed", "unknown", "denied", "expired", "superseded"]
+"""How a proposed tool call can end."""
 
 
 @dataclass(frozen=True, slots=True)

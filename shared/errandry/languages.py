@@ -83,6 +83,13 @@ def language_code(text: str | None) -> str | None:
     return "-".join(filter(None, (language, script.title(), region.upper())))
 
 
+def checked_code(text: str) -> str:
+    """`language_code` as a validator of a field."""
+    if not (code := language_code(text)):
+        raise ValueError("is not a language code. Write one such as en, fr or pt-BR.")
+    return code
+
+
 def detect(text: str) -> str | None:
     """Goes by script and common words. None if they do not tell: a name, a date, or a language that is not listed."""
     text = _NAME.sub("", text[:_SAMPLE_CHARACTERS]).lower()

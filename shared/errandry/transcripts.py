@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from errandry.calls import Fate
 from errandry.errors import ErrandryError
 from errandry.faults import Fault, listing, storage_faults, validation_faults
-from errandry.languages import language_code
+from errandry.languages import checked_code
 from errandry.text import is_link
 
 MAX_IMPORTED = {"messages": 50_000, "running_conversation": 25_000, "drafts": 10_000}
@@ -22,12 +23,6 @@ def _in_utc(moment: datetime) -> datetime:
     if not 1900 <= moment.year < 9999:
         raise ValueError("is outside the years 1900 to 9998. Correct it, or leave it out.")
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _language(text: str) -> str:
-    if not (code := language_code(text)):
-        raise ValueError("is not a language code. Write one such as fr, or leave it out.")
-    return code
 
 
 def _link(url: str | None) -> str | None:
@@ -61,7 +56,7 @@ class TranscriptMessage(Record):
     transcribed: bool = False
     tool: str | None = None
     arguments: dict[str, Any] | None = None
-    status: Literal["succeeded", "failed", "unknown", "denied", "expired", "superseded"] | None = None
+    status: Fate | None = None
     draft_version: int | None = None
     created_at: Moment | None = None
 
@@ -89,7 +84,7 @@ class Transcript(Record):
     user: TranscriptUser | None = None
     inputs: dict[str, Any] = {}
     metadata: dict[str, Any] = {}
-    language: Annotated[str, AfterValidator(_language)] | None = None
+    language: Annotated[str, AfterValidator(checked_code)] | None = None
     messages: list[TranscriptMessage]
     drafts: list[TranscriptDraft] = []
 

@@ -4,13 +4,15 @@ import asyncio
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 import click
 
+from errandry.calls import Strategy
 from errandry.errors import ErrandryError
 from errandry.evaluation.cases import SUFFIXES, Case, load_cases, situation_of
 from errandry.evaluation.reports import comparison_lines, failure_lines, score_lines
-from errandry.evaluation.runs import Result, Run, Strategy, load_run, run_case
+from errandry.evaluation.runs import Result, Run, load_run, run_case
 from errandry.faults import did_you_mean, quoted
 from errandry.settings import Settings
 from errandry.settings.models import ModelProfile
@@ -29,7 +31,7 @@ _BELOW_THRESHOLD = 3
 @click.argument("wanted", metavar="TASK")
 @click.argument("cases_path", metavar="[CASES]", type=_FILE, required=False)
 @click.option("--model", help="A model named in errandry.toml. Default: the task's.")
-@click.option("--strategy", type=click.Choice(["single", "guided"]), help="Default: the model's.")
+@click.option("--strategy", type=click.Choice(get_args(Strategy)), help="Default: the model's.")
 @click.option("--case", "ids", multiple=True, help="Run only the case with this id. May be repeated.")
 @click.option(
     "--concurrency", "jobs", type=click.IntRange(1, 64), default=1, show_default=True, help="Cases to run at once."

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, get_args
 from zoneinfo import available_timezones
 
 import click
 
 from errandry import strategies
-from errandry.calls import Completion, Request
+from errandry.calls import Completion, Request, Strategy
 from errandry.errors import ErrandryError
 from errandry.settings import Settings
 from errandry.settings.models import ModelProfile
@@ -35,7 +35,7 @@ _NO_MODEL = ModelProfile(base_url="http://127.0.0.1", model="none")
 @click.option("--user-name", metavar="NAME", help="The user's name.")
 @click.option("--language", metavar="CODE", help="The user's language.")
 @click.option("--timezone", metavar="ZONE", help="The user's time zone, such as Europe/Paris.")
-@click.option("--strategy", type=click.Choice(["single", "guided"]), help="Default: that of the task's model.")
+@click.option("--strategy", type=click.Choice(get_args(Strategy)), help="Default: that of the task's model.")
 def render(
     task_name: str,
     message: str,
@@ -44,7 +44,7 @@ def render(
     user_name: str | None,
     language: str | None,
     timezone: str | None,
-    strategy: Literal["single", "guided"] | None,
+    strategy: Strategy | None,
 ) -> None:
     """Print the exact prompt that the model would get first, without calling it.
 
@@ -100,7 +100,7 @@ class _Rehearsal:
         pass
 
 
-async def _first_prompt(situation: Situation, strategy: Literal["single", "guided"], profile: ModelProfile) -> str:
+async def _first_prompt(situation: Situation, strategy: Strategy, profile: ModelProfile) -> str:
     from errandry.llm import Endpoint
 
     endpoint = Endpoint(profile)

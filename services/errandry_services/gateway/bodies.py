@@ -9,7 +9,7 @@ from fastapi import Depends, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from errandry.faults import did_you_mean
-from errandry.languages import language_code
+from errandry.languages import checked_code
 from errandry.store.pages import Paging, is_id
 
 MAX_METADATA_BYTES = 16_384
@@ -21,12 +21,6 @@ def _timezone(name: str) -> str:
     if name not in _timezones():
         raise ValueError(f"is not a time zone such as Europe/Paris.{did_you_mean(name, _timezones())}")
     return name
-
-
-def _language(text: str) -> str:
-    if not (code := language_code(text)):
-        raise ValueError("is not a language code. Write one such as en, fr or pt-BR.")
-    return code
 
 
 def _small(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -61,7 +55,7 @@ class UserProfile(Body):
     name: str | None = Field(None, max_length=255)
     company_knowledge: str | None = Field(None, max_length=50_000)
     timezone: Annotated[str, Field(max_length=64), AfterValidator(_timezone)] | None = None
-    language: Annotated[str, Field(max_length=35), AfterValidator(_language)] | None = None
+    language: Annotated[str, Field(max_length=35), AfterValidator(checked_code)] | None = None
 
 
 class NewConversation(Body):

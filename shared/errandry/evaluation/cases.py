@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from errandry.calls import ToolCall
+from errandry.calls import Fate, ToolCall
 from errandry.documents import Document, read_document
 from errandry.errors import ErrandryError
 from errandry.faults import Fault, did_you_mean, listing, quoted, storage_faults, validation_faults
@@ -39,7 +39,7 @@ class CaseMessage(_Part):
     transcribed: bool = False
     tool: str | None = None
     arguments: dict[str, Any] = {}
-    status: Literal["succeeded", "failed", "unknown", "denied", "expired", "superseded"] = "succeeded"
+    status: Fate = "succeeded"
     title: str | None = None
     draft: str | None = None
 

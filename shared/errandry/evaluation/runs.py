@@ -4,11 +4,11 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from pydantic import BaseModel, ValidationError
 
-from errandry.calls import Model, ModelError
+from errandry.calls import Model, ModelError, Strategy
 from errandry.errors import ErrandryError
 from errandry.evaluation.cases import Case
 from errandry.evaluation.checks import Check, checks
@@ -18,8 +18,6 @@ from errandry.tags import parse
 from errandry.tags import vocabulary as tag
 from errandry.text import read_text, storable
 from errandry.verdicts import Accepted, Rejected, judge
-
-Strategy = Literal["single", "guided"]
 
 _MAX_RUN_BYTES = 200_000_000
 

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from errandry.calls import Strategy
 from errandry.errors import ErrandryError
 from errandry.settings.section import Section
 
@@ -32,7 +33,7 @@ class ModelProfile(Section):
     base_url: str = Field(description="An OpenAI-compatible endpoint, such as `http://127.0.0.1:8080/v1`.")
     model: str = Field(description="The model's name at that endpoint.")
     api_key: SecretStr | None = Field(None, description="Its key. Write `${NAME}` to read it from the environment.")
-    strategy: Literal["single", "guided"] = Field("single", description="`guided` suits small models.")
+    strategy: Strategy = Field("single", description="`guided` suits small models.")
     server: Literal["generic", "openai", "ollama", "llama.cpp", "vllm", "sglang"] = Field(
         "generic", description="Which server this is. It decides how output is constrained."
     )

@@ -12,6 +12,7 @@ import platformdirs
 from pydantic import Field, IPvAnyNetwork, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
+from errandry.calls import Strategy
 from errandry.errors import ErrandryError
 from errandry.settings.limits import Limits, WorkerSettings
 from errandry.settings.models import ModelProfile
@@ -65,7 +66,7 @@ class Settings(BaseSettings):
     llm_base_url: str | None = Field(None, description="The default model's endpoint. Unset: `OPENAI_BASE_URL`.")
     llm_model: str | None = Field(None, description="The default model's name. Unset: `OPENAI_MODEL`.")
     llm_api_key: SecretStr | None = Field(None, description="The default model's key. Unset: `OPENAI_API_KEY`.")
-    llm_strategy: Literal["single", "guided"] | None = Field(None, description="The default model's strategy.")
+    llm_strategy: Strategy | None = Field(None, description="The default model's strategy.")
     local_model: str = Field(
         "HuggingFaceTB/SmolLM2-1.7B-Instruct",
         description="The hub name or folder of the model that `up` runs when no endpoint is set.",
