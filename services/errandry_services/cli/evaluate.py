@@ -127,7 +127,7 @@ async def _results(
         async with asyncio.TaskGroup() as group:
             for _ in range(jobs):
                 group.create_task(work())
-    except* ErrandryError as errors:
+    except ExceptionGroup as errors:  # Before Python 3.11.4, `except*` wraps what it raises in a new group.
         raise errors.exceptions[0] from None
     finally:
         await endpoint.close()
