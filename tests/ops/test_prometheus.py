@@ -90,7 +90,8 @@ def scraped(new_stack, tmp_path):
         config, address = tmp_path / "prometheus.yml", f"127.0.0.1:{(port := free_port())}"
         config.write_text(json.dumps({"scrape_configs": [job], "rule_files": [str(DEPLOY / "alerts.yml")]}))
         command = [need_program("prometheus"), f"--config.file={config}", f"--web.listen-address={address}"]
-        server = Child("prometheus", command, {"PATH": os.defpath}, tmp_path / "log", options={"cwd": tmp_path})
+        command.append(f"--storage.tsdb.path={tmp_path / 'data'}")
+        server = Child("prometheus", command, {"PATH": os.defpath}, tmp_path / "log")
 
         def query(expression):
             response = httpx.get(f"http://{address}/api/v1/query", params={"query": expression}, trust_env=False)
