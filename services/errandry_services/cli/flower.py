@@ -61,9 +61,10 @@ def _flower(celery: Any, host: str, port: int, password: str) -> Any:
     flower = Flower(capp=celery, options=options, **settings)
 
     def inspect_newcomers() -> None:
-        """Flower itself inspects only the workers that it finds as it starts."""
+        """Flower itself asks only as it starts, and waits a second for each answer, which a busy worker may miss."""
+        wanted = set(flower.inspector.methods_to_inspect(None))
         for name, worker in list(flower.events.state.workers.items()):
-            if worker.alive and name not in flower.workers:
+            if worker.alive and not wanted.issubset(flower.workers.get(name, ())):
                 flower.update_workers(name)
 
     PeriodicCallback(inspect_newcomers, 2000).start()
