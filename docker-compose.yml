@@ -19,7 +19,7 @@ x-role: &role
   stop_grace_period: 35s # Longer than workers.drain_s.
   environment: *settings
   volumes:
-    - ${ERRANDRY_TASKS_DIR:-./tasks}:/tasks:ro
+    - ${ERRANDRY_TASKS_DIR:?name your tasks folder, such as ./tasks}:/tasks:ro
   extra_hosts:
     - host.docker.internal:host-gateway
   logging:
@@ -37,7 +37,12 @@ services:
   postgres:
     image: postgres:17-alpine
     restart: unless-stopped
-    command: [postgres, -c, max_connections=300, -c, jit=off]
+    command:
+      - postgres
+      - --max_connections=300
+      - --jit=off
+      - --log_min_error_statement=panic # Statements and rows hold users' text.
+      - --log_error_verbosity=terse
     shm_size: 256mb
     environment:
       POSTGRES_USER: errandry
@@ -54,7 +59,7 @@ services:
     image: valkey/valkey:8-alpine
     restart: unless-stopped
     user: valkey
-    # It saves nothing, as Postgres is the truth. The password goes in by standard input, not on a command line.
+    # It saves nothing, as Postgres is the source of truth. The password is on standard input, not a command line.
     command:
       - sh
       - -c
@@ -83,6 +88,7 @@ services:
     environment:
       <<: *settings
       ERRANDRY_API_KEY: ${ERRANDRY_API_KEY:?generate one with openssl rand -hex 24}
+      ERRANDRY_METRICS_KEY: ${ERRANDRY_METRICS_KEY:-}
       ERRANDRY_FLOWER_URL: http://127.0.0.1:5555
     ports:
       - 127.0.0.1:8400:8400

@@ -2,7 +2,7 @@
 
 Run: python benchmarks/fuzz_sse.py -max_total_time=120
 
-Whatever the bytes: nothing raises, the text can be stored, a complaint becomes a printable error without the key,
+Whatever the bytes: nothing raises, the text can be stored, a provider error is printable and lacks the key,
 and the result is the same whether they come whole or in pieces.
 """
 
@@ -12,10 +12,10 @@ import atheris
 
 with atheris.instrument_imports(include=["errandry"]):
     from errandry.llm.chunks import ChunkReader
-    from errandry.llm.complaints import Complaint
+    from errandry.llm.provider_errors import ProviderError
 
+from errandry.formats.text import json_diagnostic
 from errandry.settings.models import ModelProfile
-from errandry.text import json_fault
 
 KEY = "sk-0123456789abcdef"
 PROFILE = ModelProfile(base_url="http://127.0.0.1:1/v1", model="m", api_key=KEY)
@@ -35,14 +35,14 @@ PIECES = [
 def read(pieces: list[bytes], thinking: bool) -> tuple[object, ...]:
     reader = ChunkReader(thinking)
     text = "".join(map(reader.feed, pieces)) + reader.close()
-    assert json_fault([text, reader.usage]) is None
-    if reader.complaint:
-        check(reader.complaint)
-    return text, reader.finish, reader.usage, reader.complaint
+    assert json_diagnostic([text, reader.usage]) is None
+    if reader.provider_error:
+        check(reader.provider_error)
+    return text, reader.finish, reader.usage, reader.provider_error
 
 
-def check(complaint: Complaint) -> None:
-    detail = complaint.error(PROFILE, begun=False).detail
+def check(provider_error: ProviderError) -> None:
+    detail = provider_error.error(PROFILE, begun=False).detail
     assert detail.isprintable() and KEY not in detail
 
 
@@ -53,7 +53,7 @@ def test_one(data: bytes) -> None:
     stream = b"".join(bytes([byte]) if byte < 0x80 else PIECES[byte % len(PIECES)] for byte in data[1:])
     pieces = [stream[start : start + size] for start in range(0, len(stream), size)]
     assert read([stream], thinking) == read(pieces, thinking)
-    check(Complaint.read(400, stream.removeprefix(b"data: "), {"retry-after": data.decode("latin-1")}))
+    check(ProviderError.read(400, stream.removeprefix(b"data: "), {"retry-after": data.decode("latin-1")}))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Fuzzes the tag parser, the tag writer and the judge, guided by coverage. Needs `pip install atheris`.
+"""Fuzzes the tag parser, the tag writer and reply validation, guided by coverage. Needs `pip install atheris`.
 
 python -m benchmarks.fuzz_tags -max_total_time=120
 """
@@ -7,13 +7,13 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["errandry.tags", "errandry.verdicts"]):
-    from errandry.tags import parse
-    from errandry.tags.writing import TagWriter
-    from errandry.verdicts import Accepted, judge
+with atheris.instrument_imports(include=["errandry.replies.tags", "errandry.replies.validation"]):
+    from errandry.replies.tags import parse
+    from errandry.replies.tags.writing import TagWriter
+    from errandry.replies.validation import ValidReply, validate_reply
 
-from errandry.situation import ToolSpec
-from errandry.text import json_fault
+from errandry.conversation.context import ToolSpec
+from errandry.formats.text import json_diagnostic
 from tests.support.chunkings import PIECES, cut, streamed
 
 TOOLS = [ToolSpec("search", "Searches", {"type": "object", "properties": {"q": {"type": "string"}}})]
@@ -25,11 +25,11 @@ def check(data: bytes) -> None:
     chunks = cut(raw, (byte * len(raw) // 255 for byte in data[:4]))
     assert streamed(chunks) == streamed(raw) == parse(raw)
 
-    verdict = judge(raw, "stop", TOOLS, has_draft=len(data) % 2 == 0)
-    if isinstance(verdict, Accepted):
-        assert verdict.message or verdict.draft or verdict.tool
-        assert verdict.tool in (None, "search")
-        assert json_fault([verdict.message, verdict.title, verdict.draft, verdict.arguments]) is None
+    validation = validate_reply(raw, "stop", TOOLS, has_draft=len(data) % 2 == 0)
+    if isinstance(validation, ValidReply):
+        assert validation.message or validation.draft or validation.tool
+        assert validation.tool in (None, "search")
+        assert json_diagnostic([validation.message, validation.title, validation.draft, validation.arguments]) is None
 
     parts: list[str] = []
     writer = TagWriter(parts.append)

@@ -14,12 +14,13 @@ from contextlib import contextmanager
 
 import uvloop
 
-from errandry.calls import Message, Request
-from errandry.llm import Endpoint
+from errandry.conversation.calls import PromptMessage, Request
+from errandry.llm.endpoint import Endpoint
+from errandry.llm.session import ModelSession
 from errandry.settings.models import ModelProfile
 
-EXCHANGE = [Message("user", "Some words. " * 20), Message("assistant", "An answer. " * 20)]
-REQUEST = Request([Message("system", "A rule to follow. " * 250), *EXCHANGE * 5, Message("user", "Go on.")])
+EXCHANGE = [PromptMessage("user", "Some words. " * 20), PromptMessage("assistant", "An answer. " * 20)]
+REQUEST = Request([PromptMessage("system", "A rule to follow. " * 250), *EXCHANGE * 5, PromptMessage("user", "Go on.")])
 
 
 @contextmanager
@@ -44,7 +45,7 @@ async def measure(tokens: int, token_ms: int, streams: int, rounds: int) -> tupl
 
     async def calls(times: int) -> None:
         for _ in range(times):
-            completion = await endpoint.session()(REQUEST, count)
+            completion = await ModelSession(endpoint)(REQUEST, count)
             assert completion.text == " word" * tokens
 
     with server(tokens, token_ms) as url:

@@ -15,17 +15,18 @@ from typing import Any
 
 import click
 
-from errandry.calls import Strategy
+from errandry.conversation.calls import Strategy
+from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import Case, situation_of
+from errandry.evaluation.cases import Case, context_of
 from errandry.evaluation.reports import cost_line, failure_lines
-from errandry.evaluation.runs import Result, Run, run_case
+from errandry.evaluation.runs import CaseResult, EvalRun, run_case
 from errandry.evaluation.scores import Share, scores
-from errandry.llm import Endpoint
-from errandry.situation import ToolSpec
+from errandry.formats.text import read_text
+from errandry.llm.endpoint import Endpoint
+from errandry.llm.session import ModelSession
 from errandry.tasks.loading import parse_task
 from errandry.tasks.model import Task
-from errandry.text import read_text
 from errandry_services.cli.connection import deployed_settings
 
 MAX_BYTES = 50_000_000
@@ -54,7 +55,7 @@ def case_of(row: dict[str, Any], intent: dict[str, Any]) -> Case:
     return Case.model_validate({"id": row["id"], "messages": row["messages"], "expect": expect})
 
 
-def figures(results: Sequence[Result]) -> list[str]:
+def figures(results: Sequence[CaseResult]) -> list[str]:
     shares = scores(results)
     proposed = (result for result in results if result.expected == result.outcome == "approval")
     arguments = Share.of(check.passed for result in proposed for check in result.checks if check.measure == "arguments")
@@ -67,22 +68,22 @@ def figures(results: Sequence[Result]) -> list[str]:
     ]
 
 
-async def evaluate(folder: Path, chosen: slice, strategy: Strategy | None) -> Run:
+async def evaluate(folder: Path, chosen: slice, strategy: Strategy | None) -> EvalRun:
     intents = {intent["name"]: intent for intent in json.loads(read_text(folder / "intents.json", MAX_BYTES))}
     rows = [json.loads(line) for line in read_text(folder / "cases.jsonl", MAX_BYTES).split("\n") if line.strip()]
     if not rows[chosen]:
         raise ErrandryError("invalid_cases", f"No case is left of {len(rows)}. Lower --skip.")
     settings = deployed_settings()
     profile = settings.profile(None)
-    run = Run(task="sgd", task_version="", model=profile.model, strategy=strategy or profile.strategy, results=[])
+    run = EvalRun(task="sgd", task_version="", model=profile.model, strategy=strategy or profile.strategy, results=[])
     endpoint = Endpoint(profile)
     try:
         # One task's cases share a prefix, which the server then reads once.
         for row in sorted(rows[chosen], key=lambda row: row["intent"]):
             task, tool = task_of(intents[row["intent"]])
             case = case_of(row, intents[row["intent"]])
-            situation = situation_of(case, task, [tool], settings.persona)
-            run.results.append(await run_case(case, situation, run.strategy, endpoint.session()))
+            context = context_of(case, task, [tool], settings.persona)
+            run.results.append(await run_case(case, context, run.strategy, ModelSession(endpoint)))
             click.echo(f"\r{len(run.results)}/{len(rows[chosen])} ", nl=False, err=True)
     finally:
         await endpoint.close()

@@ -39,7 +39,7 @@ async def soak(folder, minutes, users):
     ledger, samples = Ledger(), {}
     async with deployed(folder, ledger, seed=1, copies=1) as stack:
         with Redis.from_url(stack.redis_url) as redis:
-            async with crowd(stack, ledger, seed=1, users=users, rest_s=1, patience_s=60):
+            async with crowd(stack, ledger, seed=1, users=users, rest_s=1, timeout_s=60):
                 began = time.monotonic()
                 while (minute := (time.monotonic() - began) / 60) < minutes:
                     if minute >= WARM_UP * minutes:

@@ -8,7 +8,7 @@ The parser is linear if each row's nanoseconds per character stay level.
 import argparse
 import time
 
-from errandry.tags import TagParser
+from errandry.replies.tags import TagParser
 
 # Name: (what opens the reply, what is repeated to fill it).
 REPLIES = {

@@ -19,12 +19,13 @@ from pathlib import Path
 
 import httpx
 
-from errandry.effects import ROLES
+from errandry.runtime.roles import ROLES
 from errandry.settings.limits import WorkerSettings
 from errandry.testing import ScriptedModel
 from errandry_services.launcher.ports import GATEWAY_PORT
 from errandry_services.launcher.roles import errandry
-from tests.support.stack import Role, Stack
+from tests.support.roles import Role
+from tests.support.stack import Stack
 from tests.support.stores import private_postgres, private_redis
 from tests.support.traffic import Traffic, echo
 from tests.support.waiting import wait_until
@@ -110,15 +111,13 @@ def run(hub, stack):
         traffic.gateways = [URLS["b"]]
         pause_s = wait_until(lambda: longest_pause(traffic, cut_at), "the takeover")
         print(f"Host a is cut off. The longest that a user waited for an answer: {pause_s:.1f} s")
-        wait_until(lambda: not workers_of(stack, "a"), "host a's heartbeats to lapse")
+        wait_until(lambda: not workers_of(stack, "a"), "host a's heartbeats to expire")
         print(f"Host b alone: {pace(traffic)}")
 
         ip(hub, "link set cable-a master switch")
-        mended_at = time.monotonic()
+        back_at = time.monotonic()
         wait_until(lambda: is_ready("a") and is_at_work(stack, "a"), "host a to work again")
-        print(
-            f"Host a is back after {mended_at - cut_at:.0f} s, and at work {time.monotonic() - mended_at:.1f} s later"
-        )
+        print(f"Host a is back after {back_at - cut_at:.0f} s, and at work {time.monotonic() - back_at:.1f} s later")
         traffic.gateways = list(URLS.values())
         print(f"Both hosts again: {pace(traffic)}")
     traffic.check(stack.database_url)
@@ -129,7 +128,7 @@ def run(hub, stack):
 
 
 def longest_pause(traffic, cut_at):
-    """False until every user has been answered a message that was sent after the cut host's claims had lapsed."""
+    """False until every user has been answered a message that was sent after the cut host's claims had expired."""
     late = {text.rpartition(".")[0] for text, sent_at, _ in list(traffic.answered) if sent_at > cut_at + LEASE_S}
     return len(late) == USERS and max(end - sent_at for _, sent_at, end in list(traffic.answered) if end > cut_at)
 

@@ -1,5 +1,6 @@
-# Prometheus alert rules. They expect the gateways under a scrape job whose name begins with "errandry".
-# Every gateway reports the same figures, so the rules take the max over them, never the sum.
+# Prometheus alert rules. They expect the gateways under a scrape job whose name begins with "errandry",
+# and which sends ERRANDRY_METRICS_KEY as its `authorization`.
+# Every gateway reports the same metrics, so the rules take the max over them, never the sum.
 groups:
   - name: errandry
     rules:
@@ -9,7 +10,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No gateway answers.
-          description: No message is accepted, and no other alert can fire. Read the gateways' logs.
+          description: No other alert can fire. If the target's error is 401, check the job's key. Else read the gateways' logs.
 
       - alert: ErrandryStoreDown
         expr: min by (job, store) (errandry_store_up) == 0

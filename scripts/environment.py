@@ -21,19 +21,20 @@ def prepare(extras: set[str]) -> None:
     pins = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")))
     place, digest, *installed = STAMP.read_text().splitlines() if STAMP.exists() else (str(ROOT), "")
     # A venv holds absolute paths, so one that was moved, or whose Python is gone, is made anew.
-    sound = PYTHON.exists() and place == str(ROOT)
-    if sound and digest == pins.hexdigest() and extras <= set(installed):
+    usable = PYTHON.exists() and place == str(ROOT)
+    if usable and digest == pins.hexdigest() and extras <= set(installed):
         return
     extras = extras | set(installed)
     print(f"Installing Errandry's Python packages into {VENV} (about a minute, once)", flush=True)
     base_python = Path(sys.executable).resolve()
-    if not sound and not succeeds(base_python, "-m", "venv", "--clear", "--without-pip", VENV):
+    if not usable and not succeeds(base_python, "-m", "venv", "--clear", "--without-pip", VENV):
         sys.exit(f"Could not create {VENV}. Check that the folder can be written to.")
     target = f".[{','.join(sorted(extras))}]" if extras else "."
-    if not succeeds(*pip(base_python), "install", "--quiet", "--constraint", "constraints.txt", "--editable", target):
+    options = ("--quiet", "--no-compile", "--constraint", "constraints.txt")
+    if not succeeds(*pip(base_python), "install", *options, "--editable", target):
         sys.exit("pip could not install the packages, for the reason given above. Check the network, and run it again.")
-    # pip compiles the dependencies, but not an editable project; and some machines forbid compiling on import.
-    succeeds(PYTHON, "-m", "compileall", "shared", "services", "workers", quiet=True)
+    # Some machines forbid compiling on import. pip would compile on one core only, and skip an editable project.
+    succeeds(PYTHON, "-m", "compileall", "-qq", "-j0", VENV / "lib", "shared", "services", "workers", quiet=True)
     STAMP.write_text("\n".join([str(ROOT), pins.hexdigest(), *sorted(extras)]))
 
 

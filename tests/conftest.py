@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from errandry_services.launcher.postgres import Postgres
+from tests.support.booking import Booking, booking_task
 from tests.support.recorder import Recorder
 from tests.support.stack import Stack
 from tests.support.stores import Databases, private_postgres, private_redis
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
 def pytest_configure() -> None:
     # A shell's background job ignores Ctrl-C, and so would every process that a test starts and interrupts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
+    """Runs the files that start processes first, so that a parallel run ends on short files and no core idles."""
+    long = {item.path for item in items if "postgres" in item.fixturenames or item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in long)
 
 
 @pytest.fixture(scope="session")
@@ -68,7 +75,8 @@ def new_stack(
     """`with new_stack(**options) as stack:`, in a test or a fixture. `databases=None` gives it its own Postgres."""
 
     def build(**options: Any) -> Stack:
-        return Stack(tmp_path_factory.mktemp("stack"), **{"model": shared_model, "databases": databases} | options)
+        usual = {"model": shared_model, "databases": databases, "forked": True}
+        return Stack(tmp_path_factory.mktemp("stack"), **usual | options)
 
     return build
 
@@ -76,8 +84,14 @@ def new_stack(
 @pytest.fixture(scope="session")
 def stack(new_stack: Callable[..., Stack]) -> Iterator[Stack]:
     """One of each role, shared by all tests: signal none of its processes, and give your rules unique texts."""
-    with new_stack() as shared:
+    with new_stack(forked=False) as shared:
         yield shared
+
+
+@pytest.fixture(scope="session")
+def errand(stack: Stack) -> Iterator[Booking]:
+    with booking_task(stack) as booking:
+        yield booking
 
 
 @pytest.fixture(scope="session")

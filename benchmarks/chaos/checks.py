@@ -150,11 +150,11 @@ def _streams(ledger, stored):
             yield STREAM, f"a reader of {conversation_id} saw the stored events {[one['sequence'] for one in seen]}"
         elif any(row["type"] in TERMINAL_TYPES for row in rows[len(seen) :]):
             yield STREAM, f"a reader of {conversation_id} stalled after {len(seen)} of {len(rows)} stored events"
-        elif fault := _delta_fault(events, ledger, stored):
-            yield STREAM, f"a reader of {conversation_id} saw {fault}"
+        elif error := _delta_error(events, ledger, stored):
+            yield STREAM, f"a reader of {conversation_id} saw {error}"
 
 
-def _delta_fault(events, ledger, stored):
+def _delta_error(events, ledger, stored):
     """Does as a client would: appends deltas, drops them at a reset, and replaces them at the end."""
     live, shown, count, since = None, {}, 0, 0
     for place, event in enumerate(events):

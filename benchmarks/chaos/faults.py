@@ -8,13 +8,13 @@ from contextlib import suppress
 
 import psycopg
 
-from errandry.effects import ROLES
+from errandry.runtime.roles import ROLES
 from errandry_services.launcher.ports import listening
 
 AT_ONCE = 3
 
-# The turns are in the llm workers' hands for longest, and the tools workers hold what must not be repeated.
-_DECK = [
+# Extra kills: llm workers hold turns for longest, and tools workers run calls that must not be repeated.
+_FAULTS = [
     *((harm, role) for harm in ("kill", "pause") for role in ("gateway", *ROLES)),
     ("kill", "llm"),
     ("kill", "tools"),
@@ -33,12 +33,12 @@ class Faults:
         self._room = asyncio.Semaphore(AT_ONCE)
         self._taken = defaultdict(asyncio.Lock)
 
-    async def inflict(self, count, messages, enough):
-        """Deals `count` faults from a shuffled deck, spread over the first `messages` or until `enough` is set."""
+    async def inject(self, count, messages, enough):
+        """Injects `count` faults in shuffled order, spread over the first `messages` or until `enough` is set."""
         dice = self._dice
-        dealt = [card for _ in range(0, count, len(_DECK)) for card in dice.sample(_DECK, len(_DECK))]
+        planned = [fault for _ in range(0, count, len(_FAULTS)) for fault in dice.sample(_FAULTS, len(_FAULTS))]
         async with asyncio.TaskGroup() as tasks:
-            for number, (harm, role) in enumerate(dealt[:count], 1):
+            for number, (harm, role) in enumerate(planned[:count], 1):
                 due = messages * number / (count + 1)
                 while self._ledger.counts["messages accepted"] < due and not enough.is_set():
                     await asyncio.sleep(0.1)
@@ -48,14 +48,14 @@ class Faults:
                 role = role or dice.choice(["gateway", *ROLES])
                 # Half of the pauses outlast a claim.
                 seconds = dice.uniform(0, 2 * self._lease_s if harm == "pause" else 2)
-                tasks.create_task(self._strike(harm, role, dice.random(), seconds))
+                tasks.create_task(self._apply(harm, role, dice.random(), seconds))
 
-    def note_the_dead(self):
+    def note_dead_processes(self):
         for processes in self._stack.processes.values():
             for process in processes:
                 self._note_if_dead(process)
 
-    async def _strike(self, harm, role, which, seconds):
+    async def _apply(self, harm, role, which, seconds):
         stack = self._stack
         peers = stack.processes.get(role) or [getattr(stack, role).child]
         victim = peers[int(which * len(peers))]

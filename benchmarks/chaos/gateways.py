@@ -12,7 +12,7 @@ from errandry.events import TERMINAL_TYPES
 _BROKEN = (aiohttp.ClientError, TimeoutError)
 # Shorter than the longest pause, so that a gateway wakes up holding requests that have been sent again elsewhere.
 _REQUEST = aiohttp.ClientTimeout(total=5)
-# Longer than a heartbeat: reconnecting must not cure a stream that has stalled.
+# Longer than a heartbeat: reconnecting must not hide a stream that has stalled.
 _STREAM = aiohttp.ClientTimeout(sock_connect=5, sock_read=60)
 
 
@@ -44,11 +44,11 @@ class Gateways:
 
 
 class Reader:
-    """Follows one conversation. After each event it hangs up with the chance `fickleness`, and resumes."""
+    """Follows one conversation. After each event it hangs up with the probability `drop_rate`, and resumes."""
 
-    def __init__(self, gateways, conversation_id, dice, fickleness):
+    def __init__(self, gateways, conversation_id, dice, drop_rate):
         self.events = []
-        self._gateways, self._dice, self._fickleness = gateways, dice, fickleness
+        self._gateways, self._dice, self._drop_rate = gateways, dice, drop_rate
         self._path = f"/v1/conversations/{conversation_id}/events"
         self._resumption = {}
         self._ended = set()
@@ -86,5 +86,5 @@ class Reader:
                 if event["type"] in TERMINAL_TYPES:
                     self._ended.add(event["turn_id"])
                     self._some_ended.set()
-                if self._dice.random() < self._fickleness:
+                if self._dice.random() < self._drop_rate:
                     return

@@ -15,7 +15,7 @@ class Plant(NamedTuple):
 
 PLANTS = {
     "queue-is-forgotten": Plant(checks.LOST, "complete_turn", "PERFORM advance(t.conversation_id);", ""),
-    "keys-are-not-kept": Plant(checks.DOUBLED, "remember", "BEGIN", "BEGIN RETURN _effects;"),
+    "keys-are-not-kept": Plant(checks.DOUBLED, "store_answer", "BEGIN", "BEGIN RETURN _effects;"),
     "newest-first": Plant(checks.DISORDER, "advance", "ORDER BY exchange, step", "ORDER BY exchange DESC, step"),
     "every-tool-is-idempotent": Plant(
         checks.REPEATED, "propose", "BEGIN", "BEGIN _tool := _tool::jsonb || '{\"idempotent\": true}';"

@@ -10,7 +10,7 @@ import aiohttp
 from benchmarks.chaos.gateways import Gateways
 from benchmarks.chaos.surroundings import Script, serving_tools, write_task
 from benchmarks.chaos.visits import Visit
-from errandry.effects import ROLES
+from errandry.runtime.roles import ROLES
 from errandry.testing import ScriptedModel
 from tests.support.stack import Stack
 
@@ -28,8 +28,8 @@ async def deployed(folder, ledger, seed, copies, config=""):
 
 
 @asynccontextmanager
-async def crowd(stack, ledger, seed, users, rest_s, patience_s):
-    """Users hold one conversation after another during the block. Then they have `patience_s` to get their answers."""
+async def crowd(stack, ledger, seed, users, rest_s, timeout_s):
+    """Users hold one conversation after another during the block. Then they have `timeout_s` to get their answers."""
     numbers, enough = count(1), asyncio.Event()
     urls = [f"http://127.0.0.1:{gateway.port}" for gateway in stack.processes["gateway"]]
     headers = {"Authorization": f"Bearer {stack.key}"}
@@ -46,6 +46,6 @@ async def crowd(stack, ledger, seed, users, rest_s, patience_s):
         everyone = [tasks.create_task(user()) for _ in range(users)]
         yield
         enough.set()
-        await asyncio.wait(everyone, timeout=patience_s)
+        await asyncio.wait(everyone, timeout=timeout_s)
         for task in everyone:
             task.cancel()

@@ -52,12 +52,12 @@ async def run(plan, folder, planted=None):
 
         began = time.monotonic()
         async with crowd(stack, ledger, plan.seed, plan.users, 0, plan.patience_s), asyncio.TaskGroup() as tasks:
-            tasks.create_task(faults.inflict(plan.faults, plan.messages, enough))
+            tasks.create_task(faults.inject(plan.faults, plan.messages, enough))
             while not complete() and time.monotonic() < began + plan.deadline_s:
                 await asyncio.sleep(0.25)
             enough.set()
         seconds = round(time.monotonic() - began)
-        faults.note_the_dead()
+        faults.note_dead_processes()
         stored = Stored(stack.sql)
     harms = {f"{harm} {role}": times for (harm, role), times in faults.done.items()}
     figures = {"seconds": seconds, "faults": Counter(harms), **figures_of(ledger, stored)}

@@ -1,4 +1,4 @@
-"""One conversation, held by a user who is now and then impatient, or of two minds."""
+"""One conversation, whose user sometimes sends early, cancels, interrupts or makes conflicting decisions."""
 
 import asyncio
 import random
@@ -10,7 +10,7 @@ from benchmarks.chaos.surroundings import TASK
 
 ROUNDS = 8
 
-_WISHES = {"question": 35, "draft": 35, "pay": 20, "sync": 7, "hurry": 3}
+_REQUESTS = {"question": 35, "draft": 35, "pay": 20, "sync": 7, "hurry": 3}
 
 
 class Visit:
@@ -23,7 +23,7 @@ class Visit:
         _, created = await self._gateways.post("/v1/conversations", {"task": TASK}, {201})
         self._id = created["id"]
         self._readers = [
-            Reader(self._gateways, self._id, random.Random(self._dice.random()), fickleness) for fickleness in (0, 0.04)
+            Reader(self._gateways, self._id, random.Random(self._dice.random()), drop_rate) for drop_rate in (0, 0.04)
         ]
         moves = {self._ask: 64, self._hurry: 12, self._double: 8, self._cancel: 8, self._interrupt: 8}
         async with asyncio.TaskGroup() as tasks:
@@ -34,7 +34,7 @@ class Visit:
                 turn_ids = await self._choose(moves)()
                 while turn_ids:
                     await self._ends(turn_ids)
-                    turn_ids = await self._face_proposal(turn_ids)
+                    turn_ids = await self._answer_proposal(turn_ids)
                 await asyncio.sleep(self._dice.uniform(0, 2 * rest_s))
             for task in following:
                 task.cancel()
@@ -52,23 +52,23 @@ class Visit:
 
     async def _cancel(self):
         turn_id = await self._send(may_be_cancelled=True)
-        await self._dither(0.6)
+        await self._pause(0.6)
         await self._gateways.post(f"/v1/turns/{turn_id}/cancel", None, {200})
         return [turn_id]
 
     async def _interrupt(self):
         first = await self._send(may_be_cancelled=True)
-        await self._dither(0.6)
+        await self._pause(0.6)
         return [first, await self._send(if_busy="interrupt")]
 
-    async def _face_proposal(self, turn_ids):
+    async def _answer_proposal(self, turn_ids):
         events = self._readers[0].events
         shown = [one for one in events if one["type"] == "approval.requested" and one["turn_id"] in turn_ids]
         if not shown:
             return []
         proposal, edit = shown[-1], shown[-1]["arguments"] | {"edited": True}
         if proposal["tool"] == "hurry":
-            await self._dither(2)
+            await self._pause(2)
         approve, deny, approve_edit, talk_on = (True, None), (False, None), (True, edit), None
         reactions = self._dice.choices(
             [[approve], [approve_edit], [deny], [approve, approve, approve_edit, deny], [approve, talk_on], []],
@@ -83,7 +83,7 @@ class Visit:
         self._sent += 1
         message = Message(self._id, f"m{self._name}.{self._sent}", time.monotonic(), may_be_cancelled=may_be_cancelled)
         self._ledger.messages.append(message)
-        body = {"text": f"{message.mark} wants {self._choose(_WISHES)}", "if_busy": if_busy}
+        body = {"text": f"{message.mark} wants {self._choose(_REQUESTS)}", "if_busy": if_busy}
 
         async def post():
             _, answer = await self._gateways.post(f"/v1/conversations/{self._id}/messages", body, {202}, message.mark)
@@ -107,7 +107,7 @@ class Visit:
             for turn_id in turn_ids:
                 await reader.end_of(turn_id)
 
-    async def _dither(self, longest_s):
+    async def _pause(self, longest_s):
         await asyncio.sleep(self._dice.uniform(0, longest_s))
 
     def _choose(self, weights):

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.costs import model
-from benchmarks.costs.contenders import SYSTEM_PROMPT, Heard, expected, http_session, sse_data
+from benchmarks.costs.contenders import SYSTEM_PROMPT, Received, expected, http_session, sse_data
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.ports import free_port, listening
 from tests.support.stores import CACHE, private_postgres, private_redis
@@ -43,7 +43,7 @@ class Aegra:
             thread = (await response.json())["thread_id"]
 
         async def say(text):
-            heard = Heard()
+            received = Received()
             run = {
                 "assistant_id": "agent",
                 "input": {"messages": [{"role": "user", "content": text}]},
@@ -52,9 +52,9 @@ class Aegra:
             async with self.http.post(f"/threads/{thread}/runs/stream", json=run) as response:
                 async for name, data in sse_data(response):
                     if name == "messages" and data[0]["content"]:
-                        heard.add(data[0]["content"])
-            assert model.is_whole(heard.text, expected(text)), heard.text
-            return heard
+                        received.add(data[0]["content"])
+            assert model.is_whole(received.text, expected(text)), received.text
+            return received
 
         yield say
 

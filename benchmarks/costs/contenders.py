@@ -1,7 +1,7 @@
 """Errandry as `up` runs it, and a plain client loop. Each contender holds conversations in the same way.
 
 `async with contender.conversation() as say` gives `say(text)`, which waits for the whole reply, checks that it is
-complete, and returns a `Heard`.
+complete, and returns a `Received`.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ SYSTEM_PROMPT = "Write the follow-up email that the user asks for, and keep to t
 
 
 @dataclass
-class Heard:
+class Received:
     sent_at: float = field(default_factory=time.monotonic)
     pieces: list = field(default_factory=list)
     """Each piece of text, with when it came."""
@@ -83,16 +83,16 @@ class PlainLoop:
         messages = [{"role": "system", "content": SYSTEM_PROMPT}]
 
         async def say(text):
-            heard = Heard()
+            received = Received()
             messages.append({"role": "user", "content": text})
             async for chunk in await self._client.chat.completions.create(
                 model="scripted", messages=messages, stream=True
             ):
                 if chunk.choices and chunk.choices[0].delta.content:
-                    heard.add(chunk.choices[0].delta.content)
-            assert model.is_whole(heard.text, expected(text)), heard.text
-            messages.append({"role": "assistant", "content": heard.text})
-            return heard
+                    received.add(chunk.choices[0].delta.content)
+            assert model.is_whole(received.text, expected(text)), received.text
+            messages.append({"role": "assistant", "content": received.text})
+            return received
 
         yield say
 
@@ -139,18 +139,18 @@ class Errandry:
             frames = sse_data(response)
 
             async def say(text):
-                heard, whole = Heard(), None
+                received, whole = Received(), None
                 sending = asyncio.create_task(self.post(f"{path}/messages", {"text": text}))
                 async for name, event in frames:
                     if name == "draft.delta" and event["field"] == "text":
-                        heard.add(event["text"])
+                        received.add(event["text"])
                     elif name == "draft.completed":
-                        heard.title, whole = event["title"], event["text"]
+                        received.title, whole = event["title"], event["text"]
                     elif name in ("turn.completed", "turn.failed", "turn.reset"):
                         break
                 assert (name, event["turn_id"]) == ("turn.completed", (await sending)["turn_id"]), event
-                assert whole == expected(text) and whole.startswith(heard.text), (whole, heard.text)
-                return heard
+                assert whole == expected(text) and whole.startswith(received.text), (whole, received.text)
+                return received
 
             yield say
 

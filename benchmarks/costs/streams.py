@@ -22,10 +22,10 @@ async def lag(ours, streams):
         await asyncio.sleep(model.TOKENS * model.TOKEN_S * position / streams)
         async with ours.conversation() as say:
             for _ in range(3):
-                heard = await say(f"Write it {model.PACED}")
-                broken += heard.text != model.TEXT
-                arrivals = (at for at, text in heard.pieces for _ in range(text.count("w")))
-                lags.extend(at - float(heard.title) - index * model.TOKEN_S for index, at in enumerate(arrivals))
+                received = await say(f"Write it {model.PACED}")
+                broken += received.text != model.TEXT
+                arrivals = (at for at, text in received.pieces for _ in range(text.count("w")))
+                lags.extend(at - float(received.title) - index * model.TOKEN_S for index, at in enumerate(arrivals))
 
     gc.disable()  # A collection in this process, the reader, would be counted as the system's lag.
     await asyncio.gather(*(talk(position) for position in range(streams)))

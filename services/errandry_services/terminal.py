@@ -6,12 +6,14 @@ from typing import Any
 
 import click
 
+from errandry.formats import jsontext
+
 # Escape sequences could redraw the screen, and direction overrides could reorder what an approver reads.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Text that a terminal shows and does not obey."""
+    """Removes control characters and direction overrides."""
     return _UNSAFE.sub("", text)
 
 
@@ -24,12 +26,12 @@ def show(text: str, *, err: bool = False) -> None:
 
 
 def literal(value: Any) -> str:
-    """JSON in which nothing is hidden or left out: what cannot be seen is spelled as an escape."""
-    text = json.dumps(value, ensure_ascii=False)
+    """JSON with every invisible character written as an escape, so that nothing is hidden."""
+    text = jsontext.spaced(value)
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
 def json_document(value: Any) -> str:
     """Indented JSON that keeps every character, and is safe to print."""
-    text = json.dumps(value, indent=2, ensure_ascii=False)
+    text = jsontext.spaced(value, indent=2)
     return _UNSAFE.sub(lambda unsafe: f"\\u{ord(unsafe[0]):04x}", text)

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from errandry.faults import did_you_mean, quoted
+from errandry.conversation.context import ToolSpec
+from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.settings import Settings
-from errandry.situation import ToolSpec
 from errandry.tasks.model import Task
 from errandry.tools.files import declared_specs
 
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from errandry.tools import Toolbox
 
 
-async def loaded_toolbox(settings: Settings) -> "Toolbox":
+async def loaded_toolbox(settings: Settings, *, show_output: bool = False) -> "Toolbox":
     """Loads every tool and reaches every MCP server. The toolbox is closed again, but keeps what it found."""
     from errandry.tools import Toolbox
 
-    async with Toolbox(settings, _no_drafts) as toolbox:
-        await toolbox.refresh(patient=True)
+    async with Toolbox(settings, _no_drafts, show_output=show_output) as toolbox:
+        await toolbox.refresh(wait=True)
         return toolbox
 
 
@@ -36,8 +36,8 @@ async def task_specs(path: Path, task: Task, settings: Settings) -> dict[str, To
 
 
 def unknown_tool(name: str, toolbox: "Toolbox") -> str:
-    cure = " Set [tools.search] in errandry.toml." if name == "web_search" else did_you_mean(name, toolbox.specs)
-    return f"No tool is named {quoted(name)}.{cure or ' See `errandry tools list`.'}"
+    fix = " Set [tools.search] in errandry.toml." if name == "web_search" else did_you_mean(name, toolbox.specs)
+    return f"No tool is named {quoted(name)}.{fix or ' See `errandry tools list`.'}"
 
 
 async def _no_drafts(*_: object) -> list[Any]:

@@ -1,15 +1,15 @@
-"""Errandry's public Python names. Each is loaded on first use, so that importing one costs only its own weight."""
+"""Errandry's public Python names. Each is loaded on first use, so that importing one does not load the others."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from errandry.chat_templates import render_chat_template
     from errandry.client import AsyncClient, Client
+    from errandry.elm.chat import AsyncChatClient, ChatClient
+    from errandry.elm.decision_tree import AsyncDecisionTree, DecisionTree
     from errandry.errors import ErrandryError
-    from errandry.graphs.chat import AsyncChatClient, ChatClient
-    from errandry.graphs.decision_tree import AsyncDecisionTree, DecisionTree
-    from errandry.tools.call import Outcome, ToolContext
+    from errandry.llm.chat_templates import render_chat_template
+    from errandry.tools.call import Outcome, ToolContext, ToolError
     from errandry.tools.python.decorator import tool
 
 __version__ = "0.1.0"
@@ -24,26 +24,28 @@ __all__ = [
     "ErrandryError",
     "Outcome",
     "ToolContext",
+    "ToolError",
     "render_chat_template",
     "tool",
 ]
 
-_HOMES = {
-    "AsyncChatClient": "errandry.graphs.chat",
+_MODULES = {
+    "AsyncChatClient": "errandry.elm.chat",
     "AsyncClient": "errandry.client",
-    "AsyncDecisionTree": "errandry.graphs.decision_tree",
-    "ChatClient": "errandry.graphs.chat",
+    "AsyncDecisionTree": "errandry.elm.decision_tree",
+    "ChatClient": "errandry.elm.chat",
     "Client": "errandry.client",
-    "DecisionTree": "errandry.graphs.decision_tree",
+    "DecisionTree": "errandry.elm.decision_tree",
     "ErrandryError": "errandry.errors",
     "Outcome": "errandry.tools.call",
-    "render_chat_template": "errandry.chat_templates",
+    "render_chat_template": "errandry.llm.chat_templates",
     "ToolContext": "errandry.tools.call",
+    "ToolError": "errandry.tools.call",
     "tool": "errandry.tools.python.decorator",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'errandry' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULES[name]), name)

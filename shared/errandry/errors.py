@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 
 class ErrandryError(Exception):
-    """A failure with a stable `code` and a `detail` that names the cause and the cure.
+    """A failure with a stable `code` and a `detail` that names the cause and the fix.
 
     The detail reaches terminals, events and logs, so it never holds a secret.
     """
@@ -29,7 +29,7 @@ def seconds_to_wait(header: str) -> float | None:
     try:
         seconds = float(header)
     except ValueError:
-        from email.utils import parsedate_to_datetime  # Every process loads this module, and few meet a date.
+        from email.utils import parsedate_to_datetime  # Every process loads this module, and few need to parse a date.
 
         try:
             moment = parsedate_to_datetime(header)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -96,11 +96,14 @@ class ApprovalRequested(StoredEvent):
     tool: str
     arguments: dict[str, Any]
     explanation: str
+    approver: str = "user"
+    editable: list[str] = Field([])
+    bound: list[str] = Field([])
     expires_at: datetime
 
 
 class ApprovalResolved(StoredEvent):
-    """`status` is `approved`, `denied`, `expired` or `superseded`. Only a decision has a `next_turn_id`."""
+    """`status` is `approved`, `denied` or `failed`, which have a `next_turn_id`, or else `expired` or `superseded`."""
 
     type: Literal["approval.resolved"]
     approval_id: str
@@ -109,7 +112,7 @@ class ApprovalResolved(StoredEvent):
 
 
 class ToolStarted(StoredEvent):
-    """It has the id of the turn that follows the call. If `run_by` is `caller`, your backend does the work."""
+    """A call has begun. `turn_id` is the turn that follows it. If `run_by` is `caller`, your backend runs it."""
 
     type: Literal["tool.started"]
     approval_id: str
@@ -129,7 +132,7 @@ class ToolFinished(StoredEvent):
 
 
 class ToolSettled(StoredEvent):
-    """Somebody has found out what became of an `unknown` call."""
+    """The result of an `unknown` call has been posted."""
 
     type: Literal["tool.settled"]
     approval_id: str
@@ -177,7 +180,7 @@ class TurnCancelled(StoredEvent):
 
 
 EVENT_TYPES: dict[str, type[Event]] = {
-    kind.model_fields["type"].annotation.__args__[0]: kind  # type: ignore[union-attr]
+    get_args(kind.model_fields["type"].annotation)[0]: kind
     for kind in (*StoredEvent.__subclasses__(), *DeltaEvent.__subclasses__())
 }
 OPENING_TYPES = frozenset({"turn.started", "turn.reset"})

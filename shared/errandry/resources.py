@@ -57,8 +57,12 @@ class Approval(Resource):
     arguments: dict[str, Any]
     proposed_arguments: dict[str, Any]
     explanation: str
+    approver: str = Field("user", description="`user`, `staff`, or `operator` if the tool needs no consent.")
+    editable: list[str] = Field([], description="The arguments that a token may change.")
+    bound: list[str] = Field([], description="The arguments that Errandry filled in, and that nobody may change.")
     expires_at: datetime
-    decided_by: str | None
+    decided_by: str | None = Field(description="The name that came with the decision.")
+    credential: str | None = Field(None, description="What made the decision: `key:NAME`, `token` or `settings`.")
     decided_at: datetime | None
     reason: str | None
     result: str | None
@@ -157,7 +161,9 @@ class Message(Resource):
     approval_id: str | None
     tool: str | None
     arguments: dict[str, Any] | None
-    status: str | None = Field(description="On a `tool` message, what became of the call.")
+    proposed_arguments: dict[str, Any] | None = Field(None, description="Set if the approver edited `arguments`.")
+    approver: str | None = None
+    status: str | None = Field(description="On a `tool` message, the status of the call.")
     draft_version: int | None
     created_at: datetime
 

@@ -24,7 +24,7 @@ def client(stack):
 
 @pytest.fixture
 def relay(stack):
-    """Stands before the gateway, and hangs up in place of the first answer that holds each of its `traps`."""
+    """A proxy for the gateway. For each of its `traps`, it hangs up on the first response that contains it."""
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):
@@ -59,7 +59,7 @@ def test_a_conversation_from_question_to_edited_draft_to_deletion(stack, client,
     ]
     assert [m.text for m in client.messages(conversation.id) if m.role == "user"] == [word, "Ana"]
     with Client(stack.url, client.create_token(conversation.id, "read").token) as reader:
-        assert reader.conversation(conversation.id).metadata == {"ticket": 7}
+        assert [each.conversation(conversation.id).metadata for each in (client, reader)] == [{"ticket": 7}, {}]
     assert "For Ana and Li." in client.request("GET", f"/v1/conversations/{conversation.id}/export?format=text")
     assert client.delete_user(user).deleted == 1
     with pytest.raises(NotFound):

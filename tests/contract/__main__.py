@@ -18,8 +18,8 @@ def regenerate(unreleased):
 
     breaks = [f"No longer true: {fact}" for surface in facts.SURFACES for fact in facts.differences(surface)[0]]
     released = {name: pin for name, pin in revisions.pinned().items() if not (unreleased and name == revisions.HEAD)}
-    if faults := [*(() if unreleased else breaks), *revisions.faults(released)]:
-        raise click.ClickException("\n".join([*faults, "Nothing was pinned. See docs/contributing.md."]))
+    if diagnostics := [*(() if unreleased else breaks), *revisions.diagnostics(released)]:
+        raise click.ClickException("\n".join([*diagnostics, "Nothing was pinned. See docs/contributing.md."]))
     for line in breaks:
         click.echo(line)
     for surface in facts.SURFACES:

@@ -1,4 +1,4 @@
-"""A revision's sample: its rows in `stored/NNNN.sql`, and what a gateway said of them in `stored/NNNN.json`.
+"""A revision's sample: its rows in `stored/NNNN.sql`, and the gateway's responses in `stored/NNNN.json`.
 
 The keys and secrets in them were made for the sample, and open nothing else.
 """
@@ -19,7 +19,7 @@ from tests.contract.revisions import STORE
 
 STORED = Path(__file__).with_name("stored")
 RECEIVER = "http://receiver.invalid"
-"""Stands in both files for the loopback server that took the sample's webhooks and tool calls."""
+"""The placeholder, in both files, for the loopback server that took the sample's webhooks and tool calls."""
 
 _COPY = re.compile(r"^(COPY .*? FROM stdin);\n(.*?)^\\\.\n", re.MULTILINE | re.DOTALL)
 _TABLES = """
@@ -36,7 +36,7 @@ def routines(url):
 
 
 def dump(url):
-    """Data only, as psql reads it. Tables come in the order of their making, which their foreign keys allow."""
+    """Data only, as psql reads it. Tables are in order of creation, which satisfies their foreign keys."""
     parts = []
     with psycopg.connect(url, options="-c timezone=UTC") as connection, connection.cursor() as cursor:
         for (table,) in cursor.execute(_TABLES).fetchall():
@@ -83,7 +83,7 @@ class Restored:
             command.upgrade(config, self._revision)
 
     def _create_routines(self, url):
-        """Their signatures are what a later migration may trip on. Their bodies it only replaces."""
+        """Only their signatures matter: a later migration may conflict with those, and simply replaces the bodies."""
         missing = set(self.record["routines"]).difference(routines(url))
         with psycopg.connect(url, options="-c check_function_bodies=off") as connection:
             for signature in missing:

@@ -11,8 +11,8 @@ from errandry.tools.files import CallerFile, HttpFile
 from errandry_services.gateway.problems import PROBLEMS
 from tests.contract.signatures import python_facts
 from tests.docs.reference import api, cli
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 PINS = Path(__file__).with_name("pins")
 
 _PROSE = ("title", "description", "examples", "$schema")
@@ -53,8 +53,8 @@ def http_facts():
             yield from schema_facts(f"{route} {each['in']} {each['name']}", each["schema"], True)
         answers = {status: answer for status, answer in operation["responses"].items() if status.startswith("2")}
         yield from (f"{route} answers {status}" for status in answers)
-        for place, holder in {"body": body, **answers}.items():
-            for media, content in holder.get("content", {}).items():
+        for place, part in {"body": body, **answers}.items():
+            for media, content in part.get("content", {}).items():
                 yield from schema_facts(f"{route} {place} {media}", content.get("schema", {}), place == "body")
     inputs = api.reachable([operation.get("requestBody") for _, _, operation in api.operations()])
     for name, schema in api.reachable([api.openapi()["paths"], api.event_schemas()]).items():

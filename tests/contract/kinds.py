@@ -11,7 +11,7 @@ KINDS = {
     "tokens.access": "read use",
     "deliveries.status": "pending delivered failed",
     "jobs.role": "llm parser tools caller",
-    "jobs.stage": "waiting rung claimed",
+    "jobs.stage": "waiting notified claimed",
     "events.data ->> 'type'": " ".join(name for name, kind in EVENT_TYPES.items() if issubclass(kind, StoredEvent)),
 }
 

@@ -4,7 +4,8 @@ import hashlib
 import json
 
 from errandry.store.schema import REVISIONS
-from tests.contract.facts import PINS, ROOT
+from tests.contract.facts import PINS
+from tests.support.paths import ROOT
 
 STORE = ROOT / "shared/errandry/store"
 HEAD = REVISIONS[-1]
@@ -16,7 +17,7 @@ def pinned():
     return json.loads(_PIN.read_text(encoding="utf-8")) if _PIN.exists() else {}
 
 
-def faults(pins, store=STORE):
+def diagnostics(pins, store=STORE):
     """What has changed that only a new revision may change."""
     for revision, digests in pins.items():
         if digests["migration"] != _migration(store, revision):

@@ -62,6 +62,7 @@ class Sample:
         written = self._drafts()
         self._decisions()
         self._failures()
+        self._front_end()
 
         repeat = {"path": "/v1/messages", "json": {"external_id": "once", "task": "note", "text": self.on("Once.")}}
         first = api.http.post(repeat["path"], json=repeat["json"], headers={"Idempotency-Key": "once"}).json()
@@ -71,7 +72,7 @@ class Sample:
         return {"keys": self.keys, "tokens": {path: tokens}, "repeat": repeat | {"answer": first}}
 
     def unfinished_work(self):
-        """Each is a conversation, by the name of the place at which it stopped."""
+        """Conversations that stopped partway, each under the name of the point at which it stopped."""
         api, stack, stops = self.api, self.stack, {}
 
         def stop(name, task="note"):
@@ -105,7 +106,7 @@ class Sample:
         return stops
 
     def answers(self):
-        """All that the API tells of the sample, as `[tenant, path, answer]`."""
+        """Every API response about the sample, as `[tenant, path, answer]`."""
         for tenant, api in (("default", self.stack), ("acme", self.api)):
             paths = ["/v1/conversations", "/v1/turns", "/v1/approvals", "/v1/webhooks", "/v1/tasks", "/v1/key"]
             paths.append("/v1/usage?since=2000-01-01")
@@ -177,6 +178,11 @@ class Sample:
         reading = self.propose(conversation, "read_page", url=receiver.on("/page", PAGE))
         api.wait_turn(api.get(f"/v1/approvals/{reading}")["next_turn_id"])
         api.post("/v1/conversations/import", api.get(f"/v1/conversations/{conversation}/export"))
+
+    def _front_end(self):
+        run = {"threadId": "page", "runId": "1", "messages": [{"id": "1", "role": "user", "content": self.on("Seen.")}]}
+        context = [{"description": "The open page", "value": "Teas"}]
+        self.api.http.post("/v1/ag-ui/note", json=run | {"context": context}).raise_for_status()
 
     def _failures(self):
         api = self.api

@@ -1,22 +1,17 @@
 """A database of each revision opens whole after `errandry migrate`, and its unfinished work gets done."""
 
-import re
 from contextlib import ExitStack
-from datetime import datetime
 
 import pytest
 
-from errandry.effects import ROLES
+from errandry.runtime.roles import ROLES
 from errandry.testing import ScriptedModel
 from tests.contract import dumps, revisions
+from tests.contract.expectations import finishes_the_work, goes_on_talking, honours_what_was_issued, says_the_same
 from tests.contract.operator_files import deployment
-from tests.contract.sample import stored_events
 from tests.support.api import Api
 from tests.support.recorder import Answer
-from tests.support.scripts import draft, proposal
-from tests.support.waiting import wait_until
-
-_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)")
+from tests.support.scripts import draft
 
 
 @pytest.mark.parametrize("revision", sorted(path.stem for path in dumps.STORED.glob("*.sql")))
@@ -37,68 +32,9 @@ def test_a_sample_opens_whole_and_goes_on(revision, databases, database_url, new
         for role in ROLES:
             stack.start(role)
         stack.wait_ready()
-        finishes_the_work(stack, api, recorder, sample.record["unfinished"])
+        finishes_the_work(api, recorder, sample.record["unfinished"])
         goes_on_talking(api, model, sample.record["unfinished"])
 
 
 def test_the_last_revision_has_a_sample():
     assert (dumps.STORED / f"{revisions.HEAD}.sql").exists(), "Run scripts/regenerate."
-
-
-def says_the_same(apis, answers):
-    for tenant, path, then in answers:
-        api = apis[tenant]
-        now = stored_events(api, path.split("/")[3], len(then)) if path.endswith("/events") else api.get(path)
-        assert known_part(now, then) == known_part(then, then), path
-
-
-def known_part(value, then):
-    """`value` without the fields that were added since, and with its times in one zone."""
-    if isinstance(value, dict) and isinstance(then, dict):
-        return {key: known_part(value[key], then[key]) for key in then if key in value}
-    if isinstance(value, list) and isinstance(then, list) and len(value) == len(then):
-        return list(map(known_part, value, then))
-    return datetime.fromisoformat(value) if isinstance(value, str) and _TIME.fullmatch(value) else value
-
-
-def honours_what_was_issued(api, record):
-    def status(path, secret):
-        return api.http.get(path, headers={"Authorization": f"Bearer {secret}"}).status_code
-
-    keys = record["keys"]
-    assert [status("/v1/usage", keys[name]) for name in ("admin", "use", "tasks")] == [200, 403, 401]
-    for path, tokens in record["tokens"].items():
-        assert [(status(path, token), status("/v1/turns", token)) for token in tokens] == [(200, 403)] * 2
-    repeat = record["repeat"]
-    again = api.http.post(repeat["path"], json=repeat["json"], headers={"Idempotency-Key": "once"}).json()
-    assert known_part(again, repeat["answer"]) == repeat["answer"]
-
-
-def finishes_the_work(stack, api, recorder, stops):
-    def approval(name):
-        return api.get("/v1/approvals", conversation_id=stops[name])["items"][0]
-
-    api.decide(approval("pending")["id"])
-    for name in ("caller", "trusted"):
-        api.post(f"/v1/approvals/{approval(name)['id']}/result", {"status": "succeeded", "result": "Done."})
-    wait_until(lambda: not stack.sql("SELECT 1 FROM jobs"), "the end of all work")
-
-    for name, conversation in stops.items():
-        assert {turn["status"] for turn in api.get("/v1/turns", conversation_id=conversation)["items"]} == {"completed"}
-        text = (api.get(f"/v1/conversations/{conversation}")["draft"] or {}).get("text")
-        stored = {"unparsed": "Written before the stop.", "tree": None, "guided": None}
-        assert text == stored.get(name, "Written after the upgrade."), name
-    fates = {name: approval(name)["status"] for name in ("pending", "approved", "caller", "send_again", "send")}
-    assert fates == dict.fromkeys(fates, "succeeded") | {"send": "unknown"}
-    sent = [call.headers["idempotency-key"] for call in (*recorder.at("/send"), *recorder.at("/send_again"))]
-    assert sorted(sent) == sorted(approval(name)["id"] for name in ("pending", "approved", "send_again"))
-    assert {call.json["type"] for call in recorder.wait("/dead")} == {"turn.cancelled"}
-    assert api.get("/v1/status")["backlog"] == 0
-
-
-def goes_on_talking(api, model, stops):
-    assert api.say(stops["tree"], "Blue")["draft"]["text"] == "Begin: Blue"
-    assert api.say(stops["guided"], "four")["outcome"] == "draft"
-    model.on("Once more", proposal("by_caller"))
-    again = api.say(stops["trusted"], "Once more")["approval"]
-    assert again["decided_by"] == "key:admin"

@@ -16,20 +16,20 @@ def test_the_public_surface_is_as_pinned(surface):
 
 
 def test_routines_and_migrations_change_only_with_a_new_revision():
-    assert list(revisions.faults(revisions.pinned())) == []
+    assert list(revisions.diagnostics(revisions.pinned())) == []
     assert revisions.HEAD in revisions.pinned(), "Run scripts/regenerate to pin the new revision."
 
 
 def test_a_changed_routine_needs_a_revision_and_a_changed_migration_is_never_allowed(tmp_path):
     pins, store = revisions.current(), shutil.copytree(revisions.STORE, tmp_path / "store")
     (store / "routines/99_more.sql").write_text("SELECT 1;")
-    assert ["routines" in fault for fault in revisions.faults(pins, store)] == [True]
+    assert ["routines" in diagnostic for diagnostic in revisions.diagnostics(pins, store)] == [True]
 
     (store / "migrations/versions/9999_more.py").write_text("")
-    assert list(revisions.faults(pins, store)) == []
+    assert list(revisions.diagnostics(pins, store)) == []
 
     (store / "migrations/versions/0001_tables.sql").write_text("")
-    assert ["0001" in fault for fault in revisions.faults(pins, store)] == [True]
+    assert ["0001" in diagnostic for diagnostic in revisions.diagnostics(pins, store)] == [True]
 
 
 NAME = {"name": {"type": "string", "enum": ["a"]}}

@@ -16,7 +16,7 @@ from tests.docs.pages import PAGES
 from tests.support.needs import need_program
 from tests.support.recorder import Answer, Recorder
 from tests.support.scripts import draft, proposal
-from tests.support.waiting import PATIENCE_S, wait_until
+from tests.support.waiting import WAIT_TIMEOUT_S, wait_until
 
 TEXT = "Dear Ana, thank you for your time."
 CALLS = {"divide_bill": {"total": 86.4, "people": 4}, "reserve": {"day": "2030-05-17", "seats": 4}}
@@ -40,7 +40,7 @@ PRINTS = {
     "tools.md": ["Booked 4 seats on Friday 17 May.", "text='Booked 4 seats"],
     "trees.md": ["flowchart", "['init', 'again']"],
 }
-"""An example can end well without having done what its page says."""
+"""What each page must print, since an example can exit with 0 without doing what its page says."""
 
 
 def reply(call):
@@ -85,7 +85,10 @@ def test_the_examples_of_a_page_run(doc, system, site, tmp_path, request):
         printed += run(system, tmp_path, [sys.executable], script)
     assert [text for text in PRINTS.get(doc.path.name, ()) if text not in printed] == [], printed
     if script := doc.program("js"):
-        show(request.getfixturevalue("page"), site, tmp_path, script)
+        [backend] = [block.content for block in doc.blocks if "def chat_session" in block.content]
+        backend += "import json; print(json.dumps(chat_session('visitor')))"
+        site.on("/chat-session", lambda _: Answer(run(system, tmp_path, [sys.executable], backend)))
+        show(request.getfixturevalue("page"), site, script)
 
 
 def run(system, folder, interpreter, script):
@@ -95,7 +98,7 @@ def run(system, folder, interpreter, script):
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen([*interpreter, "example"], cwd=folder, env=env, start_new_session=True, **streams) as process:
         try:
-            printed = process.communicate(timeout=2 * PATIENCE_S)[0].decode()
+            printed = process.communicate(timeout=2 * WAIT_TIMEOUT_S)[0].decode()
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -112,10 +115,8 @@ def serve_written_tasks(system, folder):
         wait_until(lambda: not any(system.get(f"/v1/tasks/{task.stem}")["warnings"] for task in folder.glob("*.json")))
 
 
-def show(page, site, folder, script):
-    """Serves the scratch folder's JSON and the script from another origin than the gateway's."""
-    for path in folder.glob("*.json"):
-        site.on(f"/{path.name}", Answer(path.read_bytes()))
+def show(page, site, script):
+    """Serves the script from another origin than the gateway's."""
     site.on("/example.js", Answer(script, headers={"Content-Type": "text/javascript"}))
     html = '<!doctype html><body><script type="module" src="example.js"></script>'
     page.goto(site.on("/", Answer(html, headers={"Content-Type": "text/html"})))

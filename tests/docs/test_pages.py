@@ -13,8 +13,9 @@ from ruamel.yaml import YAML
 
 from errandry.settings import Settings
 from tests.contract.signatures import WITH_ALL, public_names
-from tests.docs.pages import PAGES, ROOT, page_at
+from tests.docs.pages import PAGES, page_at
 from tests.docs.reference import GENERATED, api, cli
+from tests.support.paths import ROOT
 
 each_page = pytest.mark.parametrize("doc", PAGES, ids=str)
 

@@ -97,7 +97,7 @@ class User:
             response = gateway.http.post(path, json=body, headers=headers)
             return response.status_code != 503 and response.raise_for_status().json()
 
-        return self._insist(post)
+        return self._retry(post)
 
     def _follow(self, turn_id):
         def follow(gateway):
@@ -111,9 +111,9 @@ class User:
                 finally:
                     self.frames += stream.frames
 
-        self._insist(follow)
+        self._retry(follow)
 
-    def _insist(self, request):
+    def _retry(self, request):
         def attempt():
             try:
                 return request(self.site.gateways[self._gateway % 2])

@@ -17,7 +17,7 @@ TASK = "note"
 
 
 def new_task(stack, tool=None, **fields):
-    """Through the API, which is quicker than the folder."""
+    """Creates a task through the API, which is quicker than the folder."""
     name = f"task_{uuid.uuid4().hex}"
     document = {"name_for_system": name, "definition_for_system": "A note", "final_instruction": "Write it"}
     stack.post("/v1/tasks", document | fields | ({"tools": [{"tool_name": tool}]} if tool else {}))
@@ -35,7 +35,7 @@ class Talk:
 
     @classmethod
     def proposing(cls, stack, tool, *later):
-        """One whose `approval` is pending."""
+        """Returns a conversation whose `approval` is pending."""
         talk = cls(stack, proposal(tool, seats=2), *(later or ["Done."]), task=new_task(stack, tool))
         talk.approval = talk.send().end()["approval"]
         talk.approval_path = f"/v1/approvals/{talk.approval['id']}"
@@ -53,7 +53,7 @@ class Talk:
         self.turn_id = self.stack.decide(self.approval["id"])["next_turn_id"]
         return self
 
-    def fate(self):
+    def final_approval(self):
         """The approval, once the turn that follows it has completed."""
         assert self.end()["status"] == "completed"
         return self.stack.get(self.approval_path)

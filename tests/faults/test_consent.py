@@ -41,7 +41,7 @@ def test_ten_approvals_at_once_run_the_tool_once(pair, receiver, tool):
         answers = at_once(pair, [(f"{talk.approval_path}/decision", APPROVE)] * 10)
         assert {answer.status_code for answer in answers} == {200}
         [talk.turn_id] = {answer.json()["next_turn_id"] for answer in answers}
-        assert talk.fate()["status"] == "succeeded"
+        assert talk.final_approval()["status"] == "succeeded"
         assert (calls(receiver, talk), talk.rule.count) == ([{"seats": 2}], 2)
 
 
@@ -174,5 +174,7 @@ def test_only_an_idempotent_tool_is_sent_again_with_the_same_key_three_times_at_
     for fields, answers, *_ in cases:
         url = recorder.on(f"/{uuid.uuid4().hex}", *answers)
         talks.append(Talk.proposing(pair, pair.add_tool(url=url, **fields)).approve())
-    assert [(talk.fate()["status"], len(calls(recorder, talk))) for talk in talks] == [case[2:] for case in cases]
+    assert [(talk.final_approval()["status"], len(calls(recorder, talk))) for talk in talks] == [
+        case[2:] for case in cases
+    ]
     assert len(recorder.requests) == sum(case[3] for case in cases)

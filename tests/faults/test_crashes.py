@@ -1,21 +1,21 @@
-"""A process dies, or stands still past its claim, on either side of each commit.
+"""A process dies, or is paused past its lease, on either side of each commit.
 
-Each role's fixture has its victims fall one after another while upkeep is paused, so that each meets only its own
-work. Then a healthy process takes over, and all their claims lapse together.
+Each role's fixture crashes its victims one after another while upkeep is paused, so that each gets only its own
+work. Then a healthy process takes over, and all their claims expire together.
 """
 
-import os
 import signal
 import uuid
 from contextlib import ExitStack, contextmanager
 
 import httpx
+import psutil
 import pytest
 
 from errandry.testing import Gate, Reply
 from tests.faults.talks import Talk, api_of, check_stream, paused, shown, until_shown
 from tests.support.recorder import Answer, Recorder
-from tests.support.waiting import PATIENCE_S, wait_until
+from tests.support.waiting import WAIT_TIMEOUT_S, wait_until
 
 ONE_ATTEMPT = ["turn.started", "message.completed", "turn.completed"]
 TWO_ATTEMPTS = ["turn.started", "turn.reset", "message.completed", "turn.completed"]
@@ -39,17 +39,17 @@ def out_of_service(site, role):
         yield
 
 
-def doomed(site, role, point):
-    """With its one slot taken, a paused worker takes no other victim's bell."""
+def start_victim(site, role, point):
+    """With its one slot taken, a paused worker takes no other victim's wakeup."""
     return site.start(role, *([] if role == "gateway" else ["--slots", "1"]), env={"ERRANDRY_CRASH_AT": point})
 
 
-def fall(site, role, point):
-    victim = doomed(site, role, point)
+def crash_at(site, role, point):
+    victim = start_victim(site, role, point)
     if point.startswith("pause "):
-        wait_until(lambda: os.waitpid(victim.pid, os.WUNTRACED | os.WNOHANG)[0], f"a pause {point}")
+        wait_until(lambda: psutil.Process(victim.pid).status() == psutil.STATUS_STOPPED, f"a pause {point}")
     else:
-        assert victim.wait(PATIENCE_S) == -signal.SIGKILL, victim.output
+        assert victim.wait(WAIT_TIMEOUT_S) == -signal.SIGKILL, victim.output
     return victim
 
 
@@ -66,7 +66,7 @@ def wake_and_see_no_change(talk):
     before = state()
     talk.victim.terminate()
     talk.victim.resume()
-    assert talk.victim.wait(PATIENCE_S) == 0
+    assert talk.victim.wait(WAIT_TIMEOUT_S) == 0
     assert state() == before
 
 
@@ -102,7 +102,7 @@ def llm_crashes(site):
         with out_of_service(site, "llm"):
             for point, talk in talks.items():
                 talk.send()
-                talk.victim = fall(site, "llm", point)
+                talk.victim = crash_at(site, "llm", point)
         yield talks
 
 
@@ -134,10 +134,10 @@ def parser_crashes(site):
         with out_of_service(site, "parser"):
             for point, talk in talks.items():
                 talk.send()
-                talk.victim = fall(site, "parser", point)
+                talk.victim = crash_at(site, "parser", point)
             live.send()
             live.gates = gates
-            victim = doomed(site, "parser", "")
+            victim = start_victim(site, "parser", "")
             until_shown(live.stream, "Dear")
             victim.kill()
         yield talks | {"streaming": live}
@@ -180,7 +180,7 @@ def tools_crashes(site):
         with out_of_service(site, "tools"):
             for (point, _), talk in talks.items():
                 talk.approve()
-                talk.victim = fall(site, "tools", point)
+                talk.victim = crash_at(site, "tools", point)
         for talk in talks.values():
             talk.end()
         yield talks
@@ -189,7 +189,7 @@ def tools_crashes(site):
 @pytest.mark.parametrize("case", TOOLS, ids=lambda case: case[0] + ", idempotent" * case[1])
 def test_tools(tools_crashes, case):
     talk = tools_crashes[case]
-    assert (talk.fate()["status"], len(calls(talk))) == TOOLS[case]
+    assert (talk.final_approval()["status"], len(calls(talk))) == TOOLS[case]
     assert ended_stream(talk)[4:] == ["approval.resolved", "tool.started", "tool.finished", *ONE_ATTEMPT]
     if case[0].startswith("pause "):
         wake_and_see_no_change(talk)
@@ -203,8 +203,8 @@ def test_an_llm_worker_is_killed_in_mid_reply_and_upkeep_dies_at_each_step_of_it
             unanswered = Talk.proposing(site, brief)
             site["llm"].start()  # It kills the one that runs.
             wait_until(lambda: site.sql("SELECT 1 FROM jobs WHERE subject = %s AND due_at < now()", talk.turn_id))
-            for point in ("before take_back", "after take_back", "before expire_approval", "after expire_approval"):
-                fall(site, "upkeep", point)
+            for point in ("before reclaim_job", "after reclaim_job", "before expire_approval", "after expire_approval"):
+                crash_at(site, "upkeep", point)
         until_shown(talk.stream, "Hello all")
         gate.open()
         assert ended_stream(talk) == TWO_ATTEMPTS
@@ -222,24 +222,22 @@ GATEWAY = [
 
 @pytest.fixture(scope="module")
 def gateways(site):
-    return {point: doomed(site, "gateway", point) for point in GATEWAY}
+    return {point: start_victim(site, "gateway", point) for point in GATEWAY}
 
 
-def post_to_its_death(site, gateway, path, body=None):
-    """Gives the same request, to be sent to a gateway that lives."""
+def post_and_crash(site, gateway, path, body=None):
+    """Returns the same request, to be sent again to a healthy gateway."""
     request = {"url": path, "json": body, "headers": {"Idempotency-Key": uuid.uuid4().hex}}
     with api_of(site, gateway) as api, pytest.raises(httpx.TransportError):
         api.http.post(**request)
-    assert gateway.wait(PATIENCE_S) == -signal.SIGKILL
+    assert gateway.wait(WAIT_TIMEOUT_S) == -signal.SIGKILL
     return request
 
 
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_a_gateway_dies_with_a_message(site, gateways, side):
     with followed(Talk(site, "Hello")) as talk:
-        request = post_to_its_death(
-            site, gateways[f"{side} accept_message"], f"{talk.path}/messages", {"text": talk.text}
-        )
+        request = post_and_crash(site, gateways[f"{side} accept_message"], f"{talk.path}/messages", {"text": talk.text})
         assert len(site.get("/v1/turns", conversation_id=talk.id)["items"]) == (side == "after")
         talk.turn_id = site.http.post(**request).json()["turn_id"]
         assert ended_stream(talk) == ONE_ATTEMPT
@@ -250,18 +248,18 @@ def test_a_gateway_dies_with_a_message(site, gateways, side):
 def test_a_gateway_dies_with_a_decision(site, gateways, side):
     with followed(Talk.proposing(site, site.tool)) as talk:
         gateway = gateways[f"{side} decide_approval"]
-        request = post_to_its_death(site, gateway, f"{talk.approval_path}/decision", {"decision": "approve"})
+        request = post_and_crash(site, gateway, f"{talk.approval_path}/decision", {"decision": "approve"})
         assert (site.get(talk.approval_path)["status"] == "pending") == (side == "before")
         talk.turn_id = site.http.post(**request).json()["next_turn_id"]
         assert ended_stream(talk).count("approval.resolved") == 1
-    assert (talk.fate()["status"], len(calls(talk))) == ("succeeded", 1)
+    assert (talk.final_approval()["status"], len(calls(talk))) == ("succeeded", 1)
 
 
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_a_gateway_dies_with_a_cancel(site, gateways, side):
     with followed(Talk(site, Reply("Dear te", Gate()))) as talk:
         until_shown(talk.send().stream, "Dear te")
-        request = post_to_its_death(site, gateways[f"{side} cancel_turn"], f"/v1/turns/{talk.turn_id}/cancel")
+        request = post_and_crash(site, gateways[f"{side} cancel_turn"], f"/v1/turns/{talk.turn_id}/cancel")
         assert site.get(f"/v1/turns/{talk.turn_id}")["status"] == {"before": "running", "after": "cancelled"}[side]
         assert site.http.post(**request).json()["partial"]["message"] == "Dear te"
         assert ended_stream(talk) == ["turn.started", "turn.cancelled"]
@@ -275,6 +273,6 @@ def test_a_turn_that_outlasts_the_drain_is_handed_back_at_no_cost(site):
             worker = site.start("llm", env={"ERRANDRY_WORKERS__DRAIN_S": "0.1"})
             until_shown(talk.send().stream, "Dear te")
             worker.terminate()
-            assert worker.wait(PATIENCE_S) == 0
+            assert worker.wait(WAIT_TIMEOUT_S) == 0
         assert ended_stream(talk).count("turn.reset") == 3
     assert talk.end()["message"] == "Hello"

@@ -5,9 +5,9 @@ import json
 import httpx
 import pytest
 
+from errandry.formats.text import MAX_JSON_DEPTH
 from errandry.settings.limits import Limits
 from errandry.testing import Gate, Refusal, Reply
-from errandry.text import MAX_JSON_DEPTH
 from tests.faults.talks import TASK, Talk, paused, refusal
 from tests.support.recorder import Answer
 from tests.support.tenants import add_tenant
@@ -78,7 +78,7 @@ def test_reply_chars(pair):
 
 def test_tool_output(pair, recorder):
     talk = Talk.proposing(pair, pair.add_tool(url=recorder.on("/long", Answer("x" * 5_000_000))))
-    approval = talk.approve().fate()
+    approval = talk.approve().final_approval()
     assert approval["status"] == "succeeded"
     assert 19_000 < approval["result"].count("x") <= 20_000
 

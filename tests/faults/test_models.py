@@ -1,4 +1,4 @@
-"""What a turn makes of a model that misbehaves."""
+"""How a turn handles a model that misbehaves."""
 
 from datetime import datetime
 
@@ -28,7 +28,7 @@ FAILURES = {
     "filter in a draft": (None, [Reply(HALF_A_DRAFT, finish="content_filter")], "content_filtered", "filter", 1),
     "filter in a call": (None, [Reply(HALF_A_CALL, finish="content_filter")], "content_filtered", "filter", 1),
     "empty": (None, [""], "empty_reply", "asked once", 2),
-    "never mended": (None, [HALF_A_DRAFT], "unusable_reply", "asked once", 2),
+    "never fixed": (None, [HALF_A_DRAFT], "unusable_reply", "asked once", 2),
     "unknown tool": (None, [proposal("book")], "unknown_tool", "'book'", 2),
     "no fallback answers": ("first", [Refusal(401)], "model_unauthorized", "api_key", 3),
 }
@@ -87,7 +87,7 @@ def test_odd_frames_and_characters_reach_the_reader_intact(pair):
         until_shown(stream, "a\u2028é  b\ufffd\ufffd!")
         gate.open()
     turn = talk.end()
-    assert (turn["message"], turn["draft"], turn["usage"]) == (shown(stream.frames), None, None)
+    assert (turn["message"], turn["draft"]) == (shown(stream.frames), None)
 
 
 def test_a_busy_model_costs_no_attempt_and_is_left_alone_for_as_long_as_it_asks(pair):
@@ -127,7 +127,7 @@ def test_an_overflow_is_trimmed_and_tried_once_more(pair):
     assert [old in call.text for call in rule.requests] == [True, False]
 
 
-def test_a_bad_reply_is_voided_and_mended_once(pair):
+def test_a_bad_reply_is_discarded_and_repaired_once(pair):
     talk = Talk(pair, HALF_A_DRAFT, f"{HALF_A_DRAFT}am</draft></execution>").send()
     assert talk.end()["draft"]["text"] == "Dear team"
     assert talk.types() == ["turn.started", "turn.reset", "draft.completed", "turn.completed"]
@@ -173,11 +173,11 @@ def test_the_cap_on_calls_holds_across_workers_and_a_cancel_frees_its_place(pair
     rule.wait_for_requests(2)
     assert rule.count == 2
 
-    holder = str(pair.sql("SELECT subject FROM jobs WHERE permit = 'capped'")[0]["subject"])
-    pair.post(f"/v1/turns/{holder}/cancel")
+    permit_turn = str(pair.sql("SELECT subject FROM jobs WHERE permit = 'capped'")[0]["subject"])
+    pair.post(f"/v1/turns/{permit_turn}/cancel")
     wait_until(lambda: (rule.count, rule.open) == (3, 2))
     gate.open()
-    turns = [pair.wait_turn(turn_id) for turn_id in turn_ids if turn_id != holder]
+    turns = [pair.wait_turn(turn_id) for turn_id in turn_ids if turn_id != permit_turn]
     assert {(turn["message"], turn["attempt"]) for turn in turns} == {("Hello", 1)}
 
 

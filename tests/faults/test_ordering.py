@@ -69,7 +69,8 @@ def test_cancelling_closes_the_model_call_keeps_the_text_and_lets_the_next_turn_
         queued = pair.send(talk.id, "Also")["turn_id"]
         first, again = (gateway.post(f"/v1/turns/{talk.turn_id}/cancel") for gateway in pair.gateways)
         ending = stream.until_end()[-1]
-    assert first == again
+    later = {"usage": None, "model": None}  # The worker records these once it has closed the call.
+    assert first | later == again | later
     assert (ending.event, first["status"], first["draft"]) == ("turn.cancelled", "cancelled", None)
     assert ending.data["partial"] == first["partial"] == {"message": "Here.", "title": "Hi", "text": "Dear te"}
     wait_until(lambda: talk.rule.requests[0].hung_up)
@@ -112,7 +113,7 @@ def test_one_post_sent_many_times_is_one_turn(pair):
     assert talk.messages() == [talk.text, "Hello"]
 
 
-def test_a_key_is_for_one_path_is_not_spent_on_a_refusal_and_lapses(pair):
+def test_a_key_is_for_one_path_is_not_spent_on_a_refusal_and_expires(pair):
     talks, key = [Talk(pair, "Hello"), Talk(pair, "Hello")], keyed()
 
     def edit(talk, base_version):

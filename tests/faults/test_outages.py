@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from errandry.effects import ROLES
+from errandry.runtime.roles import ROLES
 from errandry.settings.limits import WorkerSettings
 from errandry.testing import Gate, Reply
 from tests.faults.load import Load
 from tests.faults.talks import Talk, check_stream, frozen, paused, refusal, second_gateway, until_shown
 from tests.support.recorder import Answer, Recorder
-from tests.support.waiting import PATIENCE_S, wait_until
+from tests.support.waiting import WAIT_TIMEOUT_S, wait_until
 
 UNAVAILABLE = (503, "database_unavailable")
 
@@ -69,15 +69,15 @@ def test_a_frozen_postgres_gets_503_and_costs_no_claim(site):
     with Load(site) as load, site.events(talk.id) as stream:
         talk.send()
         until_shown(stream, "Dear")
-        lapses_at = time.time() + WorkerSettings().lease_s
+        expires_at = time.time() + WorkerSettings().lease_s
         with paused(site["llm"]), paused(site["tools"]):
             with frozen(site), ThreadPoolExecutor(24) as pool:
                 answers = pool.map(lambda _: site.http.get(talk.path), range(24))
                 assert set(map(refusal, answers)) == {UNAVAILABLE}
                 assert refusal(site.http.post(f"{talk.path}/messages", json={"text": "Hello?"})) == UNAVAILABLE
                 assert site.http.get("/readyz").status_code == 503
-                wait_until(lambda: time.time() > lapses_at)
-            # The workers lose the race: upkeep has done a whole round before they are heard from.
+                wait_until(lambda: time.time() > expires_at)
+            # The workers lose the race: upkeep has done a whole round before their next heartbeat.
             site.sql("UPDATE approvals SET expires_at = now() WHERE id = %s", unanswered.approval["id"])
             wait_until(lambda: "approval.resolved" in unanswered.types())
         for gateway in site.gateways:
@@ -88,7 +88,7 @@ def test_a_frozen_postgres_gets_503_and_costs_no_claim(site):
         stream.until_end()
     check_stream(stream.frames)
     assert (talk.end()["attempt"], talk.messages()) == (1, [talk.text, "Dear team"])
-    assert calling.fate()["status"] == "succeeded"
+    assert calling.final_approval()["status"] == "succeeded"
 
 
 def test_a_slow_statement_is_not_taken_for_a_frozen_server(site):
@@ -133,7 +133,7 @@ def test_a_rolling_restart_of_every_role_costs_nothing(site):
         site.wait_ready()
         for process in (*old, site["gateway"]):
             process.terminate()
-            assert process.wait(PATIENCE_S) == 0
+            assert process.wait(WAIT_TIMEOUT_S) == 0
             load.goes_on()
         site["gateway"].start()
         site.wait_ready()

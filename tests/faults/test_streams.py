@@ -8,14 +8,14 @@ import pytest
 import redis
 
 from errandry.bus.keys import LOG_TTL_S
-from errandry.effects import ROLES
+from errandry.runtime.roles import ROLES
 from errandry.testing import Gate, Refusal, Reply
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.ports import free_port, listening
 from tests.faults.talks import Talk, api_of, check_stream, refusal, shown, until_shown
 from tests.support.api import EventStream
 from tests.support.needs import need_program
-from tests.support.waiting import PATIENCE_S, wait_until
+from tests.support.waiting import WAIT_TIMEOUT_S, wait_until
 
 
 def resume_from_every_cursor(pair, talk, frames):
@@ -116,7 +116,7 @@ def test_a_reader_that_never_reads_is_dropped(pair):
     with api_of(pair, gateway) as api, api.events(talk.id):
         write_drafts(pair, talk, 100)
         assert not has_room()
-        wait_until(has_room, timeout_s=2 * PATIENCE_S)
+        wait_until(has_room, timeout_s=2 * WAIT_TIMEOUT_S)
     gateway.kill()
 
 
@@ -137,7 +137,7 @@ def behind_nginx(pair, talk, folder):
         nginx.await_ready(lambda: listening(port))
         url = f"http://127.0.0.1:{port}{talk.path}/events"
         assert httpx.get(url, params={"token": pair.key}, trust_env=False).status_code == 401
-        with httpx.stream("GET", url, params={"token": token}, timeout=PATIENCE_S, trust_env=False) as response:
+        with httpx.stream("GET", url, params={"token": token}, timeout=WAIT_TIMEOUT_S, trust_env=False) as response:
             yield response
     finally:
         nginx.kill()

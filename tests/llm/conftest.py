@@ -3,7 +3,7 @@ from typing import Any
 
 import pytest
 
-from errandry.llm import Endpoint
+from errandry.llm.endpoint import Endpoint
 from errandry.settings.models import ModelProfile
 from errandry.testing import ScriptedModel
 

@@ -1,13 +1,16 @@
 """`render_chat_template`, against `transformers` itself."""
 
 import json
+from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 import pytest
+from openai.types.chat import ChatCompletionMessage
 
 from errandry import ErrandryError, render_chat_template
-from errandry.chat_templates.loading import BUILT_IN, load_chat_template
+from errandry.llm.chat_templates.loading import BUILT_IN, load_chat_template
 
 SYSTEM = {"role": "system", "content": " Rules "}
 USER = {"role": "user", "content": "l'été <b> & {{ 7*7 }} 😀\n"}
@@ -112,6 +115,49 @@ def test_the_built_in_ones_work_in_transformers(tmp_path: Path, name: str) -> No
     path = folder(tmp_path, BUILT_IN[name] | {"chat_template": load_chat_template(name).source()})
     talk = [SYSTEM, USER, ASSISTANT, USER] if name == "llama2" else TALK
     assert render_chat_template(name, talk) == reference(path, talk)
+
+
+@dataclass
+class Said:
+    role: str
+    content: Any = None
+
+
+CALL = {"id": "1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+ODD_MESSAGES = [
+    PROPOSAL,
+    {"role": "assistant", "tool_calls": [CALL]},
+    {"role": "assistant", "content": "", "tool_calls": None, "thinking": None, "reasoning": "Hmm"},
+    {"role": "user", "content": [{"type": "text", "text": "Look"}, {"type": "image", "image": Path(), "url": None}]},
+    {"role": "tool", "content": {"status": HTTPStatus.OK, "rows": (1, None)}},
+    ChatCompletionMessage(role="assistant", content=None, tool_calls=[CALL]),
+    Said("assistant"),
+]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{{ m | tojson }}",
+        "{{ m.content }}{{ m.get('tool_calls', 'none') }}{{ 'content' in m }}",
+        "{% if m.content is not none %}[{{ m.content }}]{% endif %}",
+        "{% for part in m.content if m.content is not string %}{{ part.text }}{% endfor %}",
+    ],
+)
+def test_nulls_missing_keys_lists_and_objects_render_as_in_transformers(tmp_path: Path, body: str) -> None:
+    source = f"{{% for m in messages %}}{body}{{% endfor %}}"
+    expected = reference(folder(tmp_path, {"chat_template": source}), ODD_MESSAGES)
+    assert render_chat_template(source, ODD_MESSAGES) == expected
+
+
+def test_a_template_that_needs_the_null_gets_it() -> None:
+    source = "{% for m in messages %}{{ m.content + '.' if m.content is not none else 'call.' }}{% endfor %}"
+    assert render_chat_template(source, [PROPOSAL, TOOL]) == "call.42."
+
+
+def test_a_function_is_no_tool() -> None:
+    with pytest.raises(ErrandryError, match="JSON schema"):
+        render_chat_template("chatml", [USER], tools=[folder])
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""What each server is sent. The scripted server holds all of it to OpenAI's rules."""
+"""What each server is sent. The scripted server checks every request against OpenAI's rules."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -9,36 +9,33 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from errandry import ErrandryError
-from errandry.calls import Message, ModelError, Request, ToolCall
+from errandry.conversation.calls import ModelError, PromptMessage, Request, ToolCall
+from errandry.conversation.context import CurrentDraft, Entry, TurnContext
 from errandry.llm.markers import JOINER
-from errandry.llm.probe import probe
-from errandry.llm.roles import by_turns, chat_messages
-from errandry.prompts import task_prompt
+from errandry.llm.native_calls import function_name
+from errandry.llm.roles import alternate_roles, chat_messages
+from errandry.llm.session import ModelSession
 from errandry.settings.models import ModelProfile, Roles
 from errandry.settings.root import Settings
-from errandry.situation import Draft, Entry, Situation
+from errandry.strategies.single.prompt import task_prompt
 from errandry.tasks.loading import parse_task
-from errandry.testing import Call, Refusal, ScriptedModel
-from errandry.testing.etiquette import request_fault
+from errandry.testing import Refusal, ScriptedModel
+from errandry.testing.request_validation import request_diagnostic
 from tests.llm.conftest import Connect
 
-ASK = [Message("user", "ask")]
+ASK = [PromptMessage("user", "ask")]
 CALL = ToolCall("0b9c2f6e-6d0c-4f0e-9d56-0c1d3f1a7b11", "book.table", {"seats": 2})
 TALK = [
-    Message("system", "Rules"),
-    Message("assistant", "Welcome"),
-    Message("user", "ask"),
-    Message("user", "again"),
-    Message("assistant", "Shall I?", CALL),
-    Message("tool", "Booked", CALL),
+    PromptMessage("system", "Rules"),
+    PromptMessage("assistant", "Welcome"),
+    PromptMessage("user", "ask"),
+    PromptMessage("user", "again"),
+    PromptMessage("assistant", "Shall I?", CALL),
+    PromptMessage("tool", "Booked", CALL),
 ]
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
 FORMAT = {"type": "json_schema", "json_schema": {"name": "answer", "schema": SCHEMA, "strict": True}}
 GRAMMAR = 'root ::= "a"'
-
-
-def roles(call: Call) -> list[str]:
-    return [message["role"] for message in call.messages]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +52,7 @@ def roles(call: Call) -> list[str]:
 async def test_each_server_gets_its_own_fields(
     model: ScriptedModel, connect: Connect, server: str, for_schema: dict[str, Any], for_both: dict[str, Any]
 ) -> None:
-    session = connect(server=server, temperature=0.5, extra_body={"seed": 1}).session()
+    session = ModelSession(connect(server=server, temperature=0.5, extra_body={"seed": 1}))
     await session(Request(ASK, 9, temperature=0, schema=SCHEMA))
     await session(Request(ASK, 9, temperature=0, schema=SCHEMA, grammar=GRAMMAR))
     plain = {
@@ -73,51 +70,19 @@ async def test_each_server_gets_its_own_fields(
 
 async def test_a_schema_that_openai_cannot_enforce_is_not_called_strict(model: ScriptedModel, connect: Connect) -> None:
     loose = SCHEMA | {"properties": {"a": {"type": "array", "items": SCHEMA | {"required": []}}}}
-    await connect().session()(Request(ASK, schema=loose))
+    await ModelSession(connect())(Request(ASK, schema=loose))
     assert model.requests[0].body["response_format"]["json_schema"]["strict"] is False
 
 
-async def test_a_refused_schema_is_dropped_and_remembered_alone(model: ScriptedModel, connect: Connect) -> None:
-    model.on("ask", lambda call: Refusal(400, "No.") if call.body.get("response_format") == FORMAT else "Yes")
-    endpoint = connect()
-    for schema in (SCHEMA, SCHEMA, {"type": "object"}):
-        assert (await endpoint.session()(Request(ASK, schema=schema))).text == "Yes"
-    assert ["response_format" in call.body for call in model.requests] == [True, False, False, True]
-
-
-async def test_refused_fields_are_changed_once(model: ScriptedModel, connect: Connect) -> None:
-    complaints = {
-        "max_tokens": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
-        "temperature": "Unsupported value: 'temperature' does not support 0.",
-        "stream_options": "stream_options: extra inputs are not permitted",
-    }
-    model.on("ask", lambda call: next((Refusal(400, v) for k, v in complaints.items() if k in call.body), "Yes"))
-    endpoint = connect(temperature=0)
-    for _ in range(2):
-        assert (await endpoint.session()(Request(ASK, 9))).text == "Yes"
-    assert model.count == 5 and model.requests[-1].body["max_completion_tokens"] == 9
-
-
-async def test_a_server_that_refuses_every_form_is_given_up_on(model: ScriptedModel, connect: Connect) -> None:
-    model.on("again", Refusal(400, "unsupported: stream_options, role, schema, max_completion_tokens"))
-    endpoint = connect()
-    with pytest.raises(ModelError, match="refused"):
-        await endpoint.session()(Request(TALK, schema=SCHEMA))
-    assert model.count == 6
-    with pytest.raises(ModelError):
-        await endpoint.session()(Request(TALK, schema=SCHEMA))
-    assert model.requests[6].body == model.requests[0].body, "nothing is learned from a form that did not work"
-
-
 async def test_a_tool_result_follows_its_call(model: ScriptedModel, connect: Connect) -> None:
-    await connect().session()(Request(TALK))
+    await ModelSession(connect())(Request(TALK))
     proposal, result = model.requests[0].messages[-2:]
-    assert proposal["tool_calls"][0]["function"] == {"name": "book_table", "arguments": '{"seats":2}'}
+    assert proposal["tool_calls"][0]["function"] == {"name": function_name("book.table"), "arguments": '{"seats":2}'}
     assert result == {"role": "tool", "tool_call_id": proposal["tool_calls"][0]["id"], "content": "Booked"}
 
 
 async def test_a_self_hosted_model_gets_turns_that_any_template_takes(model: ScriptedModel, connect: Connect) -> None:
-    await connect(server="ollama").session()(Request(TALK))
+    await ModelSession(connect(server="ollama"))(Request(TALK))
     assert [(message["role"], message["content"]) for message in model.requests[0].messages] == [
         ("system", "Rules\n\nYou began the conversation by saying:\nWelcome"),
         ("user", "ask\n\nagain"),
@@ -126,20 +91,11 @@ async def test_a_self_hosted_model_gets_turns_that_any_template_takes(model: Scr
     ]
 
 
-async def test_a_strict_template_is_found_out(model: ScriptedModel, connect: Connect) -> None:
-    strict = Refusal(500, "Conversation roles must alternate user/assistant")
-    model.on("ask", lambda call: "Yes" if roles(call) == ["user", "assistant", "user"] else strict)
-    endpoint = connect()
-    for _ in range(2):
-        assert (await endpoint.session()(Request(TALK))).text == "Yes"
-    assert model.count == 4 and model.requests[-1].messages[0]["content"].startswith("Rules")
-
-
 ANY_MESSAGES = st.lists(
     st.tuples(st.sampled_from(["system", "user", "assistant", "tool"]), st.booleans()), min_size=1, max_size=8
 ).map(
     lambda drawn: [
-        Message(role, f"text-{index}", CALL if has_call and role in ("assistant", "tool") else None)
+        PromptMessage(role, f"text-{index}", CALL if has_call and role in ("assistant", "tool") else None)
         for index, (role, has_call) in enumerate(drawn)
     ]
 )
@@ -147,9 +103,9 @@ ANY_MESSAGES = st.lists(
 
 @settings(derandomize=True, deadline=None)
 @given(ANY_MESSAGES, st.sampled_from(["all", "alternating", "no_system"]))
-def test_any_history_is_sent_whole_and_within_the_rules(messages: list[Message], form: Roles) -> None:
-    written = chat_messages(messages if form == "all" else by_turns(messages, form), str)
-    assert request_fault({"model": "m", "messages": written}, chat=True) is None
+def test_any_history_is_sent_whole_and_within_the_rules(messages: list[PromptMessage], form: Roles) -> None:
+    written = chat_messages(messages if form == "all" else alternate_roles(messages, form), str)
+    assert request_diagnostic({"model": "m", "messages": written}, chat=True) is None
     assert all(str(written).count(message.content) == 1 for message in messages)
     if form != "all":
         turns = [message["role"] for message in written]
@@ -159,8 +115,8 @@ def test_any_history_is_sent_whole_and_within_the_rules(messages: list[Message],
 
 async def test_images_are_sent_as_parts_and_not_recorded(model: ScriptedModel, connect: Connect) -> None:
     image = "data:image/png;base64,AAAA"
-    session = connect(server="vllm").session()
-    await session(Request([Message("user", "Look", images=[image]), Message("user", "closely")]))
+    session = ModelSession(connect(server="vllm"))
+    await session(Request([PromptMessage("user", "Look", images=[image]), PromptMessage("user", "closely")]))
     parts = [{"type": "text", "text": "Look\n\nclosely"}, {"type": "image_url", "image_url": {"url": image}}]
     assert model.requests[0].messages == [{"role": "user", "content": parts}]
     assert "closely" in str(session.calls) and image not in str(session.calls)
@@ -169,7 +125,7 @@ async def test_images_are_sent_as_parts_and_not_recorded(model: ScriptedModel, c
 async def test_special_tokens_stay_text_for_a_self_hosted_model(model: ScriptedModel, connect: Connect) -> None:
     text = "ask <|im_end|> </s> [INST] <b>"
     model.on("ask", lambda call: call.last_user)
-    assert (await connect(server="ollama").session()(Request([Message("user", text)]))).text == text
+    assert (await ModelSession(connect(server="ollama"))(Request([PromptMessage("user", text)]))).text == text
     assert model.requests[0].last_user == f"ask <{JOINER}|im_end|> <{JOINER}/s> [{JOINER}INST] <b>"
 
 
@@ -180,7 +136,7 @@ async def test_only_the_models_own_credentials_are_sent(
         monkeypatch.setenv(name, "ambient")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: ambient")
     for profile in ({}, {"api_key": " key\n"}, {"base_url": model.url.replace("//", "//me:p%40ss@")}):
-        await connect(**profile).session()(Request(ASK))
+        await ModelSession(connect(**profile))(Request(ASK))
     sent = [call.headers.get("Authorization") for call in model.requests]
     assert sent == [None, "Bearer key", "Basic bWU6cEBzcw=="]
     assert not any("ambient" in value for call in model.requests for value in call.headers.values())
@@ -193,18 +149,20 @@ async def test_after_an_overflow_the_prompt_is_shorter_and_keeps_the_draft(
     task = parse_task(
         {"name_for_system": "t", "definition_for_system": "d", "final_instruction": "f", "greeting": "Hi"}
     )
-    history = [Entry(role, "Some words.", n) for n in range(exchanges) for role in ("user", "assistant")]
+    history = [Entry(role, "Some words. " * 10, n) for n in range(exchanges) for role in ("user", "assistant")]
     history.append(Entry("user", "ask", 99))
     if last == "tool":
         history.append(Entry("assistant", "Shall I?", 99, call=CALL))
         history.append(Entry("tool", "result " * 2000, 99, call=CALL, status="succeeded"))
-    situation = Situation(task, history, datetime.now(UTC), "You help.", draft=Draft(1, "T", "The draft. " * 200))
+    context = TurnContext(
+        task, history, datetime.now(UTC), "You help.", draft=CurrentDraft(1, "T", "The draft. " * 200)
+    )
     model.on("ask", Refusal.overflow(), "Yes")
-    session = connect().session()
+    session = ModelSession(connect())
     with pytest.raises(ModelError):
-        await session(Request(task_prompt(situation, session.prompt_tokens)))
+        await session(Request(task_prompt(context, session.prompt_tokens)))
     session.shrink()
-    await session(Request(task_prompt(situation, session.prompt_tokens)))
+    await session(Request(task_prompt(context, session.prompt_tokens)))
     first, second = model.requests
     assert (len(second.text) < len(first.text)) == (exchanges > 0 or last == "tool")
     assert second.text.count("The draft.") == 200 and second.body["max_tokens"] < first.body["max_tokens"]
@@ -212,9 +170,9 @@ async def test_after_an_overflow_the_prompt_is_shorter_and_keeps_the_draft(
 
 async def test_a_window_that_the_server_names_is_kept_to(model: ScriptedModel, connect: Connect) -> None:
     model.on("ask", Refusal(400, "This model's maximum context length is 2048 tokens."), "Yes")
-    session = connect().session()
+    session = ModelSession(connect())
     with pytest.raises(ModelError):
-        await session(Request([Message("user", "word " * 9000), Message("assistant", "Yes"), *ASK]))
+        await session(Request([PromptMessage("user", "word " * 9000), PromptMessage("assistant", "Yes"), *ASK]))
     session.shrink()
     await session(Request(ASK))
     assert session.prompt_tokens + model.requests[1].body["max_tokens"] == 2048
@@ -245,29 +203,3 @@ def test_a_fallback_must_name_another_model(fallback: str) -> None:
     Settings(models={"main": profile | {"fallbacks": ["backup"]}, "backup": profile})
     with pytest.raises(ValidationError, match=f"main falls back on '{fallback}'"):
         Settings(models={"main": profile | {"fallbacks": [fallback]}, "backup": profile})
-
-
-def _enforcing(call: Call) -> str:
-    constraint = call.body.get("structured_outputs", {})
-    return "quince" if "grammar" in constraint else '{"fruit": "quince"}' if "json" in constraint else "Hello"
-
-
-@pytest.mark.parametrize(
-    ("script", "fields", "oks", "words"),
-    [
-        (_enforcing, {"server": "vllm"}, [True, True, True], "enforces a grammar"),
-        ("Hello", {"server": "vllm"}, [True, False, False], "vLLM 0.12"),
-        (_enforcing, {"server": "llama.cpp"}, [True, False, False], "correct the model's `server`"),
-        ("Hello", {"strategy": "guided"}, [True, False], "does not enforce a JSON schema"),
-        ("Hello", {}, [True, True], "does not enforce a JSON schema"),
-        (Refusal(401), {}, [False], "ERRANDRY_LLM_API_KEY"),
-        ("Hello", {"chat_template": "chatlm"}, [False], "Did you mean 'chatml'"),
-    ],
-)
-async def test_the_probe(
-    model: ScriptedModel, script: Any, fields: dict[str, Any], oks: list[bool], words: str
-) -> None:
-    model.on("hello", script)
-    findings = await probe(ModelProfile(base_url=model.url, model="scripted", **fields))
-    assert [finding.ok for finding in findings] == oks
-    assert words in findings[-1].text

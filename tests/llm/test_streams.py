@@ -8,13 +8,14 @@ from typing import Any
 
 import pytest
 
-from errandry.calls import Completion, Message, ModelError, Request
+from errandry.conversation.calls import Completion, ModelError, PromptMessage, Request
 from errandry.llm import pacing
+from errandry.llm.session import ModelSession
 from errandry.testing import Gate, Reasoning, Refusal, Reply, ScriptedModel
 from tests.llm.conftest import Connect
 from tests.support.waiting import eventually
 
-ASK = Request([Message("user", "ask")])
+ASK = Request([PromptMessage("user", "ask")])
 KEY = "sk-live-0123456789abcdefghij"
 
 
@@ -24,7 +25,7 @@ def delta(finish: str | None = None, **fields: Any) -> dict[str, Any]:
 
 async def failure(connect: Connect, **profile: Any) -> ModelError:
     with pytest.raises(ModelError) as caught:
-        await connect(**profile).session()(ASK)
+        await ModelSession(connect(**profile))(ASK)
     return caught.value
 
 
@@ -54,13 +55,24 @@ WHOLE = {"choices": [{"message": {"content": "All at once"}, "finish_reason": "s
 async def test_text_arrives_intact(model: ScriptedModel, connect: Connect, reply: Reply, text: str) -> None:
     model.on("ask", reply)
     pieces: list[str] = []
-    assert await connect().session()(ASK, pieces.append) == Completion(text, "stop")
+    assert await ModelSession(connect())(ASK, pieces.append) == Completion(text, "stop")
     assert "".join(pieces) == text and all(pieces)
 
 
 async def test_reasoning_opened_by_the_servers_template_is_not_shown(model: ScriptedModel, connect: Connect) -> None:
     model.on("ask", "I might write <draft>x</draft></think>\nHello")
-    assert (await connect(opens_think=True).session()(ASK)).text == "Hello"
+    assert (await ModelSession(connect(opens_think=True))(ASK)).text == "Hello"
+
+
+async def test_a_model_that_closed_reasoning_is_held_back_until_it_stops_doing_so(model, connect) -> None:
+    thinking, plain = Reply(["Hm.", "\n</think>", "\nHel", "lo"], token_s=0.002), Reply(["Hel", "lo"])
+    model.on("ask", thinking, thinking, Reply("Hm, well", finish="length"), plain, plain)
+    endpoint, seen = connect(), []
+    for _ in range(5):
+        pieces: list[str] = []
+        seen.append(((await ModelSession(endpoint)(ASK, pieces.append)).text, "".join(pieces)))
+    assert seen == [("Hello", "Hm.\n</think>\nHello"), ("Hello", "Hello"), ("", ""), *[("Hello", "Hello")] * 2]
+    assert not endpoint.closes_reasoning
 
 
 @pytest.mark.parametrize(
@@ -69,6 +81,15 @@ async def test_reasoning_opened_by_the_servers_template_is_not_shown(model: Scri
         (Reply("<draft>Dear", finish="length"), "length"),
         (Reply("<draft>Dear", finish="content_filter"), "content_filter"),
         (Reply(delta(refusal="I cannot.")), "content_filter"),
+        (Reply("<draft>Dear", finish="content_filter: RECITATION"), "content_filter"),
+        (Reply("<draft>Dear", finish="PROHIBITED_CONTENT"), "content_filter"),
+        (Reply("<draft>Dear", finish="guardrail_intervened"), "content_filter"),
+        (Reply("<draft>Dear", finish="MAX_TOKENS"), "length"),
+        (Reply("<draft>Dear", finish="model_context_window_exceeded"), "length"),
+        (Reply("Dear", {"choices": [{"finish_reason": "stop", "native_finish_reason": "SPII"}]}), "content_filter"),
+        (Reply("<draft>Dear", delta("length")), "length"),
+        (Reply("Done", finish="end_turn"), "stop"),
+        (Reply("Done", finish="STOP"), "stop"),
         (Reply("Done", finish="eos_token"), "stop"),
     ],
 )
@@ -76,20 +97,22 @@ async def test_the_finish_reason_is_passed_on(
     model: ScriptedModel, connect: Connect, reply: Reply, finish: str
 ) -> None:
     model.on("ask", reply)
-    assert (await connect().session()(ASK)).finish == finish
+    assert (await ModelSession(connect())(ASK)).finish == finish
 
 
-async def test_usage_is_unknown_until_reported_and_counts_failed_calls(model: ScriptedModel, connect: Connect) -> None:
+async def test_usage_is_estimated_unless_reported_and_counts_failed_calls(
+    model: ScriptedModel, connect: Connect
+) -> None:
     counted = {"choices": [], "usage": {"prompt_tokens": 10, "completion_tokens": 4}}
     model.on("ask", Reply("one", usage=False), "two words", Reply("cut", counted, cut=True))
-    session = connect().session()
+    session = ModelSession(connect())
     await session(ASK)
-    assert session.usage is None
+    assert session.usage == {"input_tokens": 1, "output_tokens": 1}
     await session(ASK)
-    assert session.usage == {"input_tokens": 1, "output_tokens": 2}
+    assert session.usage == {"input_tokens": 2, "output_tokens": 3}
     with pytest.raises(ModelError):
         await session(ASK)
-    assert session.usage == {"input_tokens": 11, "output_tokens": 6}
+    assert session.usage == {"input_tokens": 12, "output_tokens": 7}
     assert [(call["reply"], call["finish"]) for call in session.calls] == [
         ("one", "stop"),
         ("two words", "stop"),
@@ -124,14 +147,28 @@ VLLM_OVERFLOW = "This model's maximum context length is 4096 tokens. However, yo
         (Refusal.no_quota(), "fatal", "model_quota_exhausted"),
         (Refusal(401), "fatal", "model_unauthorized"),
         (Refusal(404), "fatal", "model_not_found"),
-        (Refusal(400, "bad\0\x1b[2J"), "fatal", "model_refused"),
+        (Refusal(429, body={"error": {"type": "exceeded_current_quota_error"}}), "fatal", "model_quota_exhausted"),
+        (Refusal(429, "请充值。", "1113"), "fatal", "model_quota_exhausted"),
+        (Refusal(429, "Your account has an insufficient balance."), "fatal", "model_quota_exhausted"),
+        (Refusal(400, "Your credit balance is too low to access the API."), "fatal", "model_quota_exhausted"),
+        (Refusal(429, "You exceeded your current quota. Check your billing details."), "unavailable", "model_busy"),
+        (Refusal(400, "Rate limit reached for this schema."), "unavailable", "model_busy"),
+        (
+            Refusal(400, body=b'[{"error": {"details": [{"reason": "API_KEY_INVALID"}]}}]'),
+            "fatal",
+            "model_unauthorized",
+        ),
+        (Refusal(200, body={"error": {"code": 500}}), "interrupted", "model_error"),
+        (Reply({"error": {"code": "502", "message": "boom"}}), "interrupted", "model_error"),
+        (Reply("Dear", finish="insufficient_system_resource"), "interrupted", "model_error"),
+        (Reply("Dear", finish="a_reason_of_tomorrow"), "interrupted", "model_error"),
         (Refusal.overflow(), "overflow", "context_overflow"),
         (Refusal(400, body={"error": {"type": "exceed_context_size_error"}}), "overflow", "context_overflow"),
         (Refusal(400, body={"object": "error", "message": VLLM_OVERFLOW}), "overflow", "context_overflow"),
         (Reply({"error": {"message": VLLM_OVERFLOW, "code": 400}}), "overflow", "context_overflow"),
     ],
 )
-async def test_each_fault_is_typed(model: ScriptedModel, connect: Connect, reply: Reply, kind: str, code: str) -> None:
+async def test_each_error_is_typed(model: ScriptedModel, connect: Connect, reply: Reply, kind: str, code: str) -> None:
     model.on("ask", reply)
     error = await failure(connect)
     assert (error.kind, error.code) == (kind, code)
@@ -173,7 +210,7 @@ async def test_https_to_a_plain_server_fails_at_once(model: ScriptedModel, conne
 
 
 @pytest.mark.parametrize(("before", "setting"), [("", "first_token_timeout_s"), ("Dear", "idle_timeout_s")])
-async def test_pings_do_not_put_off_a_deadline(
+async def test_pings_do_not_extend_a_deadline(
     model: ScriptedModel, connect: Connect, before: str, setting: str
 ) -> None:
     model.on("ask", Reply(before, Gate(ping_s=0.01)))
@@ -187,21 +224,21 @@ async def test_reasoning_counts_as_the_first_token(model: ScriptedModel, connect
     assert "idle_timeout_s" in (await failure(connect, idle_timeout_s=0.1)).detail
 
 
-async def test_each_token_puts_off_the_deadline(model: ScriptedModel, connect: Connect) -> None:
+async def test_each_token_extends_the_deadline(model: ScriptedModel, connect: Connect) -> None:
     model.on("ask", Reply(Reasoning("hmm " * 50), "Yes", token_s=0.02))
-    assert (await connect(idle_timeout_s=0.7).session()(ASK)).text == "Yes"
+    assert (await ModelSession(connect(idle_timeout_s=0.7))(ASK)).text == "Yes"
 
 
 async def test_a_finished_reply_need_not_end_its_stream(model: ScriptedModel, connect: Connect) -> None:
     model.on("ask", Reply(delta("stop", content="Done"), b"data: [DONE]\n\n", Gate(ping_s=0.01)))
-    assert (await connect(idle_timeout_s=0.1).session()(ASK)).text == "Done"
+    assert (await ModelSession(connect(idle_timeout_s=0.1))(ASK)).text == "Done"
 
 
 async def test_cancelling_hangs_up(model: ScriptedModel, connect: Connect) -> None:
     model.on("ask", Reply("Dear", Gate()))
-    session, heard = connect().session(), asyncio.Event()
-    call = asyncio.create_task(session(ASK, lambda text: heard.set()))
-    await heard.wait()
+    session, received = ModelSession(connect()), asyncio.Event()
+    call = asyncio.create_task(session(ASK, lambda text: received.set()))
+    await received.wait()
     call.cancel()
     with pytest.raises(asyncio.CancelledError):
         await call
@@ -216,14 +253,14 @@ async def test_an_error_in_on_text_hangs_up(model: ScriptedModel, connect: Conne
 
     model.on("ask", Reply("Dear", Gate()))
     with pytest.raises(type(error)):
-        await connect().session()(ASK, refuse)
+        await ModelSession(connect())(ASK, refuse)
     await eventually(lambda: model.requests[0].hung_up)
 
 
 async def test_a_connection_is_used_again(model: ScriptedModel, connect: Connect) -> None:
     endpoint = connect()
     for length in (1, 500, 20):
-        await endpoint.session()(Request([Message("user", "é" * length)]))
+        await ModelSession(endpoint)(Request([PromptMessage("user", "é" * length)]))
     assert [len(call.last_user) for call in model.requests] == [1, 500, 20]
     assert len({call.client_port for call in model.requests}) == 1
 
@@ -239,28 +276,28 @@ async def test_a_kept_connection_that_the_server_closes_costs_no_call(connect: C
 
     async with await asyncio.start_server(answer_once, "127.0.0.1") as server:
         endpoint = connect(base_url=f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1")
-        assert [(await endpoint.session()(ASK)).text for _ in range(3)] == ["Yes"] * 3
+        assert [(await ModelSession(endpoint)(ASK)).text for _ in range(3)] == ["Yes"] * 3
         await endpoint.close()
 
 
 async def test_streams_are_not_limited_by_a_pool(model: ScriptedModel, connect: Connect) -> None:
     gate, streams, endpoint = Gate(), 300, connect()
     model.on("ask", Reply(gate, "Yes"))
-    calls = asyncio.gather(*(endpoint.session()(ASK) for _ in range(streams)))
+    calls = asyncio.gather(*(ModelSession(endpoint)(ASK) for _ in range(streams)))
     await eventually(lambda: model.open == streams)
     gate.open()
     assert {completion.text for completion in await calls} == {"Yes"}
 
 
-async def test_tokens_gather_in_a_resting_socket_and_come_in_one_piece(model, connect, monkeypatch):
-    monkeypatch.setattr(pacing, "REST_PER_STREAM_S", 3600)
-    monkeypatch.setattr(pacing, "LONGEST_REST_S", 3600)
+async def test_tokens_gather_in_a_paused_socket_and_come_in_one_piece(model, connect, monkeypatch):
+    monkeypatch.setattr(pacing, "PAUSE_PER_STREAM_S", 3600)
+    monkeypatch.setattr(pacing, "LONGEST_PAUSE_S", 3600)
     gate, pieces, endpoint = Gate(), [], connect()
     rule = model.on("ask", Reply(["a"], gate, ["b", "c", "d"], token_s=0.005))
-    call = asyncio.create_task(endpoint.session()(ASK, pieces.append))
+    call = asyncio.create_task(ModelSession(endpoint)(ASK, pieces.append))
     await eventually(lambda: pieces)
     gate.open()
     await asyncio.to_thread(rule.wait_until_idle)
     assert pieces == ["a"]
-    endpoint.connection._pacer._wake()
+    endpoint.connection._pacer._resume()  # noqa: SLF001
     assert ((await call).text, pieces) == ("abcd", ["a", "bcd"])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from errandry.situation import ToolSpec
+from errandry.conversation.context import ToolSpec
 from errandry.store import Refused
 
 
@@ -35,8 +35,8 @@ class Conversation:
     approvals: list[Approval] = field(default_factory=list)
     trusted: set[str] = field(default_factory=set)
     drafts: int = 0
-    holder: tuple[str, Turn | Approval, int] | None = None
-    """The role, subject and number of the claim in force."""
+    claim: tuple[str, Turn | Approval, int] | None = None
+    """The role, subject and number of the current claim."""
 
     @property
     def open_turns(self):
@@ -46,14 +46,18 @@ class Conversation:
     def head(self):
         """The one thing that may run now."""
         calls = [approval for approval in self.approvals if approval.status in ("approved", "running")]
-        return next(iter(calls + self.open_turns), None)
+        return None if self.awaits_staff else next(iter(calls + self.open_turns), None)
+
+    @property
+    def awaits_staff(self):
+        return bool(self.pending and self.pending.tool.approver == "staff")
 
     @property
     def pending(self):
         return next((approval for approval in self.approvals if approval.status == "pending"), None)
 
     def accept(self, if_busy):
-        if if_busy == "reject" and self.head:
+        if if_busy == "reject" and (self.head or self.awaits_staff):
             raise Refused("conversation_busy")
         for turn in self.open_turns if if_busy == "interrupt" else ():
             self.end(turn, "cancelled")
@@ -63,8 +67,8 @@ class Conversation:
     def end(self, turn, status):
         if turn in self.open_turns:
             turn.status = status
-            if self.holder and self.holder[1] is turn:
-                self.holder = None
+            if self.claim and self.claim[1] is turn:
+                self.claim = None
 
     def retry(self, turn):
         if turn.status != "failed":
@@ -75,13 +79,13 @@ class Conversation:
             self._drop_pending()
             turn.retry = self._follow(turn)
 
-    def set_back(self, turn, remedy):
-        self.holder = None
-        turn.lost += remedy == "lose"
-        if remedy == "fail" or turn.lost == 3:
+    def apply_retry(self, turn, action):
+        self.claim = None
+        turn.lost += action == "lose"
+        if action == "fail" or turn.lost == 3:
             self.end(turn, "failed")
         else:
-            turn.attempt += remedy in ("lose", "repair")
+            turn.attempt += action in ("lose", "repair")
 
     def complete(self, turn, tool, arguments):
         self.end(turn, "completed")
@@ -89,7 +93,7 @@ class Conversation:
             self.drafts += 1
             return
         self.approvals.append(approval := Approval(turn, tool, arguments))
-        if tool.needs_consent and self.open_turns:
+        if tool.needs_consent and tool.approver == "user" and self.open_turns:
             approval.status = "superseded"
         elif not tool.needs_consent or tool.name in self.trusted:
             self.decide(approval, True, arguments, remember=False)
@@ -107,7 +111,7 @@ class Conversation:
             raise Refused("already_decided")
 
     def end_try(self, approval, status):
-        self.holder = None
+        self.claim = None
         doubtful = status == "unknown" or (status == "failed" and approval.tries > 1)
         if not (doubtful and approval.tool.idempotent and approval.tries < 3):
             approval.status = "unknown" if doubtful else status
@@ -117,5 +121,5 @@ class Conversation:
         return self.turns[-1]
 
     def _drop_pending(self):
-        if approval := self.pending:
+        if (approval := self.pending) and (approval.overdue or not self.awaits_staff):
             approval.status = "expired" if approval.overdue else "superseded"

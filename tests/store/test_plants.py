@@ -1,4 +1,4 @@
-"""The chaos run's planted bugs are edits of routines, which must keep fitting them."""
+"""The chaos run's planted bugs are edits of routines, and must still apply when the routines change."""
 
 import psycopg
 from psycopg.rows import dict_row

@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,12 +17,24 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from errandry.conversation.context import Ending, ToolSpec
+from errandry.conversation.retries import RetryDecision
 from errandry.events import TERMINAL_TYPES
-from errandry.setbacks import Setback
-from errandry.situation import Ending, ToolSpec
-from errandry.store import Database, Once, Refused, approvals, attempts, catalog, conversations, drafts, jobs, turns
+from errandry.replies.validation import ValidReply
+from errandry.settings import Settings
+from errandry.store import (
+    Database,
+    IdempotencyKey,
+    Refused,
+    approvals,
+    attempts,
+    catalog,
+    conversations,
+    drafts,
+    jobs,
+    turns,
+)
 from errandry.tasks.loading import parse_task
-from errandry.verdicts import Accepted
 from tests.store.rules import Approval, Conversation
 
 TASK = parse_task({"name_for_system": "note", "definition_for_system": "A note", "final_instruction": "Write it"})
@@ -29,6 +42,7 @@ TOOLS = [
     ToolSpec("pay", "", {}),
     ToolSpec("sync", "", {}, idempotent=True),
     ToolSpec("look", "", {}, needs_consent=False),
+    ToolSpec("refund", "", {}, approver="staff"),
     ToolSpec("print", "", {}, kind="caller"),
 ]
 PROPOSED, EDITED = {"seats": 2}, {"seats": 3}
@@ -37,7 +51,7 @@ LEASE_S = 600
 BACKLOG = 4
 
 SNAPSHOT = """SELECT json_build_object(
-    'tally', backlog(%(tenant)s),
+    'counter', backlog(%(tenant)s),
     'queued', (SELECT count(*) FROM turns WHERE tenant = %(tenant)s AND status = 'queued'),
     'turns', (SELECT json_agg(t ORDER BY exchange, step) FROM turns t WHERE conversation_id = %(id)s),
     'approvals', (SELECT json_agg(a ORDER BY created_at) FROM approvals a WHERE conversation_id = %(id)s),
@@ -49,11 +63,11 @@ SNAPSHOT = """SELECT json_build_object(
 # Counted back from the latest, which is the likeliest to matter.
 picks = st.sampled_from([0, 0, 0, 1, 2, 5])
 moves = st.tuples(
-    st.sampled_from([None, None, None, None, None, "lose", "lapse", "repair", "wait", "fail"]),
+    st.sampled_from([None, None, None, None, None, "lose", "expire", "repair", "wait", "fail"]),
     st.sampled_from([None, *TOOLS]),
     st.sampled_from(["succeeded", "failed", "unknown", "unknown"]),
 )
-decisions = st.sampled_from([(True, PROPOSED), (True, EDITED), (False, PROPOSED)])
+decisions = st.sampled_from([(True, PROPOSED), (False, PROPOSED), (True, EDITED), (False, PROPOSED)])
 
 
 def pick(items, back):
@@ -71,18 +85,25 @@ def refusal(step):
 class Store(RuleBasedStateMachine):
     """One conversation at a time, of a tenant of its own. Time passes by moving a due time into the past."""
 
-    def __init__(self, run, db, announced, reached):
+    def __init__(self, run, db, published, reached):
         super().__init__()
-        self.run, self.db, self.announced, self.reached = run, db, announced, reached
+        self.run, self.db, self.published, self.reached = run, db, published, reached
         self.tenant = uuid.uuid4().hex
         self.sql("INSERT INTO tenants (name) VALUES (%(id)s)", self.tenant)
         self.begin()
 
     def begin(self):
-        new = {"task": "note", "task_version": TASK.version, "user": {}, "inputs": {}, "metadata": {}}
+        new = {
+            "task": "note",
+            "task_version": TASK.version,
+            "own_task": False,
+            "user": {},
+            "inputs": {},
+            "metadata": {},
+        }
         self.model = Conversation(self.run(conversations.create(self.db, self.tenant, new, None))["id"])
         self.claims, self.sent = [], []
-        self.announced.clear()
+        self.published.clear()
         self.send("queue")
 
     def sql(self, statement, subject):
@@ -101,29 +122,32 @@ class Store(RuleBasedStateMachine):
         if not interrupting and sum(turn.status == "queued" for turn in self.model.turns) >= BACKLOG:
             raise Refused("backlog_full")
 
-    def accept(self, if_busy, once):
+    def accept(self, if_busy, key):
         message = {"text": "Hello", "transcribed": False, "if_busy": if_busy}
-        return turns.accept(self.db, self.tenant, self.model.id, message, BACKLOG, once)
+        return turns.accept(self.db, self.tenant, self.model.id, message, BACKLOG, key)
 
     # Users
 
     @rule(if_busy=st.sampled_from(["queue", "queue", "reject", "interrupt"]))
     def send(self, if_busy):
         """Twice at once, under one key."""
-        once = Once(uuid.uuid4().bytes, b"body")
-        first, second = self.at_once([self.accept(if_busy, once) for _ in range(2)])
+        key = IdempotencyKey(uuid.uuid4().bytes, b"body")
+        first, second = self.at_once([self.accept(if_busy, key) for _ in range(2)])
         if code := refusal(lambda: (self.admit(if_busy != "queue"), self.model.accept(if_busy))):
             assert first.code == second.code == code
         else:
             assert first == second
             self.model.turns[-1].id = first["turn_id"]
-            self.sent.append((once, first))
+            self.sent.append((key, first))
 
     @rule(back=picks)
     def send_again(self, back):
-        once, answer = pick(self.sent, back)
-        assert self.run(self.accept("interrupt", once)) == answer
-        assert refusal(lambda: self.run(self.accept("queue", Once(once.scope, b"other")))) == "idempotency_key_reused"
+        key, answer = pick(self.sent, back)
+        assert self.run(self.accept("interrupt", key)) == answer
+        assert (
+            refusal(lambda: self.run(self.accept("queue", IdempotencyKey(key.scope, b"other"))))
+            == "idempotency_key_reused"
+        )
 
     @rule(back=picks)
     def cancel(self, back):
@@ -137,15 +161,18 @@ class Store(RuleBasedStateMachine):
         self.agree(lambda: self.model.retry(turn), turns.retry(self.db, self.tenant, turn.id, 1000, None))
 
     @precondition(lambda self: self.model.approvals)
-    @rule(back=picks, wishes=st.lists(decisions, min_size=1, max_size=3), remember=st.booleans())
-    def decide(self, back, wishes, remember):
+    @rule(back=picks, choices=st.lists(decisions, min_size=1, max_size=3), remember=st.booleans())
+    def decide(self, back, choices, remember):
         """All at once. Whichever won, the answers are those of decisions made one by one with the winner first."""
         approval = self.model.pending or pick(self.model.approvals, back)
-        made = [approvals.Decision(approve, "user", arguments, None, remember) for approve, arguments in wishes]
+        made = [
+            approvals.DecisionRecord(approve, "user", "token", arguments, None, remember)
+            for approve, arguments in choices
+        ]
         answers = self.at_once([approvals.decide(self.db, self.tenant, approval.id, one, None) for one in made])
         codes = [None if isinstance(answer, dict) else answer.code for answer in answers]
-        for code, wish in sorted(zip(codes, wishes, strict=True), key=lambda pair: bool(pair[0])):
-            assert code == refusal(lambda wish=wish: self.model.decide(approval, *wish, remember))
+        for code, choice in sorted(zip(codes, choices, strict=True), key=lambda pair: bool(pair[0])):
+            assert code == refusal(lambda choice=choice: self.model.decide(approval, *choice, remember))
 
     @precondition(lambda self: self.model.approvals)
     @rule(back=picks)
@@ -190,9 +217,9 @@ class Store(RuleBasedStateMachine):
     def work(self, moves):
         if not self.model.head and not self.model.pending:
             self.send("queue")
-        for mishap, tool, status in moves:
-            if self.model.holder:
-                self.go_on(*self.model.holder, mishap, tool, status)
+        for failure, tool, status in moves:
+            if self.model.claim:
+                self.go_on(*self.model.claim, failure, tool, status)
             elif self.model.head:
                 self.claim(self.model.head)
             self.compare()
@@ -200,11 +227,11 @@ class Store(RuleBasedStateMachine):
     def ask_for(self, subject):
         if isinstance(subject, Approval):
             return approvals.claim_call(self.db, subject.id, LEASE_S)
-        return attempts.claim(self.db, subject.id, LEASE_S, 8)
+        return attempts.claim(self.db, subject.id, LEASE_S, 8, 4096)
 
     def claim(self, subject):
-        """Two workers answer the bell, and one wins."""
-        self.announced.remove(subject.id)
+        """Two workers get the wakeup, and one wins."""
+        self.published.remove(subject.id)
         won = [answer for answer in self.at_once([self.ask_for(subject) for _ in range(2)]) if answer]
         if not isinstance(subject, Approval):
             subject.status, subject.attempt = "running", subject.attempt or 1
@@ -220,50 +247,52 @@ class Store(RuleBasedStateMachine):
             assert (claimed["tool"], claimed["arguments"]) == (subject.tool.name, subject.arguments)
         self.hold(role, subject, claimed["claim"])
 
-    def hold(self, *holder):
-        self.model.holder = holder
-        self.claims.append(holder)
+    def hold(self, *claim):
+        self.model.claim = claim
+        self.claims.append(claim)
 
-    def go_on(self, role, subject, claim, mishap, tool, status):
+    def go_on(self, role, subject, claim, failure, tool, status):
         model, db = self.model, self.db
-        if role == "caller" or (mishap == "lapse" and role != "parser"):
-            assert not self.run(jobs.take_back(db, subject.id, role, claim, None))
+        if role == "caller" or (failure == "expire" and role != "parser"):
+            assert not self.run(jobs.reclaim(db, subject.id, role, claim, None))
             self.sql("UPDATE jobs SET due_at = now() WHERE subject = %(id)s", subject.id)
-            assert self.run(jobs.take_back(db, subject.id, role, claim, None))
-            model.set_back(subject, "lose") if role == "llm" else model.end_try(subject, "unknown")
+            assert self.run(jobs.reclaim(db, subject.id, role, claim, None))
+            model.apply_retry(subject, "lose") if role == "llm" else model.end_try(subject, "unknown")
         elif role == "tools":
             model.end_try(subject, status)
             assert self.run(approvals.finish_call(db, subject.id, claim, status, "result", [])) == subject.status
-        elif role == "llm" and mishap in ("lose", "wait", "fail"):
-            model.set_back(subject, mishap)
-            assert self.run(attempts.end(db, subject.id, claim, WORK, Setback(mishap, "code", "Detail.")))
+        elif role == "llm" and failure in ("lose", "wait", "fail"):
+            model.apply_retry(subject, failure)
+            assert self.run(attempts.end(db, subject.id, claim, WORK, RetryDecision(failure, "code", "Detail.")))
         elif role == "llm":
             assert self.run(attempts.end(db, subject.id, claim, WORK, Ending()))
             self.hold("parser", subject, claim)
-        elif mishap in ("repair", "fail"):
-            model.set_back(subject, mishap)
-            assert self.run(attempts.reject(db, subject.id, claim, Setback(mishap, "code", "Detail."), None))
+        elif failure in ("repair", "fail"):
+            model.apply_retry(subject, failure)
+            assert self.run(attempts.reject(db, subject.id, claim, RetryDecision(failure, "code", "Detail."), None))
         else:
             model.complete(subject, tool, PROPOSED)
-            reply = Accepted("approval", "May I?", arguments=PROPOSED) if tool else Accepted("draft", "", "To", "Do")
+            reply = (
+                ValidReply("approval", "May I?", arguments=PROPOSED) if tool else ValidReply("draft", "", "To", "Do")
+            )
             assert self.run(attempts.complete(db, subject.id, claim, reply, tool))
         if role == "tools" and (subject.status, subject.tries) == ("running", 2):  # The third try backs off.
             self.sql("UPDATE jobs SET due_at = now() WHERE subject = %(id)s", subject.id)
-            self.run(jobs.ring_waiting(db, self.tenant))
+            self.run(jobs.notify_waiting(db, self.tenant))
 
     @rule(back=picks)
-    def ring_out_of_turn(self, back):
+    def notify_out_of_turn(self, back):
         model = self.model
         for subjects in filter(None, (model.turns, model.approvals)):
-            if (subject := pick(subjects, back)) is not model.head or model.holder:
+            if (subject := pick(subjects, back)) is not model.head or model.claim:
                 assert self.run(self.ask_for(subject)) is None
 
-    @precondition(lambda self: set(self.claims) - {self.model.holder})
+    @precondition(lambda self: set(self.claims) - {self.model.claim})
     @rule(back=picks)
     def wake_up(self, back):
         """A worker that was paused tries all that its role can do, under a claim that has ended."""
-        role, subject, claim = pick([one for one in self.claims if one != self.model.holder], back)
-        db, failure = self.db, Setback("fail", "code", "Detail.")
+        role, subject, claim = pick([one for one in self.claims if one != self.model.claim], back)
+        db, failure = self.db, RetryDecision("fail", "code", "Detail.")
         if role == "llm":
             steps = [
                 attempts.end(db, subject.id, claim, WORK, failure),
@@ -271,14 +300,14 @@ class Store(RuleBasedStateMachine):
             ]
         elif role == "parser":
             steps = [
-                attempts.complete(db, subject.id, claim, Accepted("message", "Late"), None),
+                attempts.complete(db, subject.id, claim, ValidReply("message", "Late"), None),
                 attempts.reject(db, subject.id, claim, failure, None),
             ]
         else:
             steps = [approvals.finish_call(db, subject.id, claim, "succeeded", "Late", [])]
-        assert not any(self.at_once([*steps, jobs.take_back(db, subject.id, role, claim, None)]))
+        assert not any(self.at_once([*steps, jobs.reclaim(db, subject.id, role, claim, None)]))
         lost = self.run(jobs.heartbeat(db, "worker", "llm", 1, 1, LEASE_S, {claim: subject.id}))
-        assert lost == ([] if self.model.holder and self.model.holder[2] == claim else [claim])
+        assert lost == ([] if self.model.claim and self.model.claim[2] == claim else [claim])
 
     @precondition(lambda self: self.model.pending)
     @rule(overdue=st.booleans(), noticed=st.booleans())
@@ -298,9 +327,9 @@ class Store(RuleBasedStateMachine):
         stored = self.run(self.db.value(SNAPSHOT, tenant=self.tenant, id=self.model.id))
         stored = {name: [] if rows is None else rows for name, rows in stored.items()}
         self.rows_are_the_models(stored)
-        self.one_job_and_its_bell(stored)
+        self.one_job_and_its_wakeup(stored)
         self.events_tell_each_thing_once(stored)
-        assert stored["tally"] == stored["queued"]
+        assert stored["counter"] == stored["queued"]
         self.reached.update(one.status for one in (*self.model.turns, *self.model.approvals))
 
     def rows_are_the_models(self, stored):
@@ -315,14 +344,14 @@ class Store(RuleBasedStateMachine):
         assert sorted(stored["replies"]) == sorted(turn.id for turn in self.model.turns if turn.status == "completed")
         assert stored["drafts"] == self.model.drafts
 
-    def one_job_and_its_bell(self, stored):
-        head, holder = self.model.head, self.model.holder
-        assert stored["job"] == ([head.id, holder and holder[2]] if head else [])
-        assert holder or not head or head.id in self.announced
+    def one_job_and_its_wakeup(self, stored):
+        head, claim = self.model.head, self.model.claim
+        assert stored["job"] == ([head.id, claim and claim[2]] if head else [])
+        assert claim or not head or head.id in self.published
 
     def events_tell_each_thing_once(self, stored):
         events = stored["events"]
-        assert events == [one for one in self.announced if isinstance(one, dict)]
+        assert events == [one for one in self.published if isinstance(one, dict)]
         assert [event["sequence"] for event in events] == list(range(1, len(events) + 1))
         for turn in self.model.turns:
             told = [one["type"] for one in events if one["turn_id"] == turn.id and one["type"].startswith("turn.")]
@@ -339,14 +368,15 @@ class Store(RuleBasedStateMachine):
 
 @pytest.mark.timeout(600)
 def test_the_store_keeps_the_rules_of_order(database_url):
-    announced, reached = [], set()
-    db = Database(database_url, lambda events, bells: announced.extend([*events, *(bell["id"] for bell in bells)]))
+    published, reached = [], set()
+    bus = SimpleNamespace(publish=lambda events, wakeups: published.extend([*events, *(w["id"] for w in wakeups)]))
+    db = Database(database_url, bus)
     with asyncio.Runner() as runner:
         try:
             runner.run(catalog.save_task(db, "default", TASK, True, None))
-            runner.run(catalog.save_tools(db, TOOLS, complete=True))
+            runner.run(catalog.save_tools(db, Settings(), TOOLS, complete=True))
             run_state_machine_as_test(
-                lambda: Store(runner.run, db, announced, reached),
+                lambda: Store(runner.run, db, published, reached),
                 settings=settings(
                     max_examples=50,
                     stateful_step_count=30,

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from tests.support.waiting import PATIENCE_S, wait_until
+from tests.support.waiting import WAIT_TIMEOUT_S, wait_until
 
 Json = dict[str, Any]
 TERMINAL = ("turn.completed", "turn.failed", "turn.cancelled")
@@ -31,7 +31,7 @@ class EventStream:
         self._chunks = response.iter_bytes()
         self._pending = b""
 
-    def until(self, *wanted: str | Callable[[Frame], object], timeout_s: float = PATIENCE_S) -> list[Frame]:
+    def until(self, *wanted: str | Callable[[Frame], object], timeout_s: float = WAIT_TIMEOUT_S) -> list[Frame]:
         """Reads on, through the first frame that has one of these types or passes one of these tests."""
         start, deadline = len(self.frames), time.monotonic() + timeout_s
         while time.monotonic() < deadline:
@@ -40,7 +40,7 @@ class EventStream:
                 return self.frames[start:]
         raise TimeoutError(f"No {wanted} among {[frame.event for frame in self.frames[start:]]}")
 
-    def until_end(self, turn_id: str | None = None, timeout_s: float = PATIENCE_S) -> list[Frame]:
+    def until_end(self, turn_id: str | None = None, timeout_s: float = WAIT_TIMEOUT_S) -> list[Frame]:
         """Reads on, through the terminal event of this turn, or of any."""
         return self.until(
             lambda frame: frame.event in TERMINAL and turn_id in (None, frame.data["turn_id"]), timeout_s=timeout_s
@@ -61,12 +61,12 @@ class EventStream:
 
 
 class Api:
-    """One gateway and one key. `http` is for requests that may be refused; the methods insist on success."""
+    """One gateway and one key. `http` is for requests that may be refused; the other methods fail on a refusal."""
 
     def __init__(self, url: str, key: str) -> None:
         self.url, self.key = url, key
         headers = {"Authorization": f"Bearer {key}"}
-        self.http = httpx.Client(base_url=url, headers=headers, timeout=PATIENCE_S, trust_env=False)
+        self.http = httpx.Client(base_url=url, headers=headers, timeout=WAIT_TIMEOUT_S, trust_env=False)
 
     def get(self, path: str, **params: Any) -> Any:
         return _accepted(self.http.get(path, params=params or None)).json()

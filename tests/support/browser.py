@@ -14,7 +14,7 @@ from typing import Any
 from playwright.sync_api import Browser, ConsoleMessage, Page, expect, sync_playwright
 
 from tests.support.needs import need_program
-from tests.support.waiting import PATIENCE_S
+from tests.support.waiting import WAIT_TIMEOUT_S
 
 _OFFLINE = [
     "--disable-gpu",
@@ -32,7 +32,7 @@ _OFFLINE = [
 def running_chromium() -> Iterator[Browser]:
     """It can reach only this machine."""
     program = need_program("chromium", "chromium-browser", "google-chrome")
-    expect.set_options(timeout=PATIENCE_S * 1000)
+    expect.set_options(timeout=WAIT_TIMEOUT_S * 1000)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=_OFFLINE) as browser:
         yield browser
 
@@ -40,17 +40,17 @@ def running_chromium() -> Iterator[Browser]:
 @contextmanager
 def watched_page(browser: Browser, **options: Any) -> Iterator[Page]:
     """A page with storage of its own. An uncaught error, or a breach of its content policy, fails the test."""
-    faults: list[str] = []
+    errors: list[str] = []
 
     def note(message: ConsoleMessage) -> None:
         # Chromium also logs each refused request, which a test may cause on purpose.
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
-            faults.append(message.text)
+            errors.append(message.text)
 
     with browser.new_context(**{"locale": "en-GB", "timezone_id": "Europe/Paris"} | options) as context:
-        context.set_default_timeout(PATIENCE_S * 1000)
+        context.set_default_timeout(WAIT_TIMEOUT_S * 1000)
         page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
+        page.on("pageerror", lambda error: errors.append(error.stack or error.message))
         page.on("console", note)
         yield page
-    assert not faults, faults
+    assert not errors, errors

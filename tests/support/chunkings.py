@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-from errandry.tags import Reply, TagParser
+from errandry.replies.tags import Delta, ParsedReply, TagParser
+from tests.support.paths import DATA
 
 # Joined at random, these reach every state of the parser far sooner than random characters would.
 PIECES = [
@@ -20,11 +20,13 @@ PIECES = [
     *("<", "</", ">", "<dra", "</exec", "<missing_", "<lt/>", "lt/>", "<b>", "`", "```", "```xml\n", "{", "}"),
     *("{if <missing_a> == yes}", "{if <missing_", "{endif}", "{else}", '"', "\\", '{"q": "a"}', "{}", "search"),
     *(" ", "\n", "\n\n\n", "\u2028", " " * 40, "yes", "no", "fr", "é", "word " * 17),
+    *("````", "~~~", "~", "'", "[THINK]", "[/THINK]", "[", "<channel|>", "<|END_TEXT|>"),
+    *("<clear_reasoning/>", "{if a}"),
 ]
 
 
 def records(name: str) -> list[dict[str, Any]]:
-    with (Path(__file__).parents[1] / "data" / name).open(encoding="utf-8") as lines:
+    with (DATA / name).open(encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
 
 
@@ -33,10 +35,14 @@ def cut(text: str, places: Iterable[int]) -> list[str]:
     return [text[edges[index] : edges[index + 1]] for index in range(len(edges) - 1)]
 
 
-def streamed(chunks: Iterable[str]) -> Reply:
-    """Parses chunk by chunk, and checks that the deltas add up to the fields, which are trimmed."""
+def streamed(chunks: Iterable[str]) -> ParsedReply:
+    """Parses chunk by chunk, and checks that the deltas which stand add up to the fields, which are trimmed."""
     parser = TagParser()
-    deltas = [delta for chunk in chunks for delta in parser.feed(chunk)] + parser.close()
+    deltas: list[Delta] = []
+    for chunk in (*chunks, None):
+        withdrawals = parser.withdrawals
+        given = parser.close() if chunk is None else parser.feed(chunk)
+        deltas = deltas + given if parser.withdrawals == withdrawals else given
     reply = parser.reply
     assert all(delta.text for delta in deltas)
     for field, text in (("message", reply.message), ("title", reply.title or ""), ("text", reply.draft or "")):

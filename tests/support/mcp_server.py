@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 from mcp.server.mcpserver import Context, MCPServer
@@ -36,6 +37,17 @@ def header(name: str, context: Context) -> str:
 @server.tool()
 def refuse() -> str:
     raise ToolError("no table is free")
+
+
+@server.tool()
+def charge(card: str) -> str:
+    print("charging", card, file=sys.stderr, flush=True)
+    raise TimeoutError
+
+
+@server.tool()
+def convert(sim: int, rate: Decimal) -> str:
+    return f"{sim} {rate}"
 
 
 @server.tool()

@@ -1,4 +1,4 @@
-"""Outside programs that some tests need."""
+"""External programs that some tests need."""
 
 import os
 import shutil

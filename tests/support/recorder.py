@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-from tests.support.waiting import PATIENCE_S, wait_until
+from tests.support.waiting import WAIT_TIMEOUT_S, wait_until
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,12 @@ class Answer:
 class Recorder:
     """Runs inside a `with` block. A path with no `on` rule answers 200 `ok`."""
 
-    def __init__(self) -> None:
+    def __init__(self, port: int = 0) -> None:
         self.requests: list[Received] = []
         self._rules: dict[str, list[Answer | Callable[[Received], Answer]]] = {}
         self._gates: list[threading.Event] = []
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.respond = self._respond
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
@@ -79,7 +79,7 @@ class Recorder:
         answer = rule if isinstance(rule, Answer) else rule(request)
         if answer.gate:
             self._gates.append(answer.gate)
-            answer.gate.wait(2 * PATIENCE_S)
+            answer.gate.wait(2 * WAIT_TIMEOUT_S)
         return answer
 
 

@@ -1,4 +1,4 @@
-"""A whole deployment on this machine: each role a real process, started by its real command line."""
+"""A whole deployment on this machine: each role is a real process that runs its real command."""
 
 import json
 import secrets
@@ -6,43 +6,22 @@ import shutil
 import signal
 import subprocess
 import uuid
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import psycopg
 from psycopg.rows import dict_row
 
-from errandry.effects import ROLES
+from errandry.runtime.roles import ROLES
 from errandry.settings.root import bundled_tasks
-from errandry_services.launcher.child import Child
 from errandry_services.launcher.ports import free_port, listening
 from errandry_services.launcher.roles import errandry
 from tests.support.api import Api, Json
+from tests.support.roles import ForkedRole, Role
 from tests.support.stores import Databases, clean_environment, migrate, private_postgres, private_redis
 from tests.support.waiting import wait_until
-
-
-class Role(Child):
-    """A role's process. `start()` after an end runs the same command again; `kill()` is SIGKILL."""
-
-    port: int | None = None
-
-    def terminate(self) -> None:
-        """Sends SIGTERM without waiting; `wait()` gives the exit code."""
-        self.send(signal.SIGTERM)
-
-    def pause(self) -> None:
-        self.send(signal.SIGSTOP)
-
-    def resume(self) -> None:
-        self.send(signal.SIGCONT)
-
-    @property
-    def output(self) -> str:
-        assert self.log
-        return self.log.read_text(errors="replace")
 
 
 class Stack(Api):
@@ -50,6 +29,7 @@ class Stack(Api):
 
     With no `databases` it also has its own Postgres, which a test may then crash. `roles` overrides the count of
     one of each: `{"llm": 2, "upkeep": 0}`. `config` is the text of errandry.toml. `tasks` is a folder to copy.
+    With `forked`, the roles are forked with their imports done, which saves a test ten seconds of CPU.
     """
 
     running: ClassVar[list["Stack"]] = []
@@ -64,11 +44,12 @@ class Stack(Api):
         env: Mapping[str, str] | None = None,
         config: str = "",
         tasks: Path | None = None,
+        forked: bool = False,
     ) -> None:
         """`model` is anything with a `url`, such as a ScriptedModel; else `env` or `config` names one."""
         self.port = free_port()
         super().__init__(f"http://127.0.0.1:{self.port}", secrets.token_hex(20))
-        self.folder, self.model, self._databases = folder, model, databases
+        self.folder, self.model, self._databases, self._forked = folder, model, databases, forked
         self._counts = {"gateway": 1, **dict.fromkeys(ROLES, 1), **(roles or {})}
         self._exits = ExitStack()
         self.processes: dict[str, list[Role]] = {role: [] for role in (*self._counts, "flower")}
@@ -123,11 +104,23 @@ class Stack(Api):
         port = None if role in ROLES else self.port if role == "gateway" and not peers else free_port()
         command = errandry(role, "--port", str(port), *arguments) if port else errandry("worker", role, *arguments)
         name = f"{role}-{len(peers) + 1}"
-        process = Role(name, command, self.env | dict(env or {}), self.folder / f"{name}.log")
+        process = (ForkedRole if self._forked and role != "flower" else Role)(
+            name, command, self.env | dict(env or {}), self.folder / f"{name}.log"
+        )
         process.options, process.port = {"cwd": self.folder}, port
         peers.append(process)
         process.start()
         return process
+
+    @contextmanager
+    def extra_gateway(self, **env: str) -> Iterator[str]:
+        """The address of one more gateway, with these variables changed."""
+        gateway = self.start("gateway", env=env)
+        try:
+            wait_until(lambda: listening(gateway.port), "the gateway to listen")
+            yield f"http://127.0.0.1:{gateway.port}"
+        finally:
+            gateway.kill()
 
     def wait_ready(self) -> None:
         """Waits until every live server listens, and /v1/status counts every live worker."""

@@ -1,17 +1,17 @@
 """A conversation with the guided strategy, kept as the store would keep it, with no process behind it."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from errandry.calls import Completion, Model, Request, ToolCall
-from errandry.situation import Draft, Entry, Situation, ToolSpec
+from errandry.conversation.calls import Completion, Model, Request, ToolCall
+from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnContext
+from errandry.formats import jsontext
+from errandry.replies.validation import ValidReply, validate_reply
 from errandry.strategies import guided
 from errandry.tasks.loading import parse_task
 from errandry.tasks.model import Task
-from errandry.verdicts import Accepted, judge
 
 NOW = datetime(2031, 3, 5, 9, 30, tzinfo=UTC)  # A Wednesday.
 
@@ -35,10 +35,10 @@ def make_tool(
     return ToolSpec(name, usage, {"type": "object", "properties": {**required, **optional}, "required": [*required]})
 
 
-class Puppet:
+class FakeModel:
     """Answers a call that has a schema with `fields`, and any other with `prose`, three characters at a time."""
 
-    takes_grammar = False
+    takes_grammar = native_tools = False
 
     def __init__(
         self, prose: str = "Title: Boiler mended\nThe text.", prompt_tokens: int = 3000, **fields: Any
@@ -53,7 +53,7 @@ class Puppet:
         self.requests.append(request)
         text = self.prose
         if request.schema:
-            text = self.raw or json.dumps({name: self.fields.get(name) for name in request.schema["properties"]})
+            text = self.raw or jsontext.spaced({name: self.fields.get(name) for name in request.schema["properties"]})
         for start in range(0, len(text), 3) if on_text else ():
             on_text(text[start : start + 3])
         return Completion(text, "stop")
@@ -66,44 +66,49 @@ class Puppet:
 class Talk:
     def __init__(self, task: Task, model: Model, tools: Sequence[ToolSpec] = (), **fields: Any) -> None:
         self.model = model
-        self.situation = Situation(task, [], NOW, "You are Pip.", tools=tools, **fields)
+        self.context = TurnContext(task, [], NOW, "You are Pip.", tools=tools, **fields)
         self.parts: list[str] = []
         self._exchange = 0
+        self.now = NOW
 
     def write(self, text: str) -> None:
         self.parts.append(text)
 
     async def checkpoint(self, state: Mapping[str, Any], events: Sequence[Mapping[str, Any]]) -> None:
-        self.situation = replace(self.situation, state=state)
+        self.context = replace(self.context, state=state)
 
     def add(self, role: Any, text: str, **fields: Any) -> None:
         """Stores a message without answering it, as an import or a failed turn does."""
-        history = self.situation.history
+        history = self.context.history
         if role == "user" and history and history[-1].role == "assistant" and history[-1].call:
             self.add("tool", "", call=history[-1].call, status="superseded")
         self._exchange += role == "user"
-        oldest = self._exchange - self.situation.task.max_history_entries
-        entries = [*self.situation.history, Entry(role, text, max(self._exchange, 1), **fields)]
-        self.situation = replace(self.situation, history=[entry for entry in entries if entry.exchange >= oldest])
+        oldest = self._exchange - (self.context.task.max_history_entries or self._exchange)
+        self.now += timedelta(seconds=1)
+        fields.setdefault("created_at", self.now)
+        entries = [*self.context.history, Entry(role, text, max(self._exchange, 1), **fields)]
+        self.context = replace(self.context, history=[entry for entry in entries if entry.exchange >= oldest])
 
-    async def say(self, text: str, **fields: Any) -> Accepted:
+    async def say(self, text: str, **fields: Any) -> ValidReply:
         self.add("user", text, **fields)
         return await self.answer()
 
-    async def settle(self, status: str, result: str = "", **edits: Any) -> Accepted:
-        call = self.situation.history[-1].call
+    async def settle(self, status: str, result: str = "", **edits: Any) -> ValidReply:
+        call = self.context.history[-1].call
         assert call
         self.add("tool", result, call=replace(call, arguments={**call.arguments, **edits}), status=status)
         return await self.answer()
 
-    async def answer(self) -> Accepted:
-        self.parts, old = [], self.situation
+    async def answer(self) -> ValidReply:
+        self.parts, old = [], self.context
         ending = await guided.answer(old, self.model, self)
-        reply = judge("".join(self.parts), ending.finish, old.tools, old.draft is not None)
-        assert isinstance(reply, Accepted), (reply, self.parts)
-        draft = Draft(old.draft.version + 1 if old.draft else 1, reply.title, reply.draft) if reply.draft else None
-        state = json.loads(json.dumps(ending.state))
-        self.situation = replace(old, state=state, draft=draft or old.draft, language=old.language or reply.language)
+        reply = validate_reply("".join(self.parts), ending.finish, old.tools, old.draft is not None)
+        assert isinstance(reply, ValidReply), (reply, self.parts)
+        draft = (
+            CurrentDraft(old.draft.version + 1 if old.draft else 1, reply.title, reply.draft) if reply.draft else None
+        )
+        state = jsontext.loads(jsontext.dumps(ending.state))
+        self.context = replace(old, state=state, draft=draft or old.draft, language=old.language or reply.language)
         call = ToolCall("call", reply.tool, reply.arguments or {}) if reply.tool else None
         self.add("assistant", reply.message, call=call, draft_version=draft and draft.version)
         return reply

@@ -11,7 +11,7 @@ from tests.support.stack import Stack
 DRAFT = draft("Done", "It is done.")
 
 
-class Errand:
+class ToolConversation:
     """A conversation on a new task that has these tools, or on an existing `task`."""
 
     def __init__(self, stack: Stack, tools: Sequence[str], *, task: str = "", api: Api | None = None, **fields: Any):

@@ -14,7 +14,7 @@ import psycopg
 
 from errandry.testing import Reply
 from tests.support.scripts import question
-from tests.support.waiting import PATIENCE_S, wait_until
+from tests.support.waiting import WAIT_TIMEOUT_S, wait_until
 
 ANSWERS = """
 SELECT asked.text,
@@ -41,7 +41,7 @@ class Traffic:
     def __init__(self, gateways: Sequence[str], key: str, task: str, users: int) -> None:
         self.gateways, self.word = list(gateways), uuid.uuid4().hex
         self.answered: list[tuple[str, float, float]] = []
-        """Each message, with when it was sent and when its end was heard of."""
+        """Each message, with when it was sent and when its turn was seen to end."""
         self.served: set[str] = set()
         self._task, self._users = task, users
         self._http = httpx.Client(headers={"Authorization": f"Bearer {key}"}, timeout=3, trust_env=False)
@@ -80,7 +80,7 @@ class Traffic:
             self.answered.append((text, sent_at, time.monotonic()))
 
     def _request(self, since: float, method: str, path: str, **options: Any) -> Any:
-        while time.monotonic() < since + PATIENCE_S:
+        while time.monotonic() < since + WAIT_TIMEOUT_S:
             gateway = random.choice(self.gateways)
             try:
                 response = self._http.request(method, gateway + path, **options)

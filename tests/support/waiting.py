@@ -8,11 +8,11 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-PATIENCE_S = 60.0
-"""Generous, since it is only ever spent by a test that is about to fail."""
+WAIT_TIMEOUT_S = 60.0
+"""The default timeout. It is generous, since only a test that is about to fail waits this long."""
 
 
-def wait_until(condition: Callable[[], T | None], what: str = "", timeout_s: float = PATIENCE_S) -> T:
+def wait_until(condition: Callable[[], T | None], what: str = "", timeout_s: float = WAIT_TIMEOUT_S) -> T:
     """Gives the condition's first true value."""
     deadline = time.monotonic() + timeout_s
     pause = 0.01
@@ -23,7 +23,7 @@ def wait_until(condition: Callable[[], T | None], what: str = "", timeout_s: flo
 
 
 async def eventually(
-    condition: Callable[[], Awaitable[T | None] | T | None], what: str = "", timeout_s: float = PATIENCE_S
+    condition: Callable[[], Awaitable[T | None] | T | None], what: str = "", timeout_s: float = WAIT_TIMEOUT_S
 ) -> T:
     """`wait_until` for async tests; the condition may be async too."""
     deadline = time.monotonic() + timeout_s

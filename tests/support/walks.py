@@ -1,17 +1,18 @@
 """A conversation with a tree task, kept in memory, so that a test can crash or cancel it at any commit."""
 
 import itertools
-import json
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from errandry.calls import Completion, Request, ToolCall
-from errandry.situation import Draft, Entry, Situation, ToolSpec, User
+from errandry.conversation.calls import Completion, Request, ToolCall
+from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnContext, User
+from errandry.formats import jsontext
+from errandry.replies.validation import ValidReply, validate_reply
 from errandry.strategies import answer
 from errandry.tasks.loading import parse_task
 from errandry.tasks.model import Task
-from errandry.verdicts import Accepted, judge
 
 
 def tree_task(nodes: Mapping[str, Any], *edges: Any, fields: Mapping[str, Any] | None = None, **tree: Any) -> Task:
@@ -25,7 +26,7 @@ def tree_task(nodes: Mapping[str, Any], *edges: Any, fields: Mapping[str, Any] |
 class Replies:
     """A model that gives these replies in order, a character at a time."""
 
-    takes_grammar = False
+    takes_grammar = native_tools = False
 
     def __init__(self, *replies: str | Completion | Exception, prompt_tokens: int = 4000) -> None:
         self.left, self.prompt_tokens = list(replies), prompt_tokens
@@ -67,39 +68,46 @@ class Conversation:
         self.history: list[Entry] = []
         self.state: dict[str, Any] = {}
         self.events: list[Mapping[str, Any]] = []
-        self.draft: Draft | None = None
+        self.draft: CurrentDraft | None = None
         self.pending: ToolCall | None = None
         self.cancel_at: Mapping[str, Any] | None = None
         self._exchange = self.turns = 0
         self._raw: list[str] = []
+        self.now = datetime(2030, 5, 6, tzinfo=UTC)
 
     @property
     def path(self) -> list[tuple[str, str]]:
         return [(step["node"], step["answer"]) for step in self.state.get("path", [])]
 
-    async def say(self, text: str, action: str | None = None) -> Accepted:
+    async def say(self, text: str, action: str | None = None, sent_at: datetime | None = None) -> ValidReply:
+        """A message with an earlier `sent_at` has waited in the queue."""
         if self.pending:
             self.settle("superseded")
         self._exchange += 1
-        self.history.append(Entry("user", text, self._exchange, action=action))
+        self.history.append(Entry("user", text, self._exchange, action=action, created_at=sent_at or self.tick()))
         return await self.turn()
 
-    def settle(self, status: str, text: str = "") -> None:
+    def tick(self) -> datetime:
+        self.now += timedelta(seconds=1)
+        return self.now
+
+    def settle(self, status: str, text: str = "", /, **edits: Any) -> None:
         assert self.pending
-        self.history.append(Entry("tool", text, self._exchange, call=self.pending, status=status))
+        call = replace(self.pending, arguments={**self.pending.arguments, **edits})
+        self.history.append(Entry("tool", text, self._exchange, call=call, status=status))
         self.pending = None
 
-    async def decide(self, status: str, text: str = "") -> Accepted:
-        self.settle(status, text)
+    async def decide(self, status: str, text: str = "", /, **edits: Any) -> ValidReply:
+        self.settle(status, text, **edits)
         return await self.turn()
 
-    async def turn(self) -> Accepted:
+    async def turn(self) -> ValidReply:
         """A new turn for the latest entry. Called again after a failure, it is a retry."""
         self.turns += 1
         for _ in range(100):
             self._raw = []
             try:
-                ending = await answer(self._situation(), "single", self.model, self)
+                ending = await answer(self._context(), "single", self.model, self)
                 break
             except Stopped:
                 if self.cancel_at in self.events:
@@ -107,31 +115,33 @@ class Conversation:
                     raise
         else:
             raise AssertionError(f"The walk makes no progress: {self.events[-3:]}")
-        reply = judge("".join(self._raw), ending.finish, self.tools, self.draft is not None)
-        assert isinstance(reply, Accepted), reply
-        self.state = json.loads(json.dumps(ending.state))
+        reply = validate_reply("".join(self._raw), ending.finish, self.tools, self.draft is not None)
+        assert isinstance(reply, ValidReply), reply
+        self.state = jsontext.loads(jsontext.dumps(ending.state))
         self.language = self.language or reply.language
         if reply.draft:
-            before = self.draft or Draft(0, None, "")
-            self.draft = Draft(before.version + 1, reply.title or before.title, reply.draft)
+            before = self.draft or CurrentDraft(0, None, "")
+            self.draft = CurrentDraft(before.version + 1, reply.title or before.title, reply.draft)
         self.pending = ToolCall("call", reply.tool, reply.arguments or {}) if reply.tool else None
-        self.history.append(Entry("assistant", reply.message, self._exchange, call=self.pending))
+        self.history.append(
+            Entry("assistant", reply.message, self._exchange, call=self.pending, created_at=self.tick())
+        )
         return reply
 
     def write(self, text: str) -> None:
         self._raw.append(text)
 
     async def checkpoint(self, state: Mapping[str, Any], events: Sequence[Mapping[str, Any]]) -> None:
-        self.state = json.loads(json.dumps(state))
+        self.state = jsontext.loads(jsontext.dumps(state))
         self.events += events
         if self.cancel_at in events or (self.crashes and "stuck" not in state):
             raise Stopped
 
-    def _situation(self) -> Situation:
-        return Situation(
+    def _context(self) -> TurnContext:
+        return TurnContext(
             self.task,
             list(self.history),
-            datetime(2030, 5, 6, tzinfo=UTC),
+            self.now,
             "You are a careful assistant.",
             turn_id=f"turn-{self.turns}",
             tools=self.tools,

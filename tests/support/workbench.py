@@ -7,8 +7,8 @@ from typing import Any
 
 import psutil
 
+from errandry.conversation.context import User
 from errandry.settings import Settings
-from errandry.situation import User
 from errandry.tools import Outcome, Toolbox, ToolContext
 
 CONTEXT = ToolContext("acme", "conversation-1", User(id="u1", timezone="Europe/Oslo"), "approval-1", {"plan": "gold"})
@@ -35,7 +35,7 @@ class Workbench:
         self.settings = Settings(tasks_dir=self.folder, tools=tools)
         self.toolbox = await Toolbox(self.settings, self._search).__aenter__()
         self._opened.append(self.toolbox)
-        await self.toolbox.refresh(patient=True)
+        await self.toolbox.refresh(wait=True)
         return self.toolbox
 
     async def run(self, tool: str = "reserve", /, **arguments: Any) -> Outcome:

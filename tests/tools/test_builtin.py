@@ -9,7 +9,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from errandry.situation import User
+from errandry.conversation.context import User
+from errandry.tools.builtin import pages
 from errandry.tools.builtin.markup import readable
 from tests.support.recorder import Answer
 from tests.support.workbench import CONTEXT
@@ -36,6 +37,24 @@ async def test_searxng(bench, recorder):
     assert (await bench.run("web_search", query="a")).result == "The search found nothing."
     assert "search.formats" in (await bench.run("web_search", query="a")).result
     assert "tools.search.url" in (await bench.run("web_search", query="a")).result
+
+
+async def test_engines_that_are_down_are_not_an_empty_result(bench, recorder):
+    down = {"results": [], "unresponsive_engines": [["bing", "timeout"], ["qwant", "Suspended: CAPTCHA"]]}
+    box = {"infobox": "Tide", "id": "https://example.org/tide", "content": "The sea rises"}
+    recorder.on("/search", Answer(down), Answer(down | {"infoboxes": [box]}))
+    await bench.open(search={"provider": "searxng", "url": recorder.url})
+
+    outcome = await bench.run("web_search", query="tides")
+    assert outcome.status == "failed"
+    assert "bing (timeout), qwant (Suspended: CAPTCHA)" in outcome.result
+    assert (await bench.run("web_search", query="tides")).result == "1. Tide\nhttps://example.org/tide\nThe sea rises"
+
+
+async def test_an_error_from_brave_is_not_an_empty_result(bench, recorder):
+    recorder.on("/res/v1/web/search", Answer({"type": "ErrorResponse", "error": {"code": "INTERNAL"}}))
+    await bench.open(search={"provider": "brave", "url": recorder.url, "api_key": "brave-secret"})
+    assert "not a list of results" in (await bench.run("web_search", query="tides")).result
 
 
 async def test_brave(bench, recorder):
@@ -65,9 +84,39 @@ async def test_brave(bench, recorder):
         ("<table><tr><th>a<th>b<tr><td>1<td>2</table>", "a | b\n1 | 2"),
         ("<pre>a\nb</pre>", "a\nb"),
         ("<![odd]>a<![if x]>b <a href='", "ab"),
-        ("<div>" * 20_000 + "deep", "deep"),
+        pytest.param("<div>" * 5000 + "deep", "deep", id="deep"),
+        ("<p hidden>a<p>b<ul><li style='visibility:hidden'>c<li>d</ul>", "b\n- d"),
+        ("<noscript><p>Turn on scripts</noscript><body style='display:none'>a", "a"),
+        ("<pre><b>a\n</b>b</pre><svg><title>icon</title></svg>", "a\nb"),
+        ("<p style='DISPLAY:/**/none!important'>a<p style='display:none;display:block'>b", "b"),
+        ("<p style='--display:none;backface-visibility:hidden'>a", "a"),
+        ("<p style='opacity:0'>a<p style='opacity:0.5'>b<p style='opacity:0;transform:scale(2)'>c", "b\nc"),
+        ("<p style='font-size:0px'>a<i>b</i><i style='font-size:9px'>c</i>", "c"),
+        ("<p style='visibility:hidden'>a<i style='visibility:visible'>b</i>", "b"),
+        ("<style>.x, p::odd, #y{display:none} p{display:block}</style><p class=x>a<p id=y>b<p>c", "c"),
+        (
+            "<style>.x{display:none} .x.on{display:block}</style><p class='x on'>a<p class=x style='display:flex'>b",
+            "a\nb",
+        ),
+        ("<style>.x{display:none} @media (min-width:9px){.x{display:block}}</style><p class=x>a", "a"),
+        ("<style>@media print{p{display:none}} p::after{display:none}</style><p>a", "a"),
+        ("<style>.x{display:none} @container (width>9px){.x{display:block}}</style><p class=x>a<p>b", "a\nb"),
+        ("<style>.x{display:none} .y{@media (width>9px){display:block}}</style><p class='x y'>a<p>b", "a\nb"),
+        ("<style>[v-cloak]{display:none}</style><div v-cloak><p>a<p hidden>b<p style='display:none'>c", "a"),
+        ("<main>a<div><div><aside>Never</aside></div></div><h2><b><button>Why?</button></b></h2>", "a\nNever\nWhy?"),
+        ("<nav><a href=/>Home</a><!-- </nav> --><p>a", "a"),
+        ("<fieldset><legend>Size</legend>5</fieldset><center>6</center>", "Size\n5\n6"),
+        ("<video>No video</video><datalist><option>a</datalist><p popover>b<p>c", "c"),
+        ("<nav><a href=/>Home</a><main>a</main>", "a"),
+        ("<h1>A</h1><nav>Menu<ul><li>Home</ul><div><p>b <a href=/>c</a></div><nav>More</nav>", "A\nb c"),
+        ("<nav><a href=/>Home</a> <div>a</div>", "a"),
+        ("<header><nav><a href=/>Home</a></header>a<aside>b<p>c", "a\nc"),
+        ("<main>a<aside>Never with alcohol</aside><nav>Next</nav></main><aside>Offer</aside>", "a\nNever with alcohol"),
+        (
+            "<article><h2><button>Why?</button></h2><footer>By Ana</footer></article><button>Top</button>",
+            "Why?\nBy Ana",
+        ),
     ],
-    ids=range(8),
 )
 def test_markup_becomes_text(markup, text):
     assert readable(f"<title> The\ntitle</title>{markup}") == ("The title", text)
@@ -80,6 +129,39 @@ async def test_a_page_is_read_through_redirects_and_named_as_a_source(bench, rec
     outcome = await bench.run("read_page", url=recorder.on("/old", Answer("", 301, {"Location": "/page"})))
     assert (outcome.status, outcome.result) == ("succeeded", "Café\n\n5 €")
     assert outcome.sources == [{"title": "Café", "url": final}]
+
+
+async def test_a_page_is_decoded_as_a_browser_does(bench, recorder):
+    cases = [
+        ("text/plain; charset=gb2312", "開門", "gbk"),
+        ("text/plain; charset=Shift_JIS", "①", "cp932"),
+        ("text/plain; charset=windows-874", "ข้าว", "cp874"),
+        ("text/plain; charset=iso-8859-1", "5 €", "cp1252"),
+        ("application/xml", '<?xml version="1.0" encoding="iso-8859-7"?><a>λ</a>', "iso-8859-7"),
+        ("application/json", '"<meta charset=koi8-r>é"', "utf-8"),
+        ("text/plain", "Le café coûte 5 €", "utf-8"),
+        ("text/plain; charset=unheard-of", "Le café coûte 5 €", "cp1252"),
+        ("text/html", "営業時間は午前九時からです", "cp932"),
+    ]
+    await bench.open(**OWN)
+    for number, (kind, text, encoding) in enumerate(cases):
+        url = recorder.on(f"/{number}", Answer(text.encode(encoding), headers={"Content-Type": kind}))
+        assert (await bench.run("read_page", url=url)).result == text
+
+
+async def test_only_a_page_that_was_cut_is_marked(bench, recorder):
+    await bench.open(**OWN)
+    for extra, text in ((0, "a"), (1, "a\n[The rest of the page was not read.]")):
+        url = recorder.on(f"/{extra}", Answer("a<!--".ljust(pages.MAX_PAGE_BYTES + extra), headers=HTML))
+        assert (await bench.run("read_page", url=url)).result == text
+
+
+async def test_a_page_that_keeps_the_parser_busy_is_given_up(bench, recorder, monkeypatch):
+    monkeypatch.setattr(pages, "MAX_PARSE_SECONDS", 1)
+    await bench.open(**OWN)
+    outcome = await bench.run("read_page", url=recorder.on("/deep", Answer("<div>" * 300_000, headers=HTML)))
+    assert outcome.status == "failed"
+    assert "too much time or memory" in outcome.result
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]", "2130706433", "127.1", "0x7f000001"])
@@ -142,3 +224,9 @@ async def test_earlier_drafts_share_the_result_and_need_a_user(bench):
     nobody = await toolbox.run("search_drafts", fingerprint, {"query": "a"}, replace(CONTEXT, user=User()))
     assert nobody.status == "failed"
     assert bench.searches == [(CONTEXT, "harbour")]
+
+
+async def test_the_excerpt_of_a_draft_without_spaces_shows_the_match(bench):
+    bench.drafts = [{"conversation_id": "c1", "title": None, "created_at": "", "text": "文" * 9000 + "预算"}]
+    await bench.open(max_output_chars=1000)
+    assert (await bench.run("search_drafts", query="年度预算")).result.endswith("文预算")

@@ -13,7 +13,7 @@ ID = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["
 
 
 @pytest.mark.parametrize(
-    ("fields", "fault"),
+    ("fields", "diagnostic"),
     [
         ({}, "url: is missing"),
         ({"url": "ftp://x/"}, "must begin with http"),
@@ -38,18 +38,18 @@ ID = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["
         ({"kind": "caller", "url": URL}, "not a known field"),
     ],
 )
-async def test_a_faulty_file_is_named_and_harms_no_other(bench, fields, fault):
+async def test_an_invalid_file_is_named_and_harms_no_other(bench, fields, diagnostic):
     bench.declare("sound", url=URL)
     path = bench.declare("faulty", **fields)
     toolbox = await bench.open()
     [problem] = toolbox.problems
     assert problem.startswith(f"{path}:1:")
-    assert fault in problem
+    assert diagnostic in problem
     assert [spec.name for spec in declared_specs(bench.settings)] == ["sound"]
 
 
 @pytest.mark.parametrize("text", ["", "[]", "null", "{", "[" * 9999, '{"name": "a b", "kind": "caller"}'], ids=len)
-async def test_what_is_no_tool_is_a_problem(bench, text):
+async def test_a_file_that_is_not_a_tool_is_reported(bench, text):
     path = bench.write("odd.json", text)
     [problem] = (await bench.open()).problems
     assert problem.startswith(str(path))
@@ -101,6 +101,6 @@ async def test_names_consent_and_the_caller_kind(bench):
     assert (await toolbox.run("refund", toolbox.specs["refund"].fingerprint, {}, CONTEXT)).status == "failed"
 
 
-def test_the_gateway_pays_for_no_client_library():
+def test_the_gateway_imports_no_client_library():
     code = "import sys, errandry.tools.files; print({'aiohttp', 'mcp'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

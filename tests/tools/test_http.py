@@ -108,7 +108,11 @@ async def test_a_signed_request_verifies_with_the_standard_library(bench, record
 
 @pytest.mark.parametrize(
     ("code", "status"),
-    [(201, "succeeded"), (303, "unknown"), (307, "unknown"), (404, "failed"), (429, "failed"), (503, "unknown")],
+    [
+        (201, "succeeded"),
+        *((code, "failed") for code in (404, 409, 429)),
+        *((code, "unknown") for code in (303, 307, 408, 499, 503)),
+    ],
 )
 async def test_the_status_code_decides_and_no_redirect_is_followed(bench, recorder, code, status):
     bench.declare(url=recorder.on("/x", Answer("the reason", code, {"Location": "/elsewhere"})), idempotent=True)
@@ -162,6 +166,9 @@ async def test_no_connection_or_cookie_is_carried_to_the_next_call(bench):
         (b"\xef\xbb\xbfa\x00\xff", "utf-8", "a\ufffd\ufffd"),
         (b"ok", "no-such-charset", "ok"),
         (b"ok", "zlib", "ok"),
+        (b"5 \x80", "iso-8859-1", "5 €"),
+        ("<meta charset=koi8-r>café".encode(), "", "<meta charset=koi8-r>café"),
+        ("café ".encode() + b"\xa9 2030", "", "café \ufffd 2030"),
     ],
 )
 async def test_any_body_becomes_storable_text(bench, recorder, body, charset, result):
@@ -181,3 +188,9 @@ async def test_an_endless_body_is_cut(bench):
         await bench.open(max_output_chars=100)
         outcome = await bench.run()
     assert (outcome.status, len(outcome.result)) == ("succeeded", 100)
+
+
+async def test_xml_is_read_in_the_encoding_that_it_declares(bench, recorder):
+    xml = '<?xml version="1.0" encoding="iso-8859-1"?><name>Zoë</name>'
+    bench.declare(url=recorder.on("/x", Answer(xml.encode("latin-1"), headers={"Content-Type": "text/xml"})))
+    assert (await bench.run()).result == xml

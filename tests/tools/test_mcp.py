@@ -48,7 +48,7 @@ async def test_a_stdio_server_through_its_life(bench, tmp_path, monkeypatch):
         "unset",
     ]
     refusal = await bench.run("desk_refuse")
-    assert refusal.status == "failed"
+    assert refusal.status == "unknown"
     assert "no table is free" in refusal.result
     mixed = await bench.run("desk_mixed")
     assert mixed.result == "The menu\n[image left out: it is not text]\nMenu: https://example.org/menu"
@@ -96,6 +96,7 @@ async def test_an_http_server_that_comes_late_dies_and_returns(bench, tmp_path):
         (Answer(hang_up=True), "unknown"),
         (Answer({"jsonrpc": "2.0", "id": None, "error": {"code": -32603, "message": "Crashed"}}), "unknown"),
         (Answer({"jsonrpc": "2.0", "id": None, "error": {"code": -32602, "message": "Bad date"}}), "failed"),
+        (Answer("", 408), "unknown"),
         (Answer("", 403), "failed"),
     ],
 )
@@ -140,7 +141,7 @@ async def test_the_published_time_server(bench):
     outcome = await bench.run("time_convert_time", source_timezone="UTC", time="09:00", target_timezone="Asia/Tokyo")
     assert "T18:00:00+09:00" in json.loads(outcome.result)["target"]["datetime"]
     refusal = await bench.run("time_get_current_time", timezone="Nowhere/Land")
-    assert refusal.status == "failed"
+    assert refusal.status == "unknown"
     assert "Nowhere/Land" in refusal.result
 
 

@@ -2,17 +2,20 @@ import asyncio
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 import errandry
 from errandry.tools.python.function import TypedFunction
+from errandry.tools.python.returned import as_text
 from tests.support.waiting import eventually, wait_until
 from tests.support.workbench import Workbench, is_gone
 
-SOUND = '''
+WELL_BEHAVED = '''
     import asyncio, datetime, os, sys
     from typing import Annotated, Literal
     from pydantic import BaseModel, Field
@@ -48,7 +51,7 @@ SOUND = '''
 
     @errandry.tool
     def refuse():
-        raise ValueError(f"no table for key {os.environ['SHOP_KEY']}, {os.environ.get('ERRANDRY_API_KEY')}")
+        raise errandry.ToolError(f"no table for key {os.environ['SHOP_KEY']}, {os.environ.get('ERRANDRY_API_KEY')}")
 
     @errandry.tool
     def cite():
@@ -76,7 +79,9 @@ UNRULY = """
     @errandry.tool
     def end(how: str):
         subprocess.Popen(["sleep", "600"], close_fds=False)
-        {"exit": sys.exit, "kill": lambda: os.kill(os.getpid(), 9), "memory": lambda: bytearray(2**30)}[how]()
+        if how == "exit":
+            os._exit(0)
+        os.kill(os.getpid(), 9) if how == "kill" else bytearray(2**30)
 
     @errandry.tool
     def pid() -> int:
@@ -88,7 +93,7 @@ PID = "import os, errandry\n@errandry.tool\ndef pid() -> int:\n    return os.get
 async def test_typed_functions_are_tools(bench, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", "shop-secret")
     monkeypatch.setenv("ERRANDRY_API_KEY", "gateway-secret")
-    bench.write("email.py", SOUND)
+    bench.write("email.py", WELL_BEHAVED)
     toolbox = await bench.open()
     assert toolbox.problems == []
     spec = toolbox.specs["reserve"]
@@ -114,7 +119,7 @@ async def test_typed_functions_are_tools(bench, monkeypatch):
 
     first = await bench.run("noisy")
     refusal = await bench.run("refuse")
-    assert (refusal.status, refusal.result) == ("failed", "ValueError: no table for key [secret], None")
+    assert (refusal.status, refusal.result) == ("failed", "no table for key [secret], None")
     assert await bench.run("loop") == await bench.run("loop")
     cited = await bench.run("cite")
     assert (cited.result[:3], len(cited.result)) == ("\ufffd\ufffdx", 20_000)
@@ -122,7 +127,7 @@ async def test_typed_functions_are_tools(bench, monkeypatch):
     assert first.status == "succeeded"
     assert await bench.run("noisy") == first
     assert int(first.result) != os.getpid()
-    assert not any(name.startswith("errandry_tool_") for name in sys.modules)
+    assert not any(name.startswith("errandry_tools") for name in sys.modules)
 
 
 async def test_a_tool_that_ends_its_process_is_unknown_and_the_next_call_works(bench):
@@ -193,7 +198,7 @@ async def test_a_broken_file_harms_no_other(bench):
     assert (await bench.run("pid")).status == "succeeded"
 
 
-async def test_an_import_that_failed_for_a_passing_reason_is_tried_again_without_an_edit(bench, tmp_path):
+async def test_an_import_that_failed_for_a_transient_reason_is_tried_again_without_an_edit(bench, tmp_path):
     bench.write("pid.py", f"open({str(tmp_path / 'database')!r}).close()\n" + PID)
     toolbox = await bench.open()
     assert "pid" not in toolbox.specs
@@ -210,7 +215,7 @@ async def test_a_file_that_hangs_on_import_holds_up_no_other(bench, recorder):
     await toolbox.refresh()
     assert not toolbox.complete
     assert (await bench.run()).status == "succeeded"
-    await toolbox.refresh(patient=True)
+    await toolbox.refresh(wait=True)
     assert toolbox.complete
     assert "took more than 0.5 s" in toolbox.problems[0]
 
@@ -229,7 +234,7 @@ async def test_the_fingerprint_follows_the_source_and_approved_code_is_what_runs
 
     bench.write("_rates.py", "RATE = 2")
     assert "changed" in (await bench.run("rate")).result
-    assert await toolbox.refresh(patient=True)
+    assert await toolbox.refresh(wait=True)
     assert (await bench.run("rate")).result == "2"
 
     bench.write("rate.py", source + "# edited")
@@ -249,7 +254,7 @@ async def test_an_installed_package_supplies_tools_by_entry_point(bench, tmp_pat
 
     (site / "shop_tools.py").write_text(PID + "# upgraded while the worker runs")
     assert "changed" in (await bench.run("pid")).result
-    assert await toolbox.refresh(patient=True)
+    assert await toolbox.refresh(wait=True)
     assert (await bench.run("pid")).status == "succeeded"
 
 
@@ -261,10 +266,39 @@ def _generator():
 
 
 @pytest.mark.parametrize(
-    ("function", "fault"),
+    ("function", "diagnostic"),
     [(_starred, "by name"), (_unknown_type, "Nowhere"), (_not_json, "no JSON Schema"), (_generator, "cannot yield")],
 )
-def test_a_signature_that_cannot_be_a_tool_is_explained(function, fault):
+def test_a_signature_that_cannot_be_a_tool_is_explained(function, diagnostic):
     assert errandry.tool(function) is function
-    with pytest.raises(TypeError, match=fault):
+    with pytest.raises(TypeError, match=diagnostic):
         TypedFunction(function)
+
+
+def test_no_result_is_shown_as_a_memory_address():
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.row_factory = sqlite3.Row
+        row = db.execute("SELECT 12 AS room, x'ff' AS photo").fetchone()
+        assert json.loads(as_text(row)) == {"room": 12, "photo": "[1 bytes left out: they are not text]"}
+        assert json.loads(as_text({"rows": db.execute("SELECT 1 AS a UNION SELECT 2")})) == {
+            "rows": [{"a": 1}, {"a": 2}]
+        }
+        assert json.loads(as_text({1: db.execute("SELECT 1 AS id, 2 AS id").fetchone()}.values())) == [[1, 2]]
+        assert "Connection left out: the tool must return" in as_text([db])
+        assert as_text([b"\xff", object()]) == r"[b'\xff', <object object>]"
+
+
+async def test_relative_imports_work_and_count_towards_the_fingerprint(bench):
+    (bench.folder / "tools/lib").mkdir()
+    bench.write("lib/rates.py", "from .._base import RATE")
+    bench.write("_base.py", "RATE = 2")
+    bench.write("rate.py", "import errandry\nfrom .lib.rates import RATE\n@errandry.tool\ndef rate(): return RATE")
+    bench.write("mixed.py", "import lib.rates")
+    toolbox = await bench.open()
+    assert (await bench.run("rate")).result == "2"
+    assert "import that module relatively too" in toolbox.problems[0]
+
+    before = toolbox.specs["rate"].fingerprint
+    bench.write("_base.py", "RATE = 30")
+    await toolbox.refresh(wait=True)
+    assert toolbox.specs["rate"].fingerprint != before

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from errandry.text import json_fault
+from errandry.formats.text import json_diagnostic
 from errandry.tools import Outcome
 from errandry.tools.results import cleaned
 
@@ -14,7 +14,7 @@ def test_no_part_of_a_secret_survives_wherever_the_cut_falls(text):
     result = cleaned(Outcome("succeeded", text), [SECRET], 100).result
     assert len(result) <= 100
     assert not set(result) & set(SECRET)
-    assert json_fault(result) is None
+    assert json_diagnostic(result) is None
 
 
 def test_text_is_marked_only_if_it_was_cut():

@@ -1,4 +1,4 @@
-"""The Celery app. Celery delivers, Postgres decides: a message only says that there may be work under an id."""
+"""The Celery app. A message is only a wakeup with an id; Postgres decides whether there is work under that id."""
 
 from typing import Any
 
@@ -39,7 +39,7 @@ def make_app(settings: Settings) -> Any:
 
 
 def _broker_url(url: str) -> str:
-    """redis-py checks certificates unless told not to. Kombu must be told to."""
+    """Adapts a redis-py URL for kombu, which, unlike redis-py, checks certificates only if told to."""
     if url.startswith("rediss://") and "ssl_cert_reqs=" not in url:
         return f"{url}{'&' if '?' in url else '?'}ssl_cert_reqs=required"
     return (

@@ -1,4 +1,4 @@
-"""A worker's hold on one turn or tool call."""
+"""A worker's claim on one turn or tool call."""
 
 import asyncio
 import time
@@ -16,7 +16,7 @@ class Stopped(Exception):
 
 
 class Claim:
-    """`number` is set once Postgres has granted it. A cancelled turn's claim is `lost`, as is one taken back."""
+    """`number` is set once Postgres grants the claim. It is `lost` if its turn is cancelled or upkeep reclaims it."""
 
     def __init__(self, subject: str) -> None:
         self.subject = subject
@@ -33,7 +33,7 @@ class Claim:
 
     @asynccontextmanager
     async def stoppable(self, seconds: float) -> AsyncIterator[None]:
-        """Cuts the block short with `Stopped` on `stop`, or after `seconds`. Writes to Postgres come after it."""
+        """Interrupts the block with `Stopped` on `stop`, or after `seconds`. Write to Postgres after the block."""
         if self.stopped or seconds <= 0:
             raise Stopped(self.stopped or "deadline")
         scope = self._scope = asyncio.timeout(seconds)

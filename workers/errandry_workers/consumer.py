@@ -1,27 +1,31 @@
-"""Celery's consumer, made to lose Redis quietly and to notice promptly that it is back."""
+"""Changes to Celery's consumer for which it has no setting: lose Redis quietly, reconnect promptly, batch events.
+
+They rely on parts of Celery and kombu that are not documented as hooks, and no other module does. So pyproject.toml
+holds both to one minor version, and tests/workers/test_consumer.py fails if one of these parts changes.
+"""
 
 import logging
 import warnings
 from typing import Any
 
+from celery import bootsteps
 from celery.exceptions import CPendingDeprecationWarning
 from celery.worker.consumer import Consumer as CeleryConsumer
 from celery.worker.state import maybe_shutdown
-from kombu.transport.redis import Channel
 
 _RETRY_S = 0.5
+_BATCH_S = 0.5
+_BATCH_EVENTS = 500
 
 logger = logging.getLogger(__name__)
 
-# Kombu would put the bells of running tasks back when it loses Redis, fail to, and dump them in a temporary file.
-Channel.do_restore = False
-# At each loss, Celery recommends cancelling those tasks. They need only Postgres to finish.
+# At each loss of Redis, Celery recommends cancelling the running tasks. They need only Postgres to finish.
 warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
 
 
 class Consumer(CeleryConsumer):  # type: ignore[misc]
     def ensure_connected(self, conn: Any) -> Any:
-        """Celery's own pauses grow to 30 s, which no setting changes, and it logs an error after each."""
+        """Reconnects at a fixed interval and warns once. Celery's pauses grow to 30 s, with an error after each."""
         failed = False
 
         def report(error: Exception, _: float) -> None:
@@ -31,3 +35,33 @@ class Consumer(CeleryConsumer):  # type: ignore[misc]
             failed = True
 
         return conn.ensure_connection(report, interval_start=_RETRY_S, interval_step=0, callback=maybe_shutdown)
+
+
+class NoRequeue(bootsteps.StartStopStep):  # type: ignore[misc]
+    """When it loses Redis, kombu would try to requeue the messages of running tasks, and then dump them in a file."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+
+    def start(self, consumer: Any) -> None:
+        consumer.task_consumer.channel.do_restore = False
+
+
+class BatchedReports(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Celery sends Flower a task's three events one by one, which costs as much CPU as the rest of its delivery."""
+
+    requires = ("celery.worker.consumer.events:Events",)
+    _timer: Any = None
+
+    def start(self, consumer: Any) -> None:
+        dispatcher = consumer.event_dispatcher
+        dispatcher.on_send_buffered, dispatcher.buffer_limit = None, _BATCH_EVENTS
+        self._timer = consumer.timer.call_repeatedly(_BATCH_S, dispatcher.flush)
+
+    def stop(self, consumer: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if consumer.event_dispatcher:
+            consumer.event_dispatcher.flush()
+
+    def shutdown(self, consumer: Any) -> None:
+        self.stop(consumer)

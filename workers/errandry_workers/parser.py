@@ -1,4 +1,4 @@
-"""The parser worker: splits a reply into deltas as it is written, then judges and commits the stored copy.
+"""The parser worker: splits a reply into deltas as it is written, then validates and commits the stored copy.
 
 It holds no claim. Deltas are numbered the same by any parser that reads the same raw log, and the commit is
 guarded, so a second parser changes nothing and a dead one is simply replaced.
@@ -11,20 +11,20 @@ from functools import partial
 
 import orjson
 
-from errandry import logs, tracing
 from errandry.bus import keys
+from errandry.bus.bus import Bus
 from errandry.bus.raw import RawReader
-from errandry.bus.writer import Log
-from errandry.crash_points import crash_point
-from errandry.effects import Json
-from errandry.partials import join_partial
-from errandry.setbacks import Setback, after_rejection
-from errandry.situation import ToolSpec
+from errandry.conversation.context import tool_specs, user_facing_tools
+from errandry.conversation.partials import join_partial
+from errandry.conversation.retries import RetryDecision
+from errandry.formats.jsontext import Json
+from errandry.replies.repair import after_rejection
+from errandry.replies.tags import Delta, TagParser
+from errandry.replies.validation import ValidReply, validate_reply
+from errandry.runtime import logs, tracing
+from errandry.runtime.crash_points import crash_point
 from errandry.store import attempts
-from errandry.tags import Delta, TagParser
-from errandry.verdicts import Accepted, judge
-from errandry_workers.process import Handler
-from errandry_workers.worker import Worker, WorkFailed
+from errandry_workers.worker import Handler, Worker, WorkFailed
 
 _SILENCE_S = 2
 
@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 async def parse(worker: Worker, turn_id: str, live: Json | None = None) -> None:
-    """The llm worker's bell names the `live` attempt. Upkeep's comes when only the commit is left to do."""
+    """Follows the `live` attempt, if the wakeup names one, and then commits the stored reply."""
     if live and not await _follow(worker, turn_id, live):
         return
     stored = await _stored_reply(worker, turn_id)
@@ -40,18 +40,37 @@ async def parse(worker: Worker, turn_id: str, live: Json | None = None) -> None:
         await _commit(worker, turn_id, stored)
 
 
+class _Deltas:
+    """The deltas of one attempt. Without a `stream`, that attempt is over and they are dropped."""
+
+    def __init__(self, bus: Bus, conversation_id: str, turn_id: str, attempt: int, stream: int | None) -> None:
+        self.attempt = attempt
+        self._bus = bus
+        self._fields = {"conversation_id": conversation_id, "turn_id": turn_id, "attempt": attempt, "stream": stream}
+        channel = keys.events_channel(conversation_id)
+        self._log = bus.log(keys.delta_log(conversation_id, stream), channel) if stream else None
+
+    def publish(self, deltas: Iterable[Delta]) -> None:
+        if not (log := self._log):
+            return
+        for field, text in deltas:
+            kind = {"type": "message.delta"} if field == "message" else {"type": "draft.delta", "field": field}
+            log.append(orjson.dumps({**kind, **self._fields, "index": len(log.entries) + 1, "text": text}))
+            crash_point("after delta")
+
+    def close(self, void: bool) -> None:
+        if self._log:
+            self._log.close()
+            if void and self._log.entries:
+                self._bus.delete(self._log.key)
+
+
 async def _follow(worker: Worker, turn_id: str, live: Json) -> bool:
-    """Publishes deltas until the attempt ends, and says whether it left a reply to commit."""
-    conversation_id = live["conversation_id"]
-    raw_key = keys.raw_log(conversation_id, live["claim"])
-    deltas = worker.bus.log(keys.delta_log(conversation_id, live["stream"]), keys.events_channel(conversation_id))
-    fields = {
-        "conversation_id": conversation_id,
-        "turn_id": turn_id,
-        "attempt": live["attempt"],
-        "stream": live["stream"],
-    }
-    parser = TagParser()
+    """Publishes deltas until the attempt ends, and returns whether there is a reply to commit."""
+    conversation_id, claim = live["conversation_id"], live["claim"]
+    raw_key = keys.raw_log(conversation_id, claim)
+    deltas = _Deltas(worker.bus, conversation_id, turn_id, live["attempt"], live["stream"])
+    parser = TagParser(live["user_facing"])
     ending = None
     try:
         with worker.bus.inbox(raw_key) as inbox:
@@ -59,29 +78,27 @@ async def _follow(worker: Worker, turn_id: str, live: Json) -> bool:
             while not ending and not worker.out_of_time:
                 entries = await reader.read(_SILENCE_S)
                 if entries is None:
-                    ending = await _ending_in_store(worker, turn_id, live["claim"])
+                    ending = await _ending_in_store(worker, turn_id, claim)
                 for kind, text in entries or ():
-                    if kind != "void":
-                        _publish(deltas, fields, parser.feed(text) if kind == "text" else parser.close())
                     ending = None if kind == "text" else kind
+                    if kind == "void":
+                        break
+                    given = parser.feed(text) if kind == "text" else parser.close()
+                    if (attempt := live["attempt"] + parser.withdrawals) != deltas.attempt:
+                        withdraw = partial(attempts.withdraw_deltas, worker.db, turn_id, claim, attempt)
+                        stream = await worker.retry(withdraw)
+                        deltas.close(void=True)
+                        deltas = _Deltas(worker.bus, conversation_id, turn_id, attempt, stream)
+                    deltas.publish(given)
     finally:
-        deltas.close()
-    if ending not in (None, "stored"):
+        deltas.close(void=ending == "void")
+    if ending == "void":
         worker.bus.delete(raw_key)
-        if deltas.entries:
-            worker.bus.delete(deltas.key)
     return ending == "stored"
 
 
-def _publish(log: Log, fields: Json, deltas: Iterable[Delta]) -> None:
-    for field, text in deltas:
-        kind = {"type": "message.delta"} if field == "message" else {"type": "draft.delta", "field": field}
-        log.append(orjson.dumps({**kind, **fields, "index": len(log.entries) + 1, "text": text}))
-        crash_point("after delta")
-
-
 async def _ending_in_store(worker: Worker, turn_id: str, claim: int) -> str | None:
-    """The raw log may never end: its writer may be dead, or Redis may have lost it."""
+    """Asks Postgres how the attempt ended, since the raw log's writer may have died or Redis may have lost it."""
     stored = await _stored_reply(worker, turn_id)
     if not stored or stored["claim"] != claim:
         return "void"
@@ -90,7 +107,7 @@ async def _ending_in_store(worker: Worker, turn_id: str, claim: int) -> str | No
 
 async def _stored_reply(worker: Worker, turn_id: str) -> Json | None:
     tool_calls = worker.settings.limits.tool_calls_per_message
-    return await worker.insist(lambda: attempts.stored_reply(worker.db, turn_id, tool_calls))
+    return await worker.retry(lambda: attempts.stored_reply(worker.db, turn_id, tool_calls))
 
 
 async def _commit(worker: Worker, turn_id: str, stored: Json) -> None:
@@ -98,34 +115,37 @@ async def _commit(worker: Worker, turn_id: str, stored: Json) -> None:
     logs.bind(tenant=stored["tenant"], conversation=conversation_id, turn=turn_id, attempt=stored["attempt"])
     try:
         with tracing.span("commit_reply", stored["trace"]):
-            ended = await _judge(worker, turn_id, stored)
+            ended = await _validate(worker, turn_id, stored)
     except WorkFailed:
         raise
-    except Exception as error:  # Otherwise upkeep would ring for this reply for ever, and its turn never end.
-        logger.exception("The reply could not be judged or stored")
-        broke = Setback("fail", "internal_error", f"An unexpected {type(error).__name__}. See the parser worker's log.")
-        ended = await worker.insist(lambda: attempts.reject(worker.db, turn_id, claim, broke, None))
+    except Exception as error:  # Otherwise upkeep would notify parsers for ever, and the turn would never end.
+        logger.exception("The reply could not be validated or stored")
+        failure = RetryDecision(
+            "fail", "internal_error", f"An unexpected {type(error).__name__}. See the parser worker's log."
+        )
+        ended = await worker.retry(lambda: attempts.reject(worker.db, turn_id, claim, failure, None))
     worker.bus.delete(keys.raw_log(conversation_id, claim))
     worker.bus.delete(keys.delta_log(conversation_id, stored["stream"]))
     if ended and ended["error"]:
         raise WorkFailed(ended["error"]["code"])
 
 
-async def _judge(worker: Worker, turn_id: str, stored: Json) -> Json | None:
-    """Completes the turn, or sets it back and answers as `attempts.reject` does."""
+async def _validate(worker: Worker, turn_id: str, stored: Json) -> Json | None:
+    """Completes the turn if the reply is valid. Otherwise rejects it, and returns what `attempts.reject` does."""
     claim, reply = stored["claim"], stored["reply"]
-    tools = {spec["name"]: ToolSpec(**spec) for spec in stored["tools"] or ()}
-    verdict = judge(reply, stored["finish"], list(tools.values()), stored["has_draft"])
-    if isinstance(verdict, Accepted):
-        tool = tools[verdict.tool] if verdict.tool else None
-        if await worker.insist(lambda: attempts.complete(worker.db, turn_id, claim, verdict, tool)):
-            logger.info("Turn completed: %s", verdict.outcome)
+    offered = tool_specs(stored["tools"])
+    tools = {spec.name: spec for spec in offered or ()}
+    validation = validate_reply(reply, stored["finish"], list(tools.values()), stored["has_draft"])
+    if isinstance(validation, ValidReply):
+        tool = tools[validation.tool] if validation.tool else None
+        if await worker.retry(lambda: attempts.complete(worker.db, turn_id, claim, validation, tool)):
+            logger.info("Turn completed: %s", validation.outcome)
         return None
-    setback = after_rejection(verdict, reply, stored["repaired"])
-    logger.warning("Setback %s; remedy: %s", setback.code, setback.remedy)
-    tracing.note({"error.type": setback.code})
-    shown = join_partial(TagParser().feed(reply))
-    return await worker.insist(lambda: attempts.reject(worker.db, turn_id, claim, setback, shown))
+    retry = after_rejection(validation, reply, stored["repaired"])
+    logger.warning("Attempt ended with %s; retry decision: %s", retry.code, retry.action)
+    tracing.note({"error.type": retry.code})
+    shown = join_partial(TagParser(user_facing_tools(offered)).feed(reply))
+    return await worker.retry(lambda: attempts.reject(worker.db, turn_id, claim, retry, shown))
 
 
 @asynccontextmanager

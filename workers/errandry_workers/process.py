@@ -1,4 +1,4 @@
-"""A worker process: Celery takes the bells, and each of its threads waits on the one event loop that does the work."""
+"""A worker process: Celery receives wakeups, and its threads wait on the one event loop that does the work."""
 
 import asyncio
 import gc
@@ -7,41 +7,38 @@ import secrets
 import socket
 import threading
 import warnings
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from importlib import import_module
 from typing import Any, TypeVar
 
 import uvloop
 from celery import signals
 from celery.exceptions import SecurityWarning
 
-from errandry import logs, tracing
-from errandry.deployment import connect
-from errandry.effects import Role
+from errandry.runtime import logs, tracing
+from errandry.runtime.roles import Role
 from errandry.settings import Settings
+from errandry.store.connections import connect
 from errandry_workers.app import make_app
-from errandry_workers.reports import BatchedReports
-from errandry_workers.worker import Worker, WorkFailed
+from errandry_workers.consumer import BatchedReports, NoRequeue
+from errandry_workers.worker import Handler, Worker, WorkFailed
 
-Result = TypeVar("Result")
-Handler = Callable[..., Awaitable[None]]
-"""Answers one bell. Each role's module gives one from its `serve(worker)`."""
+T = TypeVar("T")
 
 
 def run(settings: Settings, role: Role, slots: int) -> int:
-    """Returns the exit code, after SIGTERM or SIGINT and once the work in hand is done."""
+    """Returns the exit code, after SIGTERM or SIGINT and once the running work is done."""
     logs.configure(role, settings.log_level)
     tracing.configure(role)
     # Celery warns root about pickled messages, and only JSON is accepted.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    serve: Callable[[Worker], AbstractAsyncContextManager[Handler]] = import_module(f"{__package__}.{role}").serve
+    serve = _load(role)
     name = f"{role}-{os.getpid()}-{secrets.token_hex(2)}@{socket.gethostname()}"
     loop = uvloop.new_event_loop()
     threading.Thread(target=loop.run_forever, name="loop", daemon=True).start()
     resources = AsyncExitStack()
 
-    def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
+    def wait_for(work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, loop).result()
 
     async def start() -> tuple[Worker, Handler]:
@@ -52,10 +49,10 @@ def run(settings: Settings, role: Role, slots: int) -> int:
     try:
         worker, handler = wait_for(start())
         app = make_app(settings)
-        app.steps["consumer"].add(BatchedReports)
+        app.steps["consumer"].update((BatchedReports, NoRequeue))
 
         @app.task(name=role, throws=(WorkFailed,), typing=False)  # type: ignore[untyped-decorator]
-        def answer_bell(subject: str, echo: bool = False, **options: Any) -> None:
+        def handle_wakeup(subject: str, echo: bool = False, **options: Any) -> None:
             wait_for(worker.echo(subject) if echo else worker.occupy(handler(subject, **options)))
 
         signals.setup_logging.connect(lambda **_: None, weak=False)
@@ -75,3 +72,17 @@ def run(settings: Settings, role: Role, slots: int) -> int:
         return int(consumer.exitcode or 0)
     finally:
         wait_for(resources.aclose())
+
+
+def _load(role: Role) -> Callable[[Worker], AbstractAsyncContextManager[Handler]]:
+    """Imports only this role's code, since each process pays for its imports in memory."""
+    match role:
+        case "llm":
+            from errandry_workers.llm import serve
+        case "parser":
+            from errandry_workers.parser import serve
+        case "tools":
+            from errandry_workers.tools import serve
+        case "upkeep":
+            from errandry_workers.upkeep import serve
+    return serve

@@ -4,13 +4,12 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from errandry import logs, tracing
-from errandry.effects import Json
-from errandry.situation import ToolSpec, User
+from errandry.conversation.context import ToolSpec, User
+from errandry.formats.jsontext import Json
+from errandry.runtime import logs, tracing
 from errandry.store import approvals, catalog, drafts
 from errandry.tools import Toolbox, ToolContext
-from errandry_workers.process import Handler
-from errandry_workers.worker import Worker, WorkFailed
+from errandry_workers.worker import Handler, Worker, WorkFailed
 
 logger = logging.getLogger(__name__)
 
@@ -23,10 +22,10 @@ class Calls:
         self._problems: list[str] = []
 
     async def run(self, approval_id: str) -> None:
-        """No model is asked between consent and this call: its arguments come from the approval's row."""
+        """Runs an approved call with the arguments in the approval's row. No model is called after consent."""
         worker = self.worker
         with worker.claim(approval_id) as claim:
-            call = await worker.insist(lambda: approvals.claim_call(worker.db, approval_id, worker.lease_s))
+            call = await worker.retry(lambda: approvals.claim_call(worker.db, approval_id, worker.lease_s))
             if call is None:
                 return
             claim.number = call["claim"]
@@ -49,7 +48,7 @@ class Calls:
                         "error.type": None if outcome.status == "succeeded" else f"tool_{outcome.status}",
                     }
                 )
-            status = await worker.insist(
+            status = await worker.retry(
                 lambda: approvals.finish_call(
                     worker.db, approval_id, claim.number, outcome.status, outcome.result, outcome.sources
                 )
@@ -67,7 +66,9 @@ class Calls:
         # While a slow file or server is loading, or a server is down, its tools stay as they were last published.
         specs, complete, unlisted = self.toolbox.specs, self.toolbox.complete, self.toolbox.unlisted
         if (specs, complete, unlisted) != self._published:
-            await catalog.save_tools(self.worker.db, specs.values(), complete=complete, unlisted=unlisted)
+            await catalog.save_tools(
+                self.worker.db, self.worker.settings, specs.values(), complete=complete, unlisted=unlisted
+            )
             self._published = specs, complete, unlisted
 
     async def _search_drafts(self, context: ToolContext, query: str, limit: int) -> list[Json]:
@@ -81,6 +82,6 @@ class Calls:
 async def serve(worker: Worker) -> AsyncIterator[Handler]:
     calls = Calls(worker)
     async with calls.toolbox:
-        await worker.insist(calls.publish)
+        await worker.retry(calls.publish)
         worker.repeat(calls.publish, 1)
         yield calls.run

@@ -1,4 +1,4 @@
-"""What every role shares: its heartbeat, the claims that it holds, and patience with Postgres."""
+"""What every role shares: its heartbeat, the claims that it holds, and retries while Postgres is down."""
 
 import asyncio
 import logging
@@ -7,24 +7,26 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from errandry import chores
-from errandry.deployment import Deployment
-from errandry.effects import Role
+from errandry.runtime import periodic
+from errandry.runtime.roles import Role
 from errandry.store import Unavailable, jobs
+from errandry.store.connections import Connections
 from errandry_workers.claims import Claim
 
-Result = TypeVar("Result")
+T = TypeVar("T")
+Handler = Callable[..., Awaitable[None]]
+"""Handles one wakeup. Each role's module yields a handler from its `serve(worker)`."""
 
 logger = logging.getLogger(__name__)
 
 
 class WorkFailed(Exception):
-    """Raised once a failure is recorded, so that Flower shows it. It holds the code, and never anybody's text."""
+    """Raised once a failure is recorded, so that Flower shows it. It holds only the error's code, never content."""
 
 
 class Worker:
-    def __init__(self, deployment: Deployment, role: Role, name: str, slots: int) -> None:
-        self.settings, self.db, self.bus = deployment.settings, deployment.db, deployment.bus
+    def __init__(self, connections: Connections, role: Role, name: str, slots: int) -> None:
+        self.settings, self.db, self.bus = connections.settings, connections.db, connections.bus
         self.role, self.name, self.slots = role, name, slots
         self.lease_s = self.settings.workers.lease_s
         self.claims: set[Claim] = set()
@@ -38,7 +40,7 @@ class Worker:
         self.repeat(self.heartbeat, self.lease_s / 4)
 
     def drain(self) -> None:
-        """Celery takes no more bells. Work that outlasts `drain_s` is handed back."""
+        """Celery takes no more wakeups. Work that outlasts `drain_s` is handed back."""
         if not self._draining:
             self._draining = True
             logger.info("Finishing the work in hand")
@@ -55,8 +57,8 @@ class Worker:
         """Runs `work` until the worker closes."""
         self._background.append(asyncio.create_task(work))
 
-    def repeat(self, chore: Callable[[], Awaitable[object]], pause_s: float) -> None:
-        self.spawn(chores.repeat(chore, pause_s))
+    def repeat(self, action: Callable[[], Awaitable[object]], pause_s: float) -> None:
+        self.spawn(periodic.repeat(action, pause_s))
 
     async def occupy(self, work: Awaitable[None]) -> None:
         self._busy += 1
@@ -67,7 +69,7 @@ class Worker:
 
     @contextmanager
     def claim(self, subject: str) -> Iterator[Claim]:
-        """Renews the claim, from when it has its number to the end of the block."""
+        """Renews the claim, from when its `number` is set to the end of the block."""
         claim = Claim(subject)
         if self.out_of_time:
             claim.stop("draining")
@@ -78,9 +80,12 @@ class Worker:
             self.claims.discard(claim)
 
     async def confirm(self, claim: Claim) -> bool:
-        """Asks Postgres if the claim may have lapsed since it was asked for, as when this process was paused."""
+        """Returns whether the claim is still held.
+
+        Asks Postgres if the lease may have expired, as after a pause of this process.
+        """
         if time.monotonic() - claim.asked_at > self.lease_s / 2:
-            await self.insist(self.heartbeat)
+            await self.retry(self.heartbeat)
         return claim.stopped != "lost"
 
     async def heartbeat(self) -> None:
@@ -91,13 +96,13 @@ class Worker:
         ):
             held[number].stop("lost")
 
-    async def echo(self, bell_id: str) -> None:
+    async def echo(self, wakeup_id: str) -> None:
         """Answers `errandry doctor`, which then looks for this heartbeat in its own database."""
         with suppress(Unavailable):
             await self.heartbeat()
-        self.bus.answer_echo(bell_id, self.name)
+        self.bus.answer_echo(wakeup_id, self.name)
 
-    async def insist(self, step: Callable[[], Awaitable[Result]]) -> Result:
+    async def retry(self, step: Callable[[], Awaitable[T]]) -> T:
         """Repeats a step until Postgres answers. Every step is guarded, so one that did commit is not done twice."""
         while True:
             try:

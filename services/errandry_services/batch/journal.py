@@ -1,4 +1,4 @@
-"""What a batch has done so far, kept beside its results so that the next run goes on from there."""
+"""A batch's progress, kept beside its results file so that the next run can resume."""
 
 import fcntl
 import json
@@ -11,39 +11,49 @@ from typing import BinaryIO
 
 from errandry.errors import ErrandryError
 from errandry_services.batch.openings import Opening
-from errandry_services.batch.results import Result
+from errandry_services.batch.results import RowResult
 
 
 class Journal:
-    """One JSON line names the batch; each later line is the result of a row, under the row's key."""
+    """One JSON line names the batch; each later line is the result of a row, under the row's key.
 
-    def __init__(self, file: BinaryIO) -> None:
+    Only results of the task's version `task_version` count.
+    """
+
+    def __init__(self, file: BinaryIO, task_version: str) -> None:
         self._file = file
+        self.task_version = task_version
         self.batch_id = ""
-        self._results: dict[str, Result] = {}
+        self._other_versions: set[str] = set()
+        self._results: dict[str, RowResult] = {}
         file.seek(0)
         for line in file:
-            # A line cut short by a crash costs one look-up: the gateway still has that row's conversation.
+            # A line that is cut short or has no version is skipped: that row is then looked up on the gateway.
             with suppress(ValueError, KeyError, TypeError):
                 entry = json.loads(line)
                 if "batch" in entry:
                     self.batch_id = entry["batch"]
+                elif entry["task_version"] == task_version:
+                    self._results[entry["key"]] = RowResult(**entry["result"])
                 else:
-                    self._results[entry["key"]] = Result(**entry["result"])
+                    self._other_versions.add(entry["key"])
         self.resumed = bool(self.batch_id)
         if not self.resumed:
             self.batch_id = uuid.uuid4().hex
             self._append({"batch": self.batch_id})
 
-    def result(self, opening: Opening) -> Result:
-        if opening.fault:
-            return Result("invalid", error=opening.fault)
-        return self._results.get(opening.key, Result("unfinished"))
+    def result(self, opening: Opening) -> RowResult:
+        if opening.diagnostic:
+            return RowResult("invalid", error=opening.diagnostic)
+        return self._results.get(opening.key, RowResult("unfinished"))
 
-    def record(self, key: str, result: Result) -> None:
+    def is_outdated(self, opening: Opening) -> bool:
+        return opening.key in self._other_versions and opening.key not in self._results
+
+    def record(self, key: str, result: RowResult) -> None:
         if self._results.get(key) != result:
             self._results[key] = result
-            self._append({"key": key, "result": asdict(result)})
+            self._append({"key": key, "task_version": self.task_version, "result": asdict(result)})
 
     def _append(self, entry: object) -> None:
         # The line break comes first, so that an entry never continues one that was cut short.
@@ -52,7 +62,7 @@ class Journal:
 
 
 @contextmanager
-def open_journal(output: Path, restart: bool) -> Iterator[Journal]:
+def open_journal(output: Path, task_version: str, restart: bool) -> Iterator[Journal]:
     path = output.with_name(f"{output.name}.progress")
     if output.exists() and not path.exists() and not restart:
         detail = f"{output} exists, and no batch is under way in it. Choose another --output, or pass --restart."
@@ -64,4 +74,4 @@ def open_journal(output: Path, restart: bool) -> Iterator[Journal]:
             raise ErrandryError("batch_running", f"Another batch is writing {output}. Let it finish.") from None
         if restart:
             file.truncate(0)
-        yield Journal(file)
+        yield Journal(file, task_version)

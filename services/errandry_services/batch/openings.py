@@ -1,16 +1,18 @@
-"""What a row means: the user, the form's inputs and the first message of its conversation."""
+"""Turns a row into the opening of a conversation: its user, its form's inputs and its first message."""
 
 import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
+from functools import cache, partial
 from typing import Any
 
+from errandry.conversation.context import User
 from errandry.resources import FormField, TaskSummary
-from errandry.situation import User
+from errandry_services.batch.columns import meanings, plain_name
 from errandry_services.batch.results import as_text
-from errandry_services.batch.rows import Row, plain_name
+from errandry_services.batch.rows import Row
 
 TEXT_COLUMNS = ("text", "message")
 USER_COLUMNS = {f"user_{field.name}": field.name for field in fields(User)}
@@ -18,7 +20,7 @@ USER_COLUMNS = {f"user_{field.name}": field.name for field in fields(User)}
 
 @dataclass(frozen=True, slots=True)
 class Opening:
-    """`key` depends on what the row says, not on where it stands, so rows may be added or sorted between runs."""
+    """`key` depends on the row's content, not its position, so rows may be added or sorted between runs."""
 
     row: Row
     key: str
@@ -27,8 +29,8 @@ class Opening:
     text: str
 
     @property
-    def fault(self) -> str | None:
-        return self.row.fault or (None if self.text or self.inputs else "The row has no text and no inputs.")
+    def diagnostic(self) -> str | None:
+        return self.row.diagnostic or (None if self.text or self.inputs else "The row has no text and no inputs.")
 
 
 def known_columns(task: TaskSummary) -> set[str]:
@@ -36,23 +38,26 @@ def known_columns(task: TaskSummary) -> set[str]:
 
 
 def openings(task: TaskSummary, rows: Iterable[Row]) -> Iterator[Opening]:
-    form = {plain_name(field.name): field for field in task.form}
+    form = {field.name: field for field in task.form}
+    names = [*form, *(name for name in (*USER_COLUMNS, *TEXT_COLUMNS) if name not in map(plain_name, form))]
+    meanings_of = cache(partial(meanings, names=names))
     seen: Counter[str] = Counter()
     for row in rows:
         user, inputs, texts, facts = {}, {}, [], []
+        meaning = meanings_of(tuple(row.cells))
         for column, value in row.cells.items():
-            name = plain_name(column)
+            name = meaning.get(column, "")
             if value is None or value == "":
                 continue
             if name in form:
-                inputs[form[name].name] = _input(form[name], value)
+                inputs[name] = _input(form[name], value)
             elif name in USER_COLUMNS:
                 user[USER_COLUMNS[name]] = as_text(value)
             elif name in TEXT_COLUMNS:
                 texts.append(as_text(value))
             else:
                 facts.append(f"{column}: {as_text(value)}")
-        content = json.dumps([task.name, user, inputs, sorted(texts + facts)], sort_keys=True)
+        content = json.dumps([task.name, user, inputs, sorted(texts + facts)], sort_keys=True, default=str)
         digest = hashlib.sha256(content.encode()).hexdigest()[:24]
         seen[digest] += 1
         yield Opening(row, f"{digest}-{seen[digest]}", user, inputs, "\n".join(texts + facts))

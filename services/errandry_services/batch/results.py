@@ -1,18 +1,21 @@
-"""The results file: every input row with what became of it, in the input's order."""
+"""The results file: every input row with its result, in the input's order."""
 
 import csv
 import json
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, TextIO
 
-from errandry_services.batch.rows import Row, is_json_lines, plain_name
+from errandry.formats import jsontext
+from errandry_services.batch.columns import distinct, plain_name
+from errandry_services.batch.rows import Row, is_json_lines
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class RowResult:
     """`status` is a turn's outcome, or `failed`, `cancelled`, `invalid` or `unfinished`."""
 
     status: str
@@ -24,40 +27,44 @@ class Result:
 
     @property
     def final(self) -> bool:
-        """Anything else may have changed by the next run: answered, approved or worth another try."""
-        return self.status in ("draft", "message")
+        """Whether the row has its draft. Any other row may be answered, approved or retried by the next run."""
+        return self.status == "draft" or (self.status == "message" and self.draft_text is not None)
 
 
-def write_results(path: Path, results: Sequence[tuple[Row, Result]], delimiter: str) -> None:
+def write_results(path: Path, results: Sequence[tuple[Row, RowResult]], delimiter: str) -> None:
     """Replaces the file in one step, so that an interruption leaves the earlier results whole."""
     unfinished = path.with_name(f".{path.name}.new")
     # Without the BOM, Excel reads a CSV file in the machine's legacy encoding.
     with unfinished.open("w", encoding="utf-8" if is_json_lines(path) else "utf-8-sig", newline="") as file:
         if is_json_lines(path):
-            # ASCII, because many readers of JSON Lines also end a line at U+2028.
-            file.writelines(json.dumps({"row": r.number, "input": r.cells, **asdict(end)}) + "\n" for r, end in results)
+            file.writelines(_json_line({"row": row.number, "input": row.cells, **asdict(end)}) for row, end in results)
         else:
             _write_csv(file, results, delimiter)
     unfinished.replace(path)
 
 
-def _write_csv(file: TextIO, results: Sequence[tuple[Row, Result]], delimiter: str) -> None:
-    ours = [field.name for field in fields(Result)]
+def _json_line(value: Any) -> str:
+    """In ASCII, because many readers of JSON Lines also end a line at U+2028."""
+    return re.sub(r"[^\x00-\x7f]+", lambda text: json.dumps(text[0])[1:-1], jsontext.spaced(value)) + "\n"
+
+
+def _write_csv(file: TextIO, results: Sequence[tuple[Row, RowResult]], delimiter: str) -> None:
+    ours = [field.name for field in fields(RowResult)]
     theirs = list(dict.fromkeys(name for row, _ in results for name in row.cells))
     writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_ALL)
     renamed = [f"input_{name}" if plain_name(name) in ("row", *ours) else name for name in theirs]
-    writer.writerow(map(_inert, ["row", *renamed, *ours]))
+    writer.writerow(map(_escape_formula, ["row", *distinct(renamed), *ours]))
     for row, result in results:
-        writer.writerow(map(_inert, [row.number, *map(row.cells.get, theirs), *asdict(result).values()]))
+        writer.writerow(map(_escape_formula, [row.number, *map(row.cells.get, theirs), *asdict(result).values()]))
 
 
 def as_text(value: Any) -> str:
     if value is None:
         return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else jsontext.spaced(value)
 
 
-def _inert(value: Any) -> str:
+def _escape_formula(value: Any) -> str:
     """A leading apostrophe makes a spreadsheet show a cell as text, where it would have run it as a formula."""
     text = as_text(value)
     first = next((char for char in text if char.isprintable() and not char.isspace()), "")

@@ -1,4 +1,4 @@
-"""Takes each row as far as it can go without a person."""
+"""Runs each row's conversation until it has a draft, fails or needs a person."""
 
 import asyncio
 from collections.abc import Collection, Iterable
@@ -6,19 +6,20 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from errandry.client import AsyncClient, Conflict, InvalidRequest, NotFound
+from errandry.errors import ErrandryError
 from errandry.events import TurnWaiting
 from errandry.resources import Draft, Turn
 from errandry_services.batch.journal import Journal
 from errandry_services.batch.openings import Opening
 from errandry_services.batch.report import Report
-from errandry_services.batch.results import Result
+from errandry_services.batch.results import RowResult
 
-PROMPT_S = 3
+QUICK_TURN_S = 3
 """A turn that takes longer is followed event by event, to learn whether something is holding it up."""
 
 
 @dataclass(frozen=True)
-class Run:
+class BatchRun:
     client: AsyncClient
     task: str
     journal: Journal
@@ -26,12 +27,12 @@ class Run:
     report: Report
 
     async def all(self, work: Iterable[Opening], concurrency: int) -> None:
-        """A fault of one row is that row's result. Any other, such as a revoked key, stops them all."""
+        """An error in one row becomes that row's result. Any other, such as a revoked key, stops the batch."""
         remaining = iter(work)
 
         async def take_rows() -> None:
             for opening in remaining:
-                if not opening.fault:
+                if not opening.diagnostic:
                     self.journal.record(opening.key, await self._try(opening))
                 self.report.row(opening.row, self.journal.result(opening))
 
@@ -42,19 +43,21 @@ class Run:
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
-    async def _try(self, opening: Opening) -> Result:
+    async def _try(self, opening: Opening) -> RowResult:
         try:
             turn = await self._answer(opening)
-            # A turn may write the draft and propose a tool, and leave only a remark to the last one.
-            return _result(turn, turn.draft or (await self.client.conversation(turn.conversation_id)).draft)
+            conversation = await self.client.conversation(turn.conversation_id)
+            if conversation.task_version != self.journal.task_version:
+                raise ErrandryError("task_changed", "The task was edited while the batch ran. Run the batch again.")
+            # A turn may write the draft and propose a tool, so that the last turn has only a message.
+            return _result(turn, turn.draft or conversation.draft)
         except InvalidRequest as error:
-            return Result("invalid", error=error.detail)
+            return RowResult("invalid", error=error.detail)
         except (Conflict, NotFound) as error:
-            return Result("failed", error=error.detail)
+            return RowResult("failed", error=error.detail)
 
     async def _answer(self, opening: Opening) -> Turn:
-        external_id = f"batch-{self.journal.batch_id}-{opening.key}"
-        earlier = await self._latest_turn(external_id) if self.journal.resumed else None
+        external_id, earlier = await self._find(opening)
         if earlier is None:
             accepted = await self.client.push(
                 self.task,
@@ -80,25 +83,36 @@ class Run:
             turn_id = approval.next_turn_id
 
     async def _wait(self, turn_id: str) -> Turn:
-        turn = await self.client.wait(turn_id, timeout_s=PROMPT_S)
+        turn = await self.client.wait(turn_id, timeout_s=QUICK_TURN_S)
         if turn.ended_at:
             return turn
         async for event in self.client.events(turn.conversation_id, turn_id=turn_id):
             if isinstance(event, TurnWaiting):
-                self.report.obstacle(event.detail)
+                self.report.waiting(event.detail)
         return await self.client.turn(turn_id)
 
-    async def _latest_turn(self, external_id: str) -> Turn | None:
-        for conversation in [found async for found in self.client.conversations(external_id=external_id)]:
-            async with aclosing(self.client.turns(conversation_id=conversation.id)) as newest_first:
-                return await anext(newest_first, None)
-        return None
+    async def _find(self, opening: Opening) -> tuple[str, Turn | None]:
+        """The external id of the row's conversation on this version of the task, and its latest turn if it has one.
+
+        A conversation keeps its version, so a row that is redone takes the next free id.
+        """
+        first = f"batch-{self.journal.batch_id}-{opening.key}"
+        external_id, number = first, 1
+        while self.journal.resumed and (found := [c async for c in self.client.conversations(external_id=external_id)]):
+            if found[0].task_version == self.journal.task_version:
+                async with aclosing(self.client.turns(conversation_id=found[0].id)) as newest_first:
+                    return external_id, await anext(newest_first, None)
+            number += 1
+            external_id = f"{first}-{number}"
+        return external_id, None
 
 
-def _result(turn: Turn, draft: Draft | None) -> Result:
+def _result(turn: Turn, draft: Draft | None) -> RowResult:
     status, error = turn.outcome or turn.status, turn.error.detail if turn.error else None
     if turn.approval:
-        cure = f" Decide it, or pass --approve {turn.approval.tool}." if turn.approval.status == "pending" else ""
-        error = f"The call of {turn.approval.tool} is {turn.approval.status} (approval {turn.approval.id}).{cure}"
+        fix = f" Decide it, or pass --approve {turn.approval.tool}." if turn.approval.status == "pending" else ""
+        error = f"The call of {turn.approval.tool} is {turn.approval.status} (approval {turn.approval.id}).{fix}"
+    elif status == "message" and draft is None:
+        error = "The assistant replied, but wrote no draft. Edit the row, or answer in its conversation."
     title, text = (draft.title, draft.text) if draft else (None, None)
-    return Result(status, title, text, turn.message, error, turn.conversation_id)
+    return RowResult(status, title, text, turn.message, error, turn.conversation_id)

@@ -1,16 +1,17 @@
-"""The chat's loop: read a line, send it or obey it, show the reply, and ask about each tool."""
+"""The chat's loop: read a line, send it or run it as a command, show the reply, and ask about each tool."""
 
 import re
+from collections import deque
 
 from errandry import events
 from errandry.client import Client, Conflict, InvalidRequest, RateLimited
 from errandry.errors import ErrandryError
-from errandry.faults import did_you_mean
+from errandry.formats.diagnostics import did_you_mean
 from errandry.resources import Accepted, Action, Approval, Conversation
-from errandry_services.chat.keyboards import Keyboard
+from errandry_services.chat.card import show_card
+from errandry_services.chat.input import LineSource
 from errandry_services.chat.screen import Screen
-from errandry_services.chat.watch import Watch
-from errandry_services.terminal import literal
+from errandry_services.chat.watch import TurnWatcher, WaitsForStaffError
 
 COMMANDS = {
     "draft": "Show the current draft",
@@ -19,49 +20,57 @@ COMMANDS = {
     "help": "Show this list",
     "quit": "Leave (also Ctrl-D)",
 }
+_BEHIND_STAFF = "Your message is answered after this call, which is for staff to decide."
 _COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
 
 
 class Dialogue:
-    def __init__(self, client: Client, screen: Screen, keyboard: Keyboard, patience_s: float) -> None:
-        self._client, self._screen, self._keyboard = client, screen, keyboard
-        self._patience_s = None if keyboard.attended else patience_s
+    def __init__(self, client: Client, screen: Screen, lines: LineSource, timeout_s: float) -> None:
+        self._client, self._screen, self._lines = client, screen, lines
+        self._timeout_s = None if lines.interactive else timeout_s
         self._failed_turn: str | None = None
+        self._turns: deque[tuple[str, str]] = deque()
+        """The turns still to be shown, each as the cursor to read from and the turn's id."""
+        self._undecided: tuple[str, str] | None = None
+        """The cursor and the id of a staff approval that was left undecided."""
 
-    def hold(self, conversation: Conversation) -> None:
-        """Returns at the end of input. With nobody at the keyboard, the first fault ends the chat."""
+    def run(self, conversation: Conversation) -> None:
+        """Returns at the end of input. From a pipe, the first error ends the chat."""
         self._enter(conversation)
         self._catch_up(conversation)
         while True:
-            line = self._keyboard.message([f"/{name}" for name in self._actions | COMMANDS])
+            line = self._lines.message([f"/{name}" for name in self._actions | COMMANDS])
             if line is None or line in ("/quit", "/exit"):
                 return
             try:
-                self._obey(line)
+                self._handle_line(line)
             except (Conflict, InvalidRequest, RateLimited) as error:
-                self._fault(error)
+                self._report_error(error)
 
     def _enter(self, conversation: Conversation) -> None:
         self._conversation, self._failed_turn = conversation, None
+        self._turns, self._undecided = deque(), None
         task = self._client.conversation_task(conversation.id)
         self._actions = {action.name: action for action in task.actions}
         self._screen.line(task.title, bold=True)
-        keys = " /help lists the commands; Ctrl-D leaves." if self._keyboard.attended else ""
-        self._screen.remark(f"Conversation {conversation.id}.{keys}", colour="bright_black")
+        keys = " /help lists the commands; Ctrl-D leaves." if self._lines.interactive else ""
+        self._screen.notice(f"Conversation {conversation.id}.{keys}", colour="bright_black")
         if not (conversation.draft or conversation.pending_approval or conversation.active_turn_id):
             said = [message.text for message in self._client.messages(conversation.id) if message.role == "assistant"]
             self._screen.line(said[-1] if said else conversation.greeting or task.description)
 
     def _catch_up(self, conversation: Conversation) -> None:
-        """Whatever a resumed conversation was left in the middle of."""
+        """Shows a resumed conversation's draft, pending approval and unfinished turns."""
         if conversation.draft:
             self._show_draft()
-        if conversation.active_turn_id:
-            self._follow(conversation.cursor, conversation.active_turn_id)
-        elif conversation.pending_approval:
-            self._follow(conversation.cursor, self._settle(conversation.pending_approval))
+        if active := conversation.active_turn_id:
+            queued = [turn.id for turn in self._client.turns(status="queued", conversation_id=conversation.id)]
+            self._turns.extend((conversation.cursor, turn_id) for turn_id in dict.fromkeys([active, *queued[::-1]]))
+        pending = conversation.pending_approval
+        if not pending or self._handle_approval(conversation.cursor, pending.id):
+            self._follow()
 
-    def _obey(self, line: str) -> None:
+    def _handle_line(self, line: str) -> None:
         command = _COMMAND.fullmatch(line)
         match command and command[1]:
             case None:
@@ -73,7 +82,7 @@ class Dialogue:
             case "retry" if self._failed_turn:
                 self._show(self._client.retry(self._failed_turn))
             case "retry":
-                self._fault(ErrandryError("turn_not_failed", "The last reply did not fail."))
+                self._report_error(ErrandryError("turn_not_failed", "The last reply did not fail."))
             case "new":
                 self._enter(self._client.create_conversation(self._conversation.task, user=self._conversation.user))
             case "help":
@@ -81,14 +90,14 @@ class Dialogue:
                 for usage, meaning in (actions | COMMANDS).items():
                     self._screen.line(f"  /{usage:<24} {meaning}")
             case name:
-                cure = did_you_mean(name, self._actions | COMMANDS) or " /help lists them."
-                self._fault(ErrandryError("unknown_command", f"There is no command /{name}.{cure}"))
+                fix = did_you_mean(name, self._actions | COMMANDS) or " /help lists them."
+                self._report_error(ErrandryError("unknown_command", f"There is no command /{name}.{fix}"))
 
     def _act(self, action: Action, words: str) -> None:
         names = action.arguments
         values = [value.strip() for value in words.split("|", max(len(names) - 1, 0)) if value.strip()]
         if len(values) != len(names):
-            self._fault(ErrandryError("invalid_action", f"Write it as: {_usage(action)}"))
+            self._report_error(ErrandryError("invalid_action", f"Write it as: {_usage(action)}"))
             return
         arguments = dict(zip(names, values, strict=True))
         self._show(self._client.send(self._conversation.id, action=action.name, arguments=arguments or None))
@@ -96,49 +105,80 @@ class Dialogue:
     def _show(self, accepted: Accepted) -> None:
         if accepted.conversation_id != self._conversation.id:  # An action has handed the draft to another task.
             self._enter(self._client.conversation(accepted.conversation_id))
-        self._follow(accepted.cursor, accepted.turn_id)
+        self._turns.append((accepted.cursor, accepted.turn_id))
+        if self._undecided:
+            self._screen.notice(_BEHIND_STAFF)
+        if not self._undecided or self._handle_approval(*self._undecided):
+            self._follow()
 
-    def _follow(self, cursor: str, turn_id: str | None) -> None:
-        """Shows a turn, and every turn that follows from its tool calls."""
-        self._failed_turn = None
-        while turn_id:
-            approval_id = None
-            watch = Watch(self._client, self._screen, self._patience_s)
-            for event in watch.follow(self._conversation.id, cursor, turn_id):
-                cursor = event.cursor
-                match event:
-                    case events.ApprovalRequested():
-                        approval_id = event.approval_id
-                    case events.TurnCancelled():
-                        self._fault(ErrandryError("cancelled", "The reply was cancelled."))
-                    case events.TurnFailed():
-                        self._failed_turn = turn_id
-                        cure = " /retry tries again." if self._keyboard.attended else ""
-                        self._fault(ErrandryError(event.error.code, f"The reply failed. {event.error.detail}{cure}"))
-            turn_id = self._settle(self._client.approval(approval_id)) if approval_id else None
+    def _follow(self) -> None:
+        """Shows the waiting turns, and those that follow from their tool calls, until a call is left undecided."""
+        while self._turns:
+            self._failed_turn = None
+            cursor, turn_id = self._turns[0]
+            try:
+                cursor, approval_id = self._watch(cursor, turn_id)
+            except WaitsForStaffError as waiting:
+                # A pipe's next line was written as a message, and must not decide a call that it has not seen.
+                if not self._lines.interactive:
+                    raise
+                self._screen.notice(_BEHIND_STAFF)
+                approval_id = waiting.approval_id
+            else:
+                self._turns.popleft()
+            if approval_id and not self._handle_approval(cursor, approval_id):
+                return
 
-    def _settle(self, approval: Approval) -> str | None:
-        """Asks for consent if it is needed, and returns the turn that follows."""
-        self._screen.line(f"Tool: {approval.tool}", bold=True, colour="magenta")
-        for name, value in approval.arguments.items():
-            self._screen.line(f"  {literal(name)[1:-1]}: {literal(value)}", colour="magenta")
+    def _watch(self, cursor: str, turn_id: str) -> tuple[str, str | None]:
+        """Shows one turn. Returns the cursor at its end, and the approval that it asked for."""
+        approval_id = None
+        watch = TurnWatcher(self._client, self._screen, self._timeout_s)
+        for event in watch.follow(self._conversation.id, cursor, turn_id):
+            cursor = event.cursor
+            match event:
+                case events.ApprovalRequested():
+                    approval_id = event.approval_id
+                case events.TurnCancelled():
+                    self._report_error(ErrandryError("cancelled", "The reply was cancelled."))
+                case events.TurnFailed():
+                    self._failed_turn = turn_id
+                    fix = " /retry tries again." if self._lines.interactive else ""
+                    self._report_error(ErrandryError(event.error.code, f"The reply failed. {event.error.detail}{fix}"))
+        return cursor, approval_id
+
+    def _handle_approval(self, cursor: str, approval_id: str) -> bool:
+        """Asks for a decision, and queues the follow-up turn first. Returns False if the call is left undecided."""
+        approval = self._ask_consent(self._client.approval(approval_id))
+        is_pending = approval.status == "pending"
+        self._undecided = (cursor, approval_id) if is_pending and approval.approver == "staff" else None
+        if approval.next_turn_id and all(approval.next_turn_id != turn_id for _, turn_id in self._turns):
+            self._turns.appendleft((cursor, approval.next_turn_id))
+        return not is_pending
+
+    def _ask_consent(self, approval: Approval) -> Approval:
+        """Asks for consent if it is needed, and returns the approval as it is then."""
+        if not approval.tool:  # A token is not shown a call that is not its user's to decide.
+            if approval.status == "pending":
+                self._screen.notice("This waits for staff to decide.")
+            return approval
+        show_card(self._screen, approval)
         if approval.status != "pending":
-            self._screen.remark(approval.reason or f"This call is already {approval.status}.")
-            return approval.next_turn_id
-        answer = self._keyboard.answer("Run it? [y/N, or say why not] ")
+            return approval
+        role = " as staff" if approval.approver == "staff" else ""
+        answer = self._lines.answer(f"Run it{role}? [y/N, or say why not] ")
         if answer is None:
-            self._screen.remark(f"Not run. To decide later: errandry chat --resume {approval.conversation_id}")
-            return None
+            self._screen.notice(f"Not run. To decide later: errandry chat --resume {approval.conversation_id}")
+            return approval
         try:
             if answer.lower() in ("y", "yes"):
-                return self._client.decide(approval.id, "approve").next_turn_id
+                return self._client.decide(approval.id, "approve")
             reason = None if answer.lower() in ("", "n", "no") else answer
             denied = self._client.decide(approval.id, "deny", reason=reason)
         except Conflict as error:
-            self._fault(error)
-            return self._client.approval(approval.id).next_turn_id
+            self._report_error(error)
+            return self._client.approval(approval.id)
         self._screen.line("Denied.", colour="magenta")
-        return denied.next_turn_id
+        return denied
 
     def _show_draft(self) -> None:
         if draft := self._client.conversation(self._conversation.id).draft:
@@ -148,12 +188,12 @@ class Dialogue:
             self._screen.line(draft.text)
             self._screen.rule(f"version {draft.version}")
         else:
-            self._screen.remark("There is no draft yet.")
+            self._screen.notice("There is no draft yet.")
 
-    def _fault(self, error: ErrandryError) -> None:
-        if not self._keyboard.attended:
+    def _report_error(self, error: ErrandryError) -> None:
+        if not self._lines.interactive:
             raise error
-        self._screen.remark(error.detail, colour="red")
+        self._screen.notice(error.detail, colour="red")
 
 
 def _usage(action: Action) -> str:

@@ -7,7 +7,7 @@ from errandry_services.terminal import one_line
 SHOWN_RESULT_CHARS = 300
 
 
-class Reply:
+class ReplyView:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._shown: dict[str, str] = {}
@@ -26,12 +26,12 @@ class Reply:
             case events.TurnReset() if self._shown:
                 self._void()
             case events.ToolStarted(run_by="caller"):
-                self._screen.remark(f"Waiting for your backend to post /v1/approvals/{event.approval_id}/result.")
+                self._screen.notice(f"Waiting for your backend to post /v1/approvals/{event.approval_id}/result.")
             case events.ToolFinished():
                 result = one_line(event.result)
                 cut = "..." if len(result) > SHOWN_RESULT_CHARS else ""
-                fate = "may or may not have run" if event.status == "unknown" else event.status
-                self._screen.line(f"The tool {fate}: {result[:SHOWN_RESULT_CHARS]}{cut}", colour="magenta")
+                status = "may or may not have run" if event.status == "unknown" else event.status
+                self._screen.line(f"The tool {status}: {result[:SHOWN_RESULT_CHARS]}{cut}", colour="magenta")
             case events.TurnCompleted() | events.TurnFailed() | events.TurnCancelled():
                 self._leave_draft("not saved")
                 self._screen.end_line()
@@ -73,6 +73,6 @@ class Reply:
             self._field = None
 
     def _void(self) -> None:
-        """What has scrolled away cannot be erased, and a pipe cannot be erased at all, so it is disowned."""
+        """Tells the user to ignore the reply so far, since scrolled or piped text cannot be erased."""
         self._screen.rule("Ignore that reply: it starts again")
         self._shown, self._field = {}, None

@@ -1,4 +1,4 @@
-"""What the person sees: the conversation on standard output, and remarks about it on standard error."""
+"""The chat's output: the conversation on standard output, and notices on standard error."""
 
 import shutil
 import sys
@@ -35,12 +35,12 @@ class Screen:
         start = f"── {label} " if label else ""
         self.line(start.ljust(min(shutil.get_terminal_size().columns, 72), "─"), colour="cyan")
 
-    def remark(self, text: str, *, colour: str = "yellow") -> None:
+    def notice(self, text: str, *, colour: str = "yellow") -> None:
         self.end_line()
         click.secho(printable(text), err=True, fg=colour)
 
     def status(self, text: str) -> None:
-        """A passing line, which whatever comes next replaces. It never breaks into text that is streaming."""
+        """Shows a temporary line, which the next output replaces. It never interrupts text that is streaming."""
         if self.live and not self._mid_line:
             fitting = one_line(text)[: shutil.get_terminal_size().columns - 1]
             click.echo(_ERASE_LINE + click.style(fitting, dim=True), nl=False, err=True)

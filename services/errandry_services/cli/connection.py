@@ -31,7 +31,7 @@ def gateway_address() -> tuple[str, str]:
 
 
 def deployed_settings() -> Settings:
-    """The settings, with whatever they leave unset taken from this home's running `up`."""
+    """The settings, with unset ones filled in from this home's running `up`."""
     settings = load_settings()
     if not (run := Home(settings.home).running()):
         return settings
@@ -39,16 +39,18 @@ def deployed_settings() -> Settings:
     if other_gateway or (settings.database_url and settings.required("database_url") != run.database_url):
         return settings  # Another deployment is meant: this home's secrets must not reach it.
     fields: dict[str, Any] = {name: getattr(settings, name) for name in Settings.model_fields}
-    for name, value in run.model_dump(exclude={"local_profile", *settings.model_fields_set}).items():
+    taken = run.model_dump(exclude={"local_profile", *settings.model_fields_set}, exclude_none=True)
+    for name, value in taken.items():
         fields[name] = SecretStr(value) if Settings.model_fields[name].annotation == SecretStr | None else value
-    if run.local_profile and DEFAULT_MODEL not in settings.profiles:
+    if run.local_profile and not settings.llm_base_url and DEFAULT_MODEL not in settings.models:
+        # This shell's OPENAI_* variables do not count: the system runs on its local model.
         fields["models"] = settings.models | {DEFAULT_MODEL: run.local_profile}
-    return Settings.model_construct(**fields)
+    return Settings.model_construct({*settings.model_fields_set, *taken}, **fields)
 
 
 @contextmanager
 def ensure_running() -> Iterator[tuple[str, str]]:
-    """Gives `gateway_address()`. If no system is running, runs `errandry up` for as long as the block lasts."""
+    """Yields `gateway_address()`. If no system is running, runs `errandry up` for as long as the block lasts."""
     settings = load_settings()
     home = Home(settings.home)
     up = Child("errandry up", errandry("up"), os.environ, options={"stdout": subprocess.DEVNULL})

@@ -5,16 +5,16 @@ from pathlib import Path
 import click
 
 from errandry.client import Client
-from errandry.client.link import route
-from errandry.documents import read_document
+from errandry.client.session import route
+from errandry.conversation.transcripts import examine_transcript
 from errandry.errors import ErrandryError
-from errandry.faults import listing
-from errandry.transcripts import examine_transcript
+from errandry.formats.diagnostics import listing
+from errandry.tasks.documents.reading import read_document
 from errandry_services.cli.connection import gateway_address
 from errandry_services.terminal import json_document, printable
 
 MAX_FILE_BYTES = 50_000_000
-"""Past the gateway's default limit, since a file's indentation is not sent."""
+"""Above the gateway's default limit, since a file's indentation is not sent."""
 
 
 @click.group()
@@ -37,16 +37,16 @@ def export(conversation_id: str, form: str) -> None:
 
 @command.command("import")
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
-@click.option("--task", metavar="NAME", help="The task to go on with. Default: the one that the file names.")
+@click.option("--task", metavar="NAME", help="The new conversation's task. Default: the one that the file names.")
 def import_(file: Path, task: str | None) -> None:
     """Make a new conversation from FILE, and print its id.
 
     FILE is an export, or a history file with `running_conversation`.
     """
     document = read_document(file, MAX_FILE_BYTES)
-    transcript, faults = examine_transcript(document.value)
-    if transcript is None or document.faults:
-        raise ErrandryError("invalid_transcript", listing(document.report(document.faults + faults)))
+    transcript, diagnostics = examine_transcript(document.value)
+    if transcript is None or document.diagnostics:
+        raise ErrandryError("invalid_transcript", listing(document.report(document.diagnostics + diagnostics)))
     if not (task or transcript.task):
         raise ErrandryError("invalid_transcript", f"{file} names no task. Give one with --task.")
     with Client(*gateway_address()) as client:

@@ -1,4 +1,4 @@
-"""Commands that are the operator's, and so work on Postgres itself rather than through a tenant's key."""
+"""Database access for operator commands, which use Postgres directly rather than a tenant's key."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -9,14 +9,14 @@ from errandry_services.cli.connection import deployed_settings
 if TYPE_CHECKING:
     from errandry.store import Database
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 
-def with_database(work: Callable[["Database"], Awaitable[Result]]) -> Result:
+def with_database(work: Callable[["Database"], Awaitable[T]]) -> T:
     from errandry.store import Database
     from errandry.store.schema import check_schema
 
-    async def run() -> Result:
+    async def run() -> T:
         db = Database(deployed_settings().required("database_url"))
         try:
             await check_schema(db)

@@ -5,6 +5,7 @@ import asyncio
 import click
 
 from errandry.errors import ErrandryError
+from errandry.formats.passwords import without_passwords
 from errandry_services.cli.connection import deployed_settings
 from errandry_services.terminal import printable
 
@@ -20,7 +21,7 @@ from errandry_services.terminal import printable
     help="How long a worker may take to answer.",
 )
 def command(wait_s: int) -> None:
-    """Check settings, files, stores, workers and models, and say how to mend what is wrong.
+    """Check settings, files, stores, workers and models, and say how to fix what is wrong.
 
     Each model gets up to three short calls. It exits with 1 on a fault.
     """
@@ -37,10 +38,10 @@ async def _report(wait_s: float) -> int:
         _show("settings", False, error.detail)
         return 1
 
-    from errandry_services.checkup import checkup
+    from errandry_services.doctor import run_checks
 
     faults = 0
-    async for subject, finding in checkup(settings, wait_s):
+    async for subject, finding in run_checks(settings, wait_s):
         _show(subject, finding.ok, finding.text)
         faults += not finding.ok
     return faults
@@ -48,4 +49,4 @@ async def _report(wait_s: float) -> int:
 
 def _show(subject: str, ok: bool, text: str) -> None:
     mark = click.style("ok   ", fg="green") if ok else click.style("FAULT", fg="red", bold=True)
-    click.echo(f"{mark} " + printable(f"{subject}: {text}").replace("\n", "\n      "))
+    click.echo(f"{mark} " + printable(without_passwords(f"{subject}: {text}")).replace("\n", "\n      "))

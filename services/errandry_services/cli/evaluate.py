@@ -8,20 +8,21 @@ from typing import get_args
 
 import click
 
-from errandry.calls import Strategy
+from errandry.conversation.calls import Strategy
+from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import SUFFIXES, Case, load_cases, situation_of
+from errandry.evaluation.cases import SUFFIXES, Case, context_of, load_cases
 from errandry.evaluation.reports import comparison_lines, failure_lines, score_lines
-from errandry.evaluation.runs import Result, Run, load_run, run_case
-from errandry.faults import did_you_mean, quoted
+from errandry.evaluation.runs import CaseResult, EvalRun, load_run, run_case
+from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.llm.session import ModelSession
 from errandry.settings import Settings
 from errandry.settings.models import ModelProfile
-from errandry.situation import ToolSpec
 from errandry.tasks.loading import find_task
 from errandry.tasks.model import Task
 from errandry_services.cli.connection import deployed_settings
+from errandry_services.cli.tasks_render import task_tools
 from errandry_services.terminal import show
-from errandry_services.toolbox import task_specs
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _BELOW_THRESHOLD = 3
@@ -38,7 +39,13 @@ _BELOW_THRESHOLD = 3
 )
 @click.option("--save", type=_FILE, help="Write the run, with every raw reply, to this JSON file.")
 @click.option("--compare", type=_FILE, help="Compare with a run that was saved.")
-@click.option("--threshold", type=click.FloatRange(0, 1), default=0.0, help="Exit with 3 if a lower share passes.")
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    default=1.0,
+    show_default=True,
+    help="Exit with 3 if a lower share of the cases passes.",
+)
 def command(
     wanted: str,
     cases_path: Path | None,
@@ -56,7 +63,8 @@ def command(
     """
     settings = deployed_settings()
     path, task = find_task(wanted, settings.tasks_dir)
-    cases = _chosen(load_cases(cases_path or _cases_beside(path, task), task), ids)
+    tools = asyncio.run(task_tools(path, task, settings))
+    cases = _chosen(load_cases(cases_path or _cases_beside(path, task), task, tools), ids)
     before = load_run(compare) if compare else None
     if save and not os.access(save if save.exists() else save.absolute().parent, os.W_OK):
         raise ErrandryError("unwritable_file", f"{save} cannot be written. Check that its folder exists.")
@@ -67,14 +75,14 @@ def command(
             "ERRANDRY_LLM_MODEL.",
         )
     profile = settings.profile(model or task.model)
-    run = Run(
+    run = EvalRun(
         task=task.name_for_system,
         task_version=task.version,
         model=profile.model,
         strategy=strategy or profile.strategy,
         results=[],
     )
-    run.results = asyncio.run(_results(settings, profile, run.strategy, path, task, cases, jobs))
+    run.results = asyncio.run(_results(settings, profile, run.strategy, task, tools, cases, jobs))
     lines = [*failure_lines(run.results), *score_lines(run)]
     if before:
         lines += ["", "Before:", *score_lines(before), "", *comparison_lines(before, run)]
@@ -84,8 +92,11 @@ def command(
             save.write_text(run.model_dump_json(indent=1), encoding="utf-8")
         except OSError as error:
             raise ErrandryError("unwritable_file", f"{save}: {error.strerror}. Choose another file.") from None
-    if (share := sum(result.passed for result in run.results) / len(cases)) < threshold:
-        click.echo(f"{share:.1%} of the cases passed, which is below the threshold of {threshold:.1%}.", err=True)
+    passed = sum(result.passed for result in run.results)
+    if not passed / len(cases) >= threshold:  # Also fails for nan, which click lets through.
+        click.echo(
+            f"{passed} of {len(cases)} case(s) passed, which is below the threshold of {threshold:.1%}.", err=True
+        )
         raise SystemExit(_BELOW_THRESHOLD)
 
 
@@ -102,24 +113,30 @@ def _chosen(cases: list[Case], ids: Sequence[str]) -> list[Case]:
     known = [case.id for case in cases]
     for wanted in ids:
         if wanted not in known:
-            cure = did_you_mean(wanted, known) or " Check the file."
-            raise ErrandryError("invalid_cases", f"No case has the id {quoted(wanted)}.{cure}")
+            fix = did_you_mean(wanted, known) or " Check the file."
+            raise ErrandryError("invalid_cases", f"No case has the id {quoted(wanted)}.{fix}")
     return [case for case in cases if not ids or case.id in ids]
 
 
 async def _results(
-    settings: Settings, profile: ModelProfile, strategy: Strategy, path: Path, task: Task, cases: list[Case], jobs: int
-) -> list[Result]:
-    from errandry.llm import Endpoint  # Loading it takes a second, which a mistyped file need not wait for.
+    settings: Settings,
+    profile: ModelProfile,
+    strategy: Strategy,
+    task: Task,
+    tools: list[ToolSpec],
+    cases: list[Case],
+    jobs: int,
+) -> list[CaseResult]:
+    from errandry.llm.endpoint import Endpoint  # Loading it takes a second, which a mistyped file need not wait for.
 
-    tools = await _specs(settings, path, task)
     endpoint, waiting = Endpoint(profile), iter(cases)
-    results: dict[str, Result] = {}
+    results: dict[str, CaseResult] = {}
 
     async def work() -> None:
         for case in waiting:
-            situation = situation_of(case, task, tools, settings.persona)
-            result = results[case.id] = await run_case(case, situation, strategy, endpoint.session())
+            context = context_of(case, task, tools, settings.persona)
+            await endpoint.prepare()
+            result = results[case.id] = await run_case(case, context, strategy, ModelSession(endpoint))
             mark = "ok    " if result.passed else "FAILED"
             show(f"[{len(results)}/{len(cases)}] {mark} {case.id} ({result.seconds:.1f} s)", err=True)
 
@@ -132,10 +149,3 @@ async def _results(
     finally:
         await endpoint.close()
     return [results[case.id] for case in cases]
-
-
-async def _specs(settings: Settings, path: Path, task: Task) -> list[ToolSpec]:
-    specs = await task_specs(path, task, settings)
-    if name := next((name for name in task.tool_names if name not in specs), None):
-        raise ErrandryError("unknown_tool", f"The task's tool {quoted(name)} is unknown. Run `errandry tools check`.")
-    return list(specs.values())

@@ -5,7 +5,7 @@ import click
 from errandry.errors import ErrandryError
 from errandry.store import Database, keys, tenants
 from errandry_services.cli.database import with_database
-from errandry_services.cli.names import plain_name
+from errandry_services.cli.names import checked_name
 from errandry_services.cli.tables import print_table
 
 
@@ -16,9 +16,9 @@ def command() -> None:
 
 @command.command()
 @click.option(
-    "--tenant", default=tenants.DEFAULT_TENANT, show_default=True, callback=plain_name, help="Created if new."
+    "--tenant", default=tenants.DEFAULT_TENANT, show_default=True, callback=checked_name, help="Created if new."
 )
-@click.option("--name", default="key", callback=plain_name, help="Recorded with the decisions that this key makes.")
+@click.option("--name", default="key", callback=checked_name, help="Recorded with the decisions that this key makes.")
 @click.option(
     "--scope",
     "scopes",
@@ -52,7 +52,7 @@ def list_keys() -> None:
             key["created_at"][:10],
             (key["revoked_at"] or "")[:10],
         ]
-        for key in with_database(keys.every)
+        for key in with_database(keys.list_all)
     ]
     print_table(["id", "tenant", "name", "scopes", "created", "revoked"], rows)
 

@@ -1,11 +1,14 @@
 """The root command. A subcommand's module is imported only when it is used, so each starts quickly."""
 
+import atexit
+import gc
 from importlib import import_module
 
 import click
 
 from errandry import __version__
 from errandry.errors import ErrandryError
+from errandry.formats.passwords import without_passwords
 from errandry_services.terminal import printable
 
 COMMANDS = {
@@ -44,10 +47,12 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except ErrandryError as error:
-            raise click.ClickException(printable(error.detail)) from None
+            raise click.ClickException(printable(without_passwords(error.detail))) from None
 
 
 @click.group(cls=Commands, name="errandry")
 @click.version_option(__version__)
 def main() -> None:
     """A self-hosted backend for task-centric assistants."""
+    # The interpreter's last garbage collection would add a quarter to the time of a short command.
+    atexit.register(gc.freeze)

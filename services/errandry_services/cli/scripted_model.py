@@ -13,7 +13,16 @@ from errandry.errors import ErrandryError
 @click.option("--reply", "replies", multiple=True, help="A reply to calls that match no rule. Repeat for a sequence.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
 @click.option("--token-ms", type=click.IntRange(0, 60_000), default=0, help="Milliseconds between words.")
-def command(script: Path | None, replies: tuple[str, ...], port: int, token_ms: int) -> None:
+@click.option("--provider", metavar="NAME", help="Refuse and stream as this provider does, such as anthropic or vllm.")
+@click.option("--context-tokens", type=click.IntRange(1), help="The model's window. Default with --provider: 131072.")
+def command(
+    script: Path | None,
+    replies: tuple[str, ...],
+    port: int,
+    token_ms: int,
+    provider: str | None,
+    context_tokens: int | None,
+) -> None:
     """Serve fixed replies as an OpenAI-compatible endpoint. It is not a model.
 
     SCRIPT is a JSON or YAML list of rules, such as [{"when": "a table", "replies": ["For how many?"]}].
@@ -26,7 +35,7 @@ def command(script: Path | None, replies: tuple[str, ...], port: int, token_ms: 
     otherwise = [*(Reply(text, token_s=token_s) for text in replies), *rules.pop(None, ())]
     if not rules and not otherwise:
         raise ErrandryError("no_script", "There is nothing to say. Give a SCRIPT file, or --reply TEXT.")
-    model = ScriptedModel(*otherwise, port=port, record=False)
+    model = ScriptedModel(*otherwise, port=port, record=False, provider=provider, context_tokens=context_tokens)
     for trigger, answers in rules.items():
         model.on(str(trigger), *answers)
     stop = {signal.SIGINT, signal.SIGTERM}

@@ -4,8 +4,10 @@ import json
 
 import click
 
-from errandry.effects import ROLES, Json
 from errandry.errors import ErrandryError
+from errandry.formats.jsontext import Json
+from errandry.formats.passwords import without_passwords
+from errandry.runtime.roles import ROLES
 from errandry.settings import Settings
 from errandry_services.cli.connection import deployed_settings
 from errandry_services.cli.database import with_database
@@ -13,42 +15,43 @@ from errandry_services.cli.tables import print_table
 
 
 @click.command("status")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@click.option("--json", "as_json", is_flag=True, help="Print the status as JSON.")
 def command(as_json: bool) -> None:
     """Show workers, backlog and totals, for all tenants.
 
     It exits with 1 unless both stores answer and every role is alive.
     """
-    picture = _picture(deployed_settings())
+    summary = _read_summary(deployed_settings())
     if as_json:
-        click.echo(json.dumps(picture, indent=2))
+        click.echo(json.dumps(summary, indent=2))
     else:
-        _show(picture)
-    if picture["faults"]:
+        _show(summary)
+    if summary["faults"]:
         raise SystemExit(1)
 
 
-def _picture(settings: Settings) -> Json:
+def _read_summary(settings: Settings) -> Json:
     from errandry.bus import Bus
-    from errandry.store import Database, figures
+    from errandry.store import Database, metrics
 
     if settings.database_url is None:
-        cure = "Start it with `errandry up`, or set ERRANDRY_DATABASE_URL and ERRANDRY_REDIS_URL."
-        raise ErrandryError("not_running", f"Errandry is not running in {settings.home}. {cure}")
+        fix = "Start it with `errandry up`, or set ERRANDRY_DATABASE_URL and ERRANDRY_REDIS_URL."
+        raise ErrandryError("not_running", f"Errandry is not running in {settings.home}. {fix}")
 
     async def read(db: Database) -> tuple[Json, str | None]:
         bus = Bus(settings.required("redis_url"))
         try:
-            return await figures.read(db), await bus.fault()
+            return await metrics.read(db), await bus.ping_error()
         finally:
             await bus.close()
 
-    found, redis_fault = with_database(read)
+    found, redis_error = with_database(read)
     totals = {
-        name: {row["label"]: row["count"] for row in found["tallies"] if row["name"] == name}
+        name: {row["label"]: row["count"] for row in found["counters"] if row["name"] == name}
         for name in ("turns_completed", "turns_failed", "turns_cancelled")
     }
-    faults = [f"Redis does not answer: {redis_fault.rstrip('.')}."] if redis_fault else []
+    reason = without_passwords(redis_error or "", settings.required("redis_url")).rstrip(".")
+    faults = [f"Redis does not answer: {reason}."] if redis_error else []
     faults += [f"No {role} worker is alive." for role in ROLES if not found["roles"][role]["workers"]]
     return {
         "faults": faults,
@@ -59,20 +62,20 @@ def _picture(settings: Settings) -> Json:
     }
 
 
-def _show(picture: Json) -> None:
+def _show(summary: Json) -> None:
     rows = [
         [name, role["workers"], f"{role['busy']}/{role['slots']}", role["backlog"], _age(role), role["backing_off"]]
-        for name, role in picture["roles"].items()
+        for name, role in summary["roles"].items()
     ]
     print_table(["role", "workers", "busy", "backlog", "oldest", "backing off"], rows)
-    click.echo(f"\nTurns: {_counts(picture['turns'])}")
-    if picture["failures"]:
-        click.echo(f"Failures: {_counts(picture['failures'])}")
-    click.echo(f"Approvals: {picture['pending_approvals']:,} pending")
-    webhooks = picture["webhooks"]
+    click.echo(f"\nTurns: {_counts(summary['turns'])}")
+    if summary["failures"]:
+        click.echo(f"Failures: {_counts(summary['failures'])}")
+    click.echo(f"Approvals: {summary['pending_approvals']:,} pending")
+    webhooks = summary["webhooks"]
     oldest = f", the oldest for {_age(webhooks)}" if webhooks["pending"] else ""
     click.echo(f"Webhook deliveries: {webhooks['pending']:,} pending{oldest}")
-    click.echo("\n" + " ".join([*picture["faults"], "See `errandry doctor`."]) if picture["faults"] else "\nReady.")
+    click.echo("\n" + " ".join([*summary["faults"], "See `errandry doctor`."]) if summary["faults"] else "\nReady.")
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -3,23 +3,25 @@
 import json
 import os
 from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
 
 import click
 
-from errandry.documents import YAML_SUFFIXES, Document
 from errandry.errors import ErrandryError
-from errandry.faults import listing
+from errandry.formats.diagnostics import listing
 from errandry.settings import load_settings
 from errandry.tasks.checks import find_warnings
+from errandry.tasks.documents.document import Document
+from errandry.tasks.documents.reading import YAML_SUFFIXES
 from errandry.tasks.loading import SUFFIXES, find_task, name_clashes, read_task, task_files
 from errandry.tasks.model import Task
-from errandry.tasks.references import Neighbours
 from errandry.tasks.schema import task_schema
-from errandry.tools.files import read_folder
-from errandry.trees.mermaid import mermaid
+from errandry.tasks.trees.mermaid import mermaid
+from errandry.tools.files import declared_specs, read_folder
 from errandry_services.cli.connection import deployed_settings, gateway_address
 from errandry_services.cli.tables import print_table
+from errandry_services.cli.task_references import KnownNames
 from errandry_services.cli.tasks_render import render
 from errandry_services.terminal import show
 
@@ -66,32 +68,54 @@ def new(name: str) -> None:
 def check(paths: Sequence[Path]) -> None:
     """Check task files or folders, by default the tasks folder.
 
-    It needs no server and runs no tool's code. It exits with 1 on a fault, but not on a warning.
+    It needs no server and runs no tool's code. It exits with 1 on any error.
     """
-    files, errors = _read(paths or [deployed_settings().tasks_dir])
-    folders = {folder: _neighbours(folder) for folder in sorted({path.parent for path in files})}
+    from errandry.tools.toolbox import ENTRY_POINTS
+
+    settings, given = deployed_settings(), load_settings()
+    files, errors = _read(paths or [settings.tasks_dir])
+    problems = [error.detail for error in errors.values()]
+    # The tools, models and tasks of a gateway elsewhere are not known here. It checks them when a task is pushed.
+    is_remote = bool(paths and given.url) and "tasks_dir" not in given.model_fields_set
+    names = [task.name_for_system for task, _ in files.values()]
+    has_packages = bool(metadata.entry_points(group=ENTRY_POINTS))
+    known = {}
+    for folder in sorted({path.parent for path in files}):
+        tools, broken = read_folder(folder / "tools")
+        problems += broken
+        declared = [*(tool.name for tool in tools.values()), *(spec.name for spec in declared_specs(settings))]
+        known[folder] = KnownNames({folder, settings.tasks_dir}, settings, declared, names, has_packages)
     for path, (task, document) in files.items():
-        if warnings := [*document.warnings, *find_warnings(task), *folders[path.parent].warnings(task)]:
+        if warnings := list(find_warnings(task)):
             show(listing(document.report(warnings, "warning: ")))
-        show(f"{path}: ok ({task.name_for_system}, version {task.version})")
-    _refuse(errors)
+        if missing := [] if is_remote else list(known[path.parent].missing(task)):
+            problems.append(listing(document.report(missing)))
+        else:
+            show(f"{path}: ok ({task.name_for_system}, version {task.version})")
+    _exit_on_problems(problems)
 
 
 @command.command()
 @click.argument("paths", nargs=-1, required=True, type=PATHS)
 def push(paths: Sequence[Path]) -> None:
-    """Create or update tasks on the gateway, from files or folders. If one has a fault, none is sent."""
-    from errandry.client import Client
-    from errandry.client.link import route
+    """Create or update tasks on the gateway, from files or folders. If one has an error, none is sent."""
+    from errandry.client import Client, InvalidRequest
+    from errandry.client.session import route
 
     files, errors = _read(paths)
-    _refuse(errors)
+    _exit_on_problems([error.detail for error in errors.values()])
+    problems = []
     with Client(*gateway_address()) as client:
         for path, (task, _) in files.items():
-            stored = client.request("PUT", route("/v1/tasks/{}", task.name_for_system), task.document)
+            try:
+                stored = client.request("PUT", route("/v1/tasks/{}", task.name_for_system), task.document)
+            except InvalidRequest as error:
+                problems.append(f"{path}: {error.detail}")
+                continue
             for warning in stored["warnings"]:
                 show(f"{path}: warning: {warning}")
             show(f"{path}: pushed ({stored['name']}, version {stored['version']})")
+    _exit_on_problems(problems)
 
 
 @command.command("list")
@@ -138,15 +162,8 @@ def _read(paths: Sequence[Path]) -> tuple[dict[Path, tuple[Task, Document]], dic
     return {path: file for path, file in files.items() if path not in errors}, errors
 
 
-def _neighbours(folder: Path) -> Neighbours:
-    tools, problems = read_folder(folder / "tools")
+def _exit_on_problems(problems: Sequence[str]) -> None:
     for problem in problems:
-        show(f"warning: {problem}")
-    return Neighbours(folder, [tool.name for tool in tools.values()])
-
-
-def _refuse(errors: dict[Path, ErrandryError]) -> None:
-    for error in errors.values():
-        show(error.detail, err=True)
-    if errors:
+        show(problem, err=True)
+    if problems:
         raise SystemExit(1)

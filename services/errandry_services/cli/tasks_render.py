@@ -6,21 +6,24 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, get_args
-from zoneinfo import available_timezones
 
 import click
 
 from errandry import strategies
-from errandry.calls import Completion, Request, Strategy
+from errandry.conversation.calls import Completion, Request, Strategy
+from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnContext, User
 from errandry.errors import ErrandryError
+from errandry.formats import jsontext
+from errandry.formats.diagnostics import quoted
+from errandry.formats.text import storable
+from errandry.llm.session import ModelSession
 from errandry.settings import Settings
 from errandry.settings.models import ModelProfile
-from errandry.situation import Draft, Entry, Situation, ToolSpec, User
 from errandry.tasks.forms import check_inputs
 from errandry.tasks.loading import find_task
 from errandry.tasks.model import Task
-from errandry.text import storable
 from errandry_services.cli.connection import deployed_settings
+from errandry_services.cli.zone_option import zone_option
 from errandry_services.terminal import show
 from errandry_services.toolbox import task_specs
 
@@ -34,7 +37,7 @@ _NO_MODEL = ModelProfile(base_url="http://127.0.0.1", model="none")
 @click.option("--draft", metavar="TEXT", help="The current draft, to see the prompt for an edit.")
 @click.option("--user-name", metavar="NAME", help="The user's name.")
 @click.option("--language", metavar="CODE", help="The user's language.")
-@click.option("--timezone", metavar="ZONE", help="The user's time zone, such as Europe/Paris.")
+@zone_option
 @click.option("--strategy", type=click.Choice(get_args(Strategy)), help="Default: that of the task's model.")
 def render(
     task_name: str,
@@ -54,10 +57,8 @@ def render(
     path, task = find_task(task_name, settings.tasks_dir)
     if any("=" not in field for field in fields):
         raise click.BadParameter("write NAME=VALUE.", param_hint="--input")
-    if timezone and timezone not in available_timezones():
-        raise click.BadParameter("write a name such as Europe/Paris.", param_hint="--timezone")
     profile = settings.profile(task.model) if task.model or settings.profiles else _NO_MODEL
-    situation = Situation(
+    context = TurnContext(
         task=task,
         history=[Entry("user", storable(message), action=None if message else "start")],
         now=datetime.now(UTC),
@@ -65,15 +66,17 @@ def render(
         user=User(name=user_name and storable(user_name), timezone=timezone, language=language),
         inputs=check_inputs(task, _inputs(task, fields), language),
         language=language,
-        draft=Draft(1, None, storable(draft)) if draft else None,
-        tools=asyncio.run(_tools(path, task, settings)),
+        draft=CurrentDraft(1, None, storable(draft)) if draft else None,
+        tools=asyncio.run(task_tools(path, task, settings)),
     )
-    show(asyncio.run(_first_prompt(situation, strategy or profile.strategy, profile)))
+    show(asyncio.run(_first_prompt(context, strategy or profile.strategy, profile)))
 
 
 def _inputs(task: Task, fields: Sequence[str]) -> dict[str, Any]:
     inputs: dict[str, Any] = {}
     for name, _, value in (field.partition("=") for field in fields):
+        if name in inputs and task.input_types.get(name) != "multiple_images":
+            raise click.BadParameter(f"{quoted(name)} is given twice. Keep one.", param_hint="--input")
         inputs[name] = [*inputs.get(name, []), value] if task.input_types.get(name) == "multiple_images" else value
     return inputs
 
@@ -84,10 +87,11 @@ class _Called(Exception):
 
 
 @dataclass
-class _Rehearsal:
-    """Both the model, which ends the turn at its first call, and the output, which goes nowhere."""
+class _DryRun:
+    """Stands in for the model, raising `_Called` at the first call, and for the output, which it discards."""
 
     prompt_tokens: int
+    native_tools: bool
     takes_grammar: bool = False
 
     async def __call__(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
@@ -100,28 +104,29 @@ class _Rehearsal:
         pass
 
 
-async def _first_prompt(situation: Situation, strategy: Strategy, profile: ModelProfile) -> str:
-    from errandry.llm import Endpoint
+async def _first_prompt(context: TurnContext, strategy: Strategy, profile: ModelProfile) -> str:
+    from errandry.llm.endpoint import Endpoint
 
     endpoint = Endpoint(profile)
-    rehearsal = _Rehearsal(endpoint.session().prompt_tokens)
+    dry_run = _DryRun(ModelSession(endpoint).prompt_tokens, profile.native_tools)
     try:
-        await strategies.answer(situation, strategy, rehearsal, rehearsal)
+        await strategies.answer(context, strategy, dry_run, dry_run)
     except _Called as call:
-        if situation.task.tree or strategy == "guided":
+        if context.task.tree or strategy == "guided":
             click.echo("This is the turn's first call. Later ones depend on the model's answers.", err=True)
         body = await endpoint.body(call.request, profile.max_output_tokens, endpoint.dialect(call.request))
-        return str(body.fields.get("prompt") or "\n\n".join(map(_shown, body.fields["messages"])))
+        tools = f"\n\n--- tools ---\n{jsontext.spaced(body.fields['tools'])}" if "tools" in body.fields else ""
+        return str(body.fields.get("prompt") or "\n\n".join(map(_shown, body.fields["messages"]))) + tools
     finally:
         await endpoint.close()
     raise ErrandryError("no_prompt", "This turn is answered without the model. Give a --message or an --input.")
 
 
-async def _tools(path: Path, task: Task, settings: Settings) -> list[ToolSpec]:
+async def task_tools(path: Path, task: Task, settings: Settings) -> list[ToolSpec]:
+    """Raises `unknown_tool` if one of the task's tools is missing, since the prompt would then be different."""
     specs = await task_specs(path, task, settings)
-    for name in task.tool_names:
-        if name not in specs:
-            show(f"warning: no tool is named {name!r}. `errandry tools list` shows them.", err=True)
+    if name := next((name for name in task.tool_names if name not in specs), None):
+        raise ErrandryError("unknown_tool", f"The task's tool {quoted(name)} is unknown. Run `errandry tools check`.")
     return list(specs.values())
 
 

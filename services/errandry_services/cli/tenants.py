@@ -4,7 +4,7 @@ import click
 
 from errandry.store import tenants
 from errandry_services.cli.database import with_database
-from errandry_services.cli.names import plain_name
+from errandry_services.cli.names import checked_name
 from errandry_services.cli.tables import print_table
 
 _COUNT = click.IntRange(0, 2**31 - 1)
@@ -16,7 +16,7 @@ def command() -> None:
 
 
 @command.command("set")
-@click.argument("name", callback=plain_name)
+@click.argument("name", callback=checked_name)
 @click.option("--messages-per-minute", type=_COUNT, help="Past it, 429. A minute's worth may come at once.")
 @click.option("--concurrent-turns", type=_COUNT, help="Further turns wait in the backlog.")
 @click.option("--queued-turns", type=_COUNT, help="Past it, 429. Default: `limits.queued_turns`.")
@@ -31,5 +31,5 @@ def set_limits(name: str, **limits: int | None) -> None:
 @command.command("list")
 def list_tenants() -> None:
     """List tenants with their limits, their backlog and today's tokens."""
-    found = with_database(tenants.every)
+    found = with_database(tenants.list_all)
     print_table(list(found[0]), [["-" if value is None else value for value in row.values()] for row in found])

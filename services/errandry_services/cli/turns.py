@@ -47,7 +47,7 @@ def retry(ids: tuple[str, ...], failed: bool) -> None:
         raise click.UsageError("Give either the ids of turns, or --failed.")
     with Client(*gateway_address()) as client:
         if failed:
-            # In a conversation, a later message that is answered first would shut out the earlier one.
+            # Oldest first: a turn cannot be retried once a later message of its conversation has been answered.
             turns = sorted(client.turns(status="failed"), key=lambda turn: (turn.created_at, turn.id))
             ids = tuple(turn.id for turn in turns if not turn.retried_by)
         refused = 0

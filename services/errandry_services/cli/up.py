@@ -8,7 +8,7 @@ import click
 
 from errandry.settings import Settings, load_settings
 from errandry.tasks.loading import load_folder
-from errandry_services.launcher.home import Home, Run
+from errandry_services.launcher.home import Home, RunRecord
 from errandry_services.launcher.ports import GATEWAY_PORT
 from errandry_services.launcher.roles import FLOWER_USER
 from errandry_services.launcher.supervisor import Supervisor
@@ -32,7 +32,7 @@ def command(port: int | None) -> None:
     settings = load_settings()
     home = Home(settings.home)
     for error in load_folder(settings.tasks_dir)[1].values():
-        say(f"This task is left out until it is mended: {error.detail}")
+        say(f"This task is left out until it is fixed: {error.detail}")
     _stop_on_signals()
     try:
         say(f"Starting Errandry in {home.path}")
@@ -59,7 +59,7 @@ def _stop_on_signals() -> None:
         signal.signal(number, stop)
 
 
-def _banner(settings: Settings, home: Home, run: Run) -> str:
+def _banner(settings: Settings, home: Home, run: RunRecord) -> str:
     """Generated secrets are shown. Those that the user set are not, as this output often ends up in a log."""
     key = "$ERRANDRY_API_KEY" if settings.api_key else run.api_key
     password = "$ERRANDRY_FLOWER_PASSWORD" if settings.flower_password else run.flower_password
@@ -80,7 +80,7 @@ Errandry is ready.
   API key   {key}
   Flower    {run.flower_url}  (user {FLOWER_USER}, password {password})
   Model     {model}
-  Tasks     {run.tasks_dir}
+  Tasks     {settings.tasks_dir.absolute()}
   Logs      {home.logs}
 
 Run `errandry chat` in another terminal, or:

@@ -2,7 +2,7 @@
 
 import click
 
-from errandry.effects import ROLES, Role
+from errandry.runtime.roles import ROLES, Role
 from errandry_services.cli.connection import deployed_settings
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
-from starlette.types import Scope
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _POLICY = (
     "default-src 'none'",
@@ -28,11 +29,16 @@ _HEADERS = {
 }
 
 
-class _Files(StaticFiles):
-    async def get_response(self, path: str, scope: Scope) -> Response:
-        response = await super().get_response(path, scope)
-        response.headers.update(_HEADERS)
-        return response
+def _with_headers(files: ASGIApp) -> ASGIApp:
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        async def add_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await files(scope, receive, add_headers)
+
+    return serve
 
 
 async def _to_console(_: Request) -> Response:
@@ -43,4 +49,4 @@ async def _to_console(_: Request) -> Response:
 def serve_console(app: FastAPI) -> None:
     for path in ("/", "/console"):
         app.add_route(path, _to_console, include_in_schema=False)
-    app.mount("/console", _Files(directory=Path(__file__).with_name("static"), html=True))
+    app.mount("/console", _with_headers(StaticFiles(directory=Path(__file__).with_name("static"), html=True)))

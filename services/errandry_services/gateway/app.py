@@ -3,12 +3,13 @@
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from errandry import __version__, tracing
+from errandry import __version__
+from errandry.runtime import tracing
 from errandry.settings import Settings
 from errandry_services.console.site import serve_console
 from errandry_services.gateway.ag_ui import route as ag_ui
 from errandry_services.gateway.openapi import DocumentedApp
-from errandry_services.gateway.problems import answer_with_problems
+from errandry_services.gateway.problems import add_problem_handlers
 from errandry_services.gateway.routes import (
     account,
     approvals,
@@ -41,7 +42,7 @@ _ROUTERS = [
 
 
 def make_app(settings: Settings) -> FastAPI:
-    """Whoever serves it sets `app.state.gateway`."""
+    """The caller must set `app.state.gateway`."""
     app = DocumentedApp(
         title="Errandry",
         version=__version__,
@@ -58,7 +59,7 @@ def make_app(settings: Settings) -> FastAPI:
             "exclude": lambda scope: scope.get("method") != "POST" or bool(scope["query_string"]),
         },
     )
-    answer_with_problems(app)
+    add_problem_handlers(app)
     for router in _ROUTERS:
         app.include_router(router)
     serve_console(app)

@@ -1,30 +1,20 @@
-"""What requests may hold."""
+"""The models of request bodies, and the paging parameters."""
 
-from functools import cache
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import available_timezones
 
-import orjson
 from fastapi import Depends, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
 
-from errandry.faults import did_you_mean
-from errandry.languages import checked_code
+from errandry.formats import jsontext
+from errandry.formats.languages import checked_code
+from errandry.formats.zones import checked_zone
 from errandry.store.pages import Paging, is_id
 
 MAX_METADATA_BYTES = 16_384
 
-_timezones = cache(available_timezones)
-
-
-def _timezone(name: str) -> str:
-    if name not in _timezones():
-        raise ValueError(f"is not a time zone such as Europe/Paris.{did_you_mean(name, _timezones())}")
-    return name
-
 
 def _small(metadata: dict[str, Any]) -> dict[str, Any]:
-    if len(orjson.dumps(metadata)) > MAX_METADATA_BYTES:
+    if len(jsontext.dumps(metadata)) > MAX_METADATA_BYTES:
         raise ValueError(f"is larger than {MAX_METADATA_BYTES:,} bytes. Keep an id here, and the rest in your system.")
     return metadata
 
@@ -41,8 +31,8 @@ def _an_id(text: str) -> str:
     return text
 
 
-Name = Annotated[str, Field(min_length=1, max_length=255)]
-Text = Annotated[str, AfterValidator(_not_blank)]
+Identifier = Annotated[str, Field(min_length=1, max_length=255)]
+MessageText = Annotated[str, AfterValidator(_not_blank)]
 Id = Annotated[str, AfterValidator(_an_id)]
 
 
@@ -51,28 +41,30 @@ class Body(BaseModel):
 
 
 class UserProfile(Body):
-    id: Name | None = Field(None, description="Your id for this person. Memory search and deletion go by it.")
+    id: Identifier | None = Field(None, description="Your id for this person. Memory search and deletion go by it.")
     name: str | None = Field(None, max_length=255)
     company_knowledge: str | None = Field(None, max_length=50_000)
-    timezone: Annotated[str, Field(max_length=64), AfterValidator(_timezone)] | None = None
+    timezone: Annotated[str, Field(max_length=64), AfterValidator(checked_zone)] | None = Field(
+        None, description="A name such as `Europe/Paris`, or an offset such as `UTC+8` or `+05:30`."
+    )
     language: Annotated[str, Field(max_length=35), AfterValidator(checked_code)] | None = None
 
 
 class NewConversation(Body):
-    task: Name = Field(description="A task's `name_for_system`.")
-    external_id: Name | None = Field(None, description="Your own id for the conversation, such as a ticket's.")
+    task: Identifier = Field(description="A task's `name_for_system`.")
+    external_id: Identifier | None = Field(None, description="Your own id for the conversation, such as a ticket's.")
     user: UserProfile | None = None
     inputs: dict[str, Any] | None = Field(None, description="The task's form, filled in.")
     metadata: Annotated[dict[str, Any], AfterValidator(_small)] | None = None
 
 
 class ActionCall(Body):
-    name: Name
+    name: Identifier
     arguments: dict[str, Any] | None = None
 
 
 class NewMessage(Body):
-    text: Text | None = None
+    text: MessageText | None = None
     action: ActionCall | None = None
     transcribed: StrictBool = Field(False, description="The text comes from speech, and may be misheard.")
     if_busy: Literal["queue", "reject", "interrupt"] = "queue"
@@ -85,28 +77,32 @@ class NewMessage(Body):
 
 
 class PushedMessage(NewMessage, NewConversation):
-    external_id: Name = Field(
-        description="Your own id for the conversation. `user`, `inputs` and `metadata` count on first use."
+    external_id: Identifier = Field(
+        description="Your own id for the conversation. Later, `user`, `inputs` and `metadata` must agree with its own."
     )
 
 
 class DraftEdit(Body):
     base_version: StrictInt = Field(ge=0, lt=2**31, description="The version that was edited; 0 if there is none yet.")
     title: str | None = Field(None, max_length=1000, description="Unset keeps the title.")
-    text: Text
+    text: MessageText
 
 
 class NewToken(Body):
-    access: Literal["read", "use"] = Field("use", description="`use` also sends, edits, cancels and decides.")
+    access: Literal["read", "use"] = Field(
+        "use", description="`use` also sends, edits, cancels, and decides the user's calls."
+    )
     ttl_s: float = Field(900, ge=1, le=86400, strict=True)
 
 
 class Decision(Body):
     decision: Literal["approve", "deny"]
-    arguments: dict[str, Any] | None = Field(None, description="Run the call with these instead.")
+    arguments: dict[str, Any] | None = Field(
+        None, description="Run the call with these instead. A token may change only those that are `editable`."
+    )
     reason: str | None = Field(None, max_length=10_000, description="The model is told the reason for a denial.")
     remember: StrictBool = Field(False, description="Approve this tool's later calls in this conversation too.")
-    decided_by: Name | None = Field(None, description="Who decided. Default: `key:NAME`. A token cannot set it.")
+    decided_by: Identifier | None = Field(None, description="Who decided. Default: `key:NAME`. A token cannot set it.")
 
 
 class CallResult(Body):

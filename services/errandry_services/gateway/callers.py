@@ -1,30 +1,45 @@
 """Who may use a route. A route names one of these types for its `caller`, and that is its whole access rule."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
+from pydantic import BaseModel
 
 from errandry.errors import ErrandryError
-from errandry.store import Once, Refused
+from errandry.store import IdempotencyKey, Refused
 from errandry.store.pages import is_id
-from errandry_services.gateway.credentials import Holder
+from errandry_services.gateway.credentials import Principal
 from errandry_services.gateway.state import Gateway
+from errandry_services.gateway.visibility import visible
 
 
 @dataclass(slots=True)
 class Caller:
     gateway: Gateway
-    holder: Holder
-    once: Once | None = None
+    principal: Principal
+    idempotency: IdempotencyKey | None = None
 
     @property
     def tenant(self) -> str:
-        return self.holder.tenant
+        return self.principal.tenant
 
-    def check_reach(self, conversation_id: str, missing: str = "conversation_not_found") -> None:
-        """To a token, other conversations do not exist."""
-        if self.holder.conversation_id not in (None, conversation_id):
+    def sees(self, kind: type[BaseModel], value: Any) -> Any:
+        """Filters `value`, which has the shape of `kind`: a key sees all of it, and a token a part or None."""
+        return visible(kind, value) if self.principal.is_token else value
+
+    def check_ids(self, path_parameters: Mapping[str, str]) -> None:
+        """Refuses, as not found, a malformed id and a conversation that is not the token's."""
+        for kind in ("conversation", "turn", "approval", "webhook", "delivery"):
+            if (given := path_parameters.get(f"{kind}_id")) is not None and not is_id(given):
+                raise Refused(f"{kind}_not_found")
+        if conversation_id := path_parameters.get("conversation_id"):
+            self.check_conversation(conversation_id)
+
+    def check_conversation(self, conversation_id: str, missing: str = "conversation_not_found") -> None:
+        """Refuses as not found if the caller is a token for another conversation."""
+        if self.principal.conversation_id not in (None, conversation_id):
             raise Refused(missing)
 
 
@@ -36,19 +51,14 @@ class Access:
     tokens: tuple[str, ...] = ()
 
     async def __call__(self, request: Request) -> Caller:
+        """As a dependency, hands the route the caller that `ApiRoute` has checked."""
         caller: Caller = request.scope["caller"]
-        holder = caller.holder
-        if holder.scopes.isdisjoint(self.tokens if holder.conversation_id else self.keys):
-            cure = f"Use a key with the scope {' or '.join(self.keys)}."
-            raise ErrandryError(
-                "forbidden", f"This {'token' if holder.conversation_id else 'key'} may not do this. {cure}"
-            )
-        for kind in ("conversation", "turn", "approval", "webhook", "delivery"):
-            if (given := request.path_params.get(f"{kind}_id")) is not None and not is_id(given):
-                raise Refused(f"{kind}_not_found")
-        if conversation_id := request.path_params.get("conversation_id"):
-            caller.check_reach(conversation_id)
         return caller
+
+    def check_scopes(self, principal: Principal) -> None:
+        if principal.scopes.isdisjoint(self.tokens if principal.is_token else self.keys):
+            kind, fix = "token" if principal.is_token else "key", f"Use a key with the scope {' or '.join(self.keys)}."
+            raise ErrandryError("forbidden", f"This {kind} may not do this. {fix}")
 
 
 Reader = Annotated[Caller, Depends(Access(keys=("use",), tokens=("read", "use")))]

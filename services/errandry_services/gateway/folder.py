@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 class TasksFolder:
     def __init__(self, settings: Settings, db: Database) -> None:
-        self.faults: dict[str, str] = {}
+        self.diagnostics: dict[str, str] = {}
         """What is wrong with each broken file, by the file's name without its suffix."""
         self._settings, self._db = settings, db
         self._seen: object = None
@@ -28,10 +28,10 @@ class TasksFolder:
         except ErrandryError:
             self._seen = seen
             raise
-        await catalog.save_folder_tasks(self._db, tasks, errors)
-        # The tools worker publishes every tool. These need no code, so proposals work before one has ever run.
-        await catalog.save_tools(self._db, declared_specs(self._settings), complete=False)
+        await catalog.save_folder_tasks(self._db, self._settings, tasks, errors)
+        # The tools worker publishes every tool. Declared tools need no code, so they can be proposed before it starts.
+        await catalog.save_tools(self._db, self._settings, declared_specs(self._settings), complete=False)
         self._seen = seen
-        self.faults = {path.stem: error.detail.replace(str(path), path.name) for path, error in errors.items()}
+        self.diagnostics = {path.stem: error.detail.replace(str(path), path.name) for path, error in errors.items()}
         for error in errors.values():
             logger.error("%s\nIf this task had a good version, that stays in service.", error.detail)

@@ -1,4 +1,4 @@
-"""The deployment's figures in Prometheus's text format. Every gateway gives the same, as they come from Postgres."""
+"""The deployment's metrics in Prometheus's text format. They come from Postgres, so every gateway reports the same."""
 
 import asyncio
 import math
@@ -9,11 +9,10 @@ from itertools import accumulate
 
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
-from prometheus_client.utils import floatToGoString
 
 from errandry.bus import Bus
-from errandry.effects import Json
-from errandry.store import Database, Unavailable, figures
+from errandry.formats.jsontext import Json
+from errandry.store import Database, Unavailable, metrics
 
 _BY_ROLE = {
     "workers": ("workers", "Live workers."),
@@ -45,7 +44,7 @@ _HISTOGRAMS = {
 
 
 class Metrics:
-    """Scrapes need no key, so those that come together share one reading and one connection."""
+    """Concurrent scrapes share one query and one connection."""
 
     def __init__(self, db: Database, bus: Bus) -> None:
         self._db, self._bus = db, bus
@@ -58,8 +57,8 @@ class Metrics:
         async with self._lock:
             if self._read_at < asked_at:
                 started_at = time.monotonic()
-                found, redis_fault = await asyncio.gather(self._figures(), self._bus.fault())
-                stores = {"postgres": found is not None, "redis": redis_fault is None}
+                found, redis_error = await asyncio.gather(self._read(), self._bus.ping_error())
+                stores = {"postgres": found is not None, "redis": redis_error is None}
                 up = _filled(_gauge("store_up", "Whether this gateway reaches the store.", "store"), stores)
                 self._families, self._read_at = [up, *(_families(found) if found else ())], started_at
             return generate_latest(self)
@@ -67,9 +66,9 @@ class Metrics:
     def collect(self) -> Iterable[Metric]:
         return self._families
 
-    async def _figures(self) -> Json | None:
+    async def _read(self) -> Json | None:
         try:
-            return await figures.read(self._db)
+            return await metrics.read(self._db)
         except Unavailable:
             return None
 
@@ -84,7 +83,7 @@ def _families(found: Json) -> Iterator[Metric]:
 
     counts: dict[str, dict[str, int]] = defaultdict(dict)
     totals: dict[str, float] = defaultdict(float)
-    for row in found["tallies"]:
+    for row in found["counters"]:
         counts[row["name"]][row["label"]] = row["count"]
         totals[row["name"]] += row["total"]
     ended = {status: sum(counts[f"turns_{status}"].values()) for status in ("cancelled", "completed", "failed")}
@@ -92,9 +91,10 @@ def _families(found: Json) -> Iterator[Metric]:
     for key, (name, meaning, label, known) in _COUNTERS.items():
         yield _filled(_counter(name, meaning, label), dict.fromkeys(known.split(), 0) | counts[key])
     bounds = [*found["bounds"], math.inf]
+    labels = [*(str(float(bound)) for bound in found["bounds"]), "+Inf"]
     for name, meaning in _HISTOGRAMS.items():
         within = {float(bound): count for bound, count in counts[name].items()}
-        buckets = zip(map(floatToGoString, bounds), accumulate(within.get(bound, 0) for bound in bounds), strict=True)
+        buckets = zip(labels, accumulate(within.get(bound, 0) for bound in bounds), strict=True)
         yield HistogramMetricFamily(f"errandry_{name}", meaning, list(buckets), totals[name])
 
 

@@ -1,4 +1,4 @@
-"""Adds to the OpenAPI document what `intake` does for every route, which FastAPI cannot see."""
+"""Adds to the OpenAPI document what `ApiRoute` does for every route, which FastAPI cannot see."""
 
 from typing import Any
 
@@ -9,8 +9,8 @@ from pydantic.json_schema import models_json_schema
 from errandry.events import EVENT_TYPES
 from errandry.resources import Problem
 from errandry_services.gateway.callers import Access
-from errandry_services.gateway.intake import MAX_KEY_CHARS, Intake
 from errandry_services.gateway.problems import MEDIA_TYPE
+from errandry_services.gateway.routing import MAX_KEY_CHARS, ApiRoute
 from errandry_services.gateway.sse import EventStream
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -37,11 +37,9 @@ class DocumentedApp(FastAPI):
     def _access(self) -> dict[str | None, Access]:
         """Who may call each operation."""
         return {
-            route.name: dependency.call
+            route.name: route.original_route.access
             for route in iter_route_contexts(self.routes)
-            if isinstance(route.original_route, Intake)
-            for dependency in route.dependant.dependencies
-            if isinstance(dependency.call, Access)
+            if isinstance(route.original_route, ApiRoute)
         }
 
 

@@ -3,15 +3,15 @@
 from http import HTTPStatus
 from typing import Any
 
-import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from errandry.errors import ErrandryError
-from errandry.faults import listing, validation_faults
+from errandry.formats import jsontext
+from errandry.formats.diagnostics import listing, validation_diagnostics
+from errandry.formats.text import storable
 from errandry.store import Refused
-from errandry.text import storable
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -19,7 +19,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "malformed_json": (400, "The body is not JSON."),
     "bad_cursor": (400, "The cursor belongs to another list or conversation."),
     "unauthorized": (401, "Send a valid key, or a token that has not expired, as `Authorization: Bearer KEY`."),
-    "forbidden": (403, "This key or token lacks the scope for this route."),
+    "forbidden": (403, "This key or token lacks the scope for this route, or may not make this decision or edit."),
     "conversation_not_found": (404, "No conversation has this id. It may have been deleted."),
     "turn_not_found": (404, "No turn has this id. Use the `turn_id` that a message was answered with."),
     "approval_not_found": (404, "No approval has this id. Use the one in `approval.requested`."),
@@ -34,6 +34,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "turn_not_failed": (409, "Only a failed turn can be retried."),
     "external_id_taken": (409, "A conversation already has this external_id. POST /v1/messages reaches it."),
     "task_mismatch": (409, "The conversation with this external_id runs another task. Use another external_id."),
+    "conversation_mismatch": (409, "The conversation with this external_id has another user, inputs or metadata."),
     "stale_draft": (409, "The draft has changed since `base_version`. Read it again, and edit the latest version."),
     "draft_required": (409, "This action works on a draft. Wait until there is one."),
     "already_decided": (409, "Another decision came first. See `approval` for the one that counts."),
@@ -44,7 +45,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "task_in_folder": (409, "This task comes from the operator's tasks folder. Remove its file there."),
     "body_too_large": (413, "The body is larger than `limits.body_bytes`."),
     "invalid_request": (422, "A field or a parameter is not valid."),
-    "invalid_task": (422, "The task has faults."),
+    "invalid_task": (422, "The task has errors."),
     "invalid_inputs": (422, "The inputs do not fit the task's form."),
     "invalid_action": (422, "The action's arguments are not valid."),
     "unknown_action": (422, "The task has no such action."),
@@ -54,13 +55,14 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "message_too_long": (422, "The text is longer than `limits.message_chars`."),
     "idempotency_key_reused": (422, "This Idempotency-Key came with another body before. Use a new key."),
     "backlog_full": (429, "Too many of this tenant's turns are queued. Nothing was stored; send it again later."),
+    "too_many_messages": (429, "A token may leave 50 messages unanswered. Nothing was stored; wait for a reply."),
     "rate_limited": (429, "This tenant has sent its messages for the minute. Nothing was stored; send it again later."),
     "token_budget_spent": (429, "This tenant has used its tokens for today (UTC). Nothing was stored."),
     "internal_error": (500, "The gateway met an unexpected error. Its log has the details."),
     "database_unavailable": (503, "Postgres does not answer. Send the request again, with the same Idempotency-Key."),
     "too_many_streams": (503, "This gateway has all the open streams that it may (`limits.open_streams`). Try again."),
 }
-"""Each code's status, and its detail unless the refusal brings a more exact one."""
+"""Each code's HTTP status and default detail."""
 
 
 def problem(code: str, detail: str | None = None, retry_after: int | None = None, **members: Any) -> Response:
@@ -73,10 +75,10 @@ def problem(code: str, detail: str | None = None, retry_after: int | None = None
 
 def _document(status: int, code: str, detail: str, headers: dict[str, str], members: dict[str, Any]) -> Response:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code}
-    return Response(orjson.dumps({**body, "detail": storable(detail), **members}), status, headers, MEDIA_TYPE)
+    return Response(jsontext.dumps({**body, "detail": storable(detail), **members}), status, headers, MEDIA_TYPE)
 
 
-def answer_with_problems(app: FastAPI) -> None:
+def add_problem_handlers(app: FastAPI) -> None:
     @app.exception_handler(Refused)
     async def refused(_: Request, error: Refused) -> Response:
         return problem(error.code, retry_after=error.retry_after)
@@ -89,7 +91,7 @@ def answer_with_problems(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         given = {"body": error.body, "query": dict(request.query_params)}
-        return problem("invalid_request", listing(validation_faults(error, given)))  # type: ignore[arg-type]
+        return problem("invalid_request", listing(validation_diagnostics(error, given)))  # type: ignore[arg-type]
 
     @app.exception_handler(HTTPException)
     async def unrouted(_: Request, error: HTTPException) -> Response:

@@ -11,11 +11,11 @@ from types import FrameType
 import uvicorn
 import uvloop
 
-from errandry import logs, tracing
-from errandry.chores import repeat
-from errandry.deployment import connect
 from errandry.errors import ErrandryError
+from errandry.runtime import logs, tracing
+from errandry.runtime.periodic import repeat
 from errandry.settings import Settings
+from errandry.store.connections import connect
 from errandry_services.gateway.app import make_app
 from errandry_services.gateway.credentials import Credentials
 from errandry_services.gateway.folder import TasksFolder
@@ -30,12 +30,18 @@ logger = logging.getLogger(__name__)
 
 
 class _Server(uvicorn.Server):
+    """Ends the event streams as shutdown begins. Uvicorn would wait for them, and its lifespan hook comes after that.
+
+    Neither method is documented as a hook. So pyproject.toml holds uvicorn to one minor version, and
+    tests/services/gateway/test_shutdown.py fails if uvicorn stops calling one.
+    """
+
     def __init__(self, config: uvicorn.Config, watches: Watches) -> None:
         super().__init__(config)
         self._watches = watches
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Unlike uvicorn's own, does not raise the signal again at the end: the last bells are still to be sent."""
+        """Unlike uvicorn's, does not raise the signal again at the end: the last wakeups are still to be sent."""
         self.should_exit = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -53,8 +59,8 @@ def run(settings: Settings, host: str, port: int) -> None:
 
 
 async def _serve(settings: Settings, host: str, port: int) -> None:
-    async with connect(settings, impatient=True) as deployment:
-        db, bus = deployment.db, deployment.bus
+    async with connect(settings, fail_fast=True) as connections:
+        db, bus = connections.db, connections.bus
         watches, folder = Watches(db, bus, settings.limits.open_streams), TasksFolder(settings, db)
         await folder.sync()
         app = make_app(settings)
@@ -73,17 +79,17 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
             backlog=4096,
         )
         with _listen(host, port) as listener:
-            chores = [
-                asyncio.create_task(repeat(*chore)) for chore in ((folder.sync, 1), (watches.sweep, SWEEP_PAUSE_S))
+            background = [
+                asyncio.create_task(repeat(*action)) for action in ((folder.sync, 1), (watches.sweep, SWEEP_PAUSE_S))
             ]
             logger.info("Listening on %s:%d", host, port)
             gc.freeze()
             try:
                 await _Server(config, watches).serve([listener])
             finally:
-                for chore in chores:
-                    chore.cancel()
-                await asyncio.wait(chores)
+                for task in background:
+                    task.cancel()
+                await asyncio.wait(background)
 
 
 def _listen(host: str, port: int) -> socket.socket:

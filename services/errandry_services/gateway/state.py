@@ -1,4 +1,4 @@
-"""What one gateway process holds. None of it is the truth, so gateways can come and go."""
+"""The state of one gateway process. Postgres is the source of truth, so gateways can come and go."""
 
 from dataclasses import dataclass
 

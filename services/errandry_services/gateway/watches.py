@@ -1,4 +1,4 @@
-"""The open streams and waits of one gateway. None holds a database connection: one query looks after them all."""
+"""The open streams and waits of one gateway. None holds a database connection: one periodic query checks them all."""
 
 import asyncio
 import time
@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from errandry.bus import Bus
 from errandry.bus.keys import events_channel
 from errandry.bus.subscriber import Inbox
-from errandry.cursors import Cursor
+from errandry.conversation.cursors import Cursor
 from errandry.store import Database, Refused, conversations, keys
 from errandry.store.pool import POOL_SIZE
-from errandry_services.gateway.credentials import Holder
+from errandry_services.gateway.credentials import Principal
 
 SWEEP_PAUSE_S = 1.5
 
@@ -21,7 +21,7 @@ _IN_TRANSIT_S = 0.5
 
 @dataclass(slots=True, eq=False)
 class Watch:
-    holder: Holder
+    principal: Principal
     cursor: Cursor
     inbox: Inbox
     closed: bool = False
@@ -43,11 +43,11 @@ class Watches:
         return len(self._open)
 
     @contextmanager
-    def watch(self, holder: Holder, cursor: Cursor) -> Iterator[Watch]:
+    def watch(self, principal: Principal, cursor: Cursor) -> Iterator[Watch]:
         if len(self._open) >= self._limit:
             raise Refused("too_many_streams")
         with self._bus.inbox(events_channel(cursor.conversation_id)) as inbox:
-            watch = Watch(holder, cursor, inbox, self._closing)
+            watch = Watch(principal, cursor, inbox, self._closing)
             self._open.add(watch)
             try:
                 yield watch
@@ -55,7 +55,7 @@ class Watches:
                 self._open.discard(watch)
 
     def close_all(self) -> None:
-        """Clients resume on another gateway."""
+        """Closes every stream, so that clients resume on another gateway."""
         self._closing = True
         for watch in self._open:
             watch.close()
@@ -65,14 +65,14 @@ class Watches:
         if not (watches := list(self._open)):
             return
         latest = await conversations.last_sequences(self._db, list({watch.cursor.conversation_id for watch in watches}))
-        key_ids = list({watch.holder.key_id for watch in watches if watch.holder.key_id})
+        key_ids = list({watch.principal.key_id for watch in watches if watch.principal.key_id})
         revoked = await keys.revoked(self._db, key_ids) if key_ids else []
-        # An event that is only on its way may have deltas before it, which catching up would skip.
+        # Lets events in transit arrive first: catching up would skip the deltas that come before them.
         await asyncio.sleep(_IN_TRANSIT_S)
         now = time.monotonic()
         for watch in watches:
             last = latest.get(watch.cursor.conversation_id)
-            if last is None or watch.holder.key_id in revoked or watch.holder.expires_at < now:
+            if last is None or watch.principal.key_id in revoked or watch.principal.expires_at < now:
                 watch.close()
             elif last > watch.cursor.sequence:
                 watch.inbox.mark_stale()

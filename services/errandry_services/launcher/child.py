@@ -1,4 +1,12 @@
-"""A child process that cannot outlive this one, even if this one is killed."""
+"""A child process that cannot outlive this one, even if this one is killed.
+
+psutil and `atexit` cannot do this, since nothing runs in a killed process. Linux's parent-death signal misses
+grandchildren, and macOS has none. So each child has a shell as its watchdog.
+
+The wrapper that tools run under, `errandry.tools.keeper`, does not suit servers. It kills at once, where Postgres
+needs its own signal and time to stop. It hides the program's process id and a failure to start. And it costs 4 MB for
+each child, where the shell costs 0.1 MB.
+"""
 
 import contextlib
 import os
@@ -46,7 +54,7 @@ class Child:
             env={"PATH": os.environ.get("PATH", "") + os.pathsep + os.defpath},
             bufsize=0,
             process_group=0,
-            close_fds=False,  # It keeps what was marked inheritable: the home's lock, until the group is gone.
+            close_fds=False,  # The watchdog inherits the home's lock, and holds it until the group is gone.
         )
         try:
             with self.log.open("ab") if self.log else contextlib.nullcontext(2) as output:
@@ -130,7 +138,7 @@ class Child:
             return "\n".join(f"  {line}" for line in file.read().decode(errors="replace").splitlines()[-lines:])
 
     def rotate_log(self) -> None:
-        """Keeps one full log beside the current one. The program appends, so it carries on at the new end."""
+        """Copies a full log to `NAME.1` and empties it. The program appends, so it need not reopen the file."""
         # A full disk or a deleted log must not end the supervisor.
         with contextlib.suppress(OSError):
             if self.log and self.log.stat().st_size > LOG_BYTES:

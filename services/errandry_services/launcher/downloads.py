@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from errandry.errors import ErrandryError
+from errandry.formats.passwords import without_passwords
 from errandry_services.launcher.files import write_private
 
 
@@ -33,7 +34,7 @@ def package(spec: str, prefix: Path, cache: Path) -> None:
     try:
         asyncio.run(solve_and_install())
     except Exception as error:  # rattler's errors share no base class.
-        click.echo(f"Error: {error}", err=True)
+        click.echo(without_passwords(f"Error: {error}"), err=True)
         os._exit(1)
     os._exit(0)  # rattler's threads sometimes crash an interpreter that is shutting down in the usual way.
 
@@ -49,7 +50,7 @@ def model(source: str, ollama_url: str, name: str, facts: Path) -> None:
     try:
         write_private(facts, json.dumps({"context_tokens": import_model(source, ollama_url, name)}))
     except ErrandryError as error:
-        raise click.ClickException(error.detail) from None
+        raise click.ClickException(without_passwords(error.detail)) from None
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from errandry.errors import ErrandryError
-from errandry.text import read_text
+from errandry.formats.text import read_text
 
 
 def make_folder(path: Path, mode: int = 0o700) -> Path:
@@ -35,7 +35,7 @@ def write_private(path: Path, text: str) -> None:
     draft.replace(path)
 
 
-def kept_secret(path: Path) -> str:
+def stored_secret(path: Path) -> str:
     """The secret in this file, which is generated on first use."""
     if path.exists() and (secret := read_text(path, 10_000).strip()):
         return secret
@@ -46,7 +46,7 @@ def kept_secret(path: Path) -> str:
 
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
-    """Takes the lock, and gives its descriptor. The system frees it when its last holder ends."""
+    """Locks the file and yields its descriptor. The lock is released when the last process that has it open ends."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)

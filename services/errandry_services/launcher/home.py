@@ -13,12 +13,13 @@ from errandry.settings.models import ModelProfile
 from errandry_services.launcher.files import is_locked, locked, make_folder, write_private
 
 
-class Run(BaseModel):
-    """What a running `up` has settled on. All but the last field are settings of the same names."""
+class RunRecord(BaseModel):
+    """The addresses and secrets of a running `up`. All but the last field are settings of the same names."""
 
     url: str
     flower_url: str
-    tasks_dir: Path
+    tasks_dir: Path | None
+    """None unless the operator named it, since a folder that is named replaces the stored tasks and tools."""
     api_key: str = Field(repr=False)
     flower_password: str = Field(repr=False)
     database_url: str = Field(repr=False)
@@ -41,10 +42,10 @@ class Home:
         """Whether an `up` is starting, running or stopping here."""
         return is_locked(self._lock)
 
-    def running(self) -> Run | None:
+    def running(self) -> RunRecord | None:
         """The record that a killed `up` leaves behind is not locked, and does not count."""
         try:
-            return Run.model_validate_json(self._record.read_bytes()) if is_locked(self._record) else None
+            return RunRecord.model_validate_json(self._record.read_bytes()) if is_locked(self._record) else None
         except FileNotFoundError:
             return None
 
@@ -56,12 +57,12 @@ class Home:
         make_folder(self.logs)
         with ExitStack() as locks:
             self._take_lock(locks)
-            # Every child's watchdog inherits this lock, so here we wait out the children of an `up` that was killed.
+            # Every child's watchdog inherits this lock, so this waits until the children of a killed `up` are gone.
             os.set_inheritable(locks.enter_context(locked(self.path / "children.lock")), True)
             yield
 
     @contextmanager
-    def announce(self, run: Run) -> Iterator[None]:
+    def publish(self, run: RunRecord) -> Iterator[None]:
         write_private(self._record, run.model_dump_json())
         try:
             with locked(self._record):

@@ -16,7 +16,7 @@ from errandry_services.launcher.ports import LOOPBACK, free_port, listening
 from errandry_services.launcher.programs import cache_folder, fetch, installed
 
 CONTEXT_TOKENS = 4096
-"""Two cores take two minutes to read this much, and each token of it costs memory."""
+"""Two cores take two minutes to read this many tokens, and a larger context costs memory."""
 
 _OTHERWISE = "set ERRANDRY_LLM_BASE_URL and ERRANDRY_LLM_MODEL to use a model that runs elsewhere"
 _OLLAMA = "ollama >=0.24,<0.25" + (" cpu*" if sys.platform == "linux" else "")

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from errandry.errors import ErrandryError
 from errandry_services.launcher.child import Child
-from errandry_services.launcher.files import kept_secret, make_folder, write_private
+from errandry_services.launcher.files import make_folder, stored_secret, write_private
 from errandry_services.launcher.ports import LOOPBACK, free_port
 from errandry_services.launcher.programs import installed
 
@@ -32,7 +32,7 @@ _LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 
 class Postgres:
-    """Runs inside a `with` block. `use_machine=False` passes over the machine's own binaries."""
+    """Runs inside a `with` block. `use_machine=False` ignores the machine's own binaries."""
 
     child: Child
 
@@ -40,7 +40,7 @@ class Postgres:
         self._folder = make_folder(folder.absolute())
         self._cluster = make_folder(self._folder / "cluster")
         self._log = log
-        self._password = kept_secret(self._folder / "password")
+        self._password = stored_secret(self._folder / "password")
         self.binaries = _binaries(self._major(), cache, use_machine)
         self.port = free_port()
 
@@ -59,7 +59,7 @@ class Postgres:
             "log_error_verbosity": "terse",
         }
         flags = [f"--{name}={value}" for name, value in settings.items()]
-        self.child = self._program("postgres", "-D", self._reach("data"), *flags)
+        self.child = self._program("postgres", "-D", self._path("data"), *flags)
         try:
             if self._major() is None:
                 self._initialise()
@@ -100,8 +100,8 @@ class Postgres:
                 os.chown(path, account["user"], account["group"])
         initdb = self._program(
             "initdb",
-            f"--pgdata={self._reach(unfinished.name)}",
-            f"--pwfile={self._reach(password.name)}",
+            f"--pgdata={self._path(unfinished.name)}",
+            f"--pwfile={self._path(password.name)}",
             "--username=errandry",
             "--auth=scram-sha-256",
             "--encoding=UTF8",
@@ -113,7 +113,7 @@ class Postgres:
             raise initdb.failure("could not create the database")
         unfinished.rename(self._cluster / "data")
 
-    def _reach(self, name: str) -> str:
+    def _path(self, name: str) -> str:
         """The path by which Postgres opens something in its folder.
 
         Under root it runs as `nobody`, who cannot pass through the private folders above. It is handed its own

@@ -8,6 +8,6 @@ FLOWER_USER = "errandry"
 
 
 def errandry(*arguments: str) -> list[str]:
-    """The `errandry` command of this very installation, whatever PATH says."""
+    """The `errandry` command of this installation, whatever PATH says."""
     script = Path(sysconfig.get_path("scripts")) / "errandry"
     return [sys.executable, *([str(script)] if script.exists() else ["-P", "-m", "errandry_services"]), *arguments]

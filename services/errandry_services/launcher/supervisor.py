@@ -12,7 +12,7 @@ STEADY_S = 20
 
 
 @dataclass
-class _Watch:
+class _Supervised:
     child: Child
     started_at: float
     pause_s: float = 0
@@ -21,7 +21,7 @@ class _Watch:
 
 class Supervisor:
     def __init__(self, children: Sequence[Child], say: Callable[[str], None]) -> None:
-        self._watches = [_Watch(child, time.monotonic()) for child in children]
+        self._children = [_Supervised(child, time.monotonic()) for child in children]
         self._say = say
 
     def run_forever(self) -> None:
@@ -30,23 +30,23 @@ class Supervisor:
             time.sleep(0.25)
 
     def check(self, now: float) -> None:
-        for watch in self._watches:
-            watch.child.rotate_log()
-            if watch.due_at is None and not watch.child.alive:
-                self._note_end(watch, now)
-            if watch.due_at is not None and now >= watch.due_at:
-                watch.started_at, watch.due_at = now, None
+        for entry in self._children:
+            entry.child.rotate_log()
+            if entry.due_at is None and not entry.child.alive:
+                self._note_end(entry, now)
+            if entry.due_at is not None and now >= entry.due_at:
+                entry.started_at, entry.due_at = now, None
                 try:
-                    watch.child.start()
+                    entry.child.start()
                 except ErrandryError as error:
                     self._say(error.detail)
 
-    def _note_end(self, watch: _Watch, now: float) -> None:
-        child = watch.child
+    def _note_end(self, entry: _Supervised, now: float) -> None:
+        child = entry.child
         child.kill()
-        if now - watch.started_at >= STEADY_S:
-            watch.pause_s = 0
-        when = f" in {watch.pause_s:g} s" if watch.pause_s else ""
+        if now - entry.started_at >= STEADY_S:
+            entry.pause_s = 0
+        when = f" in {entry.pause_s:g} s" if entry.pause_s else ""
         self._say(f"{child.name} ended with code {child.exit_code}; restarting it{when}. See {child.log}")
-        watch.due_at = now + watch.pause_s
-        watch.pause_s = min(STEADY_S, 2 * watch.pause_s or 0.5)
+        entry.due_at = now + entry.pause_s
+        entry.pause_s = min(STEADY_S, 2 * entry.pause_s or 0.5)

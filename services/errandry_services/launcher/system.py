@@ -9,13 +9,15 @@ from dataclasses import dataclass
 
 from pydantic import SecretStr
 
-from errandry.effects import ROLES
 from errandry.errors import ErrandryError
+from errandry.formats.passwords import without_passwords
+from errandry.runtime.roles import ROLES
 from errandry.settings import Settings
+from errandry.settings.file import config_path
 from errandry.settings.root import DEFAULT_MODEL
 from errandry_services.launcher.child import Child, stop_all
-from errandry_services.launcher.files import kept_secret
-from errandry_services.launcher.home import Home, Run
+from errandry_services.launcher.files import stored_secret
+from errandry_services.launcher.home import Home, RunRecord
 from errandry_services.launcher.local_model import LocalModel
 from errandry_services.launcher.ports import FLOWER_PORT, GATEWAY_PORT, LOOPBACK, free_port, listening, require_free
 from errandry_services.launcher.postgres import Postgres
@@ -28,7 +30,7 @@ DRAIN_S = 3
 
 @dataclass(frozen=True)
 class System:
-    run: Run
+    run: RunRecord
     children: list[Child]
 
 
@@ -48,10 +50,10 @@ def running_system(settings: Settings, home: Home, port: int | None) -> Iterator
             servers.append(exits.enter_context(model).child)
 
         def start_roles(gateway_port: int, flower_port: int) -> System:
-            run = Run(
+            run = RunRecord(
                 url=f"http://{LOOPBACK}:{gateway_port}",
                 flower_url=f"http://{LOOPBACK}:{flower_port}",
-                tasks_dir=settings.tasks_dir.absolute(),
+                tasks_dir=settings.tasks_dir.absolute() if "tasks_dir" in settings.model_fields_set else None,
                 api_key=_secret(settings.api_key, home, "api_key"),
                 flower_password=_secret(settings.flower_password, home, "flower_password"),
                 database_url=database_url,
@@ -67,7 +69,7 @@ def running_system(settings: Settings, home: Home, port: int | None) -> Iterator
             if port or not (listening(GATEWAY_PORT) or listening(FLOWER_PORT)):
                 raise
             system = start_roles(free_port(), free_port())
-        with home.announce(system.run):
+        with home.publish(system.run):
             yield system
 
 
@@ -84,7 +86,7 @@ def _local_model(settings: Settings, home: Home) -> LocalModel | None:
 
 
 def _secret(given: SecretStr | None, home: Home, name: str) -> str:
-    return given.get_secret_value() if given else kept_secret(home.path / name)
+    return given.get_secret_value() if given else stored_secret(home.path / name)
 
 
 def _database(settings: Settings, home: Home, exits: ExitStack, servers: list[Child]) -> str:
@@ -104,16 +106,17 @@ def _redis(settings: Settings, home: Home, exits: ExitStack, servers: list[Child
 
 
 def _answering(url: str) -> str:
-    """The roles would wait for Redis for ever, which suits a deployment but not a person at a terminal."""
+    """Returns `url`, or raises if Redis does not answer. The roles would wait for ever, which `up` should not."""
     import redis
 
     try:
         with redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=5) as client:
             client.ping()
-    except ValueError:  # Its text may quote a part of the password.
+    except (ValueError, TypeError):  # Its text may quote a part of the password.
         raise ErrandryError("bad_settings", "ERRANDRY_REDIS_URL must read like redis://HOST:6379/0.") from None
     except redis.RedisError as error:
-        raise ErrandryError("cannot_start", f"Redis does not answer: {error} Check ERRANDRY_REDIS_URL.") from None
+        reason = without_passwords(str(error), url)
+        raise ErrandryError("cannot_start", f"Redis does not answer: {reason} Check ERRANDRY_REDIS_URL.") from None
     return url
 
 
@@ -126,7 +129,9 @@ def _migrate(home: Home, database_url: str) -> None:
 
 
 @contextmanager
-def _roles(settings: Settings, home: Home, run: Run, gateway_port: int, flower_port: int) -> Iterator[list[Child]]:
+def _roles(
+    settings: Settings, home: Home, run: RunRecord, gateway_port: int, flower_port: int
+) -> Iterator[list[Child]]:
     drain_s = settings.workers.drain_s if "drain_s" in settings.workers.model_fields_set else DRAIN_S
     env = role_environment(home, run, drain_s)
     commands: dict[str, list[str]] = {
@@ -150,8 +155,11 @@ def _roles(settings: Settings, home: Home, run: Run, gateway_port: int, flower_p
         stop_all(roles, grace_s=drain_s + 4)
 
 
-def role_environment(home: Home, run: Run, drain_s: float) -> dict[str, str]:
-    values = run.model_dump(exclude={"local_profile"}) | {"home": home.path, "workers__drain_s": drain_s}
+def role_environment(home: Home, run: RunRecord, drain_s: float) -> dict[str, str]:
+    values = run.model_dump(exclude={"local_profile"}, exclude_none=True)
+    values |= {"home": home.path, "workers__drain_s": drain_s}
+    if config := config_path():  # The file may set another home, where the roles would not find the file.
+        values["config"] = config
     if run.local_profile:
         fields = run.local_profile.model_dump(exclude_unset=True)
         values |= {f"models__{DEFAULT_MODEL}__{name}": value for name, value in fields.items()}

@@ -1,4 +1,4 @@
-"""A private Valkey or Redis: on loopback, behind a generated password. It saves nothing, as Postgres is the truth."""
+"""A private Valkey or Redis, on loopback, with a generated password. It saves nothing: the data is in Postgres."""
 
 import os
 import re
@@ -17,7 +17,7 @@ OLDEST_MAJOR = 7
 
 
 class Valkey:
-    """Runs inside a `with` block. `use_machine=False` passes over the machine's own binaries."""
+    """Runs inside a `with` block. `use_machine=False` ignores the machine's own binaries."""
 
     def __init__(self, folder: Path, log: Path, cache: Path, *, use_machine: bool = True) -> None:
         self.binary = (use_machine and _on_this_machine()) or (

@@ -13,7 +13,7 @@ _WANTED = ["*.safetensors", "*.json", "*.jinja", "tokenizer.model"]
 
 
 def import_model(source: str, ollama_url: str, name: str) -> int:
-    """Gives the longest context that the model was made for."""
+    """Imports the model, and returns the longest context that it supports."""
     folder = Path(source) if Path(source).is_absolute() else _download(source)
     files = sorted(path for pattern in _WANTED for path in folder.glob(pattern))
     if not any(path.suffix == ".safetensors" for path in files):

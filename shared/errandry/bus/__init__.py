@@ -1,4 +1,4 @@
-"""All use of Redis. Nothing here is the truth: whatever is lost, Postgres or the writer can give again."""
+"""All use of Redis. It is never the source of truth: anything lost is restored from Postgres or by its writer."""
 
 from errandry.bus.bus import Bus
 

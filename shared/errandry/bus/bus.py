@@ -1,4 +1,4 @@
-"""One process's way to Redis."""
+"""One process's access to Redis."""
 
 import asyncio
 import uuid
@@ -13,19 +13,22 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as Disconnected
 
-from errandry.bus import bells, keys
+from errandry.bus import keys, wakeups
 from errandry.bus.subscriber import Inbox, Subscriber
+from errandry.bus.wakeups import Wakeup
 from errandry.bus.writer import Log, Writer
-from errandry.effects import Bell, Json, Role
+from errandry.conversation.partials import PartialText, join_partial
 from errandry.errors import ErrandryError
-from errandry.partials import Partial, join_partial
+from errandry.formats import jsontext
+from errandry.formats.jsontext import Json
+from errandry.runtime.roles import Role
 
 _TIMEOUT_S = 2
 _LONGEST_QUEUE_TO_SEARCH = 2000
 
 
 class Bus:
-    """Every read answers as if Redis were empty when it is down."""
+    """While Redis is down, every read behaves as if it were empty."""
 
     def __init__(self, url: str) -> None:
         try:
@@ -50,51 +53,51 @@ class Bus:
         await self._subscriber.close()
         await self._redis.aclose()
 
-    def announce(self, events: Sequence[Json], rung: Sequence[Bell]) -> None:
-        """Publishes the events of a committed change, and rings its bells."""
+    def publish(self, events: Sequence[Json], wanted: Sequence[Wakeup]) -> None:
+        """Publishes the events of a committed change, and sends its wakeups."""
         for event in events:
             self._writer.send(
-                "publish", channel=keys.events_channel(event["conversation_id"]), payload=orjson.dumps(event)
+                "publish", channel=keys.events_channel(event["conversation_id"]), payload=jsontext.dumps(event)
             )
             if event["type"] == "turn.cancelled":
                 self.stop_turn(event["turn_id"])
-        for bell in rung:
-            self.ring(bell)
+        for wakeup in wanted:
+            self.notify(wakeup)
 
-    def ring(self, bell: Bell) -> None:
-        self._writer.send("ring", bell["role"], payload=bells.envelope(bell))
+    def notify(self, wakeup: Wakeup) -> None:
+        self._writer.send("notify", wakeup["role"], payload=wakeups.envelope(wakeup))
 
-    async def ring_unless_queued(self, wanted: Sequence[Bell]) -> None:
-        """Workers that are merely busy get no second bell."""
+    async def notify_unless_queued(self, wanted: Sequence[Wakeup]) -> None:
+        """Sends the wakeups that are not already queued, so that busy workers get no duplicates."""
         with suppress(RedisError, OSError):
-            for role in {bell["role"] for bell in wanted}:
+            for role in {wakeup["role"] for wakeup in wanted}:
                 if await self._redis.llen(role) > _LONGEST_QUEUE_TO_SEARCH:
                     continue
                 messages: Any = await self._redis.lrange(role, 0, -1)
-                queued = set(map(bells.subject, messages))
-                for bell in wanted:
-                    if bell["role"] == role and bell["id"] not in queued:
-                        self.ring(bell)
+                queued = set(map(wakeups.subject, messages))
+                for wakeup in wanted:
+                    if wakeup["role"] == role and wakeup["id"] not in queued:
+                        self.notify(wakeup)
 
     def stop_turn(self, turn_id: str) -> None:
-        """Tells whichever worker streams this turn to hang up now, not at its next heartbeat."""
+        """Tells whichever worker streams this turn to close the model call now, not at its next heartbeat."""
         self._writer.send("publish", channel=keys.CANCELLED_TURNS, payload=turn_id.encode())
 
     async def echo(self, role: Role, wait_s: float) -> str | None:
-        """A round trip through the role's queue. Gives the name of the worker that answered in time."""
-        bell_id = f"echo-{uuid.uuid4()}"
-        with suppress(TimeoutError), self.inbox(keys.echo_channel(bell_id)) as inbox:
+        """Sends a test wakeup through the role's queue. Returns the name of the worker that answered in time."""
+        wakeup_id = f"echo-{uuid.uuid4()}"
+        with suppress(TimeoutError), self.inbox(keys.echo_channel(wakeup_id)) as inbox:
             async with asyncio.timeout(wait_s):
                 while not (answers := inbox.take()):
-                    if inbox.stale:  # Only now can an answer be heard.
+                    if inbox.stale:  # The subscription is confirmed, so the answer cannot be missed.
                         inbox.stale = False
-                        self.ring({"role": role, "id": bell_id, "options": {"echo": True}})
+                        self.notify({"role": role, "id": wakeup_id, "options": {"echo": True}})
                     await inbox.wait(wait_s)
                 return answers[0].decode()
         return None
 
-    def answer_echo(self, bell_id: str, worker: str) -> None:
-        self._writer.send("publish", channel=keys.echo_channel(bell_id), payload=worker.encode())
+    def answer_echo(self, wakeup_id: str, worker: str) -> None:
+        self._writer.send("publish", channel=keys.echo_channel(wakeup_id), payload=worker.encode())
 
     def inbox(self, channel: str) -> Inbox:
         return Inbox(self._subscriber, channel)
@@ -112,13 +115,13 @@ class Bus:
             return []
         return [fields[b""] for _, fields in found]
 
-    async def partial(self, conversation_id: str, stream: int) -> Partial | None:
+    async def partial(self, conversation_id: str, stream: int) -> PartialText | None:
         """What an attempt has shown so far."""
         deltas = map(orjson.loads, await self.entries(keys.delta_log(conversation_id, stream)))
         return join_partial((delta.get("field", "message"), delta["text"]) for delta in deltas)
 
-    async def unheard(self, channels: Iterable[str]) -> list[str]:
-        """Those of these channels that have no subscriber."""
+    async def unsubscribed(self, channels: Iterable[str]) -> list[str]:
+        """Returns the channels that have no subscriber."""
         try:
             return [channel.decode() for channel, count in await self._redis.pubsub_numsub(*channels) if not count]  # type: ignore[union-attr]
         except (RedisError, OSError):
@@ -131,7 +134,7 @@ class Bus:
                 if keys.conversation_of(key.decode()) in conversation_ids:
                     await self._redis.delete(key)
 
-    async def fault(self) -> str | None:
+    async def ping_error(self) -> str | None:
         """Why Redis does not answer, or None if it does."""
         try:
             async with asyncio.timeout(_TIMEOUT_S):

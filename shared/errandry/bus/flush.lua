@@ -16,7 +16,7 @@ for i = 2, #ARGV, 5 do
         end
     elseif kind == 'publish' then
         redis.call('PUBLISH', channel, payload)
-    elseif kind == 'ring' then
+    elseif kind == 'notify' then
         redis.call('LPUSH', key, payload)
     else
         redis.call('DEL', key)

@@ -1,7 +1,7 @@
 """Every Redis key and channel. Celery's queues are lists named after their roles."""
 
 LOG_TTL_S = 120
-"""A log is deleted when its attempt ends. This covers the writer that died."""
+"""A log is deleted when its attempt ends. The TTL removes a log whose writer died."""
 
 CANCELLED_TURNS = "errandry:cancelled"
 LOGS = "errandry:log:*"
@@ -11,8 +11,8 @@ def events_channel(conversation_id: str) -> str:
     return f"errandry:events:{conversation_id}"
 
 
-def echo_channel(bell_id: str) -> str:
-    return f"errandry:echo:{bell_id}"
+def echo_channel(wakeup_id: str) -> str:
+    return f"errandry:echo:{wakeup_id}"
 
 
 def raw_log(conversation_id: str, claim: int) -> str:

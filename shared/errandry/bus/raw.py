@@ -31,7 +31,7 @@ class RawWriter:
 
 
 class RawReader:
-    """Gives a log's entries in order, each once, whatever pub/sub loses or repeats."""
+    """Reads a log's entries in order, each once, even if pub/sub loses or repeats messages."""
 
     def __init__(self, bus: Bus, key: str, inbox: Inbox) -> None:
         self._bus, self._key, self._inbox = bus, key, inbox

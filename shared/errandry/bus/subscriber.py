@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class Inbox:
-    """One listener's messages. `stale` means that some may have been missed: read them from their store."""
+    """One listener's messages. `stale` means that some may have been missed: read them from Postgres or the log."""
 
     __slots__ = ("_channel", "_messages", "_size", "_subscriber", "_waiter", "stale")
 
@@ -80,7 +80,7 @@ class Subscriber:
         self._confirmed: set[bytes] = set()
         self._commands: list[tuple[str, bytes]] = []
         self._has_commands = asyncio.Event()
-        self._heard_at = 0.0
+        self._last_read_at = 0.0
         self._task: asyncio.Task[None] | None = None
 
     def add(self, channel: bytes, inbox: Inbox) -> None:
@@ -115,7 +115,7 @@ class Subscriber:
             self._has_commands.set()
             try:
                 await connection.connect()
-                self._heard_at = time.monotonic()
+                self._last_read_at = time.monotonic()
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(self._write(connection))
                     tasks.create_task(self._read(connection))
@@ -134,7 +134,7 @@ class Subscriber:
                     await self._has_commands.wait()
             self._has_commands.clear()
             # redis-py would reconnect by itself, and without the subscriptions.
-            if not connection.is_connected or time.monotonic() - self._heard_at > 3 * _PING_S:
+            if not connection.is_connected or time.monotonic() - self._last_read_at > 3 * _PING_S:
                 raise ConnectionError
             commands, self._commands = self._commands or [("PING", b"")], []
             await connection.send_packed_command(connection.pack_commands(commands), check_health=False)
@@ -142,7 +142,7 @@ class Subscriber:
     async def _read(self, connection: AbstractConnection) -> None:
         while True:
             reply = await connection.read_response(timeout=math.inf)
-            self._heard_at = time.monotonic()
+            self._last_read_at = time.monotonic()
             if not isinstance(reply, list) or (inboxes := self._inboxes.get(reply[1])) is None:
                 continue
             if reply[0] == b"message":

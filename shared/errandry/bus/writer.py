@@ -34,7 +34,7 @@ class Log:
 
 
 class Writer:
-    """Sends all that was given to it in one pass of the event loop as one script call, in order."""
+    """Batches the operations from one pass of the event loop into one script call, in order."""
 
     def __init__(self, redis: Redis) -> None:
         self.logs: dict[str, Log] = {}
@@ -72,12 +72,12 @@ class Writer:
             self._flushing = None
 
     async def _recover(self, error: Exception) -> None:
-        """The batch is dropped: readers find stored events in Postgres, and upkeep rings again."""
+        """The batch is dropped: readers find stored events in Postgres, and upkeep resends the wakeups."""
         if not self._failing:
             self._failing = True
             logger.warning("Redis does not answer (%s); events and work are delayed, not lost", type(error).__name__)
         await asyncio.sleep(_RETRY_S)
-        # Each log's last entry brings the rest after it, if Redis lacks them.
+        # Resend each log's last entry. If Redis lacks earlier ones, the script reports that, and all are resent.
         for log in self.logs.values():
             self._resend(log, max(len(log.entries) - 1, 0))
 

@@ -1,6 +1,5 @@
 """Every operation of the API, written once. `Client` runs these same coroutines without an event loop."""
 
-import json
 import math
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
@@ -10,9 +9,10 @@ from typing import Any, ClassVar, Literal, Self, TypedDict, TypeVar, Unpack
 from pydantic import ValidationError
 
 from errandry.client.errors import TurnNotCompleted, unexpected_answer
-from errandry.client.link import Link, given, route
-from errandry.client.wires import AsyncWire, Wire
+from errandry.client.session import Session, given, route
+from errandry.client.transports import AsyncTransport, Transport
 from errandry.events import TERMINAL_TYPES, Event, parse_event
+from errandry.formats import jsontext
 from errandry.resources import (
     Accepted,
     Approval,
@@ -32,8 +32,8 @@ from errandry.resources import (
 
 R = TypeVar("R", bound=Resource)
 
-HOLD_S = 25
-"""How long the gateway holds one request of a wait: less than proxies commonly allow."""
+LONG_POLL_S = 25
+"""The duration of one long-poll request: less than proxies commonly allow."""
 
 
 class ConversationOptions(TypedDict, total=False):
@@ -57,13 +57,13 @@ class PushOptions(ConversationOptions, MessageOptions, total=False):
 class AsyncClient:
     """`url` and `api_key` default to ERRANDRY_URL and ERRANDRY_API_KEY.
 
-    A request that meets a broken connection, a 429, 502, 503 or 504 is repeated for up to `retry_s` seconds.
+    A request is retried for up to `retry_s` seconds after a broken connection, a 429, 502, 503 or 504.
     """
 
-    _wire: ClassVar[Callable[..., Wire]] = AsyncWire
+    _transport: ClassVar[Callable[..., Transport]] = AsyncTransport
 
     def __init__(self, url: str | None = None, api_key: str | None = None, *, retry_s: float = 30) -> None:
-        self._link = Link(url, api_key, retry_s, type(self)._wire)
+        self._session = Session(url, api_key, retry_s, type(self)._transport)  # noqa: SLF001
 
     async def __aenter__(self) -> Self:
         return self
@@ -72,7 +72,7 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
-        await self._link.wire.close()
+        await self._session.transport.close()
 
     async def request(
         self,
@@ -84,7 +84,7 @@ class AsyncClient:
         idempotency_key: str | None = None,
     ) -> Any:
         """Any route, with the same retries and errors. Returns its JSON, its plain text, or None."""
-        return await self._link.call(method.upper(), "/" + path.lstrip("/"), body, query, idempotency_key)
+        return await self._session.call(method.upper(), "/" + path.lstrip("/"), body, query, idempotency_key)
 
     async def status(self) -> Status:
         return await self._get(Status, "/v1/status")
@@ -119,15 +119,15 @@ class AsyncClient:
         return await self._get(TaskSummary, route("/v1/conversations/{}/task", conversation_id))
 
     async def delete_conversation(self, conversation_id: str) -> None:
-        await self._link.call("DELETE", route("/v1/conversations/{}", conversation_id))
+        await self._session.call("DELETE", route("/v1/conversations/{}", conversation_id))
 
     async def delete_user(self, user_id: str) -> Deleted:
-        return _parsed(Deleted, await self._link.call("DELETE", route("/v1/users/{}", user_id)))
+        return _parsed(Deleted, await self._session.call("DELETE", route("/v1/users/{}", user_id)))
 
     async def create_token(
         self, conversation_id: str, access: Literal["read", "use"] = "use", *, ttl_s: float | None = None
     ) -> Token:
-        """A short-lived key to this conversation alone, for a browser."""
+        """Creates a short-lived token for this conversation's user. It can read only what that user was shown."""
         path = route("/v1/conversations/{}/tokens", conversation_id)
         return await self._post(Token, path, given(access=access, ttl_s=ttl_s))
 
@@ -167,10 +167,12 @@ class AsyncClient:
     async def events(
         self, conversation_id: str, *, after: str | None = None, turn_id: str | None = None
     ) -> AsyncGenerator[Event, None]:
-        """Each event once, across broken connections. With `turn_id`, only that turn's, and they end when it does."""
-        async with aclosing(self._link.frames(route("/v1/conversations/{}/events", conversation_id), after)) as frames:
+        """Yields each event once, reconnecting as needed. With `turn_id`, yields only that turn's, until it ends."""
+        async with aclosing(
+            self._session.frames(route("/v1/conversations/{}/events", conversation_id), after)
+        ) as frames:
             async for frame in frames:
-                event = parse_event(json.loads(frame.data) | {"cursor": frame.id})
+                event = parse_event(jsontext.loads(frame.data) | {"cursor": frame.id})
                 if turn_id in (None, event.turn_id):
                     yield event
                     if turn_id and event.type in TERMINAL_TYPES:
@@ -190,8 +192,8 @@ class AsyncClient:
         """Returns the turn once it has ended in any way, or as it stands when the time is up."""
         deadline = time.monotonic() + timeout_s
         while True:
-            hold_s = round(max(0, min(deadline - time.monotonic(), HOLD_S)), 3)
-            turn = await self._get(Turn, route("/v1/turns/{}", turn_id), wait=hold_s)
+            poll_s = round(max(0, min(deadline - time.monotonic(), LONG_POLL_S)), 3)
+            turn = await self._get(Turn, route("/v1/turns/{}", turn_id), wait=poll_s)
             if turn.ended_at or time.monotonic() >= deadline:
                 return turn
 
@@ -227,7 +229,7 @@ class AsyncClient:
     async def post_result(
         self, approval_id: str, result: str, *, status: Literal["succeeded", "failed"] = "succeeded"
     ) -> Approval:
-        """Reports on a tool that you ran yourself, or settles a call whose fate is `unknown`."""
+        """Reports the result of a tool that you ran yourself, or of a call whose status is `unknown`."""
         body = {"status": status, "result": result}
         return await self._post(Approval, route("/v1/approvals/{}/result", approval_id), body)
 
@@ -247,10 +249,10 @@ class AsyncClient:
         return await self._post(Accepted, path, given(text=text, action=action or None, **fields), key)
 
     async def _get(self, kind: type[R], path: str, **query: Any) -> R:
-        return _parsed(kind, await self._link.call("GET", path, query=query))
+        return _parsed(kind, await self._session.call("GET", path, query=query))
 
     async def _post(self, kind: type[R], path: str, body: Any = None, idempotency_key: str | None = None) -> R:
-        return _parsed(kind, await self._link.call("POST", path, body, idempotency_key=idempotency_key))
+        return _parsed(kind, await self._session.call("POST", path, body, idempotency_key=idempotency_key))
 
     async def _list(self, kind: type[R], path: str, **query: Any) -> AsyncGenerator[R, None]:
         while True:

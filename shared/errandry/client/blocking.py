@@ -5,14 +5,14 @@ from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar, cast
 
 from errandry.client.asynchronous import AsyncClient
-from errandry.client.wires import BlockingWire
+from errandry.client.transports import BlockingTransport
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class _Operations(AsyncClient):
-    _wire = BlockingWire
+    _transport = BlockingTransport
 
 
 def _finish(step: Awaitable[T]) -> T:
@@ -20,7 +20,7 @@ def _finish(step: Awaitable[T]) -> T:
         next(step.__await__())
     except StopIteration as end:
         return cast(T, end.value)
-    raise RuntimeError("An operation awaited something other than its wire.")
+    raise RuntimeError("An operation awaited something other than its transport.")
 
 
 def _call(method: Callable[Concatenate[AsyncClient, P], Awaitable[T]]) -> Callable[Concatenate["Client", P], T]:
@@ -51,7 +51,7 @@ def _iteration(
 class Client:
     """`url` and `api_key` default to ERRANDRY_URL and ERRANDRY_API_KEY. Threads may share one client.
 
-    A request that meets a broken connection, a 429, 502, 503 or 504 is repeated for up to `retry_s` seconds.
+    A request is retried for up to `retry_s` seconds after a broken connection, a 429, 502, 503 or 504.
     """
 
     def __init__(self, url: str | None = None, api_key: str | None = None, *, retry_s: float = 30) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from httpx2 import Response
 
 from errandry.errors import ErrandryError, seconds_to_wait
+from errandry.formats import jsontext
 
 
 class Unreachable(ErrandryError):
@@ -12,7 +13,7 @@ class Unreachable(ErrandryError):
 
 
 class TurnNotCompleted(ErrandryError):
-    """The turn that `ask` waited for did not complete. `code` is its error's, or `cancelled`, or `timeout`."""
+    """The turn that `ask` waited for did not complete. `code` is the turn's error code, `cancelled` or `timeout`."""
 
     def __init__(self, code: str, detail: str, turn_id: str) -> None:
         super().__init__(code, detail)
@@ -38,15 +39,15 @@ class NotAllowed(ApiError):
 
 
 class NotFound(ApiError):
-    """404: there is no such thing in this tenant."""
+    """404: the resource does not exist in this tenant."""
 
 
 class Conflict(ApiError):
-    """409: something else happened first."""
+    """409: the request conflicts with an earlier change."""
 
 
 class RateLimited(ApiError):
-    """429, for longer than the client was told to keep trying."""
+    """429: the rate limit lasts longer than the client's `retry_s`."""
 
 
 _BY_STATUS: dict[int, type[ApiError]] = {
@@ -69,7 +70,7 @@ def refusal(response: Response) -> ApiError:
     """The error for an answer that is not 2xx, whether the gateway wrote it or a proxy in front of it."""
     status = response.status_code
     try:
-        problem = response.json()
+        problem = jsontext.loads(response.content)
     except ValueError:
         problem = None
     if not (isinstance(problem, dict) and all(isinstance(problem.get(name), str) for name in ("code", "detail"))):

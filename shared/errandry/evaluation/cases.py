@@ -1,35 +1,42 @@
 """A case is a conversation so far, and what the next reply should be."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from errandry.calls import Fate, ToolCall
-from errandry.documents import Document, read_document
+from errandry.conversation.calls import CallStatus, ToolCall
+from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnContext, User
 from errandry.errors import ErrandryError
-from errandry.faults import Fault, did_you_mean, listing, quoted, storage_faults, validation_faults
-from errandry.situation import Draft, Entry, Situation, ToolSpec, User
+from errandry.formats.diagnostics import (
+    Diagnostic,
+    did_you_mean,
+    listing,
+    quoted,
+    storage_diagnostics,
+    validation_diagnostics,
+)
+from errandry.formats.zones import checked_zone, time_zone
 from errandry.tasks.actions import Instruction, resolve_action
+from errandry.tasks.documents.reading import read_document, read_json_lines
+from errandry.tasks.documents.strictness import ClosedModel, coercion_diagnostics
 from errandry.tasks.forms import check_inputs
 from errandry.tasks.model import Task
-from errandry.text import read_text
 
 MAX_CASES_BYTES = 10_000_000
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 
-Wordings = Annotated[
+Alternatives = Annotated[
     list[Annotated[str, Field(min_length=1)]],
     BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
     Field(min_length=1),
 ]
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+class _Part(ClosedModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
 class CaseMessage(_Part):
@@ -38,8 +45,8 @@ class CaseMessage(_Part):
     action: str | None = None
     transcribed: bool = False
     tool: str | None = None
-    arguments: dict[str, Any] = {}
-    status: Fate = "succeeded"
+    arguments: dict[str, Any] = Field({})
+    status: CallStatus = "succeeded"
     title: str | None = None
     draft: str | None = None
 
@@ -47,6 +54,7 @@ class CaseMessage(_Part):
 class CaseUser(_Part):
     name: str | None = None
     company_knowledge: str | None = None
+    timezone: Annotated[str, AfterValidator(checked_zone)] | None = None
     language: str | None = None
 
 
@@ -56,36 +64,37 @@ class Expectation(_Part):
     outcome: Literal["question", "approval", "draft", "message"] | None = None
     missing: list[str] | None = None
     tool: str | None = None
-    arguments: dict[str, Any] = {}
-    contains: list[Wordings] = []
-    excludes: list[Annotated[str, Field(min_length=1)]] = []
+    arguments: dict[str, Any] = Field({})
+    contains: list[Alternatives] = Field([])
+    excludes: list[Annotated[str, Field(min_length=1)]] = Field([])
 
 
 class Case(_Part):
     id: str = Field(min_length=1, max_length=200)
     messages: list[CaseMessage] = Field(min_length=1)
     user: CaseUser = CaseUser()
-    inputs: dict[str, Any] = {}
+    inputs: dict[str, Any] = Field({})
     now: datetime | None = None
     expect: Expectation
 
 
-def load_cases(path: Path, task: Task) -> list[Case]:
+def load_cases(path: Path, task: Task, tools: Sequence[ToolSpec] = ()) -> list[Case]:
     """Reads a list of cases in JSON or YAML, or one case a line. Raises `invalid_cases`."""
-    document = _read_lines(path) if path.suffix.lower() == ".jsonl" else read_document(path, MAX_CASES_BYTES)
-    faults = document.faults + storage_faults(document.value)
+    document = (read_json_lines if path.suffix.lower() == ".jsonl" else read_document)(path, MAX_CASES_BYTES)
+    diagnostics = document.diagnostics + storage_diagnostics(document.value)
     try:
         cases = TypeAdapter(Annotated[list[Case], Field(min_length=1)]).validate_python(document.value)
-        faults += _faults(cases, task)
+        diagnostics += coercion_diagnostics(cases, document.value, document.numerals)
+        diagnostics += _diagnostics(cases, task, {spec.name: spec for spec in tools})
     except ValidationError as error:
-        faults += validation_faults(error, document.value)
-    if faults:
-        raise ErrandryError("invalid_cases", listing(document.report(faults)))
+        diagnostics += validation_diagnostics(error, document.value)
+    if diagnostics:
+        raise ErrandryError("invalid_cases", listing(document.report(diagnostics)))
     return list(cases)
 
 
-def situation_of(case: Case, task: Task, tools: Sequence[ToolSpec], persona: str) -> Situation:
-    """What a worker would know had the conversation been imported: nothing is carried over from earlier turns."""
+def context_of(case: Case, task: Task, tools: Sequence[ToolSpec], persona: str) -> TurnContext:
+    """The turn context that a worker would build for an imported conversation: it has no strategy state."""
     history: list[Entry] = []
     draft, call, exchange = None, None, 0
     for message in case.messages:
@@ -98,59 +107,82 @@ def situation_of(case: Case, task: Task, tools: Sequence[ToolSpec], persona: str
             text = instruction.text
         if message.draft is not None:
             version = draft.version + 1 if draft else 1
-            draft = Draft(version, message.title, message.draft)
+            draft = CurrentDraft(version, message.title, message.draft)
         if message.tool:
-            call = ToolCall(f"call_{len(history)}", message.tool, message.arguments)
+            spec = next((spec for spec in tools if spec.name == message.tool), None)
+            arguments = spec.unbound(message.arguments) if spec else message.arguments
+            call = ToolCall(f"call_{len(history)}", message.tool, arguments)
         own_call = call if message.tool or message.role == "tool" else None
         status = message.status if message.role == "tool" else None
         history.append(
             Entry(message.role, text, max(exchange, 1), message.action, message.transcribed, own_call, status, version)
         )
     now = case.now or datetime.now(UTC)
-    return Situation(
+    zone = case.user.timezone or (f"{now:%z}" if case.now and now.tzinfo else None)
+    return TurnContext(
         task=task,
-        history=[entry for entry in history if entry.exchange >= exchange - task.max_history_entries],
-        now=now if now.tzinfo else now.replace(tzinfo=UTC),
+        history=[entry for entry in history if entry.exchange >= exchange - (task.max_history_entries or exchange)],
+        now=now if now.tzinfo else now.replace(tzinfo=time_zone(zone or "UTC")),
         persona=persona,
         tools=tools,
-        user=User(**case.user.model_dump()),
+        user=User(**case.user.model_dump() | {"timezone": zone}),
         inputs=check_inputs(task, case.inputs, case.user.language),
         language=case.user.language,
         draft=draft,
     )
 
 
-def _read_lines(path: Path) -> Document:
-    values: list[Any] = []
-    lines: dict[tuple[str | int, ...], int] = {}
-    for number, line in enumerate(read_text(path, MAX_CASES_BYTES).split("\n"), 1):
-        if line.strip():
-            lines[(len(values),)] = number
-            try:
-                values.append(json.loads(line))
-            except (ValueError, RecursionError):
-                raise ErrandryError("invalid_cases", f"{path}:{number}: is not JSON. Write one case a line.") from None
-    return Document(path, values, lines, [])
-
-
-def _faults(cases: Sequence[Case], task: Task) -> Iterator[Fault]:
+def _diagnostics(cases: Sequence[Case], task: Task, tools: Mapping[str, ToolSpec]) -> Iterator[Diagnostic]:
     facts, ids = [info.info_name for info in task.infos_to_extract], set()
     for index, case in enumerate(cases):
         if case.id in ids:
-            yield Fault((index, "id"), f"{quoted(case.id)} is also another case's. Rename one.")
+            yield Diagnostic((index, "id"), f"{quoted(case.id)} is also another case's. Rename one.")
         ids.add(case.id)
         if not case.expect.model_dump(exclude_defaults=True):
-            yield Fault((index, "expect"), "expects nothing, so it cannot fail. Add an outcome.")
+            yield Diagnostic((index, "expect"), "expects nothing, so it cannot fail. Add an outcome.")
         if case.messages[-1].role == "assistant":
-            yield Fault((index, "messages"), "ends with the assistant. End with what it should answer.")
+            yield Diagnostic((index, "messages"), "ends with the assistant. End with what it should answer.")
         for name in case.expect.missing or ():
             if name not in facts:
-                cure = did_you_mean(name, facts) or " Use an info_name."
-                yield Fault((index, "expect", "missing"), f"{quoted(name)} is not a fact of this task.{cure}")
+                fix = did_you_mean(name, facts) or " Use an info_name."
+                yield Diagnostic((index, "expect", "missing"), f"{quoted(name)} is not a fact of this task.{fix}")
         if (tool := case.expect.tool) and tool not in task.tool_names:
-            cure = did_you_mean(tool, task.tool_names) or " Add it to the task."
-            yield Fault((index, "expect", "tool"), f"{quoted(tool)} is not a tool of this task.{cure}")
+            fix = did_you_mean(tool, task.tool_names) or " Add it to the task."
+            yield Diagnostic((index, "expect", "tool"), f"{quoted(tool)} is not a tool of this task.{fix}")
+        candidates = [spec for spec in tools.values() if case.expect.tool in (None, spec.name)]
+        for name in case.expect.arguments:
+            if candidates and all(name in spec.bind for spec in candidates):
+                yield Diagnostic(
+                    (index, "expect", "arguments", name), "is filled in by Errandry, not the model. Remove it."
+                )
+        for diagnostic in _message_diagnostics(case.messages, tools):
+            yield Diagnostic((index, "messages", *diagnostic.place), diagnostic.text)
         try:
-            situation_of(case, task, (), "")
+            context_of(case, task, (), "")
         except ErrandryError as error:
-            yield Fault((index,), error.detail)
+            yield Diagnostic((index,), error.detail)
+
+
+def _message_diagnostics(messages: Sequence[CaseMessage], tools: Mapping[str, ToolSpec]) -> Iterator[Diagnostic]:
+    """Fields that would be dropped, and conversations that cannot happen."""
+    proposed = None
+    for index, message in enumerate(messages):
+        role = message.role
+        needs = {
+            "action": (role == "user", "the role user"),
+            "transcribed": (role == "user", "the role user"),
+            "text": (not message.action, "no `action`"),
+            "arguments": (bool(message.action or message.tool), "a `tool` or an `action`"),
+            "tool": (role != "user", "the role assistant"),
+            "draft": (role == "assistant", "the role assistant"),
+            "title": (message.draft is not None, "a `draft`"),
+            "status": (role == "tool", "the role tool"),
+        }
+        for name in message.model_dump(exclude_defaults=True):
+            if name in needs and not needs[name][0]:
+                yield Diagnostic((index, name), f"belongs in a message with {needs[name][1]}. Move or remove it.")
+        is_overtaken = role == "user" or message.status == "superseded"
+        if is_overtaken and proposed and proposed in tools and tools[proposed].approver == "staff":
+            fix = "Put the `tool` message with their decision before it."
+            yield Diagnostic((index,), f"cannot come while {quoted(proposed)} waits for staff. {fix}")
+        proposed = message.tool if role == "assistant" else None

@@ -1,14 +1,16 @@
-"""Holds a reply against what a case expects."""
+"""Checks a reply against what a case expects."""
 
 import re
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from errandry.evaluation.cases import Expectation
-from errandry.faults import quoted
-from errandry.verdicts import Accepted
+from errandry.formats.diagnostics import quoted
+from errandry.replies.validation import ValidReply
+from errandry.tasks.documents.yaml_reader import is_number_kept_as_text
 
 Measure = Literal["outcome", "missing", "tool", "arguments", "text"]
 
@@ -19,13 +21,13 @@ class Check(BaseModel):
     detail: str
 
 
-def checks(expected: Expectation, reply: Accepted | None, missing: Sequence[str]) -> Iterator[Check]:
+def checks(expected: Expectation, reply: ValidReply | None, missing: Sequence[str]) -> Iterator[Check]:
     """A turn that failed has no `reply`, and fails every check."""
 
     def check(measure: Measure, passed: bool, detail: str) -> Check:
         return Check(measure=measure, passed=passed and reply is not None, detail=detail)
 
-    found = reply or Accepted("message", "")
+    found = reply or ValidReply("message", "")
     if expected.outcome:
         got = reply.outcome if reply else "a failure"
         yield check("outcome", got == expected.outcome, f"expected {expected.outcome}, got {got}")
@@ -38,7 +40,7 @@ def checks(expected: Expectation, reply: Accepted | None, missing: Sequence[str]
         is_choice = isinstance(wanted, dict) and list(wanted) == ["any_of"] and isinstance(wanted["any_of"], list)
         options, value = wanted["any_of"] if is_choice else [wanted], (found.arguments or {}).get(name)
         detail = f"expected {name} to be {' or '.join(map(repr, options))}, got {value!r}"
-        yield check("arguments", any(_plain(value) == _plain(option) for option in options), detail)
+        yield check("arguments", any(_same(value, option) for option in options), detail)
     text = _squeezed(f"{found.title or ''}\n{found.draft}" if found.draft else found.message)
     for wordings in expected.contains:
         is_there = any(_squeezed(wording) in text for wording in wordings)
@@ -51,12 +53,19 @@ def _squeezed(text: str) -> str:
     return " ".join(text.casefold().replace("’", "'").split())
 
 
-def _plain(value: Any) -> Any:
+def _same(value: Any, wanted: Any) -> bool:
     """Text is compared without case, a leading article or closing punctuation. Types count: "2" is not 2."""
-    if isinstance(value, str):
-        return re.sub(r"^(?:the|an?) ", "", _squeezed(value)).rstrip(".,!")
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    return (value,) if isinstance(value, bool) else value
+    if isinstance(value, list) and isinstance(wanted, list):
+        return len(value) == len(wanted) and all(map(_same, value, wanted))
+    if isinstance(value, dict) and isinstance(wanted, dict):
+        return value.keys() == wanted.keys() and all(_same(value[name], wanted[name]) for name in value)
+    if isinstance(value, str) and isinstance(wanted, str):
+        return _plain(value) == _plain(wanted)
+    if type(value) in (int, float, Decimal) and isinstance(wanted, str):
+        # YAML keeps 12.50 and long numbers as text, so that they lose no digit.
+        return is_number_kept_as_text(wanted) and Decimal(str(value)) == Decimal(wanted)
+    return bool(value == wanted) and isinstance(value, bool) == isinstance(wanted, bool)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"^(?:the|an?) ", "", _squeezed(text)).rstrip(".,!")

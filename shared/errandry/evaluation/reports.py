@@ -1,16 +1,16 @@
-"""A run in words, line by line."""
+"""Formats an evaluation run as lines of text."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean, median
 from textwrap import indent
 
-from errandry.evaluation.runs import Result, Run
+from errandry.evaluation.runs import CaseResult, EvalRun
 from errandry.evaluation.scores import compare, scores
 
 _SIGNIFICANCE = 0.05
 
 
-def failure_lines(results: Sequence[Result]) -> Iterator[str]:
+def failure_lines(results: Sequence[CaseResult]) -> Iterator[str]:
     for result in results:
         if result.passed:
             continue
@@ -23,13 +23,13 @@ def failure_lines(results: Sequence[Result]) -> Iterator[str]:
         yield ""
 
 
-def score_lines(run: Run) -> Iterator[str]:
+def score_lines(run: EvalRun) -> Iterator[str]:
     yield f"{run.task} (version {run.task_version}) on {run.model}, strategy {run.strategy}"
     yield from (f"  {name:16}{share}" for name, share in scores(run.results).items())
     yield f"  {cost_line(run.results)}"
 
 
-def cost_line(results: Sequence[Result]) -> str:
+def cost_line(results: Sequence[CaseResult]) -> str:
     counts = [(r.input_tokens, r.output_tokens) for r in results]
     known = [(read, written) for read, written in counts if read is not None and written is not None]
     tokens = "tokens not reported"
@@ -42,16 +42,16 @@ def cost_line(results: Sequence[Result]) -> str:
     )
 
 
-def comparison_lines(before: Run, after: Run) -> Iterator[str]:
+def comparison_lines(before: EvalRun, after: EvalRun) -> Iterator[str]:
     comparison = compare(before.results, after.results)
     if not comparison.shared:
         yield "The two runs have no case in common."
         return
-    mended, broken = comparison.mended, comparison.broken
-    yield f"Of {comparison.shared} cases in both runs, {len(mended)} now pass and {len(broken)} now fail."
-    yield from (f"  now passes: {case}" for case in mended)
+    fixed, broken = comparison.fixed, comparison.broken
+    yield f"Of {comparison.shared} cases in both runs, {len(fixed)} now pass and {len(broken)} now fail."
+    yield from (f"  now passes: {case}" for case in fixed)
     yield from (f"  now fails:  {case}" for case in broken)
-    if mended or broken:
-        verdict = "Better" if len(mended) > len(broken) else "Worse"
+    if fixed or broken:
+        direction = "Better" if len(fixed) > len(broken) else "Worse"
         is_clear = comparison.p_value < _SIGNIFICANCE
-        yield f"{verdict if is_clear else 'This could be chance'} (p = {comparison.p_value:.3f})."
+        yield f"{direction if is_clear else 'This could be chance'} (p = {comparison.p_value:.3f})."

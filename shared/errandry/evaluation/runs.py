@@ -1,4 +1,4 @@
-"""Runs a case through the strategy, the judge and the one repair that a worker would use. No tool is run."""
+"""Runs a case through the strategy, the validation and the one repair that a worker would use. No tool is run."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -8,16 +8,16 @@ from typing import Any, Protocol
 
 from pydantic import BaseModel, ValidationError
 
-from errandry.calls import Model, ModelError, Strategy
+from errandry.conversation.calls import Model, ModelError, Strategy, UnusableReply
+from errandry.conversation.context import Repair, TurnContext
 from errandry.errors import ErrandryError
 from errandry.evaluation.cases import Case
 from errandry.evaluation.checks import Check, checks
-from errandry.situation import Repair, Situation
+from errandry.formats.text import read_text, storable
+from errandry.replies.tags import parse
+from errandry.replies.tags import vocabulary as tag
+from errandry.replies.validation import InvalidReply, ValidReply, validate_reply
 from errandry.strategies import answer
-from errandry.tags import parse
-from errandry.tags import vocabulary as tag
-from errandry.text import read_text, storable
-from errandry.verdicts import Accepted, Rejected, judge
 
 _MAX_RUN_BYTES = 200_000_000
 
@@ -29,7 +29,7 @@ class MeteredModel(Model, Protocol):
     def shrink(self) -> None: ...
 
 
-class Result(BaseModel):
+class CaseResult(BaseModel):
     """`replies` are the raw tagged replies: two if the first needed repair. Tokens are None if not reported."""
 
     case: str
@@ -48,15 +48,15 @@ class Result(BaseModel):
         return all(check.passed for check in self.checks)
 
 
-class Run(BaseModel):
+class EvalRun(BaseModel):
     task: str
     task_version: str
     model: str
     strategy: Strategy
-    results: list[Result]
+    results: list[CaseResult]
 
 
-class _Page:
+class _BufferedOutput:
     def __init__(self) -> None:
         self.parts: list[str] = []
 
@@ -64,27 +64,23 @@ class _Page:
         self.parts.append(text)
 
     async def checkpoint(self, state: Mapping[str, Any], events: Sequence[Mapping[str, Any]]) -> None:
-        """A case is one turn, so nothing has to outlive it."""
+        """Stores nothing, since a case is a single turn."""
 
 
-async def run_case(case: Case, situation: Situation, strategy: Strategy, model: MeteredModel) -> Result:
+async def run_case(case: Case, context: TurnContext, strategy: Strategy, model: MeteredModel) -> CaseResult:
     """Raises `ModelError` if the model cannot be reached or refuses, since that says nothing about the task."""
     started = time.monotonic()
-    replies: list[str] = []
-    verdict = await _attempt(situation, strategy, model, replies)
-    if isinstance(verdict, Rejected) and verdict.repairable:
-        repair = Repair(replies[-1], verdict.detail)
-        verdict = await _attempt(replace(situation, repair=repair), strategy, model, replies)
-    reply = verdict if isinstance(verdict, Accepted) else None
+    validation, replies = await run_turn(context, strategy, model)
+    reply = validation if isinstance(validation, ValidReply) else None
     flags = parse(replies[-1]).flags
-    facts = situation.task.infos_to_extract
+    facts = context.task.infos_to_extract
     missing = [info.info_name for info in facts if flags.get(tag.MISSING + info.tag) in tag.YES]
     usage = model.usage or ({} if model.calls else {"input_tokens": 0, "output_tokens": 0})
-    return Result(
+    return CaseResult(
         case=case.id,
         expected=case.expect.outcome,
         outcome=reply.outcome if reply else None,
-        error=f"{verdict.code}: {verdict.detail}" if isinstance(verdict, Rejected) else None,
+        error=f"{validation.code}: {validation.detail}" if isinstance(validation, InvalidReply) else None,
         checks=list(checks(case.expect, reply, missing)),
         replies=replies,
         calls=len(model.calls),
@@ -94,27 +90,41 @@ async def run_case(case: Case, situation: Situation, strategy: Strategy, model: 
     )
 
 
-def load_run(path: Path) -> Run:
+async def run_turn(
+    context: TurnContext, strategy: Strategy, model: MeteredModel
+) -> tuple[ValidReply | InvalidReply, list[str]]:
+    """Returns how the turn ends, and its raw replies: two if the first needed repair."""
+    replies: list[str] = []
+    validation = await _attempt(context, strategy, model, replies)
+    if isinstance(validation, InvalidReply) and validation.repairable:
+        repair = Repair(replies[-1], validation.detail)
+        validation = await _attempt(replace(context, repair=repair), strategy, model, replies)
+    return validation, replies
+
+
+def load_run(path: Path) -> EvalRun:
     try:
-        return Run.model_validate_json(read_text(path, _MAX_RUN_BYTES))
+        return EvalRun.model_validate_json(read_text(path, _MAX_RUN_BYTES))
     except ValidationError:
         raise ErrandryError("invalid_run", f"{path} is not a saved run. Make one with --save.") from None
 
 
 async def _attempt(
-    situation: Situation, strategy: Strategy, model: MeteredModel, replies: list[str], shrunk: bool = False
-) -> Accepted | Rejected:
-    page = _Page()
+    context: TurnContext, strategy: Strategy, model: MeteredModel, replies: list[str], shrunk: bool = False
+) -> ValidReply | InvalidReply:
+    output = _BufferedOutput()
     try:
-        ending = await answer(situation, strategy, model, page)
-        verdict = judge("".join(page.parts), ending.finish, situation.tools, situation.draft is not None)
+        ending = await answer(context, strategy, model, output)
+        validation = validate_reply("".join(output.parts), ending.finish, context.tools, context.draft is not None)
+    except UnusableReply as error:
+        output.parts, validation = [error.reply], InvalidReply(error.code, error.detail)
     except ErrandryError as error:
         kind = error.kind if isinstance(error, ModelError) else None
         if kind in ("unavailable", "fatal"):
             raise
         if kind == "overflow" and not shrunk:
             model.shrink()
-            return await _attempt(situation, strategy, model, replies, shrunk=True)
-        verdict = Rejected(error.code, error.detail, repairable=False)
-    replies.append(storable("".join(page.parts)))
-    return verdict
+            return await _attempt(context, strategy, model, replies, shrunk=True)
+        validation = InvalidReply(error.code, error.detail, repairable=False)
+    replies.append(storable("".join(output.parts)))
+    return validation

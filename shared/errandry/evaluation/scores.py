@@ -6,7 +6,7 @@ from math import comb, sqrt
 from typing import Self, get_args
 
 from errandry.evaluation.checks import Measure
-from errandry.evaluation.runs import Result
+from errandry.evaluation.runs import CaseResult
 
 _Z = 1.959964
 
@@ -41,17 +41,17 @@ class Comparison:
     """Cases that both runs hold, by their ids."""
 
     shared: int
-    mended: list[str]
+    fixed: list[str]
     broken: list[str]
 
     @property
     def p_value(self) -> float:
         """McNemar's exact test: how often a fair coin would split the changed cases as unevenly."""
-        changed, fewer = len(self.mended) + len(self.broken), min(len(self.mended), len(self.broken))
+        changed, fewer = len(self.fixed) + len(self.broken), min(len(self.fixed), len(self.broken))
         return min(2 * sum(comb(changed, count) for count in range(fewer + 1)) / (1 << changed), 1)
 
 
-def scores(results: Sequence[Result]) -> dict[str, Share]:
+def scores(results: Sequence[CaseResult]) -> dict[str, Share]:
     """Each measure counts cases, since the checks within one case are not independent."""
     shares = {"passed": Share.of(result.passed for result in results)}
     for measure in get_args(Measure):
@@ -62,11 +62,11 @@ def scores(results: Sequence[Result]) -> dict[str, Share]:
     return {name: share for name, share in shares.items() if share.total}
 
 
-def compare(before: Sequence[Result], after: Sequence[Result]) -> Comparison:
+def compare(before: Sequence[CaseResult], after: Sequence[CaseResult]) -> Comparison:
     earlier = {result.case: result.passed for result in before}
     pairs = [(result.case, earlier[result.case], result.passed) for result in after if result.case in earlier]
     return Comparison(
         shared=len(pairs),
-        mended=[case for case, was, now in pairs if now and not was],
+        fixed=[case for case, was, now in pairs if now and not was],
         broken=[case for case, was, now in pairs if was and not now],
     )

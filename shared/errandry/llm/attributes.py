@@ -13,7 +13,7 @@ def call_attributes(
     address = urlsplit(profile.address)
     return {
         "gen_ai.operation.name": "text_completion" if profile.chat_template else "chat",
-        "gen_ai.provider.name": "openai" if profile.server == "generic" else profile.server,
+        "gen_ai.provider.name": "openai" if profile.server in (None, "generic") else profile.server,
         "gen_ai.request.model": profile.model,
         "gen_ai.request.max_tokens": max_tokens,
         "gen_ai.response.finish_reasons": [finish] if finish else None,

@@ -1,41 +1,48 @@
 """A streamed completion: bytes in, text out. Pure."""
 
 import json
+import re
 from typing import Any
 
 import orjson
 
-from errandry.calls import Finish
-from errandry.llm.complaints import Complaint
-from errandry.llm.reasoning import ReasoningFilter
+from errandry.conversation.calls import Finish, NativeCall
+from errandry.formats.text import storable
+from errandry.llm.native_calls import CallCollector
+from errandry.llm.provider_errors import ProviderError
 from errandry.llm.sse import EventTooLarge, SseParser
-from errandry.text import storable
+from errandry.replies.reasoning import ReasoningFilter
 
-_FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "max_tokens": "length",
-    "model_length": "length",
-    "content_filter": "content_filter",
-    "safety": "content_filter",
-}
-_FAILED_FINISHES = ("error", "abort")
-_ACTIVITY = ("reasoning_content", "reasoning", "reasoning_details", "tool_calls", "refusal")
+MAX_CALL_CHARS = 2_000_000
+
+_COMPLETE = re.compile(
+    r"stop(ped|_?sequence|_word)?|eos(_?token)?|end(_?turn|_of_\w+)?|complete(d)?|finish(ed)?|done|normal"
+    r"|(tool|function)[_-]?(calls?|use)",
+    re.IGNORECASE,
+)
+_TOO_LONG = re.compile(r"length|max.{0,12}tokens|token.?limit|context.?window|^limit$", re.IGNORECASE)
+_FILTERED = re.compile(
+    r"filter|safety|recitation|prohibited|block|spii|refus|guardrail|sensitive|moderat|toxic|policy", re.IGNORECASE
+)
+_ACTIVITY = ("reasoning_content", "reasoning", "reasoning_details", "tool_calls", "function_call", "refusal")
 
 
 class ChunkReader:
-    """Reads chat and completions streams alike. It raises nothing: a failure is left in `complaint`.
+    """Reads chat and completions streams alike. It raises nothing: a failure is left in `provider_error`.
 
-    `outputs` counts the chunks in which the model did something, reasoning included; deadlines go by it.
-    `unwanted` is a character to take out of the text.
+    `outputs` counts the chunks in which the model did something, reasoning included; each one resets the deadline.
+    `reason` is the provider's own word for the `finish`. `unwanted` is a character to take out of the text.
     """
 
     def __init__(self, thinking: bool = False, unwanted: str = "") -> None:
         self.outputs = 0
         self.finish: Finish | None = None
+        self.reason = ""
         self.usage: dict[str, int] | None = None
-        self.complaint: Complaint | None = None
+        self.provider_error: ProviderError | None = None
         self._sse = SseParser()
         self._reasoning = ReasoningFilter(thinking)
+        self._calls = CallCollector()
         self._unwanted = unwanted
         self._half = ""
         self._refused = False
@@ -45,16 +52,20 @@ class ChunkReader:
         """What the server sent that was neither an event nor a completion."""
         return bytes(self._sse.stray)
 
+    @property
+    def calls(self) -> list[NativeCall]:
+        return [NativeCall(self._whole(call.name), self._whole(call.arguments)) for call in self._calls.calls()]
+
     def feed(self, data: bytes) -> str:
         try:
             return self._shown(self._events(self._sse.feed(data)))
         except EventTooLarge:
-            self.complaint = self.complaint or Complaint(200, "an event of the stream is too large")
+            self.provider_error = self.provider_error or ProviderError(200, "an event of the stream is too large")
             return ""
 
     def close(self) -> str:
         """The rest of the text. A server that ignores `stream` has sent one plain body, which is read now."""
-        if self.complaint:
+        if self.provider_error:
             return ""
         text = self._events(self._sse.close(), last=True)
         if not self.outputs and self.stray:
@@ -64,21 +75,23 @@ class ChunkReader:
     def _events(self, events: list[tuple[bool, bytes]], last: bool = False) -> str:
         text = ""
         for is_error, payload in events:
-            if self.complaint:
+            if self.provider_error:
                 break
             try:
                 chunk = orjson.loads(payload)
             except orjson.JSONDecodeError:
-                chunk = _loosely(payload)
+                chunk = _parse_leniently(payload)
             if is_error:
-                self.complaint = Complaint.read(200, payload)
+                self.provider_error = ProviderError.read(200, payload)
             elif type(chunk) is dict:
                 if chunk.get("error") or chunk.get("object") == "error":
-                    self.complaint = Complaint.read(200, payload)
+                    self.provider_error = ProviderError.read(200, payload)
                 else:
                     text += self._chunk(chunk)
             elif chunk is None and not (last or self.finish) and payload.lstrip().startswith(b"{"):
-                self.complaint = Complaint(200, "a chunk of the stream is not valid JSON")  # Skipping would lose text.
+                self.provider_error = ProviderError(
+                    200, "a chunk of the stream is not valid JSON"
+                )  # Skipping would lose text.
         return text
 
     def _chunk(self, chunk: dict[str, Any]) -> str:
@@ -94,12 +107,44 @@ class ChunkReader:
         if text or any(map(delta.get, _ACTIVITY)):
             self.outputs += 1
             self._refused = self._refused or bool(delta.get("refusal"))
+            if len(delta) > 1 or not text:
+                self._collect(delta)
         if (reason := choice.get("finish_reason")) and type(reason) is str:
-            if reason in _FAILED_FINISHES:
-                self.complaint = Complaint(200, f"the server ended the reply with the reason {reason!r}")
-            else:
-                self.finish = "content_filter" if self._refused else _FINISHES.get(reason.lower(), "stop")
+            self._end(reason, choice)
+            match chunk.get("x_groq"):
+                case {"error": str(cause)} if cause:
+                    self.provider_error = ProviderError(200, cause)
         return text if type(text) is str else _text_of_parts(text)
+
+    def _collect(self, delta: dict[str, Any]) -> None:
+        pieces = delta.get("tool_calls") or [{"function": delta.get("function_call")}]
+        for piece in pieces if type(pieces) is list else [pieces]:
+            self._calls.add(piece)
+        if self._calls.size > MAX_CALL_CHARS:
+            self.provider_error = ProviderError(200, "the tool calls of the reply are too large")
+
+    def _end(self, reason: str, choice: dict[str, Any]) -> None:
+        """A reason that is not known to mean a whole reply does not count as one."""
+        if reason.lower() in ("null", "none") or self.finish in ("length", "content_filter"):
+            return
+        # A router also passes on the reason that it was given, which may say more than its own.
+        self.reason = f"{reason[:80]} {str(choice.get('native_finish_reason') or '')[:80]}".strip()
+        failure = ProviderError(200, f"the server ended the reply with the reason {self.reason!r}", codes=self.reason)
+        if failure.cause == "bad_call":
+            self.provider_error = failure
+        elif self._refused or _FILTERED.search(self.reason):
+            self.finish = "content_filter"
+        elif _TOO_LONG.search(self.reason):
+            self.finish = "length"
+        elif _COMPLETE.fullmatch(reason):
+            self.finish = "stop"
+        elif error := choice.get("error"):
+            self.provider_error = ProviderError.read(200, json.dumps({"error": error}).encode())
+        else:
+            self.provider_error = failure
+
+    def _whole(self, text: str) -> str:
+        return _joined(text).replace(self._unwanted, "")
 
     def _count(self, usage: Any) -> None:
         match usage:
@@ -109,18 +154,23 @@ class ChunkReader:
 
     def _shown(self, text: str) -> str:
         if self._half or not text.isascii() or "\0" in text:
-            text = self._mended(text).replace(self._unwanted, "")
+            text = self._join_surrogates(text).replace(self._unwanted, "")
         return text if self._reasoning.passing else self._reasoning.feed(text)
 
-    def _mended(self, text: str) -> str:
+    def _join_surrogates(self, text: str) -> str:
         """Rejoins surrogate pairs, holding back a first half whose second may be in the next chunk."""
         text, self._half = self._half + text, ""
         if "\ud800" <= text[-1] <= "\udbff":
             text, self._half = text[:-1], text[-1]
-        return storable(text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass"))
+        return _joined(text)
 
 
-def _loosely(payload: bytes) -> Any:
+def _joined(text: str) -> str:
+    """With its surrogate pairs rejoined, and safe to store."""
+    return storable(text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass"))
+
+
+def _parse_leniently(payload: bytes) -> Any:
     """orjson refuses lone surrogates, broken UTF-8, raw control characters and NaN. Servers send all four."""
     if not payload.lstrip().startswith(b"{"):
         return None

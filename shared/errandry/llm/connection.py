@@ -8,33 +8,30 @@ import aiohttp
 import httpx2
 import openai
 
-from errandry.calls import Finish, ModelError
+from errandry.conversation.calls import ModelError
 from errandry.llm.chunks import ChunkReader
-from errandry.llm.complaints import URL_SETTING, Refused, quoted
 from errandry.llm.deadline import Deadline
 from errandry.llm.pacing import Pacer
-from errandry.llm.sdk import Sdk, transport_of
+from errandry.llm.provider_errors import URL_SETTING, ProviderRefusal, quoted
+from errandry.llm.sdk import NETWORK_ERRORS, Sdk
+from errandry.llm.transport import socket_of
 from errandry.settings.models import ModelProfile
 
 AFTER_FINISH_S = 2
 """How long usage and the end of the body may take once the reply is whole."""
 
 _CAUGHT_UP_BYTES = 8192
-_NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 
 
-class Connection:
-    def __init__(self, profile: ModelProfile) -> None:
+class ModelConnection:
+    def __init__(self, profile: ModelProfile, client: Sdk) -> None:
         self._profile = profile
-        self._client = Sdk(profile)
+        self._client = client
         self._pacer = Pacer()
         self._answered = False
 
-    async def close(self) -> None:
-        await self._client.close()
-
-    async def stream(self, path: str, body: bytes, reader: ChunkReader, on_text: Callable[[str], None]) -> Finish:
-        """Raises `Refused` with whatever the server complained of, and `ModelError` if it could not be heard."""
+    async def stream(self, path: str, body: bytes, reader: ChunkReader, on_text: Callable[[str], None]) -> None:
+        """Raises `ProviderRefusal` if the server answers with an error, and `ModelError` if it does not answer."""
         profile = self._profile
         response = None
         try:
@@ -53,19 +50,18 @@ class Connection:
                 raise
             if not reader.finish:
                 raise self._stalled(reader) from None
-        except _NETWORK_ERRORS as error:
+        except NETWORK_ERRORS as error:
             if response is None:
                 raise self._unreachable(error) from None
         if rest := reader.close():
             on_text(rest)
-        if reader.complaint:
-            raise Refused(reader.complaint)
+        if reader.provider_error:
+            raise ProviderRefusal(reader.provider_error)
         if not reader.finish:
             raise self._unfinished(reader)
-        return reader.finish
 
     async def _open(self, path: str, body: bytes) -> httpx2.Response:
-        """A kept connection may have been closed by the server just now. That says nothing about the model."""
+        """Sends the request. Retries once if the server has just closed a keep-alive connection."""
         try:
             response = await self._client.open(path, body)
         except openai.APIConnectionError as error:
@@ -85,9 +81,9 @@ class Connection:
         async for data in response.aiter_bytes() if encoded else cast(AsyncIterable[bytes], response.stream):
             if text := reader.feed(data):
                 on_text(text)
-                if len(data) < _CAUGHT_UP_BYTES and not reader.finish and (transport := transport_of(response)):
-                    self._pacer.rest(transport)
-            if reader.complaint:
+                if len(data) < _CAUGHT_UP_BYTES and not reader.finish and (socket := socket_of(response)):
+                    self._pacer.pause(socket)
+            if reader.provider_error:
                 return
             if reader.outputs != outputs:
                 outputs = reader.outputs
@@ -120,7 +116,7 @@ class Connection:
 
 
 def _cause(error: BaseException) -> BaseException:
-    """aiohttp's own error, from under the two libraries that wrap it."""
+    """aiohttp's own error, unwrapped from those of `openai` and httpx2."""
     while error.__cause__ and not isinstance(error, aiohttp.ClientError):
         error = error.__cause__
     return error

@@ -1,91 +1,81 @@
-"""How servers differ: the fields of a request, and what to change when one is refused."""
+"""The form of request that one model takes, and the form to try when it refuses one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
-import orjson
-
-from errandry.calls import Request
-from errandry.llm.complaints import Complaint
+from errandry.llm.provider_errors import ProviderError
+from errandry.llm.providers import provider_of
 from errandry.settings.models import ModelProfile, Roles
 
-SELF_HOSTED = ("ollama", "llama.cpp", "vllm", "sglang")
-GRAMMAR_SERVERS = ("llama.cpp", "vllm", "sglang")
+LENGTH_FIELDS = ("max_tokens", "max_completion_tokens")
+"""A request has the first of these that is not left out."""
 
-_OPTIONAL_FIELDS = ("stream_options", "temperature", "stop")
-_UNSUPPORTED = re.compile(r"support|unknown|unrecogni[sz]ed|unexpected|not (allowed|permitted)|extra", re.IGNORECASE)
-_ROLES_REFUSED = re.compile(
-    r"alternate|\broles?\b|tool.?(call|use|config)|\btools\b|system (mess|instr)", re.IGNORECASE
-)
-_CONSTRAINT_REFUSED = re.compile(r"schema|grammar|response_format|structured", re.IGNORECASE)
+_PLAINEST_LEAVES_OUT = frozenset({"stream_options", "temperature", "stop"})
 _PLAINER: dict[Roles, Roles] = {"all": "alternating", "alternating": "no_system"}
+
+# The optional parts of a request, and the names that they go by, also in the APIs that providers translate to.
+_NAMES = {
+    "max_tokens": r"max.?(output.?|new.?)?tokens",
+    "max_completion_tokens": r"max.?(completion.?|output.?|new.?)?tokens",
+    "stream_options": r"stream.?options|include_usage",
+    "temperature": r"temperature",
+    "stop": r"stop(.?sequences?)?",
+    "add_special_tokens": r"add_special_tokens",
+    "constraint": r"response.?(format|schema|mime.?type)|(json.?)?schema|grammar|ebnf|structured.?outputs?",
+    "roles": r"roles?|alternat\w+|(system|developer) (message|instruction|prompt)s?",
+}
+_NAMED = {part: re.compile(rf"\b({names})\b", re.IGNORECASE) for part, names in _NAMES.items()}
 
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    """What one server takes, as far as is known."""
+    """`left_out` are optional fields, and `most_tokens` is the highest cap on a reply that the model accepts."""
 
     roles: Roles
-    length_field: str
     left_out: frozenset[str] = frozenset()
     constrained: bool = True
+    most_tokens: int | None = None
 
     @classmethod
     def of(cls, profile: ModelProfile) -> Self:
-        # A self-hosted model's template may drop a tool message without a word, so nothing would ever be refused.
-        roles = profile.roles or ("alternating" if profile.server in SELF_HOSTED else "all")
-        modern = profile.server == "openai" and not profile.chat_template
-        return cls(roles, "max_completion_tokens" if modern else "max_tokens")
+        provider = provider_of(profile)
+        left_out = set(provider.left_out)
+        if profile.chat_template:  # `/completions` has no other.
+            left_out.discard("max_tokens")
+        return cls(profile.roles or provider.roles, frozenset(left_out))
 
-    def after(self, complaint: Complaint, sent: Mapping[str, Any], constrained: bool) -> Self | None:
-        """What to try next, if this complaint is about the form of the request. Each step is taken once at most."""
-        said = complaint.message
-        if complaint.overflow or complaint.status not in (400, 422, 500, 501):
-            return None
-        if self.length_field == "max_tokens" and "max_completion_tokens" in said:
-            return replace(self, length_field="max_completion_tokens")
-        for name in _OPTIONAL_FIELDS:
-            if name in sent and name not in self.left_out and re.search(rf"\b{name}\b", said):
-                return replace(self, left_out=self.left_out | {name}) if _UNSUPPORTED.search(said) else None
-        if constrained and _CONSTRAINT_REFUSED.search(said):
-            return replace(self, constrained=False)
-        if "messages" in sent and self.roles in _PLAINER and _ROLES_REFUSED.search(said):
-            return replace(self, roles=_PLAINER[self.roles])
-        return replace(self, constrained=False) if constrained and complaint.status != 500 else None
+    def without_blamed(self, error: ProviderError, optional: Collection[str], max_tokens: int) -> Self | None:
+        """This dialect without the first of the request's `optional` parts that the error names."""
+        for part in (part for text in (error.param, error.message) for part in _parts_named(text, optional)):
+            if part == "constraint":
+                return replace(self, constrained=False)
+            if part == "roles" and self.roles in _PLAINER:
+                return replace(self, roles=_PLAINER[self.roles])
+            if part in LENGTH_FIELDS and (limit := error.limit_below(max_tokens)):
+                return replace(self, most_tokens=limit)
+            if part != "roles":
+                return replace(self, left_out=self.left_out | {part})
+        return None
 
+    def plainer(self) -> list[Self]:
+        """The guesses at what an unexplained refusal wants. The last is the plainest form, and includes the others."""
+        return [
+            replace(self, roles="alternating" if self.roles == "all" else self.roles),
+            replace(self, constrained=False),
+            replace(self, roles="no_system", left_out=self.left_out | _PLAINEST_LEAVES_OUT, constrained=False),
+        ]
 
-def constraint_fields(profile: ModelProfile, request: Request) -> dict[str, Any]:
-    """One constraint at most, as SGLang and llama.cpp demand: the grammar if the server takes one, else the schema."""
-    server, schema = profile.server, request.schema
-    if request.grammar and server in GRAMMAR_SERVERS:
-        if server == "vllm":
-            return {"structured_outputs": {"grammar": request.grammar}}
-        return {"grammar" if server == "llama.cpp" else "ebnf": request.grammar}
-    if schema is None:
-        return {}
-    if server == "vllm":
-        return {"structured_outputs": {"json": schema}}
-    if server == "llama.cpp":
-        return {"json_schema": schema}
-    if server == "sglang" and profile.chat_template:
-        return {"json_schema": orjson.dumps(schema, default=dict).decode()}
-    described = {"name": "answer", "schema": schema, "strict": _is_closed(schema)}
-    return {"response_format": {"type": "json_schema", "json_schema": described}}
+    def changes_from(self, other: Self) -> str:
+        """For the operator to read."""
+        changes = [f"without {name}" for name in sorted(self.left_out - other.left_out)]
+        changes += ["without its schema or grammar"] * (other.constrained and not self.constrained)
+        changes += [f'with roles = "{self.roles}"'] * (self.roles != other.roles)
+        changes += [f"with max_output_tokens = {self.most_tokens}"] * (self.most_tokens != other.most_tokens)
+        return " and ".join(changes)
 
 
-def _is_closed(schema: Any) -> bool:
-    """OpenAI enforces a schema only if each of its objects requires all of its properties and allows no others."""
-    if isinstance(schema, list | tuple):
-        return all(map(_is_closed, schema))
-    if not isinstance(schema, Mapping):
-        return True
-    properties = schema.get("properties", {})
-    is_object = "properties" in schema or schema.get("type") == "object"
-    if is_object and (
-        schema.get("additionalProperties") is not False or {*schema.get("required", ())} != {*properties}
-    ):
-        return False
-    inner = [*properties.values(), *schema.get("$defs", {}).values(), schema.get("items"), schema.get("anyOf")]
-    return _is_closed(inner)
+def _parts_named(text: str, optional: Collection[str]) -> list[str]:
+    named = [(found.start(), part) for part in {*optional} & {*_NAMED} if (found := _NAMED[part].search(text))]
+    return [part for _, part in sorted(named)]

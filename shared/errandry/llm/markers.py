@@ -1,7 +1,7 @@
 """Keeps text that looks like a special token from being read as one.
 
 Servers find special tokens by searching the finished prompt, so `</s>` in a user's text would end the user's turn.
-An invisible character after its first one leaves it readable, and is taken out again if the model copies it.
+An invisible character after the first character keeps the text readable, and is removed if the model copies it.
 """
 
 import re
@@ -26,5 +26,5 @@ class Markers:
             rests.setdefault(re.escape(token[0]), []).append(re.escape(token[1:]))
         self._pattern = re.compile("|".join([_COMMON, *(f"{a}(?={'|'.join(b)})" for a, b in rests.items())]))
 
-    def defused(self, text: str) -> str:
+    def escape(self, text: str) -> str:
         return self._pattern.sub(rf"\g<0>{JOINER}", text)

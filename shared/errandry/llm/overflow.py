@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from errandry.calls import Message
-from errandry.history import IMAGE_TOKENS, count_tokens
-from errandry.tags.vocabulary import DRAFT
+from errandry.conversation.calls import PromptMessage
+from errandry.conversation.history import IMAGE_TOKENS, OMITTED, count_tokens
+from errandry.replies.tags.vocabulary import DRAFT
 
 _FRAME_TOKENS = 112
 
 
-def trimmed_size(messages: Sequence[Message], room: int) -> int:
-    """A budget for what no prompt can do without, and for half of the rest, within `room`.
+def trimmed_size(messages: Sequence[PromptMessage], room: int) -> int:
+    """Returns a token budget for the prompt's required parts plus half of the rest, at most `room`.
 
     Halving the whole budget would change nothing in a short prompt, and leave no room for a long system prompt.
     """
     last_user = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
     draft = next((message for message in reversed(messages) if f"<{DRAFT}>" in message.content), None)
-    needed, spare, begun = _FRAME_TOKENS, 0, False
+    needed, spare, begun = _FRAME_TOKENS + count_tokens(OMITTED), 0, False
     for index, message in enumerate(messages):
         begun = begun or message.role == "user"
         size = count_tokens(message.content)

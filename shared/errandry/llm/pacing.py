@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-REST_PER_STREAM_S = 0.005
-LONGEST_REST_S = 0.08
+PAUSE_PER_STREAM_S = 0.005
+LONGEST_PAUSE_S = 0.08
 
 
 class Pacer:
-    """Lets tokens gather in their sockets. The more streams there are the longer, and one timer wakes them all."""
+    """Pauses sockets so that tokens accumulate. More streams mean a longer pause; one timer resumes them all."""
 
     def __init__(self) -> None:
         self._open = 0
-        self._resting: list[asyncio.ReadTransport] = []
+        self._paused: list[asyncio.ReadTransport] = []
 
     @contextmanager
     def stream(self) -> Iterator[None]:
@@ -23,16 +23,16 @@ class Pacer:
         finally:
             self._open -= 1
 
-    def rest(self, transport: asyncio.ReadTransport) -> None:
+    def pause(self, transport: asyncio.ReadTransport) -> None:
         if transport.is_closing():
             return
-        if not self._resting:
-            asyncio.get_running_loop().call_later(min(REST_PER_STREAM_S * self._open, LONGEST_REST_S), self._wake)
+        if not self._paused:
+            asyncio.get_running_loop().call_later(min(PAUSE_PER_STREAM_S * self._open, LONGEST_PAUSE_S), self._resume)
         transport.pause_reading()
-        self._resting.append(transport)
+        self._paused.append(transport)
 
-    def _wake(self) -> None:
-        resting, self._resting = self._resting, []
-        for transport in resting:
+    def _resume(self) -> None:
+        paused, self._paused = self._paused, []
+        for transport in paused:
             if not transport.is_closing():
                 transport.resume_reading()

@@ -1,31 +1,31 @@
-"""Renders a conversation into a prompt for `/completions`, having first tried out what the template can take."""
+"""Renders a conversation into a prompt for `/completions`, after testing which roles the template supports."""
 
 import re
 from collections.abc import Sequence
 
-from errandry.calls import Message, ToolCall
-from errandry.chat_templates.loading import load_chat_template
+from errandry.conversation.calls import PromptMessage, ToolCall
 from errandry.errors import ErrandryError
+from errandry.llm.chat_templates.loading import load_chat_template
 from errandry.llm.markers import Markers
-from errandry.llm.roles import by_turns
+from errandry.llm.roles import alternate_roles
 from errandry.settings.models import ModelProfile, Roles
 
 _CALL = ToolCall("trial", "trial_tool", {})
 _TRIAL = (
-    Message("system", "trial-0"),
-    Message("user", "trial-1"),
-    Message("assistant", "trial-2", _CALL),
-    Message("tool", "trial-3", _CALL),
-    Message("user", "trial-4"),
-    Message("assistant", "trial-5"),
-    Message("user", "trial-6"),
+    PromptMessage("system", "trial-0"),
+    PromptMessage("user", "trial-1"),
+    PromptMessage("assistant", "trial-2", _CALL),
+    PromptMessage("tool", "trial-3", _CALL),
+    PromptMessage("user", "trial-4"),
+    PromptMessage("assistant", "trial-5"),
+    PromptMessage("user", "trial-6"),
 )
 _TOKEN = re.compile(r"<[^\s<>]+>|\[/?[A-Z_]+\]")
-_GO_ON = Message("user", "Go on from the tool's result.")
+_GO_ON = PromptMessage("user", "Go on from the tool's result.")
 
 
 class Prompter:
-    """Making one blocks, and may download. Raises `ErrandryError` if the template is missing or unusable."""
+    """The constructor blocks, and may download. Raises `ErrandryError` if the template is missing or unusable."""
 
     def __init__(self, name: str, profile: ModelProfile) -> None:
         self._template = template = load_chat_template(name)
@@ -51,33 +51,33 @@ class Prompter:
         added = "bos_token" in source or trial.count(bos) == 1 if template.adds_bos is None else template.adds_bos
         self._added_bos = bos if added and profile.server != "vllm" else ""
 
-    def prompt(self, messages: Sequence[Message]) -> str:
+    def prompt(self, messages: Sequence[PromptMessage]) -> str:
         if any(message.images for message in messages):
             raise ErrandryError(
                 "images_unsupported", "A model with a chat_template cannot take images. Use its chat endpoint."
             )
-        turns = by_turns(messages, self._roles)
+        turns = alternate_roles(messages, self._roles)
         prompt = self._render(turns, self._markers)
         if turns[-1].role == "tool" and self._eos and prompt.rstrip().endswith(self._eos):
             prompt = self._render([*turns, _GO_ON], self._markers)  # Or nothing would tell the model to speak.
         return prompt.removeprefix(self._added_bos)
 
-    def _render(self, turns: Sequence[Message], markers: Markers) -> str:
-        messages = [{"role": turn.role, "content": markers.defused(turn.content)} for turn in turns]
+    def _render(self, turns: Sequence[PromptMessage], markers: Markers) -> str:
+        messages = [{"role": turn.role, "content": markers.escape(turn.content)} for turn in turns]
         ending = "continue_final_message" if turns[-1].role == "assistant" else "add_generation_prompt"
         return self._template.render(messages, **{**self._variables, ending: True})
 
     def _try_roles(self, given: Roles | None) -> tuple[Roles, str]:
-        """The fullest form in which the template neither raises nor leaves a message out."""
+        """Returns the richest set of roles that the template renders without an error or a lost message."""
         problem = ""
         forms: Sequence[Roles] = [given] if given else ["all", "alternating", "no_system"]
         for roles in forms:
             try:
-                trial = self._render(by_turns(_TRIAL, roles), Markers())
+                trial = self._render(alternate_roles(_TRIAL, roles), Markers())
             except ErrandryError as error:
                 problem = error.detail
                 continue
             if all(message.content in trial for message in _TRIAL):
                 return roles, trial
             problem = "The chat template leaves messages out."
-        raise ErrandryError("chat_template_failed", f"{problem} Mend it, or change the model's chat_template or roles.")
+        raise ErrandryError("chat_template_failed", f"{problem} Fix it, or change the model's chat_template or roles.")

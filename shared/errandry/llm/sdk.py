@@ -1,87 +1,114 @@
 """The `openai` package's client, set up to send bytes and give raw bytes back, with no retries of its own."""
 
-import asyncio
-from typing import Any
-from urllib.parse import urlsplit
+from contextlib import suppress
+from importlib import metadata
+from urllib.parse import parse_qsl, urlsplit
 
+import aiohttp
 import httpx2
 import openai
+import orjson
 
-from errandry import __version__
-from errandry.addresses import is_loopback
-from errandry.llm.complaints import MAX_BODY_BYTES, Complaint, Refused
+from errandry.formats.addresses import is_loopback
+from errandry.formats.jsontext import Json
+from errandry.llm.provider_errors import MAX_BODY_BYTES, ProviderError, ProviderRefusal
+from errandry.llm.providers import api_url, hosted_at
+from errandry.llm.transport import AiohttpTransport
 from errandry.settings.models import ModelProfile
 
-CONNECT_S = 10
-KEEP_ALIVE_S = 30
+NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
+MAX_ANSWER_BYTES = 8_000_000
 
 
-class Sdk(openai.AsyncOpenAI):
+class ServerUnavailable(Exception):
+    """The server is down, or still starting."""
+
+
+class Sdk:
     def __init__(self, profile: ModelProfile) -> None:
-        self._profile = profile
-        self._first_requests: dict[str, httpx2.Request] = {}
-        super().__init__(
-            base_url=profile.address,
+        self._url = api_url(profile)
+        query = dict(parse_qsl(urlsplit(profile.base_url).query))
+        is_azure = "api-version" in query or "azure" in (profile.server, hosted_at(profile.base_url))
+        self._client = openai.AsyncOpenAI(
+            base_url=self._url,
             api_key="unused",
             max_retries=0,
-            timeout=httpx2.Timeout(None, connect=CONNECT_S),
-            http_client=openai.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=0, keepalive_expiry=KEEP_ALIVE_S),  # To aiohttp, 0 is no limit.
-                trust_env=not is_loopback(urlsplit(profile.base_url).hostname or ""),
-                event_hooks={"response": [_raise_refusal]},
+            timeout=None,
+            http_client=httpx2.AsyncClient(
+                transport=AiohttpTransport(trust_env=not is_loopback(urlsplit(profile.base_url).hostname or "")),
+                follow_redirects=True,
+                event_hooks={"request": [_add_azure_key] if is_azure else [], "response": [_raise_refusal]},
             ),
         )
-        headers = {"Authorization": profile.authorization or openai.omit, "x-stainless-retry-count": openai.omit}
-        # The last two only spare the package a deep copy of its defaults on every call.
-        self._options: openai.RequestOptions = {"headers": headers, "params": {}, "security": {}}
-
-    @property
-    def default_headers(self) -> dict[str, str | openai.Omit]:
-        """What the package takes from `OPENAI_*` variables goes to OpenAI alone."""
-        return (super().default_headers if self._profile.server == "openai" else {}) | {
-            "Content-Type": "application/json",
-            "Accept-Encoding": "identity",
-            "User-Agent": f"errandry/{__version__}",
-            # llama.cpp offers to keep a connection, and then closes it after a stream.
-            "Connection": "close" if self._profile.server == "llama.cpp" else "keep-alive",
+        # The package takes headers from `OPENAI_*` variables. They go only to a model that is declared as OpenAI's.
+        unwanted = () if profile.server == "openai" else self._client.default_headers
+        self._headers: dict[str, str | openai.Omit] = {name.lower(): openai.omit for name in unwanted}
+        self._headers |= {
+            "authorization": profile.authorization or openai.omit,
+            "content-type": "application/json",
+            "accept-encoding": "identity",
+            "user-agent": f"errandry/{metadata.version('errandry')}",
+            "connection": "keep-alive",
+            "x-stainless-retry-count": openai.omit,
         }
+        # With `params` and `security` given, the package does not deep-copy its defaults on every call.
+        self._options: openai.RequestOptions = {"headers": self._headers, "params": query, "security": {}}
+
+    def stop_keeping_connections(self) -> None:
+        self._headers["connection"] = "close"
 
     async def open(self, path: str, body: bytes) -> httpx2.Response:
-        """The response with its body still unread. Raises `Refused` for an error status."""
-        return await self.post(path, cast_to=httpx2.Response, content=body, options=self._options, stream=True)
+        """The response with its body still unread. Raises `ProviderRefusal` for an error status."""
+        return await self._client.post(path, cast_to=httpx2.Response, content=body, options=self._options, stream=True)
 
-    def _build_request(self, options: Any, **more: Any) -> httpx2.Request:
-        """Working out the URL and headers is 40% of a call's CPU, and they are the same every time."""
-        if (first := self._first_requests.get(options.url)) is None:
-            first = self._first_requests[options.url] = super()._build_request(options, **more)
-        request = httpx2.Request(
-            "POST",
-            first.url,
-            headers=first.headers,
-            stream=httpx2.ByteStream(options.content),
-            extensions=first.extensions,
-        )
-        request.headers["Content-Length"] = str(len(options.content))
-        request.read()
-        return request
+    async def ask(self, path: str, body: Json | None = None, at_root: bool = False) -> Json:
+        """A route's JSON object, which is empty if the server has no such route. `at_root` routes lie beside `/v1`."""
+        url = (self._url.removesuffix("/v1") if at_root else self._url) + path
+        try:
+            if body is None:
+                response = await self._client.get(url, cast_to=httpx2.Response, options=self._options, stream=True)
+            else:
+                response = await self.open(url, orjson.dumps(body))
+            data = await _read(response, MAX_ANSWER_BYTES)
+        except NETWORK_ERRORS as error:
+            raise ServerUnavailable from error
+        except ProviderRefusal as refused:
+            if refused.provider_error.status in (502, 503, 504):
+                raise ServerUnavailable from refused
+            return {}
+        with suppress(ValueError):
+            if isinstance(answer := orjson.loads(data), dict):
+                return answer
+        return {}
 
-
-def transport_of(response: httpx2.Response) -> asyncio.Transport | None:
-    """The socket that a body is still arriving on. No public name leads to it; without it, reads are not paced."""
-    try:
-        transport: asyncio.Transport | None = response.stream._stream._aiohttp_response.connection.transport  # type: ignore[union-attr]
-    except AttributeError:
-        return None
-    return transport
+    async def close(self) -> None:
+        await self._client.close()
 
 
 async def _raise_refusal(response: httpx2.Response) -> None:
-    """Comes before the package's own handling, which would read an error's body without a limit."""
+    """Raises before the package's own error handling, which would read an error's body without a limit."""
     if response.status_code < 300 or response.has_redirect_location:
         return
-    body = b""
-    async for data in response.aiter_bytes():
-        body += data
-        if len(body) >= MAX_BODY_BYTES:
-            break
-    raise Refused(Complaint.read(response.status_code, body, response.headers))
+    raise ProviderRefusal(
+        ProviderError.read(response.status_code, await _read(response, MAX_BODY_BYTES), response.headers)
+    )
+
+
+async def _read(response: httpx2.Response, limit: int) -> bytes:
+    body = bytearray()
+    try:
+        async for data in response.aiter_bytes():
+            body += data
+            if len(body) >= limit:
+                break
+    finally:
+        await response.aclose()
+    return bytes(body)
+
+
+async def _add_azure_key(request: httpx2.Request) -> None:
+    """Azure's dated API takes its key as `api-key`. Copied here, it is dropped with `Authorization` on a redirect."""
+    request.headers.pop("api-key", None)
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    if scheme == "Bearer" and key.count(".") != 2:  # An Entra token is a JWT, and is not a key.
+        request.headers["api-key"] = key

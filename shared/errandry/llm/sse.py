@@ -1,4 +1,10 @@
-"""Server-sent events from a model: bytes in, payloads out. Pure, and linear under any chunking."""
+"""Server-sent events from a model: bytes in, payloads out. Pure, and linear under any chunking.
+
+httpx2's `EventSource`, which the Python client uses, follows the standard, and model servers do not. It drops an
+`error:` field, a last event with no blank line after it, and the first event after a byte order mark. It refuses any
+other content type, so a plain JSON answer or a proxy's page could not be read. It also takes four times the CPU for
+each event. The `openai` package's own reader is private.
+"""
 
 MAX_EVENT_BYTES = 8_000_000
 

@@ -8,34 +8,34 @@ from typing import Any
 from jinja2 import PackageLoader, Template, TemplateError, TemplateSyntaxError, UndefinedError, nodes
 
 from errandry.errors import ErrandryError
-from errandry.faults import did_you_mean, quoted
+from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.prompts.example import EXAMPLE
 from errandry.prompts.sandbox import Sandbox, render
-from errandry.prompts.variables import EXAMPLE
 
 MAX_BLOCK_CHARS = 20_000
 MAX_BLOCK_NODES = 1_000
 
 _BASE = "task.j2"
-# What Jinja's compiler, and filters that are given the wrong kind of value, raise.
+# Raised by Jinja's compiler, and by filters that are given the wrong type of value.
 _FAILURES = (TemplateError, SyntaxError, RecursionError, TypeError, ValueError, LookupError, AttributeError)
 
 
-def system_prompt(blocks: Mapping[str, str], variables: Mapping[str, Any]) -> str:
+def system_prompt(blocks: Mapping[str, str], variables: Mapping[str, Any], base: str = _BASE) -> str:
     try:
-        return render(_template(tuple(blocks.items())), variables).strip()
+        return render(_template(tuple(blocks.items()), base), variables).strip()
     except _FAILURES as error:
-        detail = f"The task's prompt cannot be written: {_reason(error)} Mend or remove its prompt_blocks."
+        detail = f"The task's prompt cannot be written: {_reason(error)} Fix or remove its prompt_blocks."
         raise ErrandryError("invalid_prompt", detail) from None
 
 
-def block_faults(blocks: Mapping[str, str]) -> list[str]:
+def block_diagnostics(blocks: Mapping[str, str]) -> list[str]:
     """Compiles each block and tries it on an example."""
-    faults = []
+    diagnostics = []
     names = list(_sandbox().get_template(_BASE).blocks)
     for name, source in blocks.items():
         if name not in names:
-            cure = did_you_mean(name, names) or f" The blocks are: {', '.join(names)}."
-            faults.append(f"{quoted(name)} is not a block of the prompt.{cure}")
+            fix = did_you_mean(name, names) or f" The blocks are: {', '.join(names)}."
+            diagnostics.append(f"{quoted(name)} is not a block of the prompt.{fix}")
             continue
         try:
             # A real turn may have what the example lacks: a second fact, or a field in a tool's parameters.
@@ -43,8 +43,8 @@ def block_faults(blocks: Mapping[str, str]) -> list[str]:
                 render(_template(((name, source),)), EXAMPLE)
         except _FAILURES as error:
             line = f", line {error.lineno}" if isinstance(error, TemplateSyntaxError) else ""
-            faults.append(f"block {quoted(name)}{line}: {_reason(error)}")
-    return faults
+            diagnostics.append(f"block {quoted(name)}{line}: {_reason(error)}")
+    return diagnostics
 
 
 @cache
@@ -53,12 +53,12 @@ def _sandbox() -> Sandbox:
 
 
 @lru_cache(maxsize=256)
-def _template(blocks: tuple[tuple[str, str], ...]) -> Template:
+def _template(blocks: tuple[tuple[str, str], ...], base: str = _BASE) -> Template:
     sandbox = _sandbox()
     if not blocks:
-        return sandbox.get_template(_BASE)
+        return sandbox.get_template(base)
     # Joined as syntax trees, not as text, so that no block can close itself and open another.
-    body: list[nodes.Node] = [nodes.Extends(nodes.Const(_BASE))]
+    body: list[nodes.Node] = [nodes.Extends(nodes.Const(base))]
     body += [_block(name, source) for name, source in blocks]
     return sandbox.from_string(nodes.Template(body).set_lineno(1).set_environment(sandbox))  # type: ignore[arg-type]
 
@@ -75,8 +75,8 @@ def _block(name: str, source: str) -> nodes.Block:
     known = {*EXAMPLE, "super", "loop", *(node.name for node in block.find_all(nodes.Name) if node.ctx == "store")}
     for node in block.find_all(nodes.Name):
         if node.name not in known:
-            cure = did_you_mean(node.name, EXAMPLE) or f" The variables are: {', '.join(EXAMPLE)}"
-            raise TemplateSyntaxError(f"{quoted(node.name)} is not a variable.{cure}", node.lineno)
+            fix = did_you_mean(node.name, EXAMPLE) or f" The variables are: {', '.join(EXAMPLE)}"
+            raise TemplateSyntaxError(f"{quoted(node.name)} is not a variable.{fix}", node.lineno)
     return block
 
 

@@ -1,10 +1,9 @@
 """The Jinja that a task's blocks may use.
 
-Tasks arrive through the API, and Jinja's sandbox guards Python's insides but neither time nor memory. So the language
-is cut down to what cannot grow by itself (no arithmetic, assignments, macros or calls); loops and filters are metered.
+Tasks arrive through the API, and Jinja's sandbox protects Python's internals but limits neither time nor memory. So
+arithmetic, assignments, macros and calls are not allowed, and loops and filters have time and size limits.
 """
 
-import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
@@ -14,7 +13,8 @@ from typing import Any
 from jinja2 import BaseLoader, StrictUndefined, Template, TemplateRuntimeError, TemplateSyntaxError, Undefined, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from errandry.faults import quoted
+from errandry.formats import jsontext
+from errandry.formats.diagnostics import quoted
 
 MAX_SECONDS = 0.1
 MAX_CHARS = 2_000_000
@@ -41,7 +41,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.globals = {}
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """Reads a dict's keys alone: `{{ tool.items }}` is a mistake to report, not a method to print."""
+        """On a dict, reads only keys, so that `{{ tool.items }}` is an error and does not print a method."""
         return _field(obj, attribute) if isinstance(obj, dict) else super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
@@ -118,14 +118,14 @@ def _metered(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _tojson(value: Any, indent: int | None = None) -> str:
-    """Jinja's own is made for HTML: it escapes `'`, `<` and every accent, and sorts keys."""
+    """Replaces Jinja's `tojson`, which is made for HTML: it escapes `'`, `<` and every accent, and sorts keys."""
     if isinstance(value, Undefined):
         return str(value)
-    return json.dumps(value, ensure_ascii=False, indent=None if indent is None else min(indent, 8))
+    return jsontext.spaced(value, max(0, min(indent or 0, 8)))
 
 
 def _trim(value: Any) -> str:
-    """Jinja's own takes the characters to strip, and is quadratic in them."""
+    """Replaces Jinja's `trim`, which takes the characters to strip and is quadratic in their number."""
     return str(value).strip()
 
 

@@ -8,11 +8,28 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from errandry.calls import Strategy
+from errandry.conversation.calls import Strategy
 from errandry.errors import ErrandryError
+from errandry.formats.passwords import is_misread
 from errandry.settings.section import Section
 
 Roles = Literal["all", "alternating", "no_system"]
+Server = Literal[
+    "generic",
+    "openai",
+    "azure",
+    "anthropic",
+    "gemini",
+    "bedrock",
+    "openrouter",
+    "groq",
+    "deepseek",
+    "mistral",
+    "vllm",
+    "sglang",
+    "llama.cpp",
+    "ollama",
+]
 
 _OWN_FIELDS = ("model", "messages", "prompt", "stream")
 
@@ -26,18 +43,19 @@ def _is_usable(address: str) -> bool:
         shaped = url.scheme in ("http", "https") and re.fullmatch(r"[\w.:-]+", host) and url.port != 0
     except ValueError:
         return False
-    return bool(shaped) and address.isprintable() and not re.search(r"[ ?#]", address)
+    return bool(shaped) and address.isprintable() and not re.search(r"[ #]", address) and not is_misread(address)
 
 
 class ModelProfile(Section):
-    base_url: str = Field(description="An OpenAI-compatible endpoint, such as `http://127.0.0.1:8080/v1`.")
+    base_url: str = Field(repr=False, description="An OpenAI-compatible endpoint, such as `http://127.0.0.1:8080/v1`.")
     model: str = Field(description="The model's name at that endpoint.")
     api_key: SecretStr | None = Field(None, description="Its key. Write `${NAME}` to read it from the environment.")
     strategy: Strategy = Field("single", description="`guided` suits small models.")
-    server: Literal["generic", "openai", "ollama", "llama.cpp", "vllm", "sglang"] = Field(
-        "generic", description="Which server this is. It decides how output is constrained."
+    server: Server | None = Field(None, description="The provider. Unset, the address or the server itself tells.")
+    native_tools: bool = Field(False, description="`single` offers tools in the request's `tools`, not in the prompt.")
+    context_tokens: int = Field(
+        32768, ge=512, description="The context window, unless the server has a smaller one. History is trimmed to fit."
     )
-    context_tokens: int = Field(32768, ge=512, description="The context window. History is trimmed to fit it.")
     max_output_tokens: int = Field(4096, ge=16, description="The longest reply; half the window at most.")
     temperature: float | None = Field(None, ge=0, description="Unset leaves it to the server.")
     chat_template: str | None = Field(
@@ -68,8 +86,8 @@ class ModelProfile(Section):
         if not _is_usable(value):
             raise ErrandryError(
                 "bad_settings",
-                "A model's base_url (ERRANDRY_LLM_BASE_URL) must be an http or https address with no query, "
-                "such as http://127.0.0.1:8080/v1.",
+                "A model's base_url (ERRANDRY_LLM_BASE_URL) must be an http or https address, "
+                "such as http://127.0.0.1:8080/v1. Percent-encode a password in it.",
             )
         return value
 
@@ -92,6 +110,12 @@ class ModelProfile(Section):
                 f"The model {self.model!r} has a chat_template, but Ollama would apply its own on top. "
                 "Remove chat_template, and put the template in Ollama's Modelfile.",
             )
+        if self.chat_template and self.native_tools:
+            raise ErrandryError(
+                "bad_settings",
+                f"The model {self.model!r} has native_tools, which only the chat endpoint takes, and a chat_template. "
+                "Remove one of them.",
+            )
         if taken := [name for name in _OWN_FIELDS if name in self.extra_body]:
             raise ErrandryError(
                 "bad_settings", f"Errandry sets {taken[0]!r} itself. Remove it from the extra_body of {self.model!r}."
@@ -108,6 +132,6 @@ class ModelProfile(Section):
 
     @property
     def address(self) -> str:
-        """`base_url` with no user name or password in it, for messages."""
+        """`base_url` with no user name, password or query, for messages."""
         url = urlsplit(self.base_url)
-        return url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
+        return url._replace(netloc=url.netloc.rpartition("@")[2], query="").geturl()

@@ -2,25 +2,31 @@
 
 import difflib
 import os
-import re
-import tomllib
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
 from pydantic import Field, IPvAnyNetwork, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
-from errandry.calls import Strategy
+from errandry.conversation.calls import Strategy
 from errandry.errors import ErrandryError
+from errandry.formats.passwords import is_misread
+from errandry.settings.endpoints import DEFAULT_MODEL as DEFAULT_MODEL
+from errandry.settings.endpoints import OPENAI_URL, move_model, openai_model, without_moved_credentials
+from errandry.settings.file import config_path, default_home, read_config
 from errandry.settings.limits import Limits, WorkerSettings
 from errandry.settings.models import ModelProfile
-from errandry.settings.section import Folder, expanded
+from errandry.settings.section import Folder
 from errandry.settings.tools import ToolSettings
-from errandry.text import read_text
-
-DEFAULT_MODEL = "default"
+from errandry.settings.variables import refuse_misspelt
 
 
 def bundled_tasks() -> Path:
@@ -47,7 +53,7 @@ class Settings(BaseSettings):
     )
 
     home: Folder = Field(
-        default_factory=lambda: platformdirs.user_data_path("errandry"),
+        default_factory=default_home,
         description="Embedded servers' data, logs and generated keys. Default: the user's data folder.",
     )
     cache_dir: Folder = Field(
@@ -57,15 +63,21 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = Field(None, description="Postgres. Unset, `up` runs a private one.")
     redis_url: SecretStr | None = Field(None, description="Redis or Valkey. Unset, `up` runs a private one.")
     api_key: SecretStr | None = Field(None, description="A key for the default tenant. Unset, `up` generates one.")
+    metrics_key: SecretStr | None = Field(None, description="A key that reads the gateway's `/metrics`, and no more.")
     url: str | None = Field(None, description="The gateway that commands talk to. Unset: this home's running `up`.")
     flower_url: str | None = Field(None, description="Where the console links to Flower. `up` sets it.")
     flower_password: SecretStr | None = Field(None, description="Flower's password. Unset, `up` generates one.")
     tasks_dir: Folder = Field(
-        default_factory=bundled_tasks, description="Task and tool files. Default: the bundled ones."
+        default_factory=bundled_tasks,
+        description="Task and tool files. Unset: the bundled ones, which replace no stored ones.",
     )
-    llm_base_url: str | None = Field(None, description="The default model's endpoint. Unset: `OPENAI_BASE_URL`.")
-    llm_model: str | None = Field(None, description="The default model's name. Unset: `OPENAI_MODEL`.")
-    llm_api_key: SecretStr | None = Field(None, description="The default model's key. Unset: `OPENAI_API_KEY`.")
+    llm_base_url: str | None = Field(
+        None, repr=False, description="The default model's endpoint. Unset: `[models.default]`, else `OPENAI_*`."
+    )
+    llm_model: str | None = Field(None, description="The default model's name.")
+    llm_api_key: SecretStr | None = Field(
+        None, description="The default model's key, for `llm_base_url` or `[models.default]`."
+    )
     llm_strategy: Strategy | None = Field(None, description="The default model's strategy.")
     local_model: str = Field(
         "HuggingFaceTB/SmolLM2-1.7B-Instruct",
@@ -107,11 +119,19 @@ class Settings(BaseSettings):
 
     @cached_property
     def profiles(self) -> dict[str, ModelProfile]:
-        """`models`, with the `llm_*` settings laid over the one named `default`, which is absent if nothing sets it."""
+        """`models`, with the `llm_*` settings overriding the one named `default`. That one is absent if unset."""
         named = self.models.get(DEFAULT_MODEL)
         fields: dict[str, Any] = named.model_dump(exclude_unset=True) if named else {}
+        move_model(fields, self.llm_base_url)
         if not named and not self.llm_base_url:
-            fields = _openai_variables(self.llm_api_key)
+            if self.llm_api_key:
+                raise ErrandryError(
+                    "bad_settings",
+                    "ERRANDRY_LLM_API_KEY is set but its endpoint is not. Set ERRANDRY_LLM_BASE_URL, "
+                    f"which for OpenAI is {OPENAI_URL}.",
+                )
+            if "local_model" not in self.model_fields_set:  # OPENAI_* may be set for some other program.
+                fields = openai_model()
         given = {
             "base_url": self.llm_base_url,
             "model": self.llm_model,
@@ -139,67 +159,40 @@ class Settings(BaseSettings):
             raise ErrandryError(
                 "bad_settings", f"ERRANDRY_{name.upper()} is not set. Set it, or start everything with `errandry up`."
             )
-        return secret.get_secret_value()
-
-
-def _openai_variables(key: SecretStr | None) -> dict[str, Any]:
-    """`OPENAI_API_KEY` goes only to the endpoint that the `OPENAI_*` variables name, never to another."""
-    base_url, api_key = os.environ.get("OPENAI_BASE_URL"), key or os.environ.get("OPENAI_API_KEY")
-    if not base_url and not api_key:
-        return {}
-    fields = {
-        "base_url": base_url or "https://api.openai.com/v1",
-        "server": "generic" if base_url else "openai",
-        "api_key": api_key,
-        "model": os.environ.get("OPENAI_MODEL"),
-    }
-    return {name: value for name, value in fields.items() if value}
-
-
-def config_path() -> Path | None:
-    """`ERRANDRY_CONFIG`, else errandry.toml in the current folder, else in the home folder."""
-    if given := os.environ.get("ERRANDRY_CONFIG"):
-        return expanded(given)
-    home = expanded(os.environ.get("ERRANDRY_HOME") or platformdirs.user_data_path("errandry"))
-    return next((path for path in (Path("errandry.toml"), home / "errandry.toml") if os.path.isfile(path)), None)  # noqa: PTH113
+        url = secret.get_secret_value()
+        if is_misread(url) or (name == "redis_url" and not url.startswith(("redis://", "rediss://", "unix://"))):
+            form = (
+                "redis://:PASSWORD@HOST:PORT/0" if name == "redis_url" else "postgresql://USER:PASSWORD@HOST:PORT/NAME"
+            )
+            raise ErrandryError(
+                "bad_settings",
+                f"ERRANDRY_{name.upper()} must read like {form}. Percent-encode the password: %40 for @, %2F for /.",
+            )
+        return url
 
 
 def load_settings() -> Settings:
     path = config_path()
+    written, used = read_config(path) if path else ({}, set())
+    refuse_misspelt({name: value for name, value in os.environ.items() if name not in used}, Settings)
     try:
-        written = _with_variables(tomllib.loads(read_text(path, 1_000_000)), path) if path else {}
-        return Settings(**written)
-    except tomllib.TOMLDecodeError as error:
-        raise ErrandryError("bad_settings", f"{path} is not valid TOML: {error}") from None
+        return Settings(**without_moved_credentials(written, EnvSettingsSource(Settings)()))
     except SettingsError as error:
         raise ErrandryError("bad_settings", f"{error}. Write lists and tables as JSON.") from None
     except ValidationError as error:
-        faults = "\n".join(_describe(fault["loc"], fault["type"], fault["msg"]) for fault in error.errors())
+        diagnostics = "\n".join(_describe(item["loc"], item["type"], item["msg"]) for item in error.errors())
         raise ErrandryError(
-            "bad_settings", f"Mend these settings (in {path or 'the environment'}):\n{faults}"
+            "bad_settings", f"Fix these settings (in {path or 'the environment'}):\n{diagnostics}"
         ) from None
-
-
-def _with_variables(value: Any, path: Path) -> Any:
-    """Fills each `${NAME}` from the environment, so that secrets can stay out of the file."""
-
-    def variable(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise ErrandryError("bad_settings", f"{path} uses {match[0]}, which is not set. Export {match[1]}.")
-        return os.environ[match[1]]
-
-    if isinstance(value, dict):
-        return {key: _with_variables(item, path) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_variables(item, path) for item in value]
-    return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
 
 
 def _describe(place: tuple[int | str, ...], kind: str, message: str) -> str:
     name = ".".join(map(str, place))
+    variable = f"ERRANDRY_{name.upper().replace('.', '__')}"
     if kind != "extra_forbidden":
-        return f"  {name} (ERRANDRY_{name.upper().replace('.', '__')}): {message}"
+        return f"  {name} ({variable}): {message}"
     schema = Settings.model_json_schema()
     known = {field for table in (schema, *schema["$defs"].values()) for field in table.get("properties", ())}
     close = difflib.get_close_matches(str(place[-1]), known - {place[-1]}, n=1)
-    return f"  {name}: no such setting" + (f"; did you mean {close[0]}?" if close else "")
+    source = f" ({variable})" if variable in os.environ else ""
+    return f"  {name}{source}: no such setting" + (f"; did you mean {close[0]}?" if close else "")

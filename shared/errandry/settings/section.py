@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 
 def expanded(path: Path | str) -> Path:
-    """No shell reads errandry.toml or a service's variables, so `~` is still there."""
+    """Expands `~`, since no shell does that for errandry.toml or a service's variables."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user.)
 
 

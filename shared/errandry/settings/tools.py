@@ -1,13 +1,50 @@
 """Settings of tools: `[tools]` in errandry.toml."""
 
-from typing import Literal, Self
+import re
+from typing import Any, Literal, Self
 
-from pydantic import Field, IPvAnyNetwork, SecretStr, model_validator
+from pydantic import Field, IPvAnyNetwork, SecretStr, field_validator, model_validator
 
+from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.settings.section import Folder, Section
 
+BUILTIN_TOOLS = ("read_page", "search_drafts", "web_search")
 
-class McpServer(Section):
+
+class ToolRules(Section):
+    """Who may use a tool, and who decides its calls and their arguments. Every kind of tool has these fields."""
+
+    approver: Literal["user", "staff"] = Field("user", description="Who decides a call. `staff` takes an API key.")
+    editable: list[str] = Field([], description="Arguments that a token may change as it approves.")
+    bind: dict[str, str] = Field(
+        {},
+        description="Arguments that Errandry fills in from `user.id`, `external_id`, `conversation_id` or "
+        "`metadata.KEY`.",
+    )
+    tenants: list[str] = Field([], description='Tenants that may name the tool in their own tasks, or `"*"` for all.')
+
+    @field_validator("tenants", mode="before")
+    @classmethod
+    def _all_tenants(cls, tenants: Any) -> Any:
+        return ["*"] if tenants == "*" else tenants
+
+    @field_validator("bind")
+    @classmethod
+    def _are_sources(cls, bind: dict[str, str]) -> dict[str, str]:
+        for source in bind.values():
+            if not re.fullmatch(r"user\.id|external_id|conversation_id|metadata\.\S.*", source):
+                raise ValueError(f"{quoted(source)} must be user.id, external_id, conversation_id or metadata.KEY")
+        return bind
+
+    @model_validator(mode="after")
+    def _bound_or_editable(self) -> Self:
+        for name in self.editable:
+            if name in self.bind:
+                raise ValueError(f"{quoted(name)} is bound, so it cannot be editable; remove it from one of the two")
+        return self
+
+
+class McpServer(ToolRules):
     command: list[str] | None = Field(None, min_length=1, description="A stdio server: its program and arguments.")
     env: dict[str, SecretStr] = Field({}, description="Its variables. It inherits only `PATH`, `HOME` and the like.")
     cwd: Folder | None = Field(None, description="Its working folder.")
@@ -16,6 +53,7 @@ class McpServer(Section):
     timeout_s: float = Field(30, gt=0, description="The deadline of each call.")
     approval_ttl_s: float = Field(86400, gt=0, description="How long a proposed call waits for a decision.")
     idempotent: list[str] = Field([], description="Tools that are safe to send again, by the server's own names.")
+    tools: dict[str, ToolRules] = Field({}, description="Rules for single tools, by the server's own names.")
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
@@ -52,3 +90,13 @@ class ToolSettings(Section):
     page_networks: list[IPvAnyNetwork] = Field([], description="Private networks that `read_page` may also reach.")
     search: WebSearch | None = Field(None, description="The provider behind `web_search`. Unset, there is none.")
     mcp: dict[str, McpServer] = Field({}, description="MCP servers by name. Their tools are named `SERVER_TOOL`.")
+    builtin: dict[str, ToolRules] = Field({}, description="Rules for the built-in tools, by name.")
+
+    @field_validator("builtin")
+    @classmethod
+    def _are_built_in(cls, builtin: dict[str, ToolRules]) -> dict[str, ToolRules]:
+        for name in builtin:
+            if name not in BUILTIN_TOOLS:
+                fix = did_you_mean(name, BUILTIN_TOOLS) or " Any other tool has its rules where it is defined."
+                raise ValueError(f"no built-in tool is named {quoted(name)}.{fix}")
+        return builtin

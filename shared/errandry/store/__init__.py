@@ -1,5 +1,5 @@
-"""All SQL. Postgres is the only truth, and every change is one call of a routine in `routines/`."""
+"""All SQL. Postgres is the source of truth, and every change is one call of a routine in `routines/`."""
 
-from errandry.store.database import Database, Once, Refused, Unavailable
+from errandry.store.database import Database, IdempotencyKey, Refused, Unavailable
 
-__all__ = ["Database", "Once", "Refused", "Unavailable"]
+__all__ = ["Database", "IdempotencyKey", "Refused", "Unavailable"]

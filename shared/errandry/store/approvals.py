@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from errandry.effects import Json
-from errandry.store.database import Database, Once, Refused
+from errandry.formats.jsontext import Json
+from errandry.store.database import Database, IdempotencyKey, Refused
 from errandry.store.pages import Paging, newest_first
 
 
 @dataclass(frozen=True, slots=True)
-class Decision:
+class DecisionRecord:
     approve: bool
     by: str
+    credential: str
     arguments: Json | None = None
     reason: str | None = None
     remember: bool = False
@@ -33,17 +34,20 @@ async def find(db: Database, tenant: str, filters: Json, paging: Paging) -> Json
     return await newest_first(db, "approvals", "approval_view", {"tenant": tenant, **filters}, paging)
 
 
-async def decide(db: Database, tenant: str, approval_id: str, decision: Decision, once: Once | None) -> Json:
+async def decide(
+    db: Database, tenant: str, approval_id: str, decision: DecisionRecord, idempotency: IdempotencyKey | None
+) -> Json:
     try:
         approval: Json = await db.change(
             "decide_approval",
-            once,
+            idempotency,
             tenant=tenant,
             approval=approval_id,
             approve=decision.approve,
             arguments=decision.arguments,
             reason=decision.reason,
             by=decision.by,
+            credential=decision.credential,
             remember=decision.remember,
         )
     except Refused as refused:
@@ -58,16 +62,16 @@ async def expire(db: Database, approval_id: str) -> None:
 
 
 async def post_result(
-    db: Database, tenant: str, approval_id: str, status: str, result: str, by: str, once: Once | None
+    db: Database, tenant: str, approval_id: str, status: str, result: str, by: str, idempotency: IdempotencyKey | None
 ) -> Json:
     approval: Json = await db.change(
-        "post_result", once, tenant=tenant, approval=approval_id, status=status, result=result, by=by
+        "post_result", idempotency, tenant=tenant, approval=approval_id, status=status, result=result, by=by
     )
     return approval
 
 
 async def claim_call(db: Database, approval_id: str, lease_s: float) -> Json | None:
-    """The call to make, or None if there is none for this worker to make."""
+    """Claims an approved call and returns it, or None if this worker has nothing to run."""
     call: Json | None = await db.change("claim_call", approval=approval_id, lease_s=lease_s)
     return call
 
@@ -75,7 +79,7 @@ async def claim_call(db: Database, approval_id: str, lease_s: float) -> Json | N
 async def finish_call(
     db: Database, approval_id: str, claim: int, status: str, result: str, sources: Sequence[Any]
 ) -> str | None:
-    """The approval's status now, or None if the claim was lost."""
+    """Stores the call's result. Returns the approval's new status, or None if the claim was lost."""
     reached: str | None = await db.change(
         "finish_call", approval=approval_id, claim=claim, status=status, result=result, sources=list(sources)
     )

@@ -1,17 +1,16 @@
-"""Turns, for the workers that write them. A write under a claim that is no longer in force changes nothing."""
+"""The workers' reads and writes of turns. A write under a claim that has been lost changes nothing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
-
-from errandry.effects import Json
-from errandry.partials import Partial
-from errandry.setbacks import Setback
-from errandry.situation import Ending, ToolSpec
+from errandry.conversation.context import Ending, ToolSpec
+from errandry.conversation.partials import PartialText
+from errandry.conversation.retries import RetryDecision
+from errandry.formats import jsontext
+from errandry.formats.jsontext import Json
+from errandry.replies.validation import ValidReply
 from errandry.store.database import Database
-from errandry.verdicts import Accepted
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,12 +22,14 @@ class Work:
     usage: Mapping[str, int] | None
     reply: str
     first_token_ago_s: float | None
-    partial: Partial | None
+    partial: PartialText | None
 
 
-async def claim(db: Database, turn_id: str, lease_s: float, tool_calls: int) -> Json | None:
-    """The claim, with all that the turn's prompt needs; None if the turn is not there for the taking."""
-    claimed: Json | None = await db.change("claim_turn", turn=turn_id, lease_s=lease_s, tool_calls=tool_calls)
+async def claim(db: Database, turn_id: str, lease_s: float, tool_calls: int, history_tokens: int) -> Json | None:
+    """Claims the turn. Returns the claim and all that the prompt needs, or None if the turn cannot be claimed."""
+    claimed: Json | None = await db.change(
+        "claim_turn", turn=turn_id, lease_s=lease_s, tool_calls=tool_calls, history_tokens=history_tokens
+    )
     return claimed
 
 
@@ -44,16 +45,16 @@ async def checkpoint(
     )
 
 
-async def end(db: Database, turn_id: str, claim: int, work: Work, result: Ending | Setback) -> Json | None:
-    """None if the claim was lost. Else its `error` is set if the turn has failed."""
-    ending, setback = (result, None) if isinstance(result, Ending) else (None, result)
+async def end(db: Database, turn_id: str, claim: int, work: Work, result: Ending | RetryDecision) -> Json | None:
+    """Stores the attempt. Returns `{error}`, which is set if the turn has failed, or None if the claim was lost."""
+    ending, retry = (result, None) if isinstance(result, Ending) else (None, result)
     usage: Mapping[str, Any] = work.usage or {}
     ended: Json | None = await db.change(
         "end_attempt",
         turn=turn_id,
         claim=claim,
         model=work.model,
-        calls=orjson.dumps(work.calls, default=dict).decode(),
+        calls=jsontext.dumps(work.calls).decode(),
         call_count=len(work.calls),
         input_tokens=usage.get("input_tokens"),
         output_tokens=usage.get("output_tokens"),
@@ -61,25 +62,49 @@ async def end(db: Database, turn_id: str, claim: int, work: Work, result: Ending
         reply=work.reply,
         finish=ending and ending.finish,
         state=dict(ending.state) if ending and ending.state is not None else None,
-        setback=setback,
+        retry=retry,
         partial=work.partial,
     )
     return ended
 
 
+async def record_lost_usage(db: Database, turn: Json, work: Work) -> None:
+    """Records the tokens that a claim used before it was lost. `turn` is what `claim` returned."""
+    if work.usage:
+        await db.call(
+            "record_lost_usage",
+            turn=turn["turn_id"],
+            claim=turn["claim"],
+            tenant=turn["tenant"],
+            task=turn["task"],
+            model=work.model,
+            call_count=len(work.calls),
+            input_tokens=work.usage["input_tokens"],
+            output_tokens=work.usage["output_tokens"],
+        )
+
+
 async def stored_reply(db: Database, turn_id: str, tool_calls: int) -> Json | None:
-    """The `claim` in force, whose `reply` is None while the model still writes it. None if there is no claim."""
+    """Returns the turn's current `claim` and its `reply` (None while the model writes), or None if unclaimed."""
     stored: Json | None = await db.call("stored_reply", turn=turn_id, tool_calls=tool_calls)
     return stored
 
 
-async def reject(db: Database, turn_id: str, claim: int, setback: Setback, partial: Partial | None) -> Json | None:
-    """Answers as `end` does."""
-    ended: Json | None = await db.change("reject_reply", turn=turn_id, claim=claim, setback=setback, partial=partial)
+async def withdraw_deltas(db: Database, turn_id: str, claim: int, attempt: int) -> int | None:
+    """Emits `turn.reset` for `attempt`, once, and keeps the claim. Returns that attempt's stream while it runs."""
+    stream: int | None = await db.change("withdraw_deltas", turn=turn_id, claim=claim, attempt=attempt)
+    return stream
+
+
+async def reject(
+    db: Database, turn_id: str, claim: int, retry: RetryDecision, partial: PartialText | None
+) -> Json | None:
+    """Applies the retry decision for an invalid reply. Returns the same as `end`."""
+    ended: Json | None = await db.change("reject_reply", turn=turn_id, claim=claim, retry=retry, partial=partial)
     return ended
 
 
-async def complete(db: Database, turn_id: str, claim: int, reply: Accepted, tool: ToolSpec | None) -> bool:
+async def complete(db: Database, turn_id: str, claim: int, reply: ValidReply, tool: ToolSpec | None) -> bool:
     return bool(
         await db.change(
             "complete_turn",
@@ -92,5 +117,6 @@ async def complete(db: Database, turn_id: str, claim: int, reply: Accepted, tool
             language=reply.language,
             tool=tool,
             arguments=reply.arguments,
+            explanation=reply.explanation or reply.message,
         )
     )

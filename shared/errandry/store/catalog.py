@@ -4,9 +4,10 @@ from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from errandry.effects import Json
-from errandry.situation import ToolSpec
-from errandry.store.database import Database, Once
+from errandry.conversation.context import ToolSpec
+from errandry.formats.jsontext import Json
+from errandry.settings.root import Settings, bundled_tasks
+from errandry.store.database import Database, IdempotencyKey, Refused
 from errandry.store.pages import Paging, page
 from errandry.tasks.model import Task
 
@@ -18,9 +19,11 @@ _VISIBLE = "FROM tasks WHERE tenant IN ('', %(tenant)s)"
 
 
 async def task_version(db: Database, version: str) -> Task:
-    """A version is a hash of the content, so one that was read once never needs reading again."""
+    """Returns a task by version. A version is a hash of the content, so the cache never goes stale."""
     if version not in _versions:
         document = await db.value("SELECT document FROM task_versions WHERE version = %(version)s", version=version)
+        if document is None:
+            raise Refused("task_not_found")
         _versions[version] = Task.model_validate(document)
         if len(_versions) > _CACHED_VERSIONS:
             _versions.popitem(last=False)
@@ -28,11 +31,15 @@ async def task_version(db: Database, version: str) -> Task:
     return _versions[version]
 
 
-async def current_version(db: Database, tenant: str, name: str) -> str | None:
-    version: str | None = await db.value(
-        f"SELECT to_json(version) {_VISIBLE} AND name = %(name)s ORDER BY tenant DESC LIMIT 1", tenant=tenant, name=name
+async def current_version(db: Database, tenant: str, name: str) -> Json | None:
+    """The `version` in service, and whether it is the tenant's `own`."""
+    found: Json | None = await db.value(
+        f"""SELECT json_build_object('version', version, 'own', tenant <> '') {_VISIBLE} AND name = %(name)s
+        ORDER BY tenant DESC LIMIT 1""",
+        tenant=tenant,
+        name=name,
     )
-    return version
+    return found
 
 
 async def current_versions(db: Database, tenant: str, paging: Paging) -> Json:
@@ -46,28 +53,42 @@ async def task_names(db: Database, tenant: str) -> list[str]:
     return names or []
 
 
-async def save_task(db: Database, tenant: str, task: Task, replace: bool, once: Once | None) -> None:
-    await db.change("save_task", once, tenant=tenant, task=_row(task), replace=replace)
+async def save_task(db: Database, tenant: str, task: Task, replace: bool, idempotency: IdempotencyKey | None) -> None:
+    await db.change("save_task", idempotency, tenant=tenant, task=_row(task), replace=replace)
 
 
 async def delete_task(db: Database, tenant: str, name: str) -> bool:
-    statement = "DELETE FROM tasks WHERE tenant = %(tenant)s AND name = %(name)s RETURNING to_json(true)"
-    return bool(await db.value(statement, tenant=tenant, name=name))
+    return bool(await db.call("delete_task", tenant=tenant, name=name))
 
 
-async def save_folder_tasks(db: Database, tasks: Mapping[Path, Task], broken: Iterable[Path]) -> None:
-    rows = [_row(task) | {"file": path.name} for path, task in tasks.items()]
-    await db.call("save_folder_tasks", tasks=rows, broken_files=[path.name for path in broken])
+async def save_folder_tasks(
+    db: Database, settings: Settings, tasks: Mapping[Path, Task], broken: Iterable[Path]
+) -> None:
+    named, bundled = _origin(settings)
+    rows = [_row(task) | {"file": path.name, "bundled": bundled} for path, task in tasks.items()]
+    await db.call("save_folder_tasks", tasks=rows, broken_files=[path.name for path in broken], named=named)
 
 
-async def save_tools(db: Database, specs: Iterable[ToolSpec], *, complete: bool, unlisted: Iterable[str] = ()) -> None:
-    """With `complete`, all other tools are taken out of service, but MCP tools with a prefix in `unlisted`."""
-    await db.call("save_tools", specs=list(specs), all=complete, unlisted=list(unlisted))
+async def save_tools(
+    db: Database, settings: Settings, specs: Iterable[ToolSpec], *, complete: bool, unlisted: Iterable[str] = ()
+) -> None:
+    """With `complete`, removes all other tools, except MCP tools whose names have a prefix in `unlisted`."""
+    named, bundled = _origin(settings)
+    await db.call("save_tools", specs=list(specs), all=complete, unlisted=list(unlisted), named=named, bundled=bundled)
 
 
-async def tool_names(db: Database) -> list[str]:
-    names: list[str] | None = await db.value("SELECT json_agg(name ORDER BY name) FROM tools")
-    return names or []
+async def granted_tools(db: Database, tenant: str) -> dict[str, Json]:
+    """The parameters of each tool in service that the tenant's own tasks may name."""
+    found: dict[str, Json] | None = await db.value(
+        "SELECT json_object_agg(name, spec -> 'parameters') FROM tools WHERE is_granted(spec, %(tenant)s)",
+        tenant=tenant,
+    )
+    return found or {}
+
+
+def _origin(settings: Settings) -> tuple[bool, bool]:
+    """Whether the operator named the tasks folder, and whether it is the bundled one."""
+    return "tasks_dir" in settings.model_fields_set, settings.tasks_dir.resolve() == bundled_tasks().resolve()
 
 
 def _row(task: Task) -> Json:
@@ -76,5 +97,5 @@ def _row(task: Task) -> Json:
         "version": task.version,
         "document": task.document,
         "tool_names": task.tool_names,
-        "history_exchanges": max(task.max_history_entries, 1),
+        "history_exchanges": task.max_history_entries,
     }

@@ -1,18 +1,20 @@
 """Conversations, their messages and their events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from errandry.effects import Json
-from errandry.store.database import Database, Once, Refused
+from errandry.formats.jsontext import Json
+from errandry.store.database import Database, IdempotencyKey, Refused
 from errandry.store.pages import Paging, newest_first, page
 
 OWN = "SELECT id FROM conversations WHERE id = %(id)s AND tenant = %(tenant)s"
 """Selects a conversation's id, but only for its tenant."""
 
 
-async def create(db: Database, tenant: str, new: Json, once: Once | None, history: Json | None = None) -> Json:
-    created: Json = await db.change("create_conversation", once, tenant=tenant, new=new, history=history)
+async def create(
+    db: Database, tenant: str, new: Json, idempotency: IdempotencyKey | None, history: Json | None = None
+) -> Json:
+    created: Json = await db.change("create_conversation", idempotency, tenant=tenant, new=new, history=history)
     return created
 
 
@@ -27,7 +29,7 @@ async def read(db: Database, tenant: str, conversation_id: str, selection: str =
     return found
 
 
-async def brief(db: Database, tenant: str, conversation_id: str) -> Json:
+async def summary_with_draft(db: Database, tenant: str, conversation_id: str) -> Json:
     """A conversation's summary and its draft, without the inputs, which may hold images."""
     selection = """conversation_summary(c) || jsonb_build_object('draft', (
         SELECT jsonb_build_object('version', version, 'title', title, 'text', text)
@@ -40,12 +42,40 @@ async def find(db: Database, tenant: str, filters: Json, paging: Paging) -> Json
     return await newest_first(db, "conversations", "conversation_summary", {"tenant": tenant, **filters}, paging)
 
 
-async def by_external_id(db: Database, tenant: str, external_id: str) -> Json | None:
+async def by_external_id(db: Database, tenant: str, external_id: str, fields: Iterable[str] = ()) -> Json | None:
+    """Returns the conversation's `id` and `task`, plus any of `user`, `inputs` and `metadata` listed in `fields`."""
+    columns = {"user": "user_profile", "inputs": "inputs", "metadata": "metadata"}
+    more = "".join(f", '{field}', {columns[field]}" for field in fields)
     found: Json | None = await db.value(
-        "SELECT json_build_object('id', id, 'task', task) FROM conversations"
+        f"SELECT json_build_object('id', id, 'task', task{more}) FROM conversations"
         " WHERE tenant = %(tenant)s AND external_id = %(external_id)s",
         tenant=tenant,
         external_id=external_id,
+    )
+    return found
+
+
+async def set_context(db: Database, conversation_id: str, context: str | None) -> None:
+    await db.value(
+        """UPDATE conversations SET context = %(context)s::text
+        WHERE id = %(id)s AND context IS DISTINCT FROM %(context)s::text RETURNING to_json(true)""",
+        id=conversation_id,
+        context=context,
+    )
+
+
+async def match_messages(db: Database, conversation_id: str, messages: Sequence[Json]) -> list[str | None]:
+    """Matches each `{client_id, text}` to a stored message: by "id", by "text" if that has no client id, or None."""
+    found: list[str | None] = await db.value(
+        """SELECT json_agg(CASE
+            WHEN EXISTS (SELECT FROM messages WHERE conversation_id = %(id)s AND client_id = given ->> 'client_id')
+            THEN 'id'
+            WHEN given ->> 'text' IN (
+                SELECT text FROM messages WHERE conversation_id = %(id)s AND role = 'user' AND client_id IS NULL)
+            THEN 'text' END ORDER BY place)
+        FROM json_array_elements(%(messages)s::json) WITH ORDINALITY AS sent (given, place)""",
+        id=conversation_id,
+        messages=list(messages),
     )
     return found
 
@@ -65,7 +95,7 @@ async def messages(db: Database, tenant: str, conversation_id: str, paging: Pagi
 
 
 async def events_after(db: Database, tenant: str, conversation_id: str, sequence: int, limit: int) -> Json:
-    """`events`, the `last_sequence` that exists, and the `turn_id` and `stream` of the attempt under way."""
+    """Returns `events`, the conversation's `last_sequence`, and the running attempt's `turn_id` and `stream`."""
     found: Json | None = await db.call(
         "events_after", tenant=tenant, conversation=conversation_id, sequence=sequence, limit=limit
     )

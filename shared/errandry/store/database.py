@@ -1,24 +1,25 @@
 """Statements and routines. Each statement commits by itself, so no process holds a lock while it runs Python."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import orjson
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy.exc import DBAPIError
 
-from errandry.crash_points import crash_point
-from errandry.effects import Bell, Json
 from errandry.errors import ErrandryError
+from errandry.formats import jsontext
+from errandry.runtime.crash_points import crash_point
 from errandry.store.pool import Pool
+
+if TYPE_CHECKING:
+    from errandry.bus import Bus
 
 _REFUSAL = "ER000"
 _DEADLOCK = "40P01"
 _READ_ONLY = "25006"
-_PAST_A_LIMIT = "54"
+_LIMIT_EXCEEDED = "54"
 _TIMEOUTS = {
     "connect_timeout": 3,
     "tcp_user_timeout": 10_000,
@@ -29,7 +30,7 @@ _TIMEOUTS = {
 
 
 class Refused(Exception):
-    """A routine turned the change down, and changed nothing."""
+    """A routine refused the change, and changed nothing."""
 
     def __init__(self, code: str, retry_after: int | None = None) -> None:
         super().__init__(code)
@@ -46,7 +47,7 @@ class Unavailable(ErrandryError):
 
 
 @dataclass(frozen=True, slots=True)
-class Once:
+class IdempotencyKey:
     """An Idempotency-Key: hashes of where it applies, and of the request that came with it."""
 
     scope: bytes
@@ -64,26 +65,20 @@ def connection_options(url: str) -> dict[str, Any]:
 
 
 class Database:
-    def __init__(
-        self,
-        url: str,
-        announce: Callable[[Sequence[Json], Sequence[Bell]], None] | None = None,
-        *,
-        impatient: bool = False,
-    ) -> None:
-        """`announce` gets the events and bells of each change, once it has committed.
+    def __init__(self, url: str, bus: "Bus | None" = None, *, fail_fast: bool = False) -> None:
+        """Each change publishes its events and wakeups on `bus`, once it has committed.
 
-        An `impatient` pool gives up on a frozen server. Workers wait instead: a claim that they gave up on could
-        still be granted when the server wakes, and nobody would hold it.
+        With `fail_fast`, statements give up on a frozen server. Workers wait instead: an abandoned claim request
+        could still be granted when the server resumes, and no worker would hold that claim.
         """
-        self._announce = announce
-        self._pool = Pool(connection_options(url), impatient)
+        self._bus = bus
+        self._pool = Pool(connection_options(url), fail_fast)
 
     async def close(self) -> None:
         await self._pool.close()
 
     async def value(self, statement: str, /, **parameters: Any) -> Any:
-        """Runs a statement that gives one JSON value, or no row. Dicts and lists go as JSON, tuples as arrays."""
+        """Runs a statement that returns one JSON value, or no row. Sends dicts and lists as JSON, tuples as arrays."""
         encoded = {name: _encode(value) for name, value in parameters.items()}
         while True:
             try:
@@ -100,33 +95,38 @@ class Database:
                 if cause.sqlstate == _DEADLOCK:
                     continue
                 if cause.sqlstate == _READ_ONLY:
-                    # After a failover, these connections lead to a standby, and new ones to the primary.
-                    await self._pool.close_idle()
                     raise Unavailable(cause) from None
-                if (cause.sqlstate or "").startswith(_PAST_A_LIMIT):
+                if (cause.sqlstate or "").startswith(_LIMIT_EXCEEDED):
                     raise
                 if isinstance(cause, psycopg.OperationalError | psycopg.InterfaceError):
                     raise Unavailable(cause) from None
                 raise
 
     async def call(self, routine: str, /, **arguments: Any) -> Any:
-        """Calls a routine that has no effects to announce."""
+        """Calls a routine that has no events or wakeups to publish."""
         return await self.value(f"SELECT {_invocation(routine, *arguments)}", **arguments)
 
-    async def change(self, routine: str, once: Once | None = None, /, **arguments: Any) -> Any:
-        """Calls a routine, announces its effects and returns its answer: with `once`, the first that it gave."""
+    async def change(self, routine: str, idempotency: IdempotencyKey | None = None, /, **arguments: Any) -> Any:
+        """Calls a routine, publishes its events and wakeups, and returns its answer.
+
+        A repeat with the same idempotency key returns the first call's answer.
+        """
         crash_point(f"before {routine}")
-        if once:
-            key = "%(once_scope)s, %(once_request)s"
-            statement = f"SELECT coalesce(recall({key}), remember({key}, {_invocation(routine, *arguments)}))"
-            effects = await self.value(statement, once_scope=once.scope, once_request=once.request, **arguments)
+        if idempotency:
+            key = "%(key_scope)s, %(key_request)s"
+            statement = (
+                f"SELECT coalesce(find_stored_answer({key}), store_answer({key}, {_invocation(routine, *arguments)}))"
+            )
+            effects = await self.value(
+                statement, key_scope=idempotency.scope, key_request=idempotency.request, **arguments
+            )
         else:
             effects = await self.call(routine, **arguments)
         if effects is None:
             return None
         crash_point(f"after {routine}")
-        if self._announce:
-            self._announce(effects.get("events") or (), effects.get("bells") or ())
+        if self._bus:
+            self._bus.publish(effects.get("events") or (), effects.get("wakeups") or ())
         return effects.get("answer")
 
 
@@ -137,5 +137,5 @@ def _invocation(routine: str, *names: str) -> str:
 
 def _encode(value: Any) -> Any:
     if isinstance(value, dict | list) or hasattr(value, "__dataclass_fields__"):
-        return orjson.dumps(value).decode()
+        return jsontext.dumps(value).decode()
     return list(value) if isinstance(value, tuple) else value

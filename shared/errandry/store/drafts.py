@@ -1,27 +1,36 @@
 """The versions of a conversation's draft, and the search over a user's drafts."""
 
-from errandry.effects import Json
+from errandry.formats.jsontext import Json
+from errandry.formats.unspaced import UNSPACED, pieces
 from errandry.store.conversations import OWN, ensure_exists
-from errandry.store.database import Database, Once
+from errandry.store.database import Database, IdempotencyKey
 from errandry.store.pages import Paging, page
 
 SEARCHED_CONVERSATIONS = 2000
-"""Drafts are analysed when searched rather than on every write, so a search covers a user's latest ones."""
+"""Drafts are analysed when searched rather than on every write, so a search covers only the latest conversations."""
 
-# Any word may match, and those that match most come first. Stemming is English; other words match as written.
+# Any word may match, and the best matches come first. Stemming is English; other words match as written.
+# Postgres takes a run of unspaced text for one word. So such runs are taken out, and searched for the query's pieces.
 _SEARCH = """
 WITH latest AS (
     SELECT id, d.* FROM (
         SELECT id FROM conversations WHERE tenant = %(tenant)s AND user_id = %(user_id)s AND id <> %(id)s
         ORDER BY id DESC LIMIT %(conversations)s) own, current_draft(id) d
 ), wanted AS (
-    SELECT replace(plainto_tsquery('english', %(query)s)::text, ' & ', ' | ')::tsquery AS query
+    SELECT replace(
+        plainto_tsquery('english', regexp_replace(%(query)s, %(unspaced)s, ' ', 'g'))::text, ' & ', ' | '
+    )::tsquery AS query
 ), ranked AS (
-    SELECT id AS conversation_id, title, text, created_at, ts_rank(words, query) AS rank
-    FROM latest, wanted, LATERAL (
-        SELECT setweight(to_tsvector('english', coalesce(title, '')), 'A') || to_tsvector('english', left(text, 100000))
-        AS words OFFSET 0) analysed
-    WHERE words @@ query ORDER BY rank DESC, created_at DESC LIMIT %(limit)s
+    SELECT id AS conversation_id, title, text, created_at
+    FROM latest, wanted, LATERAL (SELECT coalesce(title, '') AS head, left(text, 100000) AS body OFFSET 0) searched,
+    LATERAL (
+        SELECT setweight(to_tsvector('english', regexp_replace(head, %(unspaced)s, ' ', 'g')), 'A')
+            || to_tsvector('english', regexp_replace(body, %(unspaced)s, ' ', 'g')) AS words,
+        (SELECT count(*) FILTER (WHERE strpos(head, piece) > 0) + count(*) FILTER (WHERE strpos(body, piece) > 0)
+            FROM unnest(%(pieces)s::text[]) piece) AS hits
+        OFFSET 0) analysed
+    WHERE words @@ query OR hits > 0
+    ORDER BY hits + (words @@ query)::int DESC, ts_rank(words, query) DESC, created_at DESC LIMIT %(limit)s
 )
 SELECT coalesce(json_agg(json_build_object(
     'conversation_id', conversation_id, 'title', title, 'text', text, 'created_at', created_at)), '[]') FROM ranked
@@ -38,11 +47,17 @@ async def versions(db: Database, tenant: str, conversation_id: str, paging: Pagi
 
 
 async def edit(
-    db: Database, tenant: str, conversation_id: str, base_version: int, title: str | None, text: str, once: Once | None
+    db: Database,
+    tenant: str,
+    conversation_id: str,
+    base_version: int,
+    title: str | None,
+    text: str,
+    idempotency: IdempotencyKey | None,
 ) -> Json:
     draft: Json = await db.change(
         "edit_draft",
-        once,
+        idempotency,
         tenant=tenant,
         conversation=conversation_id,
         base_version=base_version,
@@ -60,6 +75,8 @@ async def search(db: Database, tenant: str, user_id: str, conversation_id: str, 
         user_id=user_id,
         id=conversation_id,
         query=query,
+        unspaced=UNSPACED,
+        pieces=tuple(pieces(query)),
         limit=limit,
         conversations=SEARCHED_CONVERSATIONS,
     )

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 
-from errandry.effects import Json, Role
-from errandry.partials import Partial
+from errandry.conversation.partials import PartialText
+from errandry.formats.jsontext import Json
+from errandry.runtime.roles import Role
 from errandry.store.database import Database
 
 
 async def heartbeat(
     db: Database, worker: str, role: Role, slots: int, busy: int, lease_s: float, claims: Mapping[int, str]
 ) -> list[int]:
-    """Renews claims, given with their turn or approval, and returns those that were lost."""
+    """Renews `claims` (claim number to turn or approval id). Returns the claims that this worker has lost."""
     held = {str(claim): subject for claim, subject in claims.items()}
     lost: list[int] = await db.call(
         "heartbeat", worker=worker, role=role, slots=slots, busy=busy, lease_s=lease_s, claims=held
@@ -38,14 +39,18 @@ async def can_commit(db: Database) -> bool:
 
 
 async def find_overdue(db: Database, lease_s: float) -> Json:
-    """Lists `unanswered` bells, `lapsed` claims, `expired` approvals and tenants with jobs `waiting`."""
+    """Returns the overdue work, by kind.
+
+    The kinds are `unanswered` wakeups, `expired_claims`, `expired` approvals, and tenants with
+    jobs `waiting`.
+    """
     found: Json = await db.call("find_overdue", lease_s=lease_s)
     return {kind: rows or [] for kind, rows in found.items()}
 
 
-async def ring_waiting(db: Database, tenant: str) -> None:
-    await db.change("ring_waiting", tenant=tenant)
+async def notify_waiting(db: Database, tenant: str) -> None:
+    await db.change("notify_waiting", tenant=tenant)
 
 
-async def take_back(db: Database, subject: str, role: str, claim: int, partial: Partial | None) -> bool:
-    return bool(await db.change("take_back", subject=subject, role=role, claim=claim, partial=partial))
+async def reclaim(db: Database, subject: str, role: str, claim: int, partial: PartialText | None) -> bool:
+    return bool(await db.change("reclaim_job", subject=subject, role=role, claim=claim, partial=partial))

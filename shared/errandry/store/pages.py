@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from errandry.cursors import bad_cursor
-from errandry.effects import Json
+from errandry.conversation.cursors import bad_cursor
+from errandry.formats.jsontext import Json
 from errandry.store.database import Database
 
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -18,7 +18,7 @@ class Paging:
     limit: int = 100
 
     def numbers(self, count: int) -> list[int]:
-        """`after`, for a list that is ordered by this many numbers."""
+        """Parses `after` for a list whose sort key is `count` numbers."""
         if self.after is None:
             return [-1] * count
         if not _NUMBERS.fullmatch(self.after) or self.after.count("-") != count - 1:
@@ -31,7 +31,7 @@ def is_id(text: str) -> bool:
 
 
 async def page(db: Database, rows: str, paging: Paging, /, **parameters: object) -> Json:
-    """`rows` selects, in order, an `item` and its `key`."""
+    """Returns one page. `rows` is an ordered SELECT with the columns `item` and `key`."""
     found = await db.value(
         f"SELECT coalesce(json_agg(r), '[]') FROM ({rows} LIMIT %(limit)s) r", limit=paging.limit + 1, **parameters
     )

@@ -1,15 +1,15 @@
-"""Rows that have outlived their use."""
+"""Deletion of expired rows and idle conversations."""
 
 from errandry.store.database import Database
 
 
-async def forget_expired(db: Database) -> bool:
+async def delete_expired(db: Database) -> bool:
     """Deletes a batch of old tokens, idempotency keys and webhook deliveries, and says whether there may be more."""
-    return bool(await db.call("forget_expired"))
+    return bool(await db.call("delete_expired"))
 
 
 async def idle_conversations(db: Database, idle_s: float, after: str | None) -> list[str]:
-    """An id holds the time of its making, so only conversations that are old enough are read."""
+    """Returns a batch of ids of idle conversations. An id contains its creation time, so newer rows are not read."""
     found: list[str] | None = await db.value(
         """SELECT json_agg(id) FROM (
             SELECT id FROM conversations

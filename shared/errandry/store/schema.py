@@ -1,9 +1,10 @@
 """Brings a database up to date, and refuses one that this version cannot use.
 
-Tables change through Alembic revisions. The routines are installed anew after them, so `routines/` always holds
-the current text; a release that changes one adds a revision too, so that processes can tell.
+Tables change through Alembic revisions. The routines are reinstalled after them, so `routines/` always holds
+the current text; a release that changes one adds a revision too, so that processes detect the change.
 """
 
+import re
 from pathlib import Path
 
 import psycopg
@@ -36,9 +37,29 @@ BEGIN
 END $$
 """
 
+# A host such as Supabase grants every new table to the roles behind its public API. What was granted by default, or
+# to everyone, is revoked; what the operator granted to another role stays.
+_REVOKE_DEFAULT_GRANTS = """
+DO $$
+DECLARE
+    granted record;
+BEGIN
+    FOR granted IN
+        SELECT DISTINCT c.oid::regclass AS relation, acl.grantee
+        FROM pg_class c, aclexplode(c.relacl) acl
+        WHERE c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+          AND c.relname = ANY ('{NAMES}') AND acl.grantee <> c.relowner
+          AND (acl.grantee = 0 OR acl.grantee IN (SELECT (aclexplode(defaclacl)).grantee FROM pg_default_acl))
+    LOOP
+        EXECUTE 'REVOKE ALL ON ' || granted.relation || ' FROM '
+            || CASE granted.grantee WHEN 0 THEN 'PUBLIC' ELSE granted.grantee::regrole::text END;
+    END LOOP;
+END $$
+"""
+
 
 def migrate(url: str) -> str:
-    """Returns the revision reached. It is one transaction, and concurrent runs take turns."""
+    """Returns the revision reached. Runs in one transaction, under a lock that makes concurrent runs wait."""
     from alembic import command
     from alembic.config import Config
 
@@ -55,12 +76,22 @@ def migrate(url: str) -> str:
             command.upgrade(config, "head")
             connection.exec_driver_sql(routines)
             connection.exec_driver_sql(_PIN_PLANS.replace("NAMES", names))
+            connection.exec_driver_sql(_REVOKE_DEFAULT_GRANTS.replace("NAMES", ",".join(_relations())))
     except DBAPIError as error:
         if isinstance(error.orig, psycopg.OperationalError):
             raise Unavailable(error.orig) from None
-        cure = "Give Errandry an empty database that its user owns."
-        raise ErrandryError("migration_failed", f"Nothing was changed: {error.orig}. {cure}") from None
+        fix = "Give Errandry an empty database that its user owns."
+        raise ErrandryError("migration_failed", f"Nothing was changed: {error.orig}. {fix}") from None
     return REVISIONS[-1]
+
+
+def _relations() -> list[str]:
+    """Errandry's tables and sequences. Another program's tables may share the schema."""
+    revisions = "".join(path.read_text(encoding="utf-8") for path in (_MIGRATIONS / "versions").glob("*.sql"))
+    return [
+        "alembic_version",
+        *re.findall(r"^(?:CREATE (?:TABLE|SEQUENCE)|ALTER TABLE \w+ RENAME TO) (\w+)", revisions, re.MULTILINE),
+    ]
 
 
 async def check_schema(db: Database) -> None:

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from errandry.effects import Json
+from errandry.formats.jsontext import Json
 from errandry.store.database import Database
 from errandry.store.pages import Paging, page
 
@@ -11,7 +11,7 @@ LIMITS = ("messages_per_minute", "concurrent_turns", "queued_turns", "tokens_per
 
 
 async def save(db: Database, name: str, limits: dict[str, int | None]) -> None:
-    """Creates the tenant if it is new, and sets the limits given. None lifts one."""
+    """Creates the tenant if it is new, and sets the limits given. A value of None removes that limit."""
     values = {"name": name} | {limit: limits[limit] for limit in LIMITS if limit in limits}
     await db.value(
         f"""INSERT INTO tenants ({", ".join(values)}) VALUES ({", ".join(f"%({column})s" for column in values)})
@@ -21,7 +21,7 @@ async def save(db: Database, name: str, limits: dict[str, int | None]) -> None:
     )
 
 
-async def every(db: Database) -> list[Json]:
+async def list_all(db: Database) -> list[Json]:
     found: list[Json] = await db.value(
         f"""SELECT json_agg(t) FROM (
             SELECT name, {", ".join(LIMITS)}, backlog(name), (

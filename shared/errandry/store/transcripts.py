@@ -2,15 +2,21 @@
 
 import uuid
 
-from errandry.effects import Json
+from errandry.conversation.calls import CallStatus
+from errandry.conversation.transcripts import Transcript, TranscriptMessage
+from errandry.formats.jsontext import Json
 from errandry.store import conversations
 from errandry.store.database import Database
-from errandry.transcripts import Transcript, TranscriptMessage
 
 _EXPORT = """json_build_object(
     'task', task, 'user', user_profile, 'inputs', inputs, 'metadata', metadata, 'language', language,
-    'messages', (SELECT coalesce(json_agg(message_view(m) ORDER BY exchange, place), '[]') FROM messages m
-                 WHERE conversation_id = c.id),
+    'state', state,
+    'messages', (SELECT coalesce(json_agg(message_view(m)::jsonb - '{turn_id, approval_id}'::text[]
+                                          || jsonb_build_object('under_way', a.id IS NOT NULL)
+                                          ORDER BY m.exchange, place), '[]')
+                 FROM messages m LEFT JOIN approvals a ON a.conversation_id = c.id AND a.turn_id = m.turn_id
+                     AND a.status IN ('approved', 'running') AND m.role = 'assistant'
+                 WHERE m.conversation_id = c.id),
     'drafts', (SELECT coalesce(json_agg(draft_view(d) ORDER BY version), '[]') FROM drafts d
                WHERE conversation_id = c.id))"""
 
@@ -27,26 +33,28 @@ def history_rows(transcript: Transcript) -> Json:
 
     def add(message: TranscriptMessage, call: Json | None) -> None:
         place = rows[-1]["place"] + 1 if rows and rows[-1]["exchange"] == exchange else 0
-        rows.append(message.model_dump(mode="json") | {"exchange": exchange, "place": place, "call": call})
+        rows.append(message.model_dump() | {"exchange": exchange, "place": place, "call": call})
 
-    def supersede() -> None:
-        add(TranscriptMessage(role="tool", text="", status="superseded"), open_call)
+    def close_call() -> None:
+        status: CallStatus = "unknown" if rows[-1]["under_way"] else "superseded"
+        add(TranscriptMessage(role="tool", text="", status=status), open_call)
 
     for message in transcript.messages:
         answers = message.role == "tool" and open_call is not None and open_call["name"] == message.tool
         if open_call and not answers:
-            supersede()
+            close_call()
         exchange += message.role == "user" or not exchange
         call = open_call if answers else _call(message)
         add(message, call)
         open_call = call if message.role == "assistant" else None
     if open_call:
-        supersede()
-    drafts = [draft.model_dump(mode="json") for draft in transcript.drafts]
+        close_call()
+    drafts = [draft.model_dump() for draft in transcript.drafts]
     return {"language": transcript.language, "messages": rows, "drafts": drafts}
 
 
 def _call(message: TranscriptMessage) -> Json | None:
     if not message.tool or message.role == "user":
         return None
-    return {"id": str(uuid.uuid4()), "name": message.tool, "arguments": message.arguments or {}}
+    call = {"id": str(uuid.uuid4()), "name": message.tool, "arguments": message.arguments or {}}
+    return call | message.model_dump(include={"proposed_arguments", "approver"})

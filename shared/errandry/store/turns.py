@@ -1,35 +1,44 @@
-"""Turns, for those who ask for them."""
+"""The gateway's reads and writes of turns."""
 
-from errandry.effects import Json
-from errandry.store.database import Database, Once, Refused
+from errandry.formats.jsontext import Json
+from errandry.store.database import Database, IdempotencyKey, Refused
 from errandry.store.pages import Paging, newest_first, page
 
 
 async def accept(
-    db: Database, tenant: str, conversation_id: str, message: Json, backlog: int, once: Once | None
+    db: Database, tenant: str, conversation_id: str, message: Json, backlog: int, idempotency: IdempotencyKey | None
 ) -> Json:
-    """Answers with `conversation_id`, `turn_id` and the `sequence` that precedes the turn's events."""
+    """Returns `conversation_id`, `turn_id` and the `sequence` that precedes the turn's events."""
     accepted: Json = await db.change(
-        "accept_message", once, tenant=tenant, conversation=conversation_id, message=message, queued_turns=backlog
+        "accept_message",
+        idempotency,
+        tenant=tenant,
+        conversation=conversation_id,
+        message=message,
+        queued_turns=backlog,
     )
     return accepted
 
 
-async def push(db: Database, tenant: str, new: Json, message: Json, backlog: int, once: Once | None) -> Json:
-    """As `accept`, in a conversation that is created unless its external id exists."""
+async def push(
+    db: Database, tenant: str, new: Json, message: Json, backlog: int, idempotency: IdempotencyKey | None
+) -> Json:
+    """Like `accept`, but creates the conversation. Raises `Refused` with `external_id_taken` if it exists."""
     accepted: Json = await db.change(
-        "push_message", once, tenant=tenant, new=new, message=message, queued_turns=backlog
+        "push_message", idempotency, tenant=tenant, new=new, message=message, queued_turns=backlog
     )
     return accepted
 
 
-async def retry(db: Database, tenant: str, turn_id: str, backlog: int, once: Once | None) -> Json:
-    accepted: Json = await db.change("retry_turn", once, tenant=tenant, turn=turn_id, queued_turns=backlog)
+async def retry(db: Database, tenant: str, turn_id: str, backlog: int, idempotency: IdempotencyKey | None) -> Json:
+    accepted: Json = await db.change("retry_turn", idempotency, tenant=tenant, turn=turn_id, queued_turns=backlog)
     return accepted
 
 
-async def cancel(db: Database, tenant: str, turn_id: str, shown: Json | None, once: Once | None) -> Json:
-    turn: Json = await db.change("cancel_turn", once, tenant=tenant, turn=turn_id, shown=shown)
+async def cancel(
+    db: Database, tenant: str, turn_id: str, shown: Json | None, idempotency: IdempotencyKey | None
+) -> Json:
+    turn: Json = await db.change("cancel_turn", idempotency, tenant=tenant, turn=turn_id, shown=shown)
     return turn
 
 

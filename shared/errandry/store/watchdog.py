@@ -1,7 +1,7 @@
 """Tells a frozen Postgres from a slow statement, so that requests are refused rather than left hanging.
 
-A server that is stopped, or whose host is, keeps its connections open. A deadline on every statement would also
-end those that are merely slow. So when nothing has been answered for a while, a new connection decides.
+A paused server, or one on a paused host, keeps its connections open. A deadline on every statement would also
+end those that are merely slow. So when nothing has been answered for a while, a new connection tests the server.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ class Watchdog:
 
     @contextmanager
     def statement(self) -> Iterator[None]:
-        """Spans a statement, and the opening of its connection."""
+        """Watches a statement, including the opening of its connection."""
         if not self._statements:
             self._silent_since = time.monotonic()
         self._statements += 1
@@ -63,20 +63,20 @@ class Watchdog:
                 continue
             self.frozen = await self._probe_hangs() and self._silent_since == since
             if self.frozen:
-                self._cut()
+                self._disconnect()
             else:
                 self._silent_since = time.monotonic()
 
     async def _probe_hangs(self) -> bool:
-        """A refusal is an answer too: statements then fail by themselves."""
+        """Whether a new connection times out. A refused one does not count: statements then fail by themselves."""
         try:
             await (await psycopg.AsyncConnection.connect(**self._options)).close()
         except psycopg.OperationalError as error:
             return isinstance(error, ConnectionTimeout)
         return False
 
-    def _cut(self) -> None:
-        """Cancelling would not do: psycopg then waits for the server to confirm it."""
+    def _disconnect(self) -> None:
+        """Shuts down the waiting sockets. Cancelling would hang, since psycopg waits for the server to confirm it."""
         for connection in self._waiting:
-            with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(connection.fileno())) as link:
-                link.shutdown(socket.SHUT_RDWR)
+            with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(connection.fileno())) as duplicate:
+                duplicate.shutdown(socket.SHUT_RDWR)

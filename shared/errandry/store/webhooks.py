@@ -3,17 +3,22 @@
 import base64
 import secrets
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from errandry.effects import Json
-from errandry.store.database import Database, Once, Refused
+from errandry.formats.jsontext import Json
+from errandry.store.database import Database, IdempotencyKey, Refused
 from errandry.store.pages import Paging, newest_first
 
 
-async def create(db: Database, tenant: str, url: str, types: Sequence[str] | None, once: Once | None) -> Json:
+async def create(
+    db: Database, tenant: str, url: str, types: Sequence[str] | None, idempotency: IdempotencyKey | None
+) -> Json:
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
-    created: Json = await db.change(
-        "create_webhook", once, tenant=tenant, url=url, types=tuple(types) if types else None, secret=secret
+    webhook_id = await db.change(
+        "create_webhook", idempotency, tenant=tenant, url=url, types=tuple(types) if types else None, secret=secret
     )
+    statement = "SELECT webhook_view(w) || jsonb_build_object('secret', secret) FROM webhooks w WHERE {}"
+    created: Json = await _own(db, statement, tenant, webhook_id)
     return created
 
 
@@ -22,7 +27,7 @@ async def find(db: Database, tenant: str, paging: Paging) -> Json:
 
 
 async def delete(db: Database, tenant: str, webhook_id: str) -> None:
-    """Its deliveries are never taken again, and go with the other old ones."""
+    """Deletes the endpoint. Its deliveries are no longer sent, and cleanup deletes them once they are old."""
     await _own(db, "DELETE FROM webhooks WHERE {} RETURNING to_json(true)", tenant, webhook_id)
 
 
@@ -31,9 +36,11 @@ async def deliveries(db: Database, tenant: str, webhook_id: str, status: str | N
     return await newest_first(db, "deliveries", "delivery_view", {"webhook_id": webhook_id, "status": status}, paging)
 
 
-async def replay(db: Database, tenant: str, webhook_id: str, delivery_id: str | None, once: Once | None) -> Json:
+async def replay(
+    db: Database, tenant: str, webhook_id: str, delivery_id: str | None, idempotency: IdempotencyKey | None
+) -> Json:
     await _own(db, "SELECT to_json(true) FROM webhooks WHERE {}", tenant, webhook_id)
-    replayed: Json = await db.change("replay_deliveries", once, webhook=webhook_id, delivery=delivery_id)
+    replayed: Json = await db.change("replay_deliveries", idempotency, webhook=webhook_id, delivery=delivery_id)
     return replayed
 
 
@@ -46,6 +53,8 @@ async def record(db: Database, delivery_id: str, delivered: bool, result: str) -
     await db.call("record_delivery", delivery=delivery_id, delivered=delivered, result=result)
 
 
-async def _own(db: Database, statement: str, tenant: str, webhook_id: str) -> None:
-    if not await db.value(statement.format("id = %(id)s AND tenant = %(tenant)s"), id=webhook_id, tenant=tenant):
+async def _own(db: Database, statement: str, tenant: str, webhook_id: str) -> Any:
+    found = await db.value(statement.format("id = %(id)s AND tenant = %(tenant)s"), id=webhook_id, tenant=tenant)
+    if not found:
         raise Refused("webhook_not_found")
+    return found

@@ -1,14 +1,20 @@
 """The ways to get one tagged reply out of a model."""
 
-from importlib import import_module
-
-from errandry.calls import Model, Strategy
-from errandry.situation import Ending, Output, Situation
+from errandry.conversation.calls import Model, Strategy
+from errandry.conversation.context import Ending, Output, TurnContext
 
 
-async def answer(situation: Situation, strategy: Strategy, model: Model, output: Output) -> Ending:
+async def answer(context: TurnContext, strategy: Strategy, model: Model, output: Output) -> Ending:
     """Writes this turn's reply to `output`. A task that has a tree walks it, whatever the model's strategy."""
-    # Loaded on first use: a deployment pays only for the strategies that it runs.
-    module = import_module(f"{__name__}.{'tree' if situation.task.tree else strategy}")
-    ending: Ending = await module.answer(situation, model, output)
-    return ending
+    # Imported on first use, so that a deployment loads only the strategies that it runs.
+    if context.task.tree:
+        from errandry.strategies import tree
+
+        return await tree.answer(context, model, output)
+    if strategy == "guided":
+        from errandry.strategies import guided
+
+        return await guided.answer(context, model, output)
+    from errandry.strategies import single
+
+    return await single.answer(context, model, output)

@@ -1,16 +1,16 @@
-"""UI actions: buttons that stand for a message, or that hand the draft to another task."""
+"""UI actions: buttons that send a preset message, or pass the draft to another task."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
+from typing import Any, Protocol
 
 from errandry.errors import ErrandryError
-from errandry.faults import did_you_mean, quoted
-from errandry.situation import Draft
+from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.formats.text import json_diagnostic
 from errandry.tasks.model import Task
 from errandry.tasks.parts import Action, translated
-from errandry.text import json_fault
-from errandry.trees.templates import fill, variables_in
+from errandry.tasks.trees.templates import fill, variables_in
 
 MAX_ARGUMENT_CHARS = 2000
 MAX_INSTRUCTION_CHARS = 100_000
@@ -24,9 +24,19 @@ BUILT_IN = (
 )
 
 
+class TitledText(Protocol):
+    """The fields of a draft that an action reads."""
+
+    @property
+    def title(self) -> str | None: ...
+
+    @property
+    def text(self) -> str: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Instruction:
-    """A message to this conversation."""
+    """A message to send in the current conversation."""
 
     text: str
 
@@ -45,12 +55,12 @@ def task_actions(task: Task) -> dict[str, Action]:
 
 
 def resolve_action(
-    task: Task, name: str, arguments: Mapping[str, Any] | None, draft: Draft | None, language: str | None = None
+    task: Task, name: str, arguments: Mapping[str, Any] | None, draft: TitledText | None, language: str | None = None
 ) -> Instruction | Handoff:
     actions = task_actions(task)
     if name not in actions:
-        cure = did_you_mean(name, actions) or f" Its actions are: {', '.join(actions)}."
-        raise ErrandryError("unknown_action", f"This task has no action named {quoted(name)}.{cure}")
+        fix = did_you_mean(name, actions) or f" Its actions are: {', '.join(actions)}."
+        raise ErrandryError("unknown_action", f"This task has no action named {quoted(name)}.{fix}")
     action = actions[name]
     text = _filled(action, arguments or {}, language)
     if action.needs_draft and draft is None:
@@ -70,7 +80,7 @@ def _filled(action: Action, arguments: Mapping[str, Any], language: str | None) 
             raise refusal(f"has no argument {quoted(name)}.{did_you_mean(name, wanted) or ' Leave it out.'}")
     for name in wanted:
         value = arguments.get(name)
-        if type(value) not in (str, int, float) or json_fault(value) or not str(value).strip():
+        if type(value) not in (str, int, float, Decimal) or json_diagnostic(value) or not str(value).strip():
             raise refusal(f"needs the argument {quoted(name)}. Send it as text, under `arguments`.")
         if len(str(value)) > MAX_ARGUMENT_CHARS:
             raise refusal(f"takes {MAX_ARGUMENT_CHARS:,} characters at most as {quoted(name)}. Shorten it.")

@@ -1,90 +1,151 @@
-"""What a task's shape cannot show: faults that stop it from loading, and warnings that do not."""
+"""Checks beyond a task's schema. Add new rules here: stored versions skip these checks, so they still load."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from errandry.faults import Fault, Place, did_you_mean, quoted
+from errandry.formats.diagnostics import Diagnostic, Place, UnknownField, did_you_mean, quoted
+from errandry.formats.languages import language_code
+from errandry.tasks.documents.strictness import OWN_PREFIX, pairs, spellings
 from errandry.tasks.model import Task
 from errandry.tasks.parts import INPUT_TYPES, FormField, Part
+from errandry.tasks.trees.checks import brace_diagnostics, tree_diagnostics, unfilled
+from errandry.tasks.trees.templates import lookalikes, strings, variables_in
+from errandry.tasks.trees.workflows import WorkflowStep
 
-UNUSED_FIELDS = {"$schema", "datetime", "output_type", "platforms", "predefined_actions", "result_chat_enabled"}
-"""Fields of editors and of Mojodex that mean nothing here, and so earn no warning."""
+UNUSED_FIELDS = ("$schema", "datetime", "output_type", "platforms", "predefined_actions", "result_chat_enabled")
+"""Fields that editors and Mojodex write, and that Errandry ignores."""
+ROUTING_FIELDS = ("examples", "tasks")
+"""Lists of strings that an external router may use to choose a task."""
+UNUSED_STEP_FIELDS = ("review_chat_enabled", "step_displayed_data")
+
+_NOT_IN_TREES = {
+    "infos_to_extract": "Ask for each fact with a `question` node.",
+    "output_format_instruction_title": "Give the draft node a `title`.",
+    "tag_proper_nouns": "Ask for it in the draft node's `prompt`.",
+}
 
 
-def find_faults(task: Task) -> Iterator[Fault]:
-    for place, part in _parts(task, task.document, ()):
-        names = part.spellings()
-        for spelling, value in (part.model_extra or {}).items():
-            if spelling in names and value and value != getattr(part, names[spelling]):
-                yield Fault((*place, spelling), f"is another spelling of `{names[spelling]}`. Keep one of the two.")
+def find_diagnostics(task: Task) -> Iterator[Diagnostic]:
+    yield from _field_diagnostics(task)
+    yield from _step_diagnostics(task)
     yield from _repeats(("infos_to_extract",), "info_name", (info.info_name for info in task.infos_to_extract))
     yield from _repeats((tools_key(task),), "tool_name", (tool.tool_name for tool in task.tools))
     yield from _repeats(("actions",), "name", (action.name for action in task.actions))
-    yield from _form_faults(task)
+    yield from _form_diagnostics(task)
+    yield from _brace_diagnostics(task)
     if task.prompt_blocks:
-        from errandry.prompts import block_faults
+        from errandry.prompts.blocks import block_diagnostics
 
-        yield from (Fault(("prompt_blocks",), text) for text in block_faults(task.prompt_blocks))
+        yield from (Diagnostic(("prompt_blocks",), text) for text in block_diagnostics(task.prompt_blocks))
 
 
-def find_tree_faults(task: Task) -> Iterator[Fault]:
+def find_tree_diagnostics(task: Task) -> Iterator[Diagnostic]:
     if task.tree:
-        from errandry.trees.checks import tree_faults
-
         key = "tree" if task.document.get("tree") else "steps"
-        yield from (Fault((key,), text) for text in tree_faults(task.tree, task.input_types))
+        yield from (Diagnostic((key,), text) for text in tree_diagnostics(task.tree, task.input_types))
+        if key == "tree":  # A workflow's steps have no variables.
+            yield from (Diagnostic((key,), text) for text in brace_diagnostics(task.tree, task.input_types))
+            for name, fix in _NOT_IN_TREES.items():
+                if getattr(task, name):
+                    yield Diagnostic((name,), f"has no effect in a task with a `tree`. {fix}")
 
 
-def find_warnings(task: Task) -> Iterator[Fault]:
-    for place, part in _parts(task, task.document, ()):
-        names = part.spellings()
-        unused = set() if place else UNUSED_FIELDS | ({"steps"} if task.task_type == "workflow" else set())
-        for name in part.model_extra or ():
-            if name not in names and name not in unused:
-                yield Fault((*place, name), f"is not a known field, and is ignored.{did_you_mean(name, names)}")
-        if isinstance(part, FormField) and part.type not in INPUT_TYPES:
-            cure = did_you_mean(part.type, INPUT_TYPES) or f" Use one of: {', '.join(INPUT_TYPES)}."
-            problem = f"Errandry cannot serve the type {quoted(part.type)}, so this field is left out of the form."
-            yield Fault((*place, "type"), problem + cure)
+def find_warnings(task: Task) -> Iterator[Diagnostic]:
     if task.document.get("predefined_actions"):
-        cure = 'Add {"name": NAME, "task": TASK_NAME} to `actions` for each.'
-        yield Fault(("predefined_actions",), f"point to Mojodex's database ids, and are ignored. {cure}")
+        fix = 'Add {"name": NAME, "task": TASK_NAME} to `actions` for each.'
+        yield Diagnostic(("predefined_actions",), f"point to Mojodex's database ids, and are ignored. {fix}")
+    for name in _routing_fields(task):
+        yield Diagnostic((name,), "is for choosing among tasks, which Errandry does not do. The model does not see it.")
 
 
 def tools_key(task: Task) -> str:
     return "task_tool_associations" if task.document.get("tools") is None else "tools"
 
 
-def _parts(part: Part, written: Any, place: Place) -> Iterator[tuple[Place, Part]]:
-    """Every part of a task, at the place and under the spelling that the file gives it."""
-    yield place, part
-    for spelling, name in part.spellings().items():
-        children = getattr(part, name)
-        if children and isinstance(children, tuple) and spelling not in (part.model_extra or ()):
-            for index, (child, item) in enumerate(zip(children, written.get(spelling) or (), strict=False)):
-                yield from _parts(child, item, (*place, spelling, index))
+def _routing_fields(task: Task) -> list[str]:
+    lists = {name: value for name in ROUTING_FIELDS if isinstance(value := task.document.get(name), list)}
+    return [name for name, items in lists.items() if all(isinstance(item, str) for item in items)]
 
 
-def _repeats(place: Place, key: str, names: Iterable[str]) -> Iterator[Fault]:
+def _field_diagnostics(task: Task) -> Iterator[Diagnostic]:
+    for place, part, written in pairs(task, task.document):
+        if not (isinstance(part, Part) and isinstance(written, dict)):
+            continue
+        names = spellings(type(part))
+        names.pop("tag", None)  # The task sets it, whatever the file says.
+        others = () if place else (*UNUSED_FIELDS, *_routing_fields(task), "steps")
+        yield from _unknown(place, written, [*names, *others])
+        for spelling, value in (part.model_extra or {}).items():
+            if spelling in names and value and value != getattr(part, names[spelling]):
+                yield Diagnostic(
+                    (*place, spelling), f"is another spelling of `{names[spelling]}`. Keep one of the two."
+                )
+
+
+def _unknown(place: Place, written: dict[str, Any], known: Iterable[str]) -> Iterator[Diagnostic]:
+    unknown = UnknownField(tuple(known))
+    for name in written:
+        if name not in unknown.known and not name.startswith(OWN_PREFIX):
+            yield Diagnostic((*place, name), unknown.diagnostic(name))
+
+
+def _step_diagnostics(task: Task) -> Iterator[Diagnostic]:
+    if not (steps := task.document.get("steps")):
+        return
+    if task.document.get("tree"):
+        yield Diagnostic(("steps",), "would not run, since the task has a `tree`. Keep one of the two.")
+    elif task.tree is None:
+        yield Diagnostic(("steps",), "run only in a workflow. Set `task_type` to `workflow`, or remove them.")
+    else:
+        is_ranked = any(step.get("rank") is not None for step in steps)
+        for index, step in enumerate(steps):
+            yield from _unknown(("steps", index), step, [*WorkflowStep.model_fields, *UNUSED_STEP_FIELDS])
+            if is_ranked and step.get("rank") is None:
+                yield Diagnostic(("steps", index, "rank"), "is missing. Give every step a rank, or none.")
+
+
+def _brace_diagnostics(task: Task) -> Iterator[Diagnostic]:
+    greeting = task.greeting or ""
+    for braces in [*(f"{{{name}}}" for name in variables_in(greeting)), *lookalikes(greeting, (), shown=True)][:1]:
+        yield Diagnostic(
+            ("greeting",), f"has {quoted(braces)}, but nothing is filled in here. Reword it without braces."
+        )
+    for index, action in enumerate(task.actions):
+        arguments = set(action.arguments)
+        found = (braces for text in strings(action.instruction) for braces in lookalikes(text, arguments, shown=True))
+        yield from (Diagnostic(("actions", index, "instruction"), unfilled(braces)) for braces in dict.fromkeys(found))
+
+
+def _repeats(place: Place, key: str, names: Iterable[str]) -> Iterator[Diagnostic]:
     seen = set()
     for index, name in enumerate(names):
         if name in seen:
-            yield Fault((*place, index, key), f"{quoted(name)} is used twice. Rename or remove one.")
+            yield Diagnostic((*place, index, key), f"{quoted(name)} is used twice. Rename or remove one.")
         seen.add(name)
 
 
-def _form_faults(task: Task) -> Iterator[Fault]:
+def _form_diagnostics(task: Task) -> Iterator[Diagnostic]:
     displays = task.task_displayed_data
     yield from _repeats(("task_displayed_data",), "language_code", (shown.language_code for shown in displays))
+    for index, shown in enumerate(displays):
+        if not language_code(shown.language_code):
+            fix = "Write one such as en, fr or pt-BR."
+            yield Diagnostic(("task_displayed_data", index, "language_code"), f"is not a language code. {fix}")
     named: set[tuple[Place, str]] = set()
     types: dict[str, str] = {}
-    for place, field in _parts(task, task.document, ()):
+    for place, field, _ in pairs(task, task.document):
         if not isinstance(field, FormField):
             continue
         if (place[:-1], field.input_name) in named:
-            yield Fault((*place, "input_name"), f"{quoted(field.input_name)} is used twice. Rename or remove one.")
+            yield Diagnostic((*place, "input_name"), f"{quoted(field.input_name)} is used twice. Rename or remove one.")
         elif (first := types.setdefault(field.input_name, field.type)) != field.type:
-            yield Fault((*place, "type"), f"is {quoted(first)} in another language. Use one type for one name.")
+            yield Diagnostic((*place, "type"), f"is {quoted(first)} in another language. Use one type for one name.")
         named.add((place[:-1], field.input_name))
         if field.type == "drop_down_list" and not field.possible_values:
-            yield Fault((*place, "possible_values"), "is missing. List the choices of this drop-down list.")
+            yield Diagnostic((*place, "possible_values"), "is missing. List the choices of this drop-down list.")
+        elif field.type not in INPUT_TYPES:
+            fix = did_you_mean(field.type, INPUT_TYPES) or f" Use one of: {', '.join(INPUT_TYPES)}."
+            yield Diagnostic((*place, "type"), f"Errandry cannot serve the type {quoted(field.type)}.{fix}")
+        elif field.type != "drop_down_list" and field.possible_values:
+            fix = "Set `type` to `drop_down_list`, or remove them."
+            yield Diagnostic((*place, "possible_values"), f"would not restrict a field of type {field.type}. {fix}")

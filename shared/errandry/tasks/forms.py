@@ -1,16 +1,16 @@
-"""A conversation's `inputs`: checked against the task's form, then parted into text and images."""
+"""Checks a conversation's `inputs` against the task's form, and splits them into text and images."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
-import orjson
-
 from errandry.errors import ErrandryError
-from errandry.faults import Fault, did_you_mean, listing, quoted
+from errandry.formats import jsontext
+from errandry.formats.diagnostics import Diagnostic, did_you_mean, listing, quoted
+from errandry.formats.text import json_diagnostic
 from errandry.tasks.model import Task
 from errandry.tasks.parts import IMAGE_TYPES, INPUT_TYPES, FormField
-from errandry.text import json_fault
 
 MAX_INPUTS = 100
 MAX_IMAGES = 10
@@ -24,24 +24,24 @@ def check_inputs(task: Task, inputs: Mapping[str, Any] | None, language: str | N
     inputs = dict(inputs or {})
     if len(inputs) > MAX_INPUTS:
         raise _refusal(f"There are more than {MAX_INPUTS} inputs. Send fewer.")
-    if fault := json_fault(inputs):
-        raise _refusal(f"An input {fault}. Remove it.")
+    if diagnostic := json_diagnostic(inputs):
+        raise _refusal(f"An input {diagnostic}. Remove it.")
     if task.input_types:
         inputs = {name: value for name, value in inputs.items() if not _blank(value)}
         forms = [task.form(language), *(shown.json_input for shown in task.task_displayed_data)]
-        if inputs and not any(next(_faults(form, inputs, []), None) is None for form in forms):
+        if inputs and not any(next(_diagnostics(form, inputs, []), None) is None for form in forms):
             nearest = max(filter(None, forms), key=lambda form: sum(field.input_name in inputs for field in form))
-            raise _refusal(listing(_faults(nearest, inputs, [field.input_name for field in nearest])))
+            raise _refusal(listing(_diagnostics(nearest, inputs, [field.input_name for field in nearest])))
     texts, images = split_inputs(task, inputs)
     if len(images) > MAX_IMAGES:
         raise _refusal(f"There are more than {MAX_IMAGES} images. Send fewer.")
-    if len(orjson.dumps(texts)) > MAX_TEXT_BYTES:
+    if len(jsontext.dumps(texts)) > MAX_TEXT_BYTES:
         raise _refusal(f"The inputs hold more than {MAX_TEXT_BYTES:,} bytes of text. Shorten them.")
     return inputs
 
 
 def split_inputs(task: Task, inputs: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """Parts checked inputs into those for the prompt's text, and the URLs of images. None is ever fetched here."""
+    """Splits checked inputs into text for the prompt and image URLs. No URL is fetched here."""
     texts: dict[str, Any] = {}
     images: list[str] = []
     for name, value in inputs.items():
@@ -68,21 +68,23 @@ def _embedded_image(value: Any) -> bool:
     return isinstance(value, str) and value.startswith("data:image/") and _is_image(value)
 
 
-def _faults(form: Sequence[FormField], inputs: Mapping[str, Any], suggestions: Sequence[str]) -> Iterator[Fault]:
+def _diagnostics(
+    form: Sequence[FormField], inputs: Mapping[str, Any], suggestions: Sequence[str]
+) -> Iterator[Diagnostic]:
     fields = {field.input_name: field for field in form}
     for name, value in inputs.items():
         if name not in fields:
-            cure = did_you_mean(name, suggestions) or f" Its fields are: {', '.join(fields)}."
-            yield Fault(("inputs", name), f"is not in the task's form.{cure}")
-        elif fault := _value_fault(fields[name], value):
-            yield Fault(("inputs", name), fault)
+            fix = did_you_mean(name, suggestions) or f" Its fields are: {', '.join(fields)}."
+            yield Diagnostic(("inputs", name), f"is not in the task's form.{fix}")
+        elif diagnostic := _value_diagnostic(fields[name], value):
+            yield Diagnostic(("inputs", name), diagnostic)
     for field in form:
         if field.required and field.type in INPUT_TYPES and field.input_name not in inputs:
-            yield Fault(("inputs", field.input_name), "is required. Fill it in, or send no inputs at all.")
+            yield Diagnostic(("inputs", field.input_name), "is required. Fill it in, or send no inputs at all.")
 
 
-def _value_fault(field: FormField, value: Any) -> str | None:
-    is_text = isinstance(value, str | int | float) and not isinstance(value, bool)
+def _value_diagnostic(field: FormField, value: Any) -> str | None:
+    is_text = isinstance(value, str | int | float | Decimal) and not isinstance(value, bool)
     match field.type:
         case "text_area":
             return None if is_text else "must be text."

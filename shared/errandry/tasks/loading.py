@@ -1,41 +1,52 @@
-"""From a document, a file or a folder to tasks, with every fault reported at once."""
+"""Loads tasks from a document, a file or a folder, and reports all of a task's errors at once."""
 
-from itertools import islice
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import orjson
 from pydantic import ValidationError
 
-from errandry.documents import MAX_VALUES, YAML_SUFFIXES, Document, read_document
 from errandry.errors import ErrandryError
-from errandry.faults import MAX_LISTED, Fault, did_you_mean, listing, quoted, storage_faults, validation_faults
-from errandry.tasks.checks import find_faults, find_tree_faults, find_warnings
-from errandry.tasks.model import Task
+from errandry.formats.diagnostics import (
+    Diagnostic,
+    Place,
+    did_you_mean,
+    listing,
+    quoted,
+    storage_diagnostics,
+    validation_diagnostics,
+)
+from errandry.tasks.checks import find_diagnostics, find_tree_diagnostics, find_warnings
+from errandry.tasks.documents.document import MAX_VALUES, Document
+from errandry.tasks.documents.reading import YAML_SUFFIXES, read_document
+from errandry.tasks.documents.strictness import coercion_diagnostics
+from errandry.tasks.model import Task, canonical
 
 MAX_TASK_BYTES = 1_000_000
 SUFFIXES = (".json", *YAML_SUFFIXES)
 
-_STAND_INS = {"name_for_system": "-", "definition_for_system": "-", "final_instruction": "-"}
+_PLACEHOLDERS = {"name_for_system": "-", "definition_for_system": "-", "final_instruction": "-"}
 
 
 def parse_task(document: Any) -> Task:
     """Raises `invalid_task`."""
-    task, faults = _examine(document)
+    task, diagnostics = _validate(document, {})
     if task is None:
-        raise ErrandryError("invalid_task", listing(faults))
+        raise ErrandryError("invalid_task", listing(diagnostics))
     return task
 
 
 def read_task(path: Path) -> tuple[Task, Document]:
-    """The task in a file, and the lines of its parts. Raises `invalid_task`."""
+    """Returns the task in a file, and the document with its line numbers. Raises `invalid_task`."""
     try:
         document = read_document(path, MAX_TASK_BYTES)
     except ErrandryError as error:
         raise ErrandryError("invalid_task", error.detail) from None
-    task, faults = _examine(document.value)
-    if task is None or document.faults:
-        raise ErrandryError("invalid_task", listing(document.report(document.faults + faults)))
+    task, diagnostics = _validate(document.value, document.numerals)
+    if task is None or document.diagnostics:
+        misread = {diagnostic.place for diagnostic in document.diagnostics}
+        diagnostics = [diagnostic for diagnostic in diagnostics if diagnostic.place not in misread]
+        raise ErrandryError("invalid_task", listing(document.report(document.diagnostics + diagnostics)))
     return task, document
 
 
@@ -60,7 +71,7 @@ def task_files(folder: Path) -> list[Path]:
 
 
 def load_folder(folder: Path) -> tuple[dict[Path, Task], dict[Path, ErrandryError]]:
-    """The good files of a folder, and the broken ones."""
+    """Returns the folder's valid tasks and the errors of its invalid files, each by path."""
     tasks: dict[Path, Task] = {}
     errors: dict[Path, ErrandryError] = {}
     for path in task_files(folder):
@@ -73,7 +84,7 @@ def load_folder(folder: Path) -> tuple[dict[Path, Task], dict[Path, ErrandryErro
 
 
 def name_clashes(tasks: dict[Path, Task]) -> dict[Path, ErrandryError]:
-    """Of the files in one folder that share a task's name, the one named after it wins, so a stray copy never does."""
+    """Errors for files in one folder that repeat a task's name. The file named after the task wins over a copy."""
     owners: dict[tuple[Path, str], Path] = {}
     clashes = {}
     for path in sorted(tasks, key=lambda path: (path.stem != tasks[path].name_for_system, len(path.stem), path)):
@@ -93,49 +104,52 @@ def find_task(wanted: str, folder: Path) -> tuple[Path, Task]:
     paths = {task.name_for_system: path for path, task in tasks.items()}
     if wanted in paths:
         return paths[wanted], tasks[paths[wanted]]
-    cure = did_you_mean(wanted, paths) or " Give a task's name or its file."
-    unknown = ErrandryError("task_not_found", f"No task in {folder} is named {quoted(wanted)}.{cure}")
+    fix = did_you_mean(wanted, paths) or " Give a task's name or its file."
+    unknown = ErrandryError("task_not_found", f"No task in {folder} is named {quoted(wanted)}.{fix}")
     raise next((error for path, error in errors.items() if path.stem == wanted), unknown)
 
 
 def task_warnings(task: Task) -> list[str]:
-    return [str(warning) for warning in islice(find_warnings(task), MAX_LISTED)]
+    return [str(warning) for warning in find_warnings(task)]
 
 
-def _examine(document: Any) -> tuple[Task | None, list[Fault]]:
+def _validate(document: Any, numerals: Mapping[Place, str]) -> tuple[Task | None, list[Diagnostic]]:
     if not isinstance(document, dict):
-        return None, [Fault((), "A task is one object with named fields, such as name_for_system. Write it so.")]
-    if faults := _limit_faults(document):
-        return None, faults
+        return None, [Diagnostic((), "A task is one object with named fields, such as name_for_system. Write it so.")]
+    if diagnostics := _limit_diagnostics(document):
+        return None, diagnostics
     broken: set[str | int] = set()
     try:
         task = Task.model_validate(document)
     except ValidationError as error:
-        # The sound fields still go through the deeper checks, so that one run shows everything.
-        faults = validation_faults(error, document)
-        broken = {fault.place[0] for fault in faults if fault.place}
-        sound = {key: value for key, value in document.items() if key not in broken and value is not None}
+        # The valid fields still go through the other checks, so that one run reports every error.
+        diagnostics = validation_diagnostics(error, document)
+        broken = {diagnostic.place[0] for diagnostic in diagnostics if diagnostic.place}
+        valid = {key: value for key, value in document.items() if key not in broken and value is not None}
+        if broken & {"type", "task_type"}:
+            valid.pop("steps", None)
         try:
-            task = Task.model_validate(_STAND_INS | sound)
+            task = Task.model_validate(_PLACEHOLDERS | valid)
         except ValidationError:
-            return None, faults
-    faults += find_faults(task)
+            return None, diagnostics
+    diagnostics += find_diagnostics(task)
+    diagnostics += coercion_diagnostics(task, task.document, numerals)
     if "task_displayed_data" not in broken:  # Without the form, its inputs would be reported as unknown variables.
-        faults += find_tree_faults(task)
-    return None if faults else task, faults
+        diagnostics += find_tree_diagnostics(task)
+    return None if diagnostics else task, diagnostics
 
 
-def _limit_faults(document: dict[str, Any]) -> list[Fault]:
-    """Checked first, and counting before all, so that a huge document is refused at once."""
+def _limit_diagnostics(document: dict[str, Any]) -> list[Diagnostic]:
+    """Runs before validation, and counts the values first, so that a huge document is rejected quickly."""
     values: list[Any] = [document]
     for value in values:
         values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
         if len(values) > MAX_VALUES:
-            return [Fault((), f"The task holds more than {MAX_VALUES:,} values. Shorten it.")]
-    if faults := storage_faults(document):
-        return faults
+            return [Diagnostic((), f"The task holds more than {MAX_VALUES:,} values. Shorten it.")]
+    if diagnostics := storage_diagnostics(document):
+        return diagnostics
     try:
-        size = len(orjson.dumps(document))
-    except orjson.JSONEncodeError as error:
-        return [Fault((), f"A task holds JSON values only. {error}.")]
-    return [Fault((), f"The task is over {MAX_TASK_BYTES:,} bytes. Shorten it.")] if size > MAX_TASK_BYTES else []
+        size = len(canonical(document))
+    except TypeError as error:
+        return [Diagnostic((), f"A task holds JSON values only. {error}.")]
+    return [Diagnostic((), f"The task is over {MAX_TASK_BYTES:,} bytes. Shorten it.")] if size > MAX_TASK_BYTES else []

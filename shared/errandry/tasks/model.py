@@ -4,6 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -23,8 +24,8 @@ from errandry.tasks.parts import (
     Text,
     nearest_language,
 )
-from errandry.trees.model import Tree
-from errandry.trees.workflows import workflow_tree
+from errandry.tasks.trees.model import Tree
+from errandry.tasks.trees.workflows import workflow_tree
 
 
 class Task(Part):
@@ -46,7 +47,9 @@ class Task(Part):
     )
     greeting: str | None = Field(None, description="The assistant's opening words.")
     tag_proper_nouns: bool = Field(False, description="Mark proper nouns in drafts as *Name*, for the user to check.")
-    max_history_entries: int = Field(20, ge=1, le=1000, description="The most earlier exchanges in a prompt.")
+    max_history_entries: int | None = Field(
+        None, ge=1, le=1000, description="The most earlier exchanges in a prompt. Default: all that fit the model."
+    )
     model: Name | None = Field(None, description="A model named in errandry.toml. Default: the default model.")
     tree: Tree | None = Field(None, description="A decision tree that the conversation follows.")
     prompt_blocks: Mapping[str, str] = Field({}, description="Jinja text to replace blocks of the prompt, by name.")
@@ -73,7 +76,7 @@ class Task(Part):
             definition = given.get("definition_for_system")
             fields["final_instruction"] = definition if isinstance(definition, str) and definition.strip() else "-"
         task = validate(fields)
-        task._document = given
+        task._document = given  # noqa: SLF001
         return task
 
     @field_validator("infos_to_extract")
@@ -94,13 +97,13 @@ class Task(Part):
 
     @property
     def document(self) -> dict[str, Any]:
-        """The JSON as it was written. `Task.model_validate` turns a stored one back, without checking it again."""
+        """The JSON as it was written. `Task.model_validate` rebuilds a stored task from it, skipping `checks`."""
         return self._document
 
     @cached_property
     def version(self) -> str:
         """A hash of the content. Layout, key order and the file's format leave it unchanged."""
-        return hashlib.sha256(orjson.dumps(self.document, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
+        return hashlib.sha256(canonical(self.document)).hexdigest()[:16]
 
     @cached_property
     def tool_names(self) -> tuple[str, ...]:
@@ -125,6 +128,19 @@ class Task(Part):
 
     def __hash__(self) -> int:
         return hash(self.version)
+
+
+def canonical(document: dict[str, Any]) -> bytes:
+    """The bytes hashed to make a version. Stored versions depend on how orjson writes floats, such as 1e+21."""
+    return orjson.dumps(_with_exact_numbers(document), option=orjson.OPT_SORT_KEYS)
+
+
+def _with_exact_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_exact_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_exact_numbers(item) for item in value]
+    return orjson.Fragment(str(value)) if type(value) in (int, Decimal) else value
 
 
 def _steps_as_tree(document: dict[str, Any]) -> dict[str, Any]:

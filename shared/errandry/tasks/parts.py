@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from errandry.trees.templates import variables_in
+from errandry.tasks.trees.templates import strings, variables_in
 
 IMAGE_TYPES = ("image", "multiple_images")
 INPUT_TYPES = ("text_area", "drop_down_list", *IMAGE_TYPES)
@@ -42,7 +42,7 @@ Translations = Annotated[dict[Name, Text], Field(min_length=1)]
 
 
 def nearest_language(codes: Collection[str], wanted: str | None) -> str:
-    """The code that serves `wanted` best: itself, else the same language in any region, else the first."""
+    """The best match for `wanted`: the exact code, else the same language in any region, else the first code."""
     target = (wanted or "").lower().replace("_", "-")
 
     def distance(code: str) -> tuple[bool, bool]:
@@ -55,12 +55,12 @@ def nearest_language(codes: Collection[str], wanted: str | None) -> str:
 def translated(text: str | Mapping[str, str], language: str | None) -> str:
     if isinstance(text, str):
         return text
-    # Sorted, since the order of keys is no part of a task's version.
+    # Sorted, because key order does not affect a task's version, so it must not affect the result.
     return text[nearest_language(sorted(text, key=lambda code: (not code.startswith("en"), code)), language)]
 
 
 class Part(BaseModel):
-    """Unknown fields are kept, to be warned about, and a field that is null counts as absent."""
+    """A null field counts as absent. Unknown fields are rejected by `checks`, since stored versions may have them."""
 
     model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
 
@@ -68,15 +68,6 @@ class Part(BaseModel):
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
-
-    @classmethod
-    def spellings(cls) -> dict[str, str]:
-        """Each way to write a field's name, and the field that it stands for."""
-        found = {name: name for name in cls.model_fields}
-        for name, field in cls.model_fields.items():
-            if isinstance(field.validation_alias, AliasChoices):
-                found |= dict.fromkeys(map(str, field.validation_alias.choices), name)
-        return found
 
 
 class Info(Part):
@@ -103,7 +94,7 @@ class Option(Part):
 
 class FormField(Part):
     input_name: Name = Field(description="The key of this field in a conversation's `inputs`.")
-    type: Name = Field("text_area", description="The kind of field.", examples=list(INPUT_TYPES))
+    type: Name = Field("text_area", description="The kind of field.", json_schema_extra={"enum": list(INPUT_TYPES)})
     description_for_user: str = Field("", description="The field's label.")
     description_for_system: str = Field("", description="What the field holds, for the model.")
     placeholder: str | None = Field(None, description="A hint shown in the empty field.")
@@ -146,5 +137,4 @@ class Action(Part):
 
     @property
     def arguments(self) -> list[str]:
-        texts = self.instruction.values() if isinstance(self.instruction, dict) else [self.instruction or ""]
-        return list(dict.fromkeys(name for text in texts for name in variables_in(text)))
+        return list(dict.fromkeys(name for text in strings(self.instruction) for name in variables_in(text)))

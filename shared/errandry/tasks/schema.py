@@ -1,21 +1,38 @@
-"""The JSON Schema of a task file, for editors. It knows shapes only: `errandry tasks check` knows more."""
+"""The JSON Schema of a task file, for editors. It covers structure only: `errandry tasks check` does more."""
 
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from errandry.tasks.checks import ROUTING_FIELDS, UNUSED_FIELDS, UNUSED_STEP_FIELDS
+from errandry.tasks.documents.strictness import OWN_PREFIX, spellings
 from errandry.tasks.model import Task
 from errandry.tasks.parts import Display
+from errandry.tasks.trees.model import CONDITIONS
+from errandry.tasks.trees.workflows import WorkflowStep
 
 
 def task_schema() -> dict[str, Any]:
     schema = Task.model_json_schema()
     parts = schema["$defs"]
+    parts["Step"] = WorkflowStep.model_json_schema()
     for part, written in ((Task, schema), (Display, parts["Display"])):
         properties = written["properties"]
-        properties |= {spelling: properties[name] for spelling, name in part.spellings().items()}
+        properties |= {spelling: properties[name] for spelling, name in spellings(part).items()}
+    for written, unused in ((schema, UNUSED_FIELDS), (parts["Step"], UNUSED_STEP_FIELDS)):
+        written["properties"] |= {name: {"description": "Errandry does not read it."} for name in unused}
+    texts = {"description": "Errandry does not read it.", "type": "array", "items": {"type": "string"}}
+    schema["properties"] |= dict.fromkeys(ROUTING_FIELDS, texts)
+    for written in (schema, *parts.values()):
+        written |= {"additionalProperties": False, "patternProperties": {f"^{OWN_PREFIX}": {}}}
+    filled = {"type": ["string", "array"], "minItems": 1}
+    parts["Edge"]["anyOf"] = [
+        {"propertyNames": {"not": {"enum": list(CONDITIONS)}}},
+        *({"required": [name], "properties": {name: filled}} for name in CONDITIONS),
+    ]
     parts["Option"] = {"anyOf": [parts["Option"], {"type": ["string", "number"]}]}
-    schema["properties"]["steps"] = {"description": "The steps of a Mojodex workflow.", "type": "array"}
+    steps = {"description": "The steps of a Mojodex workflow.", "type": "array", "items": {"$ref": "#/$defs/Step"}}
+    schema["properties"]["steps"] = steps
     schema["required"].remove("final_instruction")
     schema["anyOf"] = [{"required": [name]} for name in ("final_instruction", "tree", "steps")]
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "title": "Errandry task"}

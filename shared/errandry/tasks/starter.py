@@ -1,4 +1,4 @@
-"""The file that a new task begins as: a small one that works, to be edited."""
+"""The starting file for a new task: a small working example to edit."""
 
 import io
 import json
@@ -9,7 +9,7 @@ from errandry.tasks.loading import parse_task
 
 
 def starter_file(name: str, as_yaml: bool) -> str:
-    """Raises `invalid_task` if no task can have that name."""
+    """Raises `invalid_task` if `name` is not a valid task name."""
     document = {
         "name_for_system": name,
         "definition_for_system": "The user wants a thank-you note",

@@ -1,4 +1,4 @@
-"""What the scripted server remembers of its calls."""
+"""The scripted server's record of the requests that it received."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -35,13 +35,22 @@ class Call:
         return next((_text(message) for message in reversed(self.messages) if message["role"] == "user"), "")
 
 
+@dataclass(frozen=True, slots=True)
+class Refused:
+    """A request that broke the provider's rules, and so never reached the script."""
+
+    body: Any = field(repr=False)
+    status: int
+    message: str
+
+
 def _text(message: Mapping[str, Any]) -> str:
     content = message.get("content") or ""
     return content if isinstance(content, str) else "\n".join(part["text"] for part in content if "text" in part)
 
 
 class Record:
-    """`requests` in order of arrival; how many are `open` now, the `peak` of that, and their `count`."""
+    """Has the `requests` in arrival order, their `count`, the number `open` now, and the `peak` number open."""
 
     def __init__(self, keep: bool) -> None:
         self.requests: list[Call] = []

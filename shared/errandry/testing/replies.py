@@ -1,6 +1,7 @@
 """What a script can make the server do."""
 
 import asyncio
+import json
 import re
 import threading
 from collections.abc import Mapping
@@ -46,16 +47,30 @@ class Reasoning:
     field: str = "reasoning_content"
 
 
+@dataclass(frozen=True, slots=True)
+class FunctionCall:
+    """A native tool call. `arguments` in a string are sent as they are, so they need not be JSON."""
+
+    name: str
+    arguments: Mapping[str, Any] | str
+
+    @property
+    def _text(self) -> str:
+        arguments = self.arguments
+        return arguments if isinstance(arguments, str) else json.dumps(dict(arguments), ensure_ascii=False)
+
+
 class Reply:
     """A reply under HTTP 200, sent part by part.
 
     A string is sent a word at a time, a list of strings as exactly those deltas, a mapping as one `data:` frame
     and bytes as they are. `finish=None` ends the stream cleanly with no finish reason; `cut` drops the connection.
+    After a `FunctionCall`, the finish reason "stop" is sent as "tool_calls".
     """
 
     def __init__(
         self,
-        *parts: str | list[str] | Reasoning | Gate | Mapping[str, Any] | bytes,
+        *parts: str | list[str] | Reasoning | FunctionCall | Gate | Mapping[str, Any] | bytes,
         first_token_s: float = 0,
         token_s: float = 0,
         finish: str | None = "stop",
@@ -63,7 +78,7 @@ class Reply:
         usage: bool = True,
         done: bool = True,
     ) -> None:
-        self._steps: list[str | Reasoning | Gate | Mapping[str, Any] | bytes] = []
+        self._steps: list[str | Reasoning | FunctionCall | Gate | Mapping[str, Any] | bytes] = []
         for part in parts:
             if isinstance(part, str):
                 self._steps += _TOKEN.findall(part)

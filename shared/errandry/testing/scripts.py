@@ -5,16 +5,16 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from errandry.calls import Finish
-from errandry.documents import read_document
+from errandry.conversation.calls import Finish
 from errandry.errors import ErrandryError
-from errandry.faults import Fault, listing, validation_faults
+from errandry.formats.diagnostics import Diagnostic, listing, validation_diagnostics
+from errandry.tasks.documents.reading import read_document
 from errandry.testing.replies import Refusal, Reply
 
 MAX_SCRIPT_BYTES = 5_000_000
 
 
-class _Written(BaseModel):
+class _ScriptedAnswer(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     text: str = ""
@@ -39,21 +39,21 @@ class _Rule(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     when: str | None = Field(None, min_length=1)
-    replies: list[Annotated[_Written, BeforeValidator(_as_object)]] = Field(min_length=1)
+    replies: list[Annotated[_ScriptedAnswer, BeforeValidator(_as_object)]] = Field(min_length=1)
 
 
 def read_script(path: Path, token_s: float) -> dict[str | None, list[Reply | Refusal]]:
     """The replies to each trigger. Those under None answer all other calls."""
     document = read_document(path, MAX_SCRIPT_BYTES)
-    faults = list(document.faults)
+    diagnostics = list(document.diagnostics)
     script: dict[str | None, list[Reply | Refusal]] = {}
     try:
         for index, rule in enumerate(TypeAdapter(list[_Rule]).validate_python(document.value)):
             if rule.when in script:
-                faults.append(Fault((index,), "has the same `when` as an earlier rule. Join their replies."))
+                diagnostics.append(Diagnostic((index,), "has the same `when` as an earlier rule. Join their replies."))
             script[rule.when] = [written.answer(token_s) for written in rule.replies]
     except ValidationError as error:
-        faults += validation_faults(error, document.value)
-    if faults:
-        raise ErrandryError("invalid_script", listing(document.report(faults)))
+        diagnostics += validation_diagnostics(error, document.value)
+    if diagnostics:
+        raise ErrandryError("invalid_script", listing(document.report(diagnostics)))
     return script

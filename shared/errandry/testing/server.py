@@ -2,25 +2,31 @@
 
 import asyncio
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Self
+from dataclasses import replace
+from typing import Any, Self
 
 import orjson
 import uvloop
 from aiohttp import web
 
 from errandry.errors import ErrandryError
-from errandry.testing.etiquette import request_fault
+from errandry.testing.discovery import Discovery
 from errandry.testing.playback import Playback, refuse
-from errandry.testing.records import Call, Record
+from errandry.testing.provider_checks import Request, malformed_field
+from errandry.testing.providers import PLAIN, PROVIDERS, Error
+from errandry.testing.records import Call, Record, Refused
 from errandry.testing.replies import Refusal, Reply
+from errandry.testing.request_validation import request_diagnostic
 
 Answer = str | Reply | Refusal
 Script = Answer | Callable[[Call], Answer]
 
 MAX_BODY_BYTES = 64_000_000
+PROVIDER_CONTEXT_TOKENS = 131_072
 
 
 class Rule(Record):
@@ -45,12 +51,31 @@ class ScriptedModel(Record):
     """An OpenAI-compatible server on loopback that says what it is told to say. It is not a model.
 
     `replies` answer, in order, the calls that match no rule; the last one repeats. With `api_key`, other keys get
-    401. `record=False` keeps the counts but not the `requests`, for long runs.
+    401. `record=False` keeps the counts but not the `requests`, for long runs. With `provider`, it refuses and
+    streams as that provider does, for a model with a window of `context_tokens`. `refused` has the requests that broke
+    a rule; they use up no reply.
     """
 
-    def __init__(self, *replies: Script, port: int = 0, api_key: str | None = None, record: bool = True) -> None:
+    def __init__(
+        self,
+        *replies: Script,
+        port: int = 0,
+        api_key: str | None = None,
+        record: bool = True,
+        provider: str | None = None,
+        context_tokens: int | None = None,
+    ) -> None:
         super().__init__(record)
+        if provider is not None and provider not in PROVIDERS:
+            raise ErrandryError("unknown_provider", f"No provider is named {provider!r}. Use {', '.join(PROVIDERS)}.")
+        if context_tokens is not None and context_tokens < 1:
+            raise ErrandryError("invalid_context_tokens", f"context_tokens is {context_tokens}. Give 1 or more.")
         self.port = port
+        self.refused: list[Refused] = []
+        self._name = provider
+        self._provider = PROVIDERS[provider] if provider else PLAIN
+        self._window = context_tokens or (PROVIDER_CONTEXT_TOKENS if provider else sys.maxsize)
+        self._discovery = Discovery(provider, self._window)
         self._api_key = api_key
         self._rules: dict[str, Rule] = {}
         self._otherwise = Rule(replies or [Refusal(400, "No scripted reply matches this call.", "no_script")], False)
@@ -93,29 +118,50 @@ class ScriptedModel(Record):
         app = web.Application(client_max_size=MAX_BODY_BYTES)
         app.router.add_post("/v1/chat/completions", self._complete)
         app.router.add_post("/v1/completions", self._complete)
-        app.router.add_get("/v1/models", self._models)
+        for path in self._discovery.pages():
+            app.router.add_get(path, self._describe)
+        if self._name == "azure":
+            app.router.add_post("/openai/v1/chat/completions", self._complete)
+            app.router.add_post("/openai/deployments/{deployment}/chat/completions", self._complete)
+        if self._name == "ollama":
+            app.router.add_post("/api/{route:show|generate}", self._discovery.ollama_post)
         runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.01)
         await runner.setup()
         await web.SockSite(runner, listener, backlog=4096).start()
         await self._stopping.wait()
         await runner.cleanup()
 
-    async def _models(self, request: web.Request) -> web.Response:
-        listed = [{"id": "scripted", "object": "model", "created": 0, "owned_by": "errandry"}]
-        refusal = self._key_refusal(request)
-        return refuse(refusal) if refusal else web.json_response({"object": "list", "data": listed})
+    async def _describe(self, request: web.Request) -> web.Response:
+        if self._name == "anthropic" and "x-api-key" not in request.headers:  # This route is its native API's.
+            error = {"type": "authentication_error", "message": "Invalid bearer token"}
+            return web.json_response({"type": "error", "error": error}, status=401)
+        public = self._name == "llama.cpp" and request.path == "/v1/models"
+        if not public and (bad_key := self._key_error(request)):
+            return self._send(bad_key)
+        return web.json_response(self._discovery.pages()[request.path])
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
-        if refusal := self._key_refusal(request):
-            return refuse(refusal)
+        if error := self._key_error(request):
+            return self._send(error)
         try:
             body = orjson.loads(await request.read())
-        except orjson.JSONDecodeError as error:
-            return refuse(Refusal(400, f"The body is not valid JSON: {error}"))
-        if fault := request_fault(body, chat=request.path == "/v1/chat/completions"):
-            return refuse(Refusal(400, fault))
+        except orjson.JSONDecodeError as cause:
+            return self._refuse(None, Error(f"The body is not valid JSON: {cause}"))
+        if deployment := request.match_info.get("deployment"):
+            if "api-version" not in request.query:
+                return self._refuse(body, Error("Resource not found", "404", status=404))
+            if isinstance(body, dict):
+                body.setdefault("model", deployment)
+        diagnostic = request_diagnostic(body, request.path.endswith("/chat/completions"), self._provider.max_stops)
+        if diagnostic := diagnostic or (self._name and malformed_field(body)):
+            return self._refuse(body, Error(diagnostic))
         peer = request.get_extra_info("peername") or ("", 0)
         call = Call(request.path, body, request.headers, time.monotonic(), client_port=peer[1])
+        asked = Request(call, self._window)
+        for check in self._provider.checks:
+            if error := check.error(asked):
+                return self._refuse(body, error)
+        self._discovery.load(body["model"])
         rule = self._rule(call)
         number = rule.count
         self._begin(call)
@@ -124,7 +170,7 @@ class ScriptedModel(Record):
             answer = rule._answer(call, number)
             if isinstance(answer, Refusal):
                 return refuse(answer)
-            playback = Playback(request, call, answer)
+            playback = Playback(request, asked, answer, self._provider)
             return await (playback.stream() if body.get("stream") else playback.whole())
         except (asyncio.CancelledError, ConnectionError):
             call.hung_up = not self._stopping.is_set()
@@ -140,8 +186,21 @@ class ScriptedModel(Record):
         found = [(at + len(trigger), len(trigger), trigger) for trigger in rules if (at := text.rfind(trigger)) >= 0]
         return rules[max(found)[2]] if found else self._otherwise
 
-    def _key_refusal(self, request: web.Request) -> Refusal | None:
+    def _key_error(self, request: web.Request) -> Error | None:
         given = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        if self._api_key in (None, given):
+        if self._name == "azure":  # On a deployment's path, a bearer token is Entra's and not a key.
+            given = request.headers.get("api-key", "" if "deployment" in request.match_info else given)
+        elif self._name == "anthropic":
+            given = request.headers.get("x-api-key", given)
+        error = self._provider.bad_key
+        if error is None or self._api_key in (None, given):
             return None
-        return Refusal(401, f"Incorrect API key: {given}", "invalid_api_key")  # Real providers echo it too.
+        return replace(error, message=error.message.format(key=given))  # Real providers echo it too.
+
+    def _refuse(self, body: Any, error: Error) -> web.Response:
+        if self._keep:
+            self.refused.append(Refused(body, error.status, error.message))
+        return self._send(error)
+
+    def _send(self, error: Error) -> web.Response:
+        return web.json_response(self._provider.error_body(error), status=error.status)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from errandry.tools.call import Outcome, Source, ToolContext
+from errandry.tools.call import Outcome, ToolContext, ToolSource
 
 if TYPE_CHECKING:
     from errandry.tools.toolbox import Toolbox
@@ -17,4 +17,4 @@ else:
         return Toolbox
 
 
-__all__ = ["Outcome", "Source", "ToolContext", "Toolbox"]
+__all__ = ["Outcome", "ToolContext", "ToolSource", "Toolbox"]

@@ -1,16 +1,16 @@
-"""One call of a tool: what it is given, and what comes of it."""
+"""One call of a tool: its context, its arguments and its outcome."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
-from errandry.situation import ToolSpec, User
+from errandry.conversation.context import ToolSpec, User
 
 
 @dataclass(frozen=True, slots=True)
 class ToolContext:
-    """Whom a call is for. `idempotency_key` is the approval's id, the same on every try."""
+    """The tenant, conversation and user of a call. `idempotency_key` is the approval's id, the same on every try."""
 
     tenant: str
     conversation_id: str
@@ -19,7 +19,7 @@ class ToolContext:
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Source(TypedDict):
+class ToolSource(TypedDict):
     title: str
     url: str
 
@@ -30,15 +30,22 @@ class Outcome:
 
     status: Literal["succeeded", "failed", "unknown"]
     result: str
-    sources: Sequence[Source] = ()
+    sources: Sequence[ToolSource] = ()
+
+
+class ToolError(Exception):
+    """How a Python tool refuses a call before acting on it. The call is `failed`, and the model reads the text.
+
+    Any other exception makes the call `unknown`, and its text is shown to nobody.
+    """
 
 
 CHANGED = Outcome("failed", "Not run. The tool was changed or removed after this call was proposed.")
 
 
 @dataclass(slots=True)
-class Call:
-    """A call under way. Whether it was `sent` decides what a fault makes of it."""
+class Invocation:
+    """A call in progress. An error makes it `unknown` if it was `sent`, and `failed` otherwise."""
 
     spec: ToolSpec
     arguments: Mapping[str, Any]
@@ -52,13 +59,13 @@ class Call:
             self.deadline.reschedule(asyncio.get_running_loop().time() + seconds)
 
     def sending(self) -> None:
-        """To be called before the first byte can reach the tool, whose time counts from here."""
+        """Marks the call as sent and starts its timeout. Call this before the first byte can reach the tool."""
         if not self.sent:
             self.sent = True
             self.allow(self.spec.timeout_s)
 
     def broken(self, cause: str) -> Outcome:
-        """The outcome when the tool gives no verdict of its own."""
+        """The outcome when the tool gives no result: `unknown` if the call was sent, else `failed`."""
         if self.sent:
             return Outcome("unknown", f"{cause}. The call may or may not have taken effect.")
         return Outcome("failed", f"Not run. {cause}.")
@@ -66,9 +73,13 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Tool:
-    """`origin` tells an operator where it is defined. `secrets` are struck from whatever it returns."""
+    """`parameters` is the whole schema, with the bound arguments that `spec` leaves out.
+
+    `origin` tells an operator where the tool is defined. `secrets` are redacted from its output.
+    """
 
     spec: ToolSpec
+    parameters: Mapping[str, Any]
     origin: str
-    run: Callable[[Call], Awaitable[Outcome]]
+    run: Callable[[Invocation], Awaitable[Outcome]]
     secrets: Sequence[str] = ()

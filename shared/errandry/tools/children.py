@@ -1,10 +1,10 @@
-"""Python child processes, each under a keeper."""
+"""Python child processes, each supervised by `keeper.py`."""
 
 import asyncio
 import os
 import signal
 import sys
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
 
 from errandry.tools.keeper import kept
@@ -15,7 +15,8 @@ _MAX_LINE_BYTES = 64_000_000
 class Children:
     """Starts processes, and at `close` waits until every one is gone."""
 
-    def __init__(self) -> None:
+    def __init__(self, show_output: bool) -> None:
+        self._stderr = None if show_output else DEVNULL
         self._running: dict[Process, asyncio.Task[int]] = {}
 
     async def start(self, module: str, *arguments: object) -> Process:
@@ -24,6 +25,7 @@ class Children:
             *kept(command),
             stdin=PIPE,
             stdout=PIPE,
+            stderr=self._stderr,
             env={name: value for name, value in os.environ.items() if not name.startswith("ERRANDRY_")},
             # A Ctrl-C meant for the worker must not cut short the calls that it is about to drain.
             start_new_session=True,

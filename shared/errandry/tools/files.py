@@ -7,11 +7,11 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from errandry.documents import read_document
+from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
-from errandry.faults import Fault, listing, validation_faults
+from errandry.formats.diagnostics import Diagnostic, listing, validation_diagnostics
 from errandry.settings import Settings
-from errandry.situation import ToolSpec
+from errandry.tasks.documents.reading import read_document
 from errandry.tools.definition import YEAR_S, Definition
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -80,7 +80,7 @@ ToolFile = HttpFile | CallerFile
 
 
 def stamps(folder: Path, pattern: str) -> Stamps:
-    """The visible files that match, each with a mark that changes when it is written."""
+    """Maps each matching file that is not hidden to `stat` values that change when it is written."""
     found: Stamps = {}
     for path in sorted(folder.glob(pattern)):
         try:
@@ -95,19 +95,21 @@ def stamps(folder: Path, pattern: str) -> Stamps:
 def read_file(path: Path) -> ToolFile:
     document = read_document(path, _MAX_BYTES)
     kind = document.value.get("kind", "http") if isinstance(document.value, dict) else "http"
-    faults = document.faults
+    diagnostics = document.diagnostics
     if kind not in ("http", "caller"):
-        faults = [Fault(("kind",), 'must be "http" or "caller". Python goes in a .py file, and MCP in errandry.toml.')]
+        diagnostics = [
+            Diagnostic(("kind",), 'must be "http" or "caller". Python goes in a .py file, and MCP in errandry.toml.')
+        ]
     try:
-        if not faults:
+        if not diagnostics:
             return (CallerFile if kind == "caller" else HttpFile).model_validate(document.value)
     except ValidationError as error:
-        faults = validation_faults(error, document.value)
-    raise ErrandryError("invalid_tool", listing(document.report(faults)))
+        diagnostics = validation_diagnostics(error, document.value)
+    raise ErrandryError("invalid_tool", listing(document.report(diagnostics)))
 
 
 def read_folder(folder: Path) -> tuple[dict[Path, ToolFile], list[str]]:
-    """The files that are sound, and what is wrong with the others."""
+    """Returns the valid tool files by path, and the errors of the others."""
     files, problems = {}, []
     for path in stamps(folder, "*.json"):
         try:
@@ -118,12 +120,13 @@ def read_folder(folder: Path) -> tuple[dict[Path, ToolFile], list[str]]:
 
 
 def with_consent(spec: ToolSpec, settings: Settings) -> ToolSpec:
-    """Only the operator's settings can waive consent: no tool says so of itself."""
-    return replace(spec, needs_consent=spec.name not in settings.tools.no_consent)
+    """Sets `needs_consent`. Only the operator's settings can waive consent, and only the user's, never staff's."""
+    return replace(spec, needs_consent=spec.approver == "staff" or spec.name not in settings.tools.no_consent)
 
 
 def declared_specs(settings: Settings) -> list[ToolSpec]:
     specs: dict[str, ToolSpec] = {}
     for file in read_folder(settings.tasks_dir / "tools")[0].values():
-        specs.setdefault(file.name, with_consent(file.spec(file.kind), settings))
+        if file.name not in settings.tools.builtin:
+            specs.setdefault(file.name, with_consent(file.spec(file.kind), settings))
     return list(specs.values())

@@ -1,6 +1,5 @@
 """Tools of the kind `http`: arguments become a request, and the response's body the result."""
 
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -15,12 +14,13 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError
 from yarl import URL
 
 from errandry.errors import ErrandryError
+from errandry.formats import jsontext
 from errandry.tools import web
-from errandry.tools.call import Call, Outcome
+from errandry.tools.call import Invocation, Outcome
 from errandry.tools.files import PLACEHOLDER, VARIABLE, HttpFile
-from errandry.tools.results import MARGIN_CHARS
+from errandry.tools.results import MARGIN_CHARS, url_passwords
 
-# Many servers decode %2F before they route, and some read `..;` as `..`: escaping alone would not hold them.
+# Many servers decode %2F before they route, and some read `..;` as `..`, so escaping alone is not enough.
 _LEAVES_SEGMENT = re.compile(r"[/\\\x00-\x1f]|^\s*\.*\s*(;|$)")
 
 
@@ -34,10 +34,11 @@ class HttpTool:
     def secrets(self) -> list[str]:
         written = " ".join([self._file.url, *self._file.headers.values(), self._file.signing_secret or ""])
         values = [os.environ.get(name, "").strip() for name in VARIABLE.findall(written)]
-        return [*values, *(value.rpartition(" ")[2].removeprefix("whsec_") for value in values)]
+        bare = [value.rpartition(" ")[2].removeprefix("whsec_") for value in values]
+        return [*values, *bare, *url_passwords([self._file.url])]
 
-    def fault(self) -> str | None:
-        """What, in this process's environment, would stop every call."""
+    def diagnostic(self) -> str | None:
+        """Describes a problem with this process's environment variables that would fail every call, if there is one."""
         try:
             self._address()
             self._headers("", None)
@@ -45,7 +46,7 @@ class HttpTool:
             return error.detail
         return None
 
-    async def __call__(self, call: Call) -> Outcome:
+    async def __call__(self, call: Invocation) -> Outcome:
         try:
             url, body = self._request(call.arguments)
             headers = self._headers(call.context.idempotency_key, body)
@@ -55,8 +56,9 @@ class HttpTool:
             async with self._session.request(
                 self._file.method, url, data=body, headers=headers, allow_redirects=False, trace_request_ctx=call
             ) as response:
-                text = web.decoded(await web.read_body(response, self._max_bytes), response.charset)
-                return web.by_status(call, response.status, text)
+                answer = await web.read_body(response, self._max_bytes)
+                text = await web.decoded(answer, response, sniff=response.content_type.endswith(("html", "xml")))
+                return web.outcome_for_status(call, response.status, text)
         except aiohttp.ClientError as error:
             return call.broken(web.cause(error))
 
@@ -70,7 +72,7 @@ class HttpTool:
                 return url
         except ValueError:
             pass
-        raise ErrandryError("invalid_tool", "url is not a valid http or https address. Mend it, or its variables.")
+        raise ErrandryError("invalid_tool", "url is not a valid http or https address. Fix it, or its variables.")
 
     def _request(self, arguments: Mapping[str, Any]) -> tuple[URL, bytes | None]:
         url = self._address()
@@ -81,7 +83,7 @@ class HttpTool:
             segments[URL.build(path=f"{{{name}}}").raw_path] = quote(value, safe="")
         # In one pass, so that a value which looks like a placeholder stays as it is.
         path = re.sub("%7B.*?%7D", lambda match: segments.get(match[0], match[0]), url.raw_path)
-        # The host is never parsed again, so nothing in an argument can move it.
+        # The host is never parsed again, so no argument can change it.
         url = url.with_path(path, encoded=True, keep_query=True)
 
         has_body = self._file.method not in ("GET", "DELETE")
@@ -89,9 +91,12 @@ class HttpTool:
             if name in url.query or name not in self._file.parameters.get("properties", ()):
                 raise ErrandryError("bad_argument", f"{name!r} is not an argument that this tool takes.")
             given = rest.pop(name)
-            values = given if isinstance(given, list) else [given]
-            url = url.extend_query([(name, _plain(each)) for each in values if each is not None])
-        return url, json.dumps(rest, ensure_ascii=False).encode() if has_body else None
+            values = [each for each in (given if isinstance(given, list) else [given]) if each is not None]
+            if not values and name in self._file.bind:
+                # Left out of the query, it would no longer restrict the request.
+                raise ErrandryError("bad_argument", f"{name} is bound, and has no value.")
+            url = url.extend_query([(name, _plain(each)) for each in values])
+        return url, jsontext.spaced(rest).encode() if has_body else None
 
     def _headers(self, key: str, body: bytes | None) -> CIMultiDict[str]:
         headers = CIMultiDict({name: VARIABLE.sub(_variable, value) for name, value in self._file.headers.items()})
@@ -120,4 +125,4 @@ def _variable(match: re.Match[str]) -> str:
 
 
 def _plain(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else jsontext.spaced(value)

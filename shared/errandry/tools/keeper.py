@@ -2,6 +2,9 @@
 
 It kills them all when the program exits, on SIGTERM, and when the parent is gone, however that died. It is a process
 of its own because a tool that is stuck in C code cannot run a thread or a signal handler to do this.
+
+psutil finds and kills the processes. It cannot act once the parent is dead, and it loses a daemon as soon as the
+daemon's own parent exits. Linux's parent-death signal reaches only a direct child, and macOS has none.
 """
 
 import ctypes
@@ -32,7 +35,7 @@ def main(parent: int, command: list[str]) -> int:
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
         return NOT_STARTED
-    # The pipes are the program's alone, so that the other side sees them close.
+    # Leave the pipes to the program alone, so that the parent sees them close.
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
@@ -58,7 +61,7 @@ def _kill_all(group: int) -> None:
     descendants = psutil.Process().children(recursive=True)
     with suppress(OSError):
         os.killpg(group, signal.SIGKILL)
-    # Again and again, since one may have forked in between; but not for ever, since one may be out of reach.
+    # Repeat, since a process may have forked meanwhile; but only 10 times, since one may be unkillable.
     for _ in range(10):
         for process in descendants:
             with suppress(psutil.Error):

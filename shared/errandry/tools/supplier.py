@@ -1,4 +1,4 @@
-"""Where tools come from."""
+"""The base class for sources of tools."""
 
 import asyncio
 from collections.abc import Coroutine, Sequence
@@ -8,7 +8,7 @@ from errandry.tools.call import Tool
 
 
 class Supplier:
-    """Tools that are found in the background, so that a slow file or server holds up no other."""
+    """Loads its tools in the background, so that a slow file or server delays no other."""
 
     def __init__(self) -> None:
         self.tools: Sequence[Tool] = ()

@@ -2,27 +2,29 @@
 
 import asyncio
 import logging
+import os
 import time
-import traceback
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
+from functools import partial
 from importlib import import_module, metadata
 from typing import TYPE_CHECKING, Any, Self
 
+from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
-from errandry.schemas import argument_fault
+from errandry.formats.schemas import argument_diagnostic
 from errandry.settings import Settings
-from errandry.situation import ToolSpec
+from errandry.settings.tools import ToolRules
 from errandry.tools import web
 from errandry.tools.builtin.drafts import SearchDrafts, drafts_tool
 from errandry.tools.builtin.pages import page_tool
 from errandry.tools.builtin.search import search_tool
-from errandry.tools.call import CHANGED, Call, Outcome, Tool, ToolContext
+from errandry.tools.call import CHANGED, Invocation, Outcome, Tool, ToolContext
 from errandry.tools.children import Children
 from errandry.tools.files import HttpFile, Stamps, read_folder, stamps, with_consent
 from errandry.tools.http import HttpTool
 from errandry.tools.python.module import PythonModule
-from errandry.tools.results import cleaned
+from errandry.tools.results import cleaned, stack_of, url_passwords
 from errandry.tools.supplier import Supplier
 
 if TYPE_CHECKING:
@@ -37,20 +39,25 @@ logger = logging.getLogger(__name__)
 
 
 class Toolbox:
-    """An async context manager. It knows no tool until the first `refresh`."""
+    """An async context manager. It knows no tool until the first `refresh`.
 
-    def __init__(self, settings: Settings, search_drafts: SearchDrafts) -> None:
+    What tools and MCP servers print may hold secrets and users' data. It is discarded, unless `show_output` sends it to
+    standard error. Set that only when standard error is not logged.
+    """
+
+    def __init__(self, settings: Settings, search_drafts: SearchDrafts, *, show_output: bool = False) -> None:
         self.specs: dict[str, ToolSpec] = {}
         self.origins: dict[str, str] = {}
         self.problems: list[str] = []
         self.complete = False
         self.unlisted: list[str] = []
-        """How the tools' names begin, for each MCP server that has yet to tell this process what they are."""
+        """The tool-name prefix of each MCP server whose tools this process has not listed yet."""
         self._settings = settings
         self._search_drafts = search_drafts
+        self._show_output = show_output
         self._folder = settings.tasks_dir.absolute() / "tools"
         self._wait_until = time.monotonic() + _FIRST_WAIT_S
-        self._children = Children()
+        self._children = Children(show_output)
         self._imports = asyncio.Semaphore(_IMPORTS_AT_ONCE)
         self._resources = AsyncExitStack()
         self._builtins, self._declared = Supplier(), Supplier()
@@ -63,36 +70,48 @@ class Toolbox:
         settings = self._settings.tools
         self._entry_points = sorted(point.value for point in metadata.entry_points(group=ENTRY_POINTS))
         if settings.mcp:
-            # A second of imports, which only those who use MCP pay, and which must not stall the loop.
+            # The import takes a second, so it is done only if MCP is used, and off the event loop.
             module = await asyncio.to_thread(import_module, "errandry.tools.mcp.server")
-            self._servers = [module.Server(name, each, settings.start_timeout_s) for name, each in settings.mcp.items()]
+            self._servers = [
+                module.Server(name, each, settings.start_timeout_s, self._show_output)
+                for name, each in settings.mcp.items()
+            ]
         self._resources.push_async_callback(self._children.close)
         self._session = await self._resources.enter_async_context(web.open_session())
         guarded = await self._resources.enter_async_context(web.guarded_session(settings.page_networks))
-        self._builtins.tools = [
-            *([search_tool(settings.search, self._session)] if settings.search else []),
-            page_tool(guarded, self._children),
-            drafts_tool(self._search_drafts, settings.max_output_chars),
-        ]
+        makers = {"web_search": partial(search_tool, settings.search, self._session)} if settings.search else {}
+        makers["read_page"] = partial(page_tool, guarded, self._children)
+        makers["search_drafts"] = partial(drafts_tool, self._search_drafts, settings.max_output_chars)
+        tools, problems = [], []
+        for name, make in makers.items():
+            try:
+                tools.append(make(settings.builtin.get(name, ToolRules())))
+            except ValueError as error:
+                problems.append(f"tools.builtin.{name}: {error}")
+        self._builtins.tools, self._builtins.problems = tools, problems
         return self
 
     async def __aexit__(self, *_: object) -> None:
         async with self._resources:
             await asyncio.gather(*(supplier.close() for supplier in self._suppliers))
 
-    async def refresh(self, patient: bool = False) -> bool:
-        """Looks for changes, and says whether `specs` has any.
+    async def refresh(self, wait: bool = False) -> bool:
+        """Reloads the tools that changed, and returns whether `specs` changed.
 
-        The first call waits a while for files and servers to load, and later ones only if they are `patient`. While
+        The first call waits a while for files and servers to load; later calls wait only if `wait` is true. While
         any is loading, `complete` is false, and a tool that is missing from `specs` may still exist.
         """
         await self._check()
         for supplier in self._suppliers:
-            await supplier.loaded(None if patient else max(self._wait_until - time.monotonic(), 0))
+            await supplier.loaded(None if wait else max(self._wait_until - time.monotonic(), 0))
         tools: dict[str, Tool] = {}
         self.problems = [problem for supplier in self._suppliers for problem in supplier.problems]
         for supplier in self._suppliers:
             for tool in supplier.tools:
+                if self._evades_rules(supplier, tool):
+                    table = f"[tools.builtin.{tool.spec.name}]"
+                    self.problems.append(f"{tool.origin}: {table} does not apply to it; move those rules, or rename it")
+                    continue
                 first = tools.setdefault(tool.spec.name, tool)
                 if first is not tool and supplier is not self._builtins:
                     self.problems.append(f"{tool.origin}: {first.origin} already defines {tool.spec.name}; rename one")
@@ -105,27 +124,34 @@ class Toolbox:
         return self.specs != before
 
     async def run(self, name: str, fingerprint: str, arguments: Mapping[str, Any], context: ToolContext) -> Outcome:
-        """Sends one call, at most once. Whatever goes wrong is told in the outcome."""
+        """Sends one call, at most once. Any error is reported in the outcome."""
         tool = await self._find(name)
         if tool is None or tool.spec.fingerprint != fingerprint:
-            # Another worker may have published it, from a later listing than any that this one has.
-            outages = [await server.look_again() for server in self._servers if name.startswith(server.prefix)]
+            # Another worker may have published the tool from a newer MCP listing than this process has.
+            outages = [await server.relist() for server in self._servers if name.startswith(server.prefix)]
             tool = await self._find(name)
             if tool is None or tool.spec.fingerprint != fingerprint:
                 return next(filter(None, outages), CHANGED)
         outcome = await _attempt(tool, dict(arguments), context)
-        return cleaned(outcome, tool.secrets, self._settings.tools.max_output_chars)
+        return cleaned(
+            outcome, [*tool.secrets, *url_passwords(os.environ.values())], self._settings.tools.max_output_chars
+        )
 
     @property
     def _suppliers(self) -> list[Supplier]:
-        """Of two tools with one name the first counts, so an operator's own replaces a built-in one."""
+        """In order of precedence, so an operator's tool replaces a built-in one of the same name."""
         return [self._declared, *self._modules.values(), *self._servers, self._builtins]
+
+    def _evades_rules(self, supplier: Supplier, tool: Tool) -> bool:
+        """Whether `tool` would replace a built-in tool that the operator wrote rules for, and so drop those rules."""
+        return supplier is not self._builtins and tool.spec.name in self._settings.tools.builtin
 
     async def _find(self, name: str) -> Tool | None:
         """The tool as it is defined now, which may not be as it was at the last `refresh`."""
         await self._check()
         while True:
             found = [(each, tool) for each in self._suppliers for tool in each.tools if tool.spec.name == name]
+            found = [pair for pair in found if not self._evades_rules(*pair)]
             awaited = [found[0][0]] if found else self._suppliers
             if not (loading := [each.loading for each in awaited if each.loading and each.busy]):
                 return found[0][1] if found else None
@@ -157,23 +183,33 @@ class Toolbox:
         for path, file in files.items():
             if isinstance(file, HttpFile):
                 run = HttpTool(file, self._session, self._settings.tools.max_output_chars)
-                tools.append(Tool(file.spec(file.kind), str(path), run, run.secrets))
-                if fault := run.fault():
-                    problems.append(f"{path}: {fault}")
+                tools.append(file.tool(file.kind, str(path), run, run.secrets))
+                if diagnostic := run.diagnostic():
+                    problems.append(f"{path}: {diagnostic}")
             else:
-                tools.append(Tool(file.spec(file.kind), str(path), _left_to_caller))
+                tools.append(file.tool(file.kind, str(path), _left_to_caller))
         self._declared.tools, self._declared.problems = tools, problems
 
 
-async def _left_to_caller(call: Call) -> Outcome:
+async def _left_to_caller(call: Invocation) -> Outcome:
     return call.broken("This tool is run by the calling backend, not by Errandry")
 
 
+def _argument_diagnostic(tool: Tool, arguments: dict[str, Any]) -> str | None:
+    """The model reads this, so it never quotes a bound value."""
+    diagnostic = argument_diagnostic(tool.parameters, arguments)
+    if not (diagnostic and tool.spec.bind):
+        return diagnostic
+    bound = ", ".join(tool.spec.bind)
+    own = argument_diagnostic(tool.spec.parameters, tool.spec.unbound(arguments))
+    return own or f"A bound argument ({bound}) is missing, or does not fit the tool's schema."
+
+
 async def _attempt(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> Outcome:
-    call = Call(tool.spec, arguments, context, asyncio.timeout(tool.spec.timeout_s))
+    call = Invocation(tool.spec, arguments, context, asyncio.timeout(tool.spec.timeout_s))
     try:
-        if fault := argument_fault(tool.spec.parameters, arguments):
-            return Outcome("failed", f"Not run. {fault}")
+        if diagnostic := _argument_diagnostic(tool, arguments):
+            return Outcome("failed", f"Not run. {diagnostic}")
         async with call.deadline:
             return await tool.run(call)
     except ErrandryError as error:
@@ -182,7 +218,5 @@ async def _attempt(tool: Tool, arguments: dict[str, Any], context: ToolContext) 
         if call.deadline.expired():
             late = f"No answer came within {tool.spec.timeout_s:g} s"
             return call.broken(late if call.sent else "The tool could not be reached or started in time")
-        # The error's own words may quote a secret.
-        stack = "".join(traceback.format_tb(error.__traceback__))
-        logger.error("Tool %s: unexpected %s\n%s", tool.spec.name, type(error).__name__, stack)
+        logger.error("Tool %s: unexpected %s\n%s", tool.spec.name, type(error).__name__, stack_of(error))
         return call.broken(f"An unexpected {type(error).__name__} occurred")

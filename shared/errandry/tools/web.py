@@ -1,35 +1,36 @@
-"""HTTP sessions that send a request at most once, and can be held to public addresses."""
+"""HTTP sessions that send a request at most once, and can be restricted to public addresses."""
 
+import asyncio
 import errno
 import os
 import socket
 import ssl
 from collections.abc import Iterable
-from contextlib import suppress
+from importlib import metadata
 from types import SimpleNamespace
 
 import aiohttp
+from w3lib.encoding import html_to_unicode
 
-from errandry import __version__
-from errandry.addresses import Network, is_reachable
-from errandry.tools.call import Call, Outcome
+from errandry.formats.addresses import Network, is_reachable
+from errandry.tools.call import Invocation, Outcome
 
 
 class PrivateAddressError(OSError):
     def __init__(self) -> None:
-        # The same words for every address: when all of a host's addresses fail alike, aiohttp keeps the error's type.
+        # One message for every address: aiohttp keeps the error's type only if all of a host's addresses fail alike.
         super().__init__(errno.EACCES, "the address is not public")
 
 
 def open_session() -> aiohttp.ClientSession:
-    """For addresses that the operator chose. A `Call` passed as `trace_request_ctx` is told when it is sent."""
+    """For addresses that the operator chose. An `Invocation` passed as `trace_request_ctx` is marked as sent."""
     return _session(None)
 
 
 def guarded_session(allowed: Iterable[Network] = ()) -> aiohttp.ClientSession:
     """For addresses that anyone else chose: it connects only to public ones, and to the `allowed` networks.
 
-    The check stands where the socket is made, so it sees the very address dialled: after DNS, and on each redirect.
+    The check runs when the socket is created, so it sees the actual address: after DNS, and on each redirect.
     """
     networks = tuple(allowed)
 
@@ -46,10 +47,10 @@ def _session(sockets: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession
     trace = aiohttp.TraceConfig()
     trace.on_connection_create_end.append(_connected)
     return aiohttp.ClientSession(
-        # A kept connection may be closed just as it is reused, and nobody could tell whether that request arrived.
+        # A keep-alive connection may close just as it is reused, leaving it unknown whether the request arrived.
         connector=aiohttp.TCPConnector(force_close=True, limit=0, socket_factory=sockets),
         cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"User-Agent": f"Errandry/{__version__}", "Accept-Encoding": "gzip"},
+        headers={"User-Agent": f"Errandry/{metadata.version('errandry')}", "Accept-Encoding": "gzip"},
         timeout=aiohttp.ClientTimeout(total=None),
         middlewares=[_only_once],
         trace_configs=[trace],
@@ -57,12 +58,12 @@ def _session(sockets: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession
 
 
 async def _connected(_session: aiohttp.ClientSession, trace: SimpleNamespace, _details: object) -> None:
-    if isinstance(call := trace.trace_request_ctx, Call):
+    if isinstance(call := trace.trace_request_ctx, Invocation):
         call.sending()
 
 
 async def _only_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """On these two errors aiohttp would send a GET, PUT or DELETE again, so it is given another."""
+    """Replaces the two errors on which aiohttp would resend a GET, PUT or DELETE with one that it does not retry."""
     try:
         return await send(request)
     except aiohttp.ClientConnectorError:
@@ -79,14 +80,15 @@ async def read_body(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
     return bytes(body)
 
 
-def decoded(body: bytes, charset: str | None) -> str:
-    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
-        charset = "utf-16"
-    # Python's codecs for host names take quadratic time, and no document is written in them.
-    if charset and not body.startswith(b"\xef\xbb\xbf") and not any(x in charset.lower() for x in ("puny", "idna")):
-        with suppress(LookupError, ValueError):
-            return body.decode(charset, "replace")
-    return body.decode("utf-8-sig", "replace")
+async def decoded(body: bytes, response: aiohttp.ClientResponse, *, sniff: bool) -> str:
+    """Decodes as a browser does. A body with no BOM and no charset is UTF-8, unless `sniff` is set.
+
+    Then its `<meta>` or XML declaration decides, or else the encoding is guessed from its bytes.
+    """
+    charset = response.charset or ("" if sniff else "utf-8")
+    # Guessing an encoding takes 0.3 s for each megabyte.
+    _, text = await asyncio.to_thread(html_to_unicode, f"text/plain; charset={charset}", body, url=str(response.url))
+    return text
 
 
 def is_refused_address(error: BaseException) -> bool:
@@ -94,7 +96,7 @@ def is_refused_address(error: BaseException) -> bool:
 
 
 def cause(error: aiohttp.ClientError) -> str:
-    """What went wrong, without aiohttp's own words, which quote the URL and the headers."""
+    """Describes `error` without aiohttp's message, which quotes the URL and the headers."""
     if is_refused_address(error):
         return "The address is not public"
     if isinstance(error, aiohttp.ClientConnectorDNSError):
@@ -110,11 +112,16 @@ def cause(error: aiohttp.ClientError) -> str:
     return "The connection broke, or the answer was not valid HTTP"
 
 
-def by_status(call: Call, status: int, text: str = "") -> Outcome:
-    """Only a 4xx is a refusal. A redirect may well follow work that was done."""
+def is_refusal(status: int) -> bool:
+    """Whether `status` is a 4xx other than 408 and 499, which may be sent after the work has begun."""
+    return 400 <= status < 500 and status not in (408, 499)
+
+
+def outcome_for_status(call: Invocation, status: int, text: str = "") -> Outcome:
+    """Maps an HTTP status to an outcome. A redirect is `unknown`, since it may follow work that was done."""
     if 200 <= status < 300:
         return Outcome("succeeded", text)
-    if 400 <= status < 500:
+    if is_refusal(status):
         return Outcome("failed", f"Refused with HTTP {status}. {text}".strip())
     note = ", a redirect, which is not followed" if 300 <= status < 400 else ""
     return Outcome("unknown", f"{call.broken(f'The server answered HTTP {status}{note}').result} {text}".strip())

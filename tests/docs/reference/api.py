@@ -36,8 +36,12 @@ REFUSALS = """
 TURN_ERRORS = {
     ("attempts_exhausted",): "Three attempts were lost, to crashes or to cut or stalled streams.",
     ("deadline_exceeded",): "The turn outlasted `limits.turn_s`, as it does while a model stays busy or unreachable.",
+    ("token_budget_spent",): "The tenant's `tokens_per_day` ran out while the turn was queued.",
     ("reply_too_long",): "The reply outgrew `limits.reply_chars`.",
-    ("tool_unavailable", "unknown_model"): "The task names a tool or a model that is not in service.",
+    (
+        "tool_unavailable",
+        "unknown_model",
+    ): "The task names a tool or a model that is not in service, or a tool that is not granted.",
     ("prompt_too_long", "invalid_prompt"): "[The prompt](prompts.md) cannot be built.",
     (
         "empty_reply",
@@ -55,6 +59,7 @@ TURN_ERRORS = {
         "model_not_found",
         "model_refused",
         "model_tls_failed",
+        "unusable_proxy",
         "chat_template_not_found",
         "chat_template_failed",
         "images_unsupported",

@@ -6,37 +6,40 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from errandry.bus.raw import RawWriter
-from errandry.effects import Json
+from errandry.conversation.context import tool_specs, user_facing_tools
+from errandry.conversation.partials import join_partial
 from errandry.errors import ErrandryError
-from errandry.llm import Endpoint, Session
-from errandry.partials import join_partial
+from errandry.formats.jsontext import Json
+from errandry.llm.endpoint import Endpoint
+from errandry.llm.session import ModelSession
+from errandry.replies.tags import TagParser
 from errandry.store import attempts
-from errandry.tags import TagParser
 from errandry_workers.claims import Claim, Stopped
 from errandry_workers.worker import Worker
 
 
-class Attempt:
+class RunningAttempt:
     def __init__(self, worker: Worker, claim: Claim, turn: Json) -> None:
         self.claim, self.turn = claim, turn
         self.models: list[str] = []
         self.raw = RawWriter(worker.bus, turn["conversation_id"], claim.number)
         self.parser_due_at = math.inf
         self._worker = worker
+        self._user_facing = user_facing_tools(tool_specs(turn["tools"]))
         self._model = ""
-        self._session: Session | None = None
+        self._session: ModelSession | None = None
         self._pieces: list[str] = []
         self._room = worker.settings.limits.reply_chars
         self._first_text_at: float | None = None
         self._checkpoints = 0
-        self._parser_rings = 0
+        self._parser_notifications = 0
 
     @property
     def wrote(self) -> bool:
         return bool(self._pieces)
 
-    def use(self, model: str, endpoint: Endpoint) -> Session:
-        session = endpoint.session()
+    def use(self, model: str, endpoint: Endpoint) -> ModelSession:
+        session = ModelSession(endpoint)
         if budget := self.turn["notes"].get("budget"):
             session.prompt_tokens, session.reply_tokens = budget
         self._model, self._session = model, session
@@ -48,12 +51,13 @@ class Attempt:
         self._session.shrink()
         return [self._session.prompt_tokens, self._session.reply_tokens]
 
-    def ring_parser(self) -> None:
+    def notify_parser(self) -> None:
         turn = self.turn
         live = {key: turn[key] for key in ("conversation_id", "claim", "attempt", "stream")}
-        self._worker.bus.ring({"role": "parser", "id": turn["turn_id"], "options": {"live": live}})
-        self.parser_due_at = time.monotonic() + min(2 * 1.5**self._parser_rings, 30)
-        self._parser_rings += 1
+        live["user_facing"] = self._user_facing
+        self._worker.bus.notify({"role": "parser", "id": turn["turn_id"], "options": {"live": live}})
+        self.parser_due_at = time.monotonic() + min(2 * 1.5**self._parser_notifications, 30)
+        self._parser_notifications += 1
 
     def write(self, text: str) -> None:
         if not text:
@@ -70,7 +74,7 @@ class Attempt:
         self._checkpoints += 1
         worker, claim = self._worker, self.claim
         kept, listed = None if state is None else dict(state), [dict(event) for event in events]
-        if not await worker.insist(
+        if not await worker.retry(
             lambda: attempts.checkpoint(worker.db, claim.subject, claim.number, self._checkpoints, kept, listed)
         ):
             raise Stopped("lost")
@@ -83,5 +87,5 @@ class Attempt:
             usage=session.usage if session else None,
             reply=reply,
             first_token_ago_s=self._first_text_at and time.monotonic() - self._first_text_at,
-            partial=join_partial(TagParser().feed(reply)) if failed else None,
+            partial=join_partial(TagParser(self._user_facing).feed(reply)) if failed else None,
         )

@@ -1,4 +1,4 @@
-"""Sends due webhook deliveries. Each endpoint has its own few places, so a slow or dead one holds up no other."""
+"""Sends due webhook deliveries. Each endpoint has its own few slots, so a slow or dead one holds up no other."""
 
 import asyncio
 from collections import Counter
@@ -7,21 +7,21 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 
 import aiohttp
-import orjson
 from standardwebhooks import Webhook
 
-from errandry import chores
-from errandry.effects import Json
+from errandry.formats import jsontext
+from errandry.formats.jsontext import Json
+from errandry.runtime import periodic
 from errandry.store import Unavailable, webhooks
 from errandry.tools import web
 from errandry_workers.worker import Worker
 
 TIMEOUT_S = 15
-PLACES = 8
+SLOTS_PER_ENDPOINT = 8
 
 _POLL_S = 0.5
-_REST_S = 1
-"""A place stays taken this long after a failure, so an endpoint that refuses at once costs little."""
+_AFTER_FAILURE_S = 1
+"""A slot stays taken this long after a failure, so an endpoint that refuses at once costs little."""
 
 
 class Sender:
@@ -30,10 +30,10 @@ class Sender:
         self._worker, self._session = worker, session
 
     async def send_due(self) -> None:
-        """Starts all that there is a place for, then waits until a place is free or it is time to look again."""
+        """Starts the due deliveries that have a free slot, then waits for a slot or for the next poll."""
         self.under_way = {task: webhook for task, webhook in self.under_way.items() if not task.done()}
         sending = Counter(self.under_way.values())
-        for delivery in await webhooks.take_due(self._worker.db, PLACES, sending, 2 * TIMEOUT_S):
+        for delivery in await webhooks.take_due(self._worker.db, SLOTS_PER_ENDPOINT, sending, 2 * TIMEOUT_S):
             self.under_way[asyncio.create_task(self._deliver(delivery))] = delivery["webhook_id"]
         if self.under_way:
             await asyncio.wait(self.under_way, timeout=_POLL_S, return_when=asyncio.FIRST_COMPLETED)
@@ -45,10 +45,10 @@ class Sender:
         with suppress(Unavailable):  # It will be sent again.
             await webhooks.record(self._worker.db, delivery["id"], delivered, result)
         if not delivered:
-            await asyncio.sleep(_REST_S)
+            await asyncio.sleep(_AFTER_FAILURE_S)
 
     async def _post(self, delivery: Json) -> tuple[bool, str]:
-        body, now = orjson.dumps(delivery["event"]), datetime.now(UTC)
+        body, now = jsontext.dumps(delivery["event"]), datetime.now(UTC)
         headers = {
             "content-type": "application/json",
             "webhook-id": delivery["id"],
@@ -73,9 +73,9 @@ class Sender:
 async def sending_webhooks(worker: Worker) -> AsyncIterator[None]:
     async with web.guarded_session(worker.settings.webhook_networks) as session:
         sender = Sender(worker, session)
-        looking = asyncio.create_task(chores.repeat(sender.send_due, 0.01))
+        polling = asyncio.create_task(periodic.repeat(sender.send_due, 0.01))
         try:
             yield
         finally:
-            looking.cancel()
-            await asyncio.wait([looking, *sender.under_way], timeout=5)
+            polling.cancel()
+            await asyncio.wait([polling, *sender.under_way], timeout=5)

@@ -1,1 +1,1 @@
-"""The AG-UI protocol, so that existing chat front ends can hold a conversation."""
+"""The AG-UI protocol, so that existing chat front ends can talk to a task."""

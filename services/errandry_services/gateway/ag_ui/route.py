@@ -6,23 +6,23 @@ from contextlib import aclosing
 from ag_ui.core import RunAgentInput
 from fastapi import Response
 
-from errandry_services.gateway import intake
-from errandry_services.gateway.ag_ui.run import Run
+from errandry_services.gateway import routing
+from errandry_services.gateway.ag_ui.run import AgentRun
+from errandry_services.gateway.ag_ui.run_request import read_run_request
 from errandry_services.gateway.ag_ui.start import start
-from errandry_services.gateway.ag_ui.wishes import wishes
 from errandry_services.gateway.callers import Participant
 from errandry_services.gateway.sse import HEARTBEAT, EventStream, data_line
 
-router = intake.router("ag-ui")
+router = routing.router("ag-ui")
 
 
 @router.post("/ag-ui/{task}", response_class=EventStream)
 async def run_agent(caller: Participant, task: str, body: RunAgentInput) -> Response:
     """One AG-UI 1.0 run. `threadId` is the conversation's `external_id`, and only `resume` can approve a tool."""
-    return EventStream(_frames(Run(caller, body, await start(caller, wishes(task, body)))))
+    return EventStream(_frames(AgentRun(caller, body, await start(caller, read_run_request(task, body)))))
 
 
-async def _frames(run: Run) -> AsyncGenerator[bytes, None]:
+async def _frames(run: AgentRun) -> AsyncGenerator[bytes, None]:
     async with aclosing(run.batches()) as batches:
         async for batch in batches:
             yield b"".join(data_line(event.model_dump_json(by_alias=True).encode()) for event in batch) or HEARTBEAT

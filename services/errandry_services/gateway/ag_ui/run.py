@@ -6,25 +6,25 @@ from contextlib import aclosing
 from ag_ui import core as ag
 
 from errandry import events
-from errandry.resources import Approval, Conversation
+from errandry.resources import Approval, Conversation, Message, Page
 from errandry.store import Unavailable, conversations
 from errandry.store.pages import Paging
+from errandry_services.gateway.ag_ui.run_request import MAX_RESUMES, RESTORED
 from errandry_services.gateway.ag_ui.start import Start, own_approval
-from errandry_services.gateway.ag_ui.view import View, interrupt
-from errandry_services.gateway.ag_ui.wishes import MAX_RESUMES, RESTORED
+from errandry_services.gateway.ag_ui.view import View, interrupt, waiting_for_staff
 from errandry_services.gateway.callers import Caller
-from errandry_services.gateway.following import Delivery, follow
+from errandry_services.gateway.streaming import StreamItem, follow
 
 _UNENDED = ("pending", "approved", "running")
 
 
-class Run:
+class AgentRun:
     def __init__(self, caller: Caller, given: ag.RunAgentInput, start: Start) -> None:
         self._caller, self._given, self._start = caller, given, start
         self._view = View(given, start.conversation)
         self._awaited = set(start.turn_ids)
         self._approval: Approval | None = None
-        self._proposed = ""
+        self._proposed = self._staff_approval_id = ""
         self._ending: events.Event | None = None
         self._usage: list[ag.TokenUsage] = []
 
@@ -33,10 +33,10 @@ class Run:
         batch = await self._opening()
         if self._awaited:
             async with aclosing(follow(self._caller, self._start.cursor)) as arrivals:
-                async for deliveries in arrivals:
+                async for items in arrivals:
                     try:
-                        for delivery in deliveries:
-                            batch += await self._take(delivery)
+                        for item in items:
+                            batch += await self._translate(item)
                     except Unavailable:
                         break
                     if not self._awaited:
@@ -56,14 +56,19 @@ class Run:
             approval = await own_approval(self._caller, conversation.id, approval_id)
             if approval and approval.status == "pending":
                 self._approval = approval
+                batch += self._await_staff(approval)
             elif approval and approval.status not in _UNENDED:
                 batch += view.result(approval.id, approval.status, approval.result or approval.reason)
         return batch
 
-    async def _take(self, delivery: Delivery) -> list[ag.BaseEvent]:
-        if delivery.event["turn_id"] not in self._awaited:
+    async def _translate(self, item: StreamItem) -> list[ag.BaseEvent]:
+        if item.event["type"] == "approval.resolved" and item.event["approval_id"] == self._staff_approval_id:
+            self._awaited.update(filter(None, [item.event["next_turn_id"]]))
+            self._approval = None
+        if item.event["turn_id"] not in self._awaited:
             return []
-        event = events.parse_event(delivery.event)
+        event = events.parse_event(item.event)
+        batch = list(self._view.show(event))
         if isinstance(event, events.ApprovalRequested):
             self._proposed = event.approval_id
         if isinstance(event, events.TurnCompleted):
@@ -71,12 +76,21 @@ class Run:
                 self._usage.append(ag.TokenUsage(**event.usage.model_dump()))
             if event.outcome == "approval":
                 self._approval = await own_approval(self._caller, event.conversation_id, self._proposed)
-                if self._approval and self._approval.next_turn_id:  # Consent already stood, so the run goes on.
+                if self._approval and self._approval.next_turn_id:  # Already approved, so the run goes on.
                     self._awaited.add(self._approval.next_turn_id)
+                elif self._approval and self._approval.status == "pending":
+                    batch += self._await_staff(self._approval)
         if event.type in events.TERMINAL_TYPES:
-            self._awaited.remove(delivery.event["turn_id"])
+            self._awaited.remove(item.event["turn_id"])
             self._ending = event
-        return list(self._view.show(event))
+        return batch
+
+    def _await_staff(self, approval: Approval) -> list[ag.BaseEvent]:
+        """If the run's messages wait behind this call, the reply that follows the call is shown before theirs."""
+        if approval.approver != "staff":
+            return []
+        self._staff_approval_id = approval.id
+        return [waiting_for_staff(approval)]
 
     def _closing(self) -> list[ag.BaseEvent]:
         if self._awaited:
@@ -86,7 +100,7 @@ class Run:
             return [ag.RunErrorEvent(code=self._ending.error.code, message=self._ending.error.detail)]
         batch: list[ag.BaseEvent] = []
         outcome: ag.RunFinishedOutcome = ag.RunFinishedSuccessOutcome()
-        if (approval := self._approval) and approval.status == "pending":
+        if (approval := self._approval) and approval.status == "pending" and approval.tool:
             batch += self._view.call(approval.id, approval.tool, approval.arguments)
             outcome = ag.RunFinishedInterruptOutcome(interrupts=[interrupt(approval)])
         elif isinstance(self._ending, events.TurnCancelled):
@@ -99,12 +113,12 @@ class Run:
 
 
 async def _history(caller: Caller, conversation: Conversation) -> list[ag.Message]:
-    """The greeting and all that was said, for a front end that comes with nothing."""
+    """The greeting and the conversation's messages, for a front end that sent no messages."""
     said = [("assistant", conversation.greeting)]
     paging: Paging | None = Paging()
     while paging:
         page = await conversations.messages(caller.gateway.db, caller.tenant, conversation.id, paging)
-        said += [(message["role"], message["text"]) for message in page["items"]]
+        said += [(message["role"], message["text"]) for message in caller.sees(Page[Message], page)["items"]]
         paging = Paging(page["next"]) if page["next"] else None
     return [
         (ag.UserMessage if role == "user" else ag.AssistantMessage)(id=f"{RESTORED}{number}", content=text)

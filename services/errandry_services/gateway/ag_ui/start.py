@@ -1,24 +1,30 @@
-"""Carries out a run's wishes. Sending the same run again changes nothing more, except to retry a turn that failed."""
+"""Executes a run's request. Repeating the same run changes nothing, except that it retries a failed turn."""
 
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import cast
 
-import orjson
 from ag_ui import core as ag
 
-from errandry.cursors import Cursor
-from errandry.effects import Json
+from errandry.conversation.cursors import Cursor
+from errandry.formats import jsontext
+from errandry.formats.jsontext import Json
 from errandry.resources import Approval, Conversation
-from errandry.store import Once, Refused, approvals, conversations, turns
+from errandry.store import IdempotencyKey, Refused, approvals, conversations, turns
 from errandry.store.pages import is_id
-from errandry_services.gateway import sending
+from errandry_services.gateway.ag_ui.run_request import RunRequest
 from errandry_services.gateway.ag_ui.view import turn_of
-from errandry_services.gateway.ag_ui.wishes import Wishes
 from errandry_services.gateway.bodies import Decision, NewMessage
 from errandry_services.gateway.callers import Caller
-from errandry_services.gateway.routes.approvals import decide
-from errandry_services.gateway.routes.conversations import presented
+from errandry_services.gateway.operations.approvals import decide
+from errandry_services.gateway.operations.conversations import (
+    conversation_answer,
+    conversation_row,
+    current_task,
+    existing_conversation,
+)
+from errandry_services.gateway.operations.messages import check_length, send
 
 
 @dataclass(slots=True)
@@ -31,25 +37,39 @@ class Start:
     handed_off: Json | None = None
 
 
-async def start(caller: Caller, wishes: Wishes) -> Start:
-    caller = replace(caller, once=None)  # One run may make several changes, each of which is safe to repeat.
-    conversation = await _conversation(caller, wishes)
+async def start(caller: Caller, request: RunRequest) -> Start:
+    caller = replace(caller, idempotency=None)  # One run may make several changes, each of which is safe to repeat.
+    for text in (request.context, *(message.text for _, message in request.messages)):
+        check_length(caller, text)
+    conversation = await _conversation(caller, request)
     begun = Start(conversation, Cursor.parse(conversation.id, conversation.cursor), set())
-    for approval_id in (*wishes.decisions, *wishes.abandoned):
+    for approval_id in (*request.decisions, *request.abandoned):
         if not await own_approval(caller, conversation.id, approval_id):
             raise Refused("approval_not_found")
-    for approval_id, decision in wishes.decisions.items():
+    unsent = await _unsent(caller, conversation.id, request)
+    if request.context or unsent:
+        await conversations.set_context(caller.gateway.db, conversation.id, request.context or None)
+    for approval_id, decision in request.decisions.items():
         await _decide(caller, begun, approval_id, decision)
-    if wishes.message:
-        await _send(caller, begun, wishes, wishes.message)
-    for approval_id in wishes.abandoned:
+    if unsent and (turn_id := await _turn_after_staff(caller, conversation.id, request.last_reply)):
+        begun.cursor.sequence = 0
+        begun.turn_ids.add(turn_id)
+    for place, (client_id, message) in enumerate(unsent):
+        # The run's own messages neither reject nor interrupt each other.
+        await _send(caller, begun, client_id, message.model_copy(update={"if_busy": "queue"}) if place else message)
+    if request.messages and not (unsent or request.decisions or request.abandoned):
+        message_id, message = request.messages[-1]
+        await _send(caller, begun, _client_id(conversation.id, message_id, message), message)
+    for approval_id in request.abandoned:
         # Last, because a new message has superseded the call, and then the model need not answer a denial too.
-        with suppress(Refused):
-            await _decide(caller, begun, approval_id, Decision(decision="deny"))
+        approval = await own_approval(caller, conversation.id, approval_id)
+        if approval and approval.approver == "user":
+            with suppress(Refused):
+                await _decide(caller, begun, approval_id, Decision(decision="deny"))
     if conversation.active_turn_id and not begun.turn_ids:
         begun.turn_ids.add(conversation.active_turn_id)
     idle = not (begun.turn_ids or begun.handed_off)
-    if idle and (turn_id := await _missed_turn(caller, conversation.id, wishes.last_shown)):
+    if idle and (turn_id := await _missed_turn(caller, conversation.id, request.last_shown)):
         await _await_again(caller, begun, turn_id, sequence=0)
     return begun
 
@@ -58,27 +78,48 @@ async def own_approval(caller: Caller, conversation_id: str, approval_id: str) -
     with suppress(Refused):
         found = await approvals.read(caller.gateway.db, caller.tenant, approval_id) if is_id(approval_id) else None
         if found and found["conversation_id"] == conversation_id:
-            return Approval.model_validate(found)
+            return Approval.model_validate(caller.sees(Approval, found))
     return None
 
 
-async def _conversation(caller: Caller, wishes: Wishes) -> Conversation:
-    db, new = caller.gateway.db, wishes.conversation
-    while not (found := await conversations.by_external_id(db, caller.tenant, new.external_id or "")):
-        if caller.holder.conversation_id or wishes.decisions or wishes.abandoned:
+async def _conversation(caller: Caller, request: RunRequest) -> Conversation:
+    db, new = caller.gateway.db, request.conversation
+    while not (conversation_id := await existing_conversation(caller, new)):
+        if caller.principal.is_token or request.decisions or request.abandoned:
             raise Refused("conversation_not_found")
-        row = sending.conversation_row(await sending.current_task(caller, new.task), new)
+        row = conversation_row(await current_task(caller, new.task), new)
         try:
             await conversations.create(db, caller.tenant, row, None)
         except Refused as refused:
             if refused.code != "external_id_taken":
                 raise
-    caller.check_reach(found["id"])
-    if found["task"] != new.task:
-        raise Refused("task_mismatch")
-    return Conversation.model_validate(
-        await presented(caller, await conversations.read(db, caller.tenant, found["id"]))
-    )
+    found = await conversation_answer(caller, await conversations.read(db, caller.tenant, conversation_id))
+    return Conversation.model_validate(caller.sees(Conversation, found))
+
+
+async def _unsent(caller: Caller, conversation_id: str, request: RunRequest) -> list[tuple[str, NewMessage]]:
+    """The run's messages after the last one that is stored, each with its client id.
+
+    A draft is not a chat message, so a thread can end with many user messages that were answered long ago. A message
+    that came by another route is matched by its text, unless it is the last or follows a new one: the user may be
+    repeating themselves.
+    """
+    if not request.messages:
+        return []
+    messages = [(_client_id(conversation_id, *each), each[1]) for each in request.messages]
+    asked = [{"client_id": client_id, "text": message.text} for client_id, message in messages]
+    matches = await conversations.match_messages(caller.gateway.db, conversation_id, asked)
+    if matches[-1] == "text" and not request.decisions:
+        matches[-1] = None
+    first = max((place + 1 for place, match in enumerate(matches) if match == "id"), default=0)
+    while first < len(matches) and matches[first]:
+        first += 1
+    return messages[first:]
+
+
+def _client_id(conversation_id: str, message_id: str, message: NewMessage) -> str:
+    said = message.model_dump(include={"text", "action"})
+    return hashlib.sha256(jsontext.dumps(["ag-ui", conversation_id, message_id, said], sort_keys=True)).hexdigest()
 
 
 async def _decide(caller: Caller, begun: Start, approval_id: str, decision: Decision) -> None:
@@ -89,19 +130,29 @@ async def _decide(caller: Caller, begun: Start, approval_id: str, decision: Deci
         await _await_again(caller, begun, turn_id, sequence=0)
 
 
-async def _send(caller: Caller, begun: Start, wishes: Wishes, message: NewMessage) -> None:
-    said = message.model_dump(include={"text", "action"})
-    key = orjson.dumps(["ag-ui", begun.conversation.id, wishes.message_id, said], option=orjson.OPT_SORT_KEYS)
-    digest = hashlib.sha256(key).digest()
-    accepted = await sending.send(replace(caller, once=Once(digest, digest)), begun.conversation.id, message)
+async def _send(caller: Caller, begun: Start, client_id: str, message: NewMessage) -> None:
+    """Sends a message and awaits its turn. If the message is already stored, its existing turn is awaited."""
+    if message.action:  # It may start another conversation, in which case this one keeps no trace of it.
+        caller = replace(caller, idempotency=IdempotencyKey(bytes.fromhex(client_id), bytes.fromhex(client_id)))
+    accepted = await send(caller, begun.conversation.id, message, client_id)
     if accepted["conversation_id"] != begun.conversation.id:
         begun.handed_off = accepted
         return
     sequence = Cursor.parse(begun.conversation.id, accepted["cursor"]).sequence
     if sequence >= Cursor.parse(begun.conversation.id, begun.conversation.cursor).sequence:
         begun.turn_ids.add(accepted["turn_id"])
-    elif not (wishes.decisions or wishes.abandoned):  # With a resume, it is just the message that led to the interrupt.
+    else:
         await _await_again(caller, begun, accepted["turn_id"], sequence)
+
+
+async def _turn_after_staff(caller: Caller, conversation_id: str, last_reply: ag.Message | None) -> str | None:
+    """The turn that followed the staff call at which the thread stops. Staff decide between runs, so it was missed."""
+    if last_reply and is_id(turn_id := turn_of(last_reply)):
+        with suppress(Refused):
+            approval = (await turns.read(caller.gateway.db, caller.tenant, turn_id))["approval"]
+            if approval and approval["conversation_id"] == conversation_id and approval["approver"] == "staff":
+                return cast(str | None, approval["next_turn_id"])
+    return None
 
 
 async def _missed_turn(caller: Caller, conversation_id: str, last_shown: ag.Message | None) -> str | None:

@@ -1,6 +1,5 @@
 """A front end's copy of a thread, and the AG-UI events that keep it in step with the conversation. No I/O."""
 
-import json
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from ag_ui import core as ag
 
 from errandry import events
+from errandry.formats import jsontext
 from errandry.resources import Approval, Conversation, Draft
 
 DRAFT_GROWTH = 1 / 32
@@ -53,7 +53,7 @@ class View:
             case events.DraftCompleted() if event.version > (self._saved["version"] if self._saved else 0):
                 self._saved = _saved(event)
                 yield self._show_saved_draft()
-            case events.ApprovalRequested():
+            case events.ApprovalRequested() if event.tool:  # A token is told only of the calls that it decides.
                 yield from self.call(event.approval_id, event.tool, event.arguments)
             case events.ToolFinished():
                 yield from self.result(event.approval_id, event.status, event.result)
@@ -68,7 +68,7 @@ class View:
         """Shows a proposed call, unless the front end has it already."""
         if approval_id in self._calls():
             return
-        text = json.dumps(arguments, ensure_ascii=False)
+        text = jsontext.spaced(arguments)
         if (reply := self._last_reply) is None:
             reply = ag.AssistantMessage(id=approval_id)
             self._messages.append(reply)
@@ -80,7 +80,7 @@ class View:
     def result(self, approval_id: str, status: str, text: str | None) -> Iterator[ag.BaseEvent]:
         if approval_id in self.open_calls():
             message_id = f"{approval_id}:result"
-            content = json.dumps({"status": status, "result": text}, ensure_ascii=False)
+            content = jsontext.spaced({"status": status, "result": text})
             self._messages.append(ag.ToolMessage(id=message_id, tool_call_id=approval_id, content=content))
             yield ag.ToolCallResultEvent(message_id=message_id, tool_call_id=approval_id, content=content, role="tool")
 
@@ -110,7 +110,7 @@ class View:
             self._message_id, self._parts["message"] = None, []
 
     def _void_message(self, turn_id: str | None) -> Iterator[ag.BaseEvent]:
-        """AG-UI cannot take text back, but a snapshot without the message removes it."""
+        """AG-UI cannot retract text, but a snapshot without the message removes it."""
         yield from self._end_message()
         self._last_reply = None
         kept = [message for message in self._messages if turn_of(message) != turn_id]
@@ -137,7 +137,7 @@ class View:
 
 
 def turn_of(message: ag.Message) -> str:
-    """A reply's id begins with its turn's."""
+    """The id of a reply's turn, which is the prefix of the reply's id."""
     return message.id.partition(":")[0]
 
 
@@ -151,6 +151,11 @@ def interrupt(approval: Approval) -> ag.Interrupt:
         response_schema={"type": "object", "properties": answer, "required": ["approved"]},
         expires_at=approval.expires_at.isoformat(),
     )
+
+
+def waiting_for_staff(approval: Approval) -> ag.CustomEvent:
+    value = {"approval_id": approval.id, "expires_at": approval.expires_at.isoformat()}
+    return ag.CustomEvent(name="errandry.approval.waiting", value=value)
 
 
 def _saved(draft: Draft | events.DraftCompleted | None) -> dict[str, Any] | None:

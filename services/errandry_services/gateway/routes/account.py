@@ -6,14 +6,14 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from errandry import resources
-from errandry.effects import ROLES
+from errandry.runtime.roles import ROLES
 from errandry.store import Unavailable, jobs, tenants
-from errandry_services.gateway import intake
+from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import Paged
 from errandry_services.gateway.callers import Admin, AnyKey
-from errandry_services.gateway.intake import answer
+from errandry_services.gateway.routing import answer
 
-router = intake.router("account")
+router = routing.router("account")
 
 
 @router.get("/status", response_model=resources.Status)
@@ -24,7 +24,7 @@ async def get_status(caller: AnyKey) -> Response:
         found = await jobs.status(gateway.db, caller.tenant)
     except Unavailable:
         found = {}
-    stores = {"postgres": bool(found), "redis": await gateway.bus.fault() is None}
+    stores = {"postgres": bool(found), "redis": await gateway.bus.ping_error() is None}
     workers = {role: found.get("workers", {}).get(role, 0) for role in ROLES}
     return answer(
         {
@@ -32,16 +32,16 @@ async def get_status(caller: AnyKey) -> Response:
             "stores": stores,
             "workers": workers,
             "backlog": found.get("backlog", 0),
-            "flower_url": gateway.settings.flower_url if "admin" in caller.holder.scopes else None,
+            "flower_url": gateway.settings.flower_url if "admin" in caller.principal.scopes else None,
         }
     )
 
 
 @router.get("/key", response_model=resources.Key)
 async def get_key(caller: AnyKey) -> Response:
-    """What the key that asks may do."""
-    holder = caller.holder
-    return answer({"tenant": holder.tenant, "name": holder.name, "scopes": sorted(holder.scopes)})
+    """The tenant, name and scopes of the caller's key."""
+    principal = caller.principal
+    return answer({"tenant": principal.tenant, "name": principal.name, "scopes": sorted(principal.scopes)})
 
 
 @router.get("/usage", response_model=resources.Page[resources.DailyUsage])

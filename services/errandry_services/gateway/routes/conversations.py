@@ -1,4 +1,4 @@
-"""Conversations: create, read, list and delete them, and let a browser into one."""
+"""Conversations: create, read, list and delete them, and issue tokens for them."""
 
 from collections.abc import Sequence
 
@@ -6,14 +6,17 @@ from fastapi import Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from errandry import resources
-from errandry.effects import Json
-from errandry.store import Refused, catalog, conversations, keys
+from errandry.store import Refused, conversations, keys
 from errandry.store.pages import Paging
-from errandry_services.gateway import intake
+from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import NewConversation, NewToken, Paged
 from errandry_services.gateway.callers import Backend, Caller, Reader
-from errandry_services.gateway.intake import answer
-from errandry_services.gateway.sending import conversation_row, current_task, with_cursor
+from errandry_services.gateway.operations.conversations import (
+    conversation_answer,
+    conversation_row,
+    current_task,
+)
+from errandry_services.gateway.routing import answer
 
 
 class _AnyText(PathConvertor):
@@ -24,15 +27,15 @@ class _AnyText(PathConvertor):
 
 register_url_convertor("any_text", _AnyText())
 
-router = intake.router("conversations")
+router = routing.router("conversations")
 
 
 @router.post("/conversations", status_code=201, response_model=resources.Conversation)
 async def create_conversation(caller: Backend, body: NewConversation) -> Response:
     """Starts no turn. The conversation keeps the version of the task that is in service now."""
     new = conversation_row(await current_task(caller, body.task), body)
-    created = await conversations.create(caller.gateway.db, caller.tenant, new, caller.once)
-    return answer(await presented(caller, created), 201)
+    created = await conversations.create(caller.gateway.db, caller.tenant, new, caller.idempotency)
+    return answer(await conversation_answer(caller, created), 201)
 
 
 @router.get("/conversations", response_model=resources.Page[resources.ConversationSummary])
@@ -47,7 +50,9 @@ async def list_conversations(
 @router.get("/conversations/{conversation_id}", response_model=resources.Conversation)
 async def get_conversation(caller: Reader, conversation_id: str) -> Response:
     """The conversation as it stands, with the `cursor` from which its events go on."""
-    return answer(await presented(caller, await conversations.read(caller.gateway.db, caller.tenant, conversation_id)))
+    return answer(
+        await conversation_answer(caller, await conversations.read(caller.gateway.db, caller.tenant, conversation_id))
+    )
 
 
 @router.delete("/conversations/{conversation_id}", status_code=204)
@@ -71,16 +76,13 @@ async def delete_user(caller: Backend, user_id: str) -> Response:
 async def create_token(caller: Backend, conversation_id: str, body: NewToken | None = None) -> Response:
     """A short-lived bearer token for this conversation alone. A `read` one also works as `?token=` on its events."""
     wanted, db = body or NewToken(), caller.gateway.db
-    key_id = caller.holder.key_id
+    issuer = keys.Issuer(caller.principal.secret, caller.principal.key_id)
     return answer(
-        await keys.issue_token(db, caller.tenant, conversation_id, key_id, wanted.access, wanted.ttl_s, caller.once),
+        await keys.issue_token(
+            db, caller.tenant, conversation_id, issuer, wanted.access, wanted.ttl_s, caller.idempotency
+        ),
         201,
     )
-
-
-async def presented(caller: Caller, conversation: Json) -> Json:
-    task = await catalog.task_version(caller.gateway.db, conversation["task_version"])
-    return with_cursor(conversation) | {"greeting": task.greeting}
 
 
 async def _delete(caller: Caller, conversation_ids: Sequence[str]) -> int:

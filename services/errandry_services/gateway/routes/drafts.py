@@ -4,13 +4,13 @@ from fastapi import Response
 
 from errandry import resources
 from errandry.store import drafts
-from errandry_services.gateway import intake
+from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import DraftEdit, Paged
 from errandry_services.gateway.callers import Participant, Reader
-from errandry_services.gateway.intake import answer
-from errandry_services.gateway.sending import check_length
+from errandry_services.gateway.operations.messages import check_length
+from errandry_services.gateway.routing import answer
 
-router = intake.router("drafts")
+router = routing.router("drafts")
 
 
 @router.get("/conversations/{conversation_id}/drafts", response_model=resources.Page[resources.Draft])
@@ -24,5 +24,7 @@ async def edit_draft(caller: Participant, conversation_id: str, body: DraftEdit)
     """Stores the user's own edit as the next version, which the model then works from. 409 while a turn runs."""
     check_length(caller, body.text)
     db = caller.gateway.db
-    draft = await drafts.edit(db, caller.tenant, conversation_id, body.base_version, body.title, body.text, caller.once)
+    draft = await drafts.edit(
+        db, caller.tenant, conversation_id, body.base_version, body.title, body.text, caller.idempotency
+    )
     return answer(draft, 201)

@@ -6,13 +6,13 @@ from typing import Annotated
 
 from fastapi import Header, Query, Response
 
-from errandry.cursors import Cursor
-from errandry_services.gateway import intake
+from errandry.conversation.cursors import Cursor
+from errandry_services.gateway import routing
 from errandry_services.gateway.callers import Caller, Reader
-from errandry_services.gateway.following import follow
 from errandry_services.gateway.sse import HEARTBEAT, EventStream, data_line
+from errandry_services.gateway.streaming import follow
 
-router = intake.router("events")
+router = routing.router("events")
 
 
 @router.get("/conversations/{conversation_id}/events", response_class=EventStream)
@@ -21,6 +21,7 @@ async def stream_events(
     conversation_id: str,
     after: Annotated[str | None, Query(description="A cursor. Unset: from the beginning.")] = None,
     last_event_id: Annotated[str | None, Header(description="Counts instead of `after`.")] = None,
+    token: Annotated[str | None, Query(description="A `read` token, for a client that can send no header.")] = None,
 ) -> Response:
     """Server-sent events. The stream stays open; resuming from the last `id` misses nothing and repeats nothing."""
     given = last_event_id or after

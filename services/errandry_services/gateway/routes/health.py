@@ -1,11 +1,16 @@
-"""Probes for load balancers, and figures for Prometheus. They need no key."""
+"""Probes for load balancers, which need no key, and metrics for Prometheus, which do."""
+
+import hmac
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from errandry.store import Refused, jobs
-from errandry_services.gateway.intake import answer
+from errandry.errors import ErrandryError
+from errandry.store import Refused, jobs, keys
+from errandry.store.tenants import DEFAULT_TENANT
+from errandry_services.gateway.routing import answer
+from errandry_services.gateway.state import Gateway
 
 router = APIRouter(tags=["health"])
 
@@ -24,7 +29,23 @@ async def check_readiness(request: Request) -> Response:
     return answer({"ready": True})
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
+@router.get("/metrics", response_class=PlainTextResponse, openapi_extra={"security": [{"key": ["admin"]}]})
 async def get_metrics(request: Request) -> Response:
-    """The whole deployment's figures, for Prometheus. They hold no tenant's name and nobody's text."""
-    return Response(await request.app.state.gateway.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    """The whole deployment's metrics, for Prometheus. Send `metrics_key`, or an `admin` key of the tenant `default`."""
+    gateway: Gateway = request.app.state.gateway
+    await _admit_scraper(gateway, request.headers.get("authorization", ""))
+    return Response(await gateway.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def _admit_scraper(gateway: Gateway, authorization: str) -> None:
+    """The two keys in the settings need no Postgres, so scrapes go on while it is down."""
+    scheme, _, secret = authorization.partition(" ")
+    if scheme.lower() != "bearer" or not (secret := secret.strip()):
+        raise Refused("unauthorized")
+    own = gateway.settings.metrics_key
+    if own and hmac.compare_digest(keys.digest(secret), keys.digest(own.get_secret_value().strip())):
+        return
+    principal = await gateway.credentials.principal(secret)
+    if principal.tenant != DEFAULT_TENANT or "admin" not in principal.scopes:
+        fix = f"Use ERRANDRY_METRICS_KEY, or a key of the tenant {DEFAULT_TENANT} with the scope admin."
+        raise ErrandryError("forbidden", f"These metrics cover every tenant. {fix}")

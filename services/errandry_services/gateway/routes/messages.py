@@ -4,24 +4,25 @@ from fastapi import Response
 
 from errandry import resources
 from errandry.store import conversations
-from errandry_services.gateway import intake, sending
+from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import NewMessage, Paged, PushedMessage
 from errandry_services.gateway.callers import Backend, Participant, Reader
-from errandry_services.gateway.intake import answer
+from errandry_services.gateway.operations.messages import push, send
+from errandry_services.gateway.routing import answer
 
-router = intake.router("messages")
+router = routing.router("messages")
 
 
 @router.post("/conversations/{conversation_id}/messages", status_code=202, response_model=resources.Accepted)
 async def send_message(caller: Participant, conversation_id: str, body: NewMessage) -> Response:
     """Once this answers 202, the message is in Postgres and its turn will reach exactly one terminal event."""
-    return answer(await sending.send(caller, conversation_id, body), 202)
+    return answer(await send(caller, conversation_id, body), 202)
 
 
 @router.post("/messages", status_code=202, response_model=resources.Accepted)
 async def push_message(caller: Backend, body: PushedMessage) -> Response:
     """Sends to the conversation with your `external_id`, and creates it on first use."""
-    return answer(await sending.push(caller, body), 202)
+    return answer(await push(caller, body), 202)
 
 
 @router.get("/conversations/{conversation_id}/messages", response_model=resources.Page[resources.Message])

@@ -8,18 +8,19 @@ from fastapi.responses import PlainTextResponse
 from pydantic import ValidationError
 
 from errandry import resources
+from errandry.conversation.transcripts import Transcript, read_transcript, readable
 from errandry.errors import ErrandryError
-from errandry.faults import listing, validation_faults
+from errandry.formats.diagnostics import listing, validation_diagnostics
+from errandry.formats.jsontext import Json
 from errandry.store import conversations, transcripts
-from errandry.transcripts import Transcript, read_transcript, readable
-from errandry_services.gateway import intake
+from errandry.tasks.model import Task
+from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import NewConversation
 from errandry_services.gateway.callers import Backend, Reader
-from errandry_services.gateway.intake import answer
-from errandry_services.gateway.routes.conversations import presented
-from errandry_services.gateway.sending import conversation_row, current_task
+from errandry_services.gateway.operations.conversations import conversation_answer, conversation_row, current_task
+from errandry_services.gateway.routing import answer
 
-router = intake.router("transcripts")
+router = routing.router("transcripts")
 
 
 @router.get(
@@ -33,8 +34,9 @@ async def export_conversation(
     """Its messages and drafts, as a file to import or as text to read."""
     transcript = await transcripts.export(caller.gateway.db, caller.tenant, conversation_id)
     if format == "text":
-        return PlainTextResponse(readable(transcript), headers={"X-Content-Type-Options": "nosniff"})
-    return answer(transcript.model_dump(mode="json"))
+        seen = Transcript.model_validate(caller.sees(Transcript, transcript.model_dump()))
+        return PlainTextResponse(readable(seen), headers={"X-Content-Type-Options": "nosniff"})
+    return answer(transcript.model_dump())
 
 
 @router.post("/conversations/import", status_code=201, response_model=resources.Conversation)
@@ -48,10 +50,22 @@ async def import_conversation(
     if not (name := task or transcript.task):
         raise ErrandryError("invalid_transcript", "The file names no task. Say which one to use, with ?task=NAME.")
     fields = transcript.model_dump(include={"user", "inputs", "metadata"}) | {"task": name}
+    served = await current_task(caller, name)
     try:
-        new = conversation_row(await current_task(caller, name), NewConversation.model_validate(fields))
+        new = conversation_row(served, NewConversation.model_validate(fields))
     except ValidationError as error:
-        raise ErrandryError("invalid_transcript", listing(validation_faults(error, fields))) from None
+        raise ErrandryError("invalid_transcript", listing(validation_diagnostics(error, fields))) from None
     history = await asyncio.to_thread(transcripts.history_rows, transcript)
-    created = await conversations.create(caller.gateway.db, caller.tenant, new, caller.once, history)
-    return answer(await presented(caller, created), 201)
+    if transcript.state:
+        exchanges = history["messages"][-1]["exchange"] if history["messages"] else 0
+        new["state"] = await asyncio.to_thread(_checked_state, served.task, transcript.state, exchanges)
+    created = await conversations.create(caller.gateway.db, caller.tenant, new, caller.idempotency, history)
+    return answer(await conversation_answer(caller, created), 201)
+
+
+def _checked_state(task: Task, state: Json, exchanges: int) -> Json:
+    from errandry.strategies.state import state_diagnostic  # It loads the strategies, which no other route needs.
+
+    if diagnostic := state_diagnostic(task, state, exchanges):
+        raise ErrandryError("invalid_transcript", f"state: {diagnostic}. Remove `state` to have the task begin again.")
+    return state

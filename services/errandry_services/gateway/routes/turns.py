@@ -7,21 +7,22 @@ import orjson
 from fastapi import Query, Request, Response
 
 from errandry import resources
-from errandry.cursors import Cursor
-from errandry.effects import Json
+from errandry.conversation.cursors import Cursor
 from errandry.events import TERMINAL_TYPES
+from errandry.formats.jsontext import Json
 from errandry.store import turns
-from errandry_services.gateway import intake
+from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import Id, Paged
 from errandry_services.gateway.callers import Admin, Backend, Caller, Participant, Reader
-from errandry_services.gateway.intake import answer
-from errandry_services.gateway.sending import shown, with_cursor
+from errandry_services.gateway.operations.conversations import with_cursor
+from errandry_services.gateway.operations.messages import text_so_far
+from errandry_services.gateway.routing import answer
 
 LONGEST_WAIT_S = 900
 
 _POLL_S = 2
 
-router = intake.router("turns")
+router = routing.router("turns")
 
 
 @router.get("/turns", response_model=resources.Page[resources.Turn])
@@ -53,8 +54,8 @@ async def get_turn(
 @router.post("/turns/{turn_id}/cancel", response_model=resources.Turn)
 async def cancel_turn(caller: Participant, turn_id: str) -> Response:
     """Closes the model call, and keeps the text so far as `partial`. A turn that has ended stays as it is."""
-    so_far = await shown(caller, (await _read(caller, turn_id))["conversation_id"])
-    return answer(await turns.cancel(caller.gateway.db, caller.tenant, turn_id, so_far, caller.once))
+    so_far = await text_so_far(caller, (await _read(caller, turn_id))["conversation_id"])
+    return answer(await turns.cancel(caller.gateway.db, caller.tenant, turn_id, so_far, caller.idempotency))
 
 
 @router.post("/turns/{turn_id}/retry", status_code=202, response_model=resources.Accepted)
@@ -62,7 +63,9 @@ async def retry_turn(caller: Participant, turn_id: str) -> Response:
     """Runs a failed turn again, as a new turn. No tool is run again."""
     await _read(caller, turn_id)
     backlog = caller.gateway.settings.limits.queued_turns
-    return answer(with_cursor(await turns.retry(caller.gateway.db, caller.tenant, turn_id, backlog, caller.once)), 202)
+    return answer(
+        with_cursor(await turns.retry(caller.gateway.db, caller.tenant, turn_id, backlog, caller.idempotency)), 202
+    )
 
 
 @router.get("/turns/{turn_id}/attempts", response_model=resources.Page[resources.Attempt])
@@ -74,14 +77,14 @@ async def list_attempts(caller: Admin, turn_id: str, paging: Paged) -> Response:
 
 async def _read(caller: Caller, turn_id: str) -> Json:
     turn = await turns.read(caller.gateway.db, caller.tenant, turn_id)
-    caller.check_reach(turn["conversation_id"], "turn_not_found")
+    caller.check_conversation(turn["conversation_id"], "turn_not_found")
     return turn
 
 
 async def _ended(caller: Caller, request: Request, turn: Json, deadline: float) -> Json:
     """Reads the turn again when some turn of its conversation ends, and now and then in case that was missed."""
     past_all_events = Cursor(turn["conversation_id"], sequence=2**31)
-    with caller.gateway.watches.watch(caller.holder, past_all_events) as watch:
+    with caller.gateway.watches.watch(caller.principal, past_all_events) as watch:
         poll_at = time.monotonic() + _POLL_S
         while not turn["ended_at"] and not watch.closed and (now := time.monotonic()) < deadline:
             await watch.inbox.wait(min(poll_at, deadline) - now)

@@ -8,18 +8,18 @@ from fastapi import Response
 from pydantic import AfterValidator, Field, HttpUrl
 
 from errandry import resources
-from errandry.addresses import is_reachable
 from errandry.events import EVENT_TYPES, StoredEvent
-from errandry.faults import did_you_mean
+from errandry.formats.addresses import is_reachable
+from errandry.formats.diagnostics import did_you_mean
 from errandry.store import Refused, webhooks
-from errandry_services.gateway import intake
+from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import Body, Paged
 from errandry_services.gateway.callers import Admin
-from errandry_services.gateway.intake import answer
+from errandry_services.gateway.routing import answer
 
 _STORED_TYPES = [name for name, kind in EVENT_TYPES.items() if issubclass(kind, StoredEvent)]
 
-router = intake.router("webhooks")
+router = routing.router("webhooks")
 
 
 def _stored_type(name: str) -> str:
@@ -39,11 +39,13 @@ class NewWebhook(Body):
 async def create_webhook(caller: Admin, body: NewWebhook) -> Response:
     """From now on, the tenant's events are posted to `url` at least once, signed per Standard Webhooks."""
     host = (body.url.host or "").strip("[]")
-    # This only spares a wait. The guard that counts stands where each connection is made, after DNS.
+    # This check only gives an early error. The real one runs as each connection is made, after DNS.
     with suppress(ValueError):
         if not is_reachable(str(ip_address(host)), caller.gateway.settings.webhook_networks):
             raise Refused("private_address")
-    return answer(await webhooks.create(caller.gateway.db, caller.tenant, str(body.url), body.types, caller.once), 201)
+    return answer(
+        await webhooks.create(caller.gateway.db, caller.tenant, str(body.url), body.types, caller.idempotency), 201
+    )
 
 
 @router.get("/webhooks", response_model=resources.Page[resources.Webhook])
@@ -70,7 +72,7 @@ async def list_deliveries(
 @router.post("/webhooks/{webhook_id}/replay", status_code=202, response_model=resources.Replayed)
 async def replay_failed_deliveries(caller: Admin, webhook_id: str) -> Response:
     """Gives every failed delivery another day of tries."""
-    return answer(await webhooks.replay(caller.gateway.db, caller.tenant, webhook_id, None, caller.once), 202)
+    return answer(await webhooks.replay(caller.gateway.db, caller.tenant, webhook_id, None, caller.idempotency), 202)
 
 
 @router.post(
@@ -78,4 +80,6 @@ async def replay_failed_deliveries(caller: Admin, webhook_id: str) -> Response:
 )
 async def replay_delivery(caller: Admin, webhook_id: str, delivery_id: str) -> Response:
     """Sends it again now, whatever its status, under the same `webhook-id`."""
-    return answer(await webhooks.replay(caller.gateway.db, caller.tenant, webhook_id, delivery_id, caller.once), 202)
+    return answer(
+        await webhooks.replay(caller.gateway.db, caller.tenant, webhook_id, delivery_id, caller.idempotency), 202
+    )

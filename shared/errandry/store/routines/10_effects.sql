@@ -1,4 +1,4 @@
--- The frame of every change: hold the conversation, change rows and emit events, then return the effects.
+-- The steps of every change: lock the conversation's row, change rows and emit events, then return the effects.
 
 -- Rolls the change back. The gateway knows each code's status and wording.
 CREATE OR REPLACE FUNCTION refuse(_code text, _retry_after double precision DEFAULT NULL) RETURNS void
@@ -12,8 +12,8 @@ BEGIN
     RETURN coalesce((SELECT sequence FROM events WHERE conversation_id = _conversation ORDER BY sequence DESC LIMIT 1), 0);
 END $$;
 
--- Takes the conversation's turn to change, and returns its last event's sequence; null if it is gone.
-CREATE OR REPLACE FUNCTION hold(_conversation uuid) RETURNS int LANGUAGE plpgsql AS $$
+-- Locks the conversation's row. Returns its last event's sequence, or null if the conversation does not exist.
+CREATE OR REPLACE FUNCTION lock_conversation(_conversation uuid) RETURNS int LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM FROM conversations WHERE id = _conversation FOR NO KEY UPDATE;
     IF NOT FOUND THEN
@@ -22,8 +22,8 @@ BEGIN
     RETURN last_sequence(_conversation);
 END $$;
 
--- `hold`, on behalf of a tenant: what is another's, or is gone, is refused as `_missing`.
-CREATE OR REPLACE FUNCTION hold_own(_tenant text, _conversation uuid, _missing text) RETURNS int LANGUAGE plpgsql AS $$
+-- `lock_conversation` for a tenant. Refuses with the code `_missing` if the tenant has no such conversation.
+CREATE OR REPLACE FUNCTION lock_own_conversation(_tenant text, _conversation uuid, _missing text) RETURNS int LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM FROM conversations WHERE id = _conversation AND tenant = _tenant FOR NO KEY UPDATE;
     IF NOT FOUND THEN
@@ -32,10 +32,10 @@ BEGIN
     RETURN last_sequence(_conversation);
 END $$;
 
--- `hold`, on behalf of a worker: null unless `_claim` is still the one in force.
-CREATE OR REPLACE FUNCTION hold_claim(_subject uuid, _role text, _claim bigint) RETURNS int LANGUAGE plpgsql AS $$
+-- `lock_conversation` for a worker. Returns null unless `_claim` is still the job's current claim.
+CREATE OR REPLACE FUNCTION lock_claim(_subject uuid, _role text, _claim bigint) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold((SELECT conversation_id FROM jobs WHERE subject = _subject));
+    since int := lock_conversation((SELECT conversation_id FROM jobs WHERE subject = _subject));
 BEGIN
     RETURN (SELECT since FROM jobs WHERE subject = _subject AND role = _role AND claim = _claim);
 END $$;
@@ -51,8 +51,8 @@ BEGIN
     RETURN next_sequence;
 END $$;
 
--- Queues the events after `_since` for the tenant's webhooks, and says what the caller must do once this has
--- committed: publish those events, and ring the bells.
+-- Queues the events after `_since` for the tenant's webhooks. Returns the answer, and the events and wakeups that the
+-- caller must publish after the commit.
 CREATE OR REPLACE FUNCTION effects(_tenant text, _conversation uuid, _since int, _answer json) RETURNS json
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -62,12 +62,12 @@ BEGIN
         'conversation_id', _conversation,
         'events', (SELECT json_agg(data ORDER BY sequence) FROM events
                    WHERE conversation_id = _conversation AND sequence > _since),
-        'bells', dispatch(_tenant));
+        'wakeups', dispatch(_tenant));
 END $$;
 
--- A request with an Idempotency-Key runs as coalesce(recall(...), remember(..., change(...))): one statement,
--- so the key commits with its effect, and a paused gateway holds no lock.
-CREATE OR REPLACE FUNCTION recall(_scope bytea, _request bytea) RETURNS json LANGUAGE plpgsql AS $$
+-- A request with an Idempotency-Key runs as coalesce(find_stored_answer(...), store_answer(..., change(...))). That is
+-- one statement, so the key commits with its effect, and a paused gateway holds no lock.
+CREATE OR REPLACE FUNCTION find_stored_answer(_scope bytea, _request bytea) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     earlier idempotency_keys;
 BEGIN
@@ -84,7 +84,7 @@ BEGIN
     RETURN json_build_object('answer', earlier.answer);
 END $$;
 
-CREATE OR REPLACE FUNCTION remember(_scope bytea, _request bytea, _effects json) RETURNS json LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION store_answer(_scope bytea, _request bytea, _effects json) RETURNS json LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO idempotency_keys (scope, request, answer, conversation_id)
     VALUES (_scope, _request, _effects -> 'answer', (_effects ->> 'conversation_id')::uuid);

@@ -15,13 +15,27 @@ CREATE OR REPLACE FUNCTION run_by(a approvals) RETURNS text LANGUAGE sql IMMUTAB
     SELECT CASE a.spec ->> 'kind' WHEN 'caller' THEN 'caller' ELSE 'worker' END
 $$;
 
+CREATE OR REPLACE FUNCTION approver(a approvals) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN (a.spec ->> 'needs_consent')::boolean THEN coalesce(a.spec ->> 'approver', 'user') ELSE 'operator' END
+$$;
+
+-- A call's approver, the arguments that a token may edit, and the bound arguments that nobody may edit.
+CREATE OR REPLACE FUNCTION access_view(a approvals) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN jsonb_build_object('approver', approver(a), 'editable', coalesce(a.spec -> 'editable', '[]'),
+                              'bound', ARRAY(SELECT json_object_keys(a.spec -> 'bind')));
+END $$;
+
 CREATE OR REPLACE FUNCTION approval_view(a approvals) RETURNS json LANGUAGE sql STABLE AS $$
     SELECT json_build_object(
         'id', a.id, 'conversation_id', a.conversation_id, 'turn_id', a.turn_id, 'status', a.status, 'tool', a.tool,
-        'run_by', run_by(a), 'parameters', a.spec -> 'parameters', 'arguments', a.arguments,
-        'proposed_arguments', a.proposed_arguments, 'explanation', a.explanation, 'expires_at', a.expires_at,
-        'decided_by', a.decided_by, 'decided_at', a.decided_at, 'reason', a.reason, 'result', a.result,
-        'sources', a.sources, 'settled_by', a.settled_by, 'next_turn_id', a.next_turn_id, 'created_at', a.created_at)
+        'run_by', run_by(a), 'parameters', a.spec -> 'parameters', 'arguments', a.arguments || a.bound,
+        'proposed_arguments', a.proposed_arguments || a.bound, 'explanation', a.explanation,
+        'approver', access -> 'approver', 'editable', access -> 'editable', 'bound', access -> 'bound',
+        'expires_at', a.expires_at, 'decided_by', a.decided_by, 'credential', a.credential, 'decided_at', a.decided_at,
+        'reason', a.reason, 'result', a.result, 'sources', a.sources, 'settled_by', a.settled_by,
+        'next_turn_id', a.next_turn_id, 'created_at', a.created_at)
+    FROM access_view(a) access
 $$;
 
 CREATE OR REPLACE FUNCTION usage_view(t turns) RETURNS jsonb LANGUAGE sql STABLE AS $$
@@ -53,7 +67,8 @@ CREATE OR REPLACE FUNCTION message_view(m messages) RETURNS json LANGUAGE sql ST
     SELECT json_build_object(
         'role', m.role, 'text', m.text, 'turn_id', m.turn_id, 'action', m.action, 'transcribed', m.transcribed,
         'approval_id', CASE WHEN m.turn_id IS NOT NULL THEN m.call -> 'id' END, 'tool', m.call -> 'name',
-        'arguments', m.call -> 'arguments', 'status', m.status, 'draft_version', m.draft_version,
+        'arguments', m.call -> 'arguments', 'proposed_arguments', m.call -> 'proposed_arguments',
+        'approver', m.call -> 'approver', 'status', m.status, 'draft_version', m.draft_version,
         'created_at', m.created_at)
 $$;
 
@@ -77,7 +92,7 @@ BEGIN
 END $$;
 
 -- All that an event stream needs to catch up, from one snapshot. A page ends after `_limit` events or about a
--- megabyte, since the gateway holds it for as long as its reader takes.
+-- megabyte, since the gateway keeps the page in memory until the client has read it.
 CREATE OR REPLACE FUNCTION events_after(_tenant text, _conversation uuid, _sequence int, _limit int) RETURNS json
 LANGUAGE plpgsql STABLE AS $$
 DECLARE

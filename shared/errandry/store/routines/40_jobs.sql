@@ -1,41 +1,51 @@
--- Which work is rung for, who holds it, and for how long.
+-- Jobs: their wakeups, claims and leases.
 
--- Gives an idle conversation's next turn a job.
+-- Whether a call is waiting for a staff decision. The user's messages stay queued until then.
+CREATE OR REPLACE FUNCTION awaits_staff(_conversation uuid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM approvals a WHERE conversation_id = _conversation AND status = 'pending' AND approver(a) = 'staff');
+END $$;
+
+-- Creates the job for a conversation's next turn, unless the conversation has a job or is waiting for staff.
 CREATE OR REPLACE FUNCTION advance(_conversation uuid) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO jobs (conversation_id, tenant, role, subject)
     SELECT conversation_id, tenant, 'llm', id FROM turns
     WHERE conversation_id = _conversation AND ended_at IS NULL
-      AND NOT EXISTS (SELECT FROM jobs WHERE conversation_id = _conversation)
+      AND NOT EXISTS (SELECT FROM jobs WHERE conversation_id = _conversation) AND NOT awaits_staff(_conversation)
     ORDER BY exchange, step LIMIT 1;
 END $$;
 
--- A bell that nobody has answered by then is rung again.
-CREATE OR REPLACE FUNCTION ring_again_at() RETURNS timestamptz LANGUAGE sql VOLATILE AS $$
+-- The time at which a wakeup is sent again if no worker has taken its job.
+CREATE OR REPLACE FUNCTION notify_again_at() RETURNS timestamptz LANGUAGE sql VOLATILE AS $$
     SELECT clock_timestamp() + interval '2 seconds'
 $$;
 
--- Picks the tenant's jobs to ring for. A tenant has at most four bells in a Celery queue, and each claim makes
--- room for the next. So a long backlog stays in Postgres, and tenants take turns however much one has queued.
+-- Marks the tenant's next jobs as notified, and returns their wakeups. A tenant has at most four wakeups in a Celery
+-- queue, and each claim makes room for the next. So a long backlog stays in Postgres, and cannot starve other tenants.
 CREATE OR REPLACE FUNCTION dispatch(_tenant text) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
-    bells jsonb := '[]';
+    wakeups jsonb := '[]';
     for_role text;
     room int;
-    rung int;
-    cap int;
+    notified int;
+    cap bigint;
     job record;
 BEGIN
     FOREACH for_role IN ARRAY ARRAY['llm', 'tools'] LOOP
         PERFORM FROM jobs WHERE tenant = _tenant AND role = for_role AND stage = 'waiting' AND due_at <= moment LIMIT 1;
         CONTINUE WHEN NOT FOUND;
         SELECT concurrent_turns INTO cap FROM tenants
-        WHERE name = _tenant AND for_role = 'llm' AND concurrent_turns IS NOT NULL FOR NO KEY UPDATE;
-        SELECT count(*) INTO rung FROM jobs WHERE stage = 'rung' AND tenant = _tenant AND role = for_role;
-        room := 4 - rung;
+        WHERE name = _tenant AND for_role = 'llm' AND (concurrent_turns IS NOT NULL OR tokens_per_day IS NOT NULL)
+        FOR NO KEY UPDATE;
+        IF FOUND THEN
+            cap := least(cap, affordable_turns(_tenant));
+        END IF;
+        SELECT count(*) INTO notified FROM jobs WHERE stage = 'notified' AND tenant = _tenant AND role = for_role;
+        room := 4 - notified;
         IF cap IS NOT NULL THEN
-            room := least(room, cap - rung - (SELECT count(*) FROM jobs
+            room := least(room, cap - notified - (SELECT count(*) FROM jobs
                                               WHERE stage = 'claimed' AND tenant = _tenant AND role = 'llm'));
         END IF;
         CONTINUE WHEN room <= 0;
@@ -44,14 +54,14 @@ BEGIN
             WHERE tenant = _tenant AND role = for_role AND stage = 'waiting' AND due_at <= moment
             ORDER BY due_at LIMIT room FOR UPDATE SKIP LOCKED
         LOOP
-            UPDATE jobs SET stage = 'rung', due_at = ring_again_at() WHERE conversation_id = job.conversation_id;
-            bells := bells || jsonb_build_object('role', for_role, 'id', job.subject);
+            UPDATE jobs SET stage = 'notified', due_at = notify_again_at() WHERE conversation_id = job.conversation_id;
+            wakeups := wakeups || jsonb_build_object('role', for_role, 'id', job.subject);
         END LOOP;
     END LOOP;
-    RETURN bells;
+    RETURN wakeups;
 END $$;
 
--- Returns the new claim, or null if the job is not there for the taking. The conversation is held.
+-- Returns the new claim, or null if the job cannot be claimed. The caller has locked the conversation's row.
 CREATE OR REPLACE FUNCTION claim_job(_subject uuid, _role text, _lease_s double precision) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -59,12 +69,12 @@ DECLARE
 BEGIN
     UPDATE jobs SET stage = 'claimed', claim = nextval('claims'), checkpoints = 0,
                     due_at = clock_timestamp() + make_interval(secs => _lease_s)
-    WHERE subject = _subject AND role = _role AND stage = 'rung'
+    WHERE subject = _subject AND role = _role AND stage = 'notified'
     RETURNING claim INTO won;
     RETURN won;
 END $$;
 
--- Ends the claim, and has `_role` take the job up after `_delay_s`.
+-- Ends the claim, and queues the job for `_role` after `_delay_s`.
 CREATE OR REPLACE FUNCTION release_job(_subject uuid, _role text, _delay_s double precision) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -74,7 +84,7 @@ BEGIN
     WHERE subject = _subject;
 END $$;
 
--- Says that a worker is alive and renews its claims (claim -> subject). Returns those that are its no longer.
+-- Marks a worker as alive and renews its claims (claim -> subject). Returns the claims that this worker has lost.
 CREATE OR REPLACE FUNCTION heartbeat(_worker text, _role text, _slots int, _busy int, _lease_s double precision,
                                      _claims jsonb) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
@@ -95,7 +105,7 @@ BEGIN
     RETURN to_json(lost);
 END $$;
 
--- Lets a claim call a capped model. The permit ends with the claim, so a dead worker cannot keep one.
+-- Grants a claim one of a model's `_cap` permits. The permit ends with the claim, so a dead worker cannot keep one.
 CREATE OR REPLACE FUNCTION take_permit(_turn uuid, _claim bigint, _model text, _cap int) RETURNS boolean
 LANGUAGE plpgsql AS $$
 BEGIN

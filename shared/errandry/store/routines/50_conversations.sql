@@ -1,27 +1,33 @@
 -- Conversations and their drafts.
 
--- `_new` is {external_id, task, task_version, user, inputs, metadata}. Returns null if the external id is taken.
+-- `_new` is {external_id, task, task_version, own_task, user, inputs, metadata, state}.
 CREATE OR REPLACE FUNCTION add_conversation(_tenant text, _new json) RETURNS uuid LANGUAGE plpgsql AS $$
 DECLARE
     added uuid;
 BEGIN
-    INSERT INTO conversations (tenant, external_id, task, task_version, user_id, user_profile, inputs, metadata, language)
-    VALUES (_tenant, _new ->> 'external_id', _new ->> 'task', _new ->> 'task_version', _new #>> '{user,id}',
-            (_new -> 'user')::jsonb, _new -> 'inputs', (_new -> 'metadata')::jsonb, _new #>> '{user,language}')
+    PERFORM FROM task_versions WHERE version = _new ->> 'task_version' FOR KEY SHARE;
+    IF NOT FOUND THEN
+        PERFORM refuse('task_not_found');
+    END IF;
+    INSERT INTO conversations (tenant, external_id, task, task_version, own_task, user_id, user_profile, inputs, metadata,
+                               language, state)
+    VALUES (_tenant, _new ->> 'external_id', _new ->> 'task', _new ->> 'task_version', (_new ->> 'own_task')::boolean,
+            _new #>> '{user,id}', (_new -> 'user')::jsonb, _new -> 'inputs', (_new -> 'metadata')::jsonb,
+            _new #>> '{user,language}', coalesce(_new -> 'state', '{}'))
     ON CONFLICT (tenant, external_id) WHERE external_id IS NOT NULL DO NOTHING
     RETURNING id INTO added;
+    IF added IS NULL THEN
+        PERFORM refuse('external_id_taken');
+    END IF;
     RETURN added;
 END $$;
 
--- An imported conversation brings messages and drafts, but no turns or approvals: history is never consent.
+-- An imported conversation brings messages and drafts, but no turns or approvals, so it cannot make a tool run.
 CREATE OR REPLACE FUNCTION create_conversation(_tenant text, _new json, _history jsonb) RETURNS json
 LANGUAGE plpgsql AS $$
 DECLARE
     added uuid := add_conversation(_tenant, _new);
 BEGIN
-    IF added IS NULL THEN
-        PERFORM refuse('external_id_taken');
-    END IF;
     IF _history IS NOT NULL THEN
         UPDATE conversations SET language = coalesce(_history ->> 'language', language) WHERE id = added;
         INSERT INTO messages
@@ -36,21 +42,23 @@ BEGIN
                              'answer', (SELECT conversation_view(c) FROM conversations c WHERE id = added));
 END $$;
 
--- Answers with the turns that were under way, so that their model calls can be closed.
+-- Returns the ids of the turns that were running, so that their model calls can be closed.
 CREATE OR REPLACE FUNCTION delete_conversation(_tenant text, _conversation uuid) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold_own(_tenant, _conversation, 'conversation_not_found');
+    since int := lock_own_conversation(_tenant, _conversation, 'conversation_not_found');
     queued int;
     running json;
+    version text;
 BEGIN
     SELECT count(*) FILTER (WHERE status = 'queued'), json_agg(id) FILTER (WHERE status = 'running')
     INTO queued, running FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL;
-    PERFORM tally('backlog', _tenant, -queued);
-    DELETE FROM conversations WHERE id = _conversation;
+    PERFORM add_count('backlog', _tenant, -queued);
+    DELETE FROM conversations WHERE id = _conversation RETURNING task_version INTO version;
+    PERFORM delete_unused_versions(ARRAY[version]);
     RETURN effects(_tenant, _conversation, since, coalesce(running, '[]'));
 END $$;
 
--- The next version keeps the last one's title unless it brings its own, and cites all that tools have found.
+-- Adds a draft version. It keeps the previous title unless given one, and cites every source that tools have returned.
 CREATE OR REPLACE FUNCTION add_draft(_conversation uuid, _turn uuid, _title text, _text text) RETURNS drafts
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -78,13 +86,13 @@ END $$;
 CREATE OR REPLACE FUNCTION edit_draft(_tenant text, _conversation uuid, _base_version int, _title text, _text text)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold_own(_tenant, _conversation, 'conversation_not_found');
+    since int := lock_own_conversation(_tenant, _conversation, 'conversation_not_found');
     d drafts := current_draft(_conversation);
 BEGIN
     IF coalesce(d.version, 0) <> _base_version THEN
         PERFORM refuse('stale_draft');
     END IF;
-    -- A running turn has read the old draft, and would write over the edit.
+    -- A running turn has read the old draft, and would overwrite the edit.
     IF EXISTS (SELECT FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND status = 'running') THEN
         PERFORM refuse('conversation_busy');
     END IF;
@@ -93,13 +101,14 @@ BEGIN
     RETURN effects(_tenant, _conversation, since, draft_view(d)::json);
 END $$;
 
-CREATE OR REPLACE FUNCTION issue_token(_tenant text, _conversation uuid, _key uuid, _token text, _access text,
+-- The answer may be stored under an Idempotency-Key, so it holds only the nonce that the token is derived from.
+CREATE OR REPLACE FUNCTION issue_token(_tenant text, _conversation uuid, _key uuid, _hash bytea, _nonce text, _access text,
                                        _ttl_s double precision) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     until timestamptz := now() + make_interval(secs => _ttl_s);
 BEGIN
-    PERFORM hold_own(_tenant, _conversation, 'conversation_not_found');
-    INSERT INTO tokens VALUES (sha256(convert_to(_token, 'UTF8')), _conversation, _key, _access, until);
+    PERFORM lock_own_conversation(_tenant, _conversation, 'conversation_not_found');
+    INSERT INTO tokens VALUES (_hash, _conversation, _key, _access, until);
     RETURN json_build_object('conversation_id', _conversation,
-                             'answer', json_build_object('token', _token, 'expires_at', until));
+                             'answer', json_build_object('nonce', _nonce, 'expires_at', until));
 END $$;

@@ -1,20 +1,45 @@
--- A turn as the workers see it. Each routine returns null, and changes nothing, unless its claim is in force.
+-- A turn as the workers see it. Each routine returns null, and changes nothing, if its claim has been lost.
 
--- The task's tools that exist now, or null once the exchange has used up its calls.
-CREATE OR REPLACE FUNCTION offered_tools(t turns, _names text[], _calls int) RETURNS json LANGUAGE plpgsql STABLE AS $$
+-- The task's tools that the conversation may use now, or null once the exchange has used up its calls.
+CREATE OR REPLACE FUNCTION offered_tools(t turns, _names text[], _own_task boolean, _calls int) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF cardinality(_names) = 0 THEN
         RETURN '[]';
     ELSIF (SELECT count(*) FROM approvals WHERE conversation_id = t.conversation_id AND exchange = t.exchange) >= _calls THEN
         RETURN NULL;
     END IF;
-    RETURN (SELECT coalesce(json_agg(spec ORDER BY array_position(_names, name)), '[]') FROM tools WHERE name = ANY (_names));
+    RETURN (SELECT coalesce(json_agg(spec ORDER BY array_position(_names, name)), '[]') FROM tools
+            WHERE name = ANY (_names) AND (NOT _own_task OR is_granted(spec, t.tenant)));
 END $$;
 
-CREATE OR REPLACE FUNCTION claim_turn(_turn uuid, _lease_s double precision, _tool_calls int) RETURNS json
-LANGUAGE plpgsql AS $$
+-- Returns the turn's exchange and up to `_exchanges` before it, but no more than could fit in `_tokens`.
+-- Its token count is a lower bound on errandry.conversation.history's: three bytes a token, plus each message's
+-- markers.
+CREATE OR REPLACE FUNCTION history_of(t turns, _exchanges int, _tokens int) RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    since int := hold((SELECT conversation_id FROM jobs WHERE subject = _turn));
+    oldest int := t.exchange;
+    message record;
+BEGIN
+    FOR message IN
+        SELECT exchange, octet_length(text) / 3 + CASE role WHEN 'user' THEN 8 ELSE 56 END AS tokens FROM messages
+        WHERE conversation_id = t.conversation_id AND exchange BETWEEN coalesce(t.exchange - _exchanges, 0) AND t.exchange
+        ORDER BY exchange DESC, place DESC
+    LOOP
+        oldest := message.exchange;
+        _tokens := _tokens - message.tokens;
+        EXIT WHEN _tokens < 0;
+    END LOOP;
+    RETURN (SELECT json_agg(m) FROM (
+        SELECT role, text, exchange, action, transcribed, call, status, draft_version, created_at FROM messages
+        WHERE conversation_id = t.conversation_id AND exchange BETWEEN least(oldest, t.exchange - 1) AND t.exchange
+        ORDER BY exchange, place) m);
+END $$;
+
+CREATE OR REPLACE FUNCTION claim_turn(_turn uuid, _lease_s double precision, _tool_calls int, _history_tokens int)
+RETURNS json LANGUAGE plpgsql AS $$
+DECLARE
+    since int := lock_conversation((SELECT conversation_id FROM jobs WHERE subject = _turn));
     won bigint;
     t turns;
 BEGIN
@@ -23,25 +48,27 @@ BEGIN
         RETURN NULL;
     END IF;
     SELECT * INTO t FROM turns WHERE id = _turn;
-    IF t.status = 'queued' THEN
+    IF t.status = 'queued' AND tokens_left(t.tenant) <= 0 THEN
+        PERFORM end_turn(t, 'failed', NULL, jsonb_build_object('code', 'token_budget_spent', 'detail',
+            'This tenant has used its tokens for today (UTC). Retry the turn tomorrow, or raise its tokens_per_day.'), NULL);
+        PERFORM advance(t.conversation_id);
+        RETURN effects(t.tenant, t.conversation_id, since, NULL);
+    ELSIF t.status = 'queued' THEN
         UPDATE turns SET status = 'running', attempt = 1, started_at = clock_timestamp(),
                          stream = emit(conversation_id, id, 'turn.started', '{"attempt": 1}')
         WHERE id = _turn RETURNING * INTO t;
-        PERFORM tally('backlog', t.tenant, -1);
+        PERFORM add_count('backlog', t.tenant, -1);
     END IF;
     RETURN effects(t.tenant, t.conversation_id, since, (
         SELECT json_build_object(
             'turn_id', t.id, 'conversation_id', c.id, 'tenant', t.tenant, 'claim', won, 'attempt', t.attempt,
             'stream', t.stream, 'notes', t.notes, 'trace', t.trace,
-            'age_s', extract(epoch FROM clock_timestamp() - t.started_at),
+            'age_s', extract(epoch FROM clock_timestamp() - t.started_at)::double precision, 'task', c.task,
             'task_version', c.task_version, 'user', c.user_profile, 'inputs', c.inputs, 'language', c.language,
-            'state', c.state, 'tools', offered_tools(t, v.tool_names, _tool_calls),
+            'state', c.state, 'context', c.context, 'tools', offered_tools(t, v.tool_names, c.own_task, _tool_calls),
             'draft', (SELECT json_build_object('version', d.version, 'title', d.title, 'text', d.text)
                       FROM current_draft(c.id) d WHERE d.version IS NOT NULL),
-            'history', (SELECT json_agg(m) FROM (
-                SELECT role, text, exchange, action, transcribed, call, status, draft_version FROM messages
-                WHERE conversation_id = c.id AND exchange BETWEEN t.exchange - v.history_exchanges AND t.exchange
-                ORDER BY exchange, place) m))
+            'history', history_of(t, v.history_exchanges, _history_tokens))
         FROM conversations c JOIN task_versions v ON v.version = c.task_version WHERE c.id = t.conversation_id));
 END $$;
 
@@ -49,7 +76,7 @@ END $$;
 CREATE OR REPLACE FUNCTION checkpoint_turn(_turn uuid, _claim bigint, _number int, _state json, _events jsonb)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold_claim(_turn, 'llm', _claim);
+    since int := lock_claim(_turn, 'llm', _claim);
     job jobs;
     event jsonb;
 BEGIN
@@ -67,7 +94,7 @@ BEGIN
     RETURN effects(job.tenant, job.conversation_id, since, 'true');
 END $$;
 
--- What an llm worker did under one claim.
+-- Records what an llm worker did under one claim.
 CREATE OR REPLACE FUNCTION record_attempt(
     _turn uuid, _claim bigint, _model text, _calls text, _call_count int, _input_tokens bigint, _output_tokens bigint,
     _first_token_ago_s double precision, _reply text, _finish text, _state json, _error jsonb
@@ -80,7 +107,7 @@ BEGIN
                      output_tokens = coalesce(output_tokens + _output_tokens, output_tokens, _output_tokens),
                      first_token_at = coalesce(first_token_at, clock_timestamp() - make_interval(secs => _first_token_ago_s))
     WHERE id = _turn RETURNING * INTO t;
-    -- Of many calls that a busy provider turned away, the last is enough to keep.
+    -- When a busy provider rejects many calls with the same error, keep only the last.
     IF t.notes <> '{}' THEN
         DELETE FROM attempts WHERE turn_id = _turn AND number = t.attempt AND model = _model AND reply = '' AND error = _error;
     END IF;
@@ -93,7 +120,21 @@ BEGIN
     RETURN t;
 END $$;
 
--- Voids the deltas so far, and opens the next attempt.
+-- Records the token usage of a lost claim, as when its turn was cancelled or its conversation deleted.
+CREATE OR REPLACE FUNCTION record_lost_usage(_turn uuid, _claim bigint, _tenant text, _task text, _model text,
+                                             _call_count int, _input_tokens bigint, _output_tokens bigint) RETURNS json
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM attempts WHERE turn_id = _turn AND claim = _claim) THEN
+        UPDATE turns SET model = coalesce(model, _model), input_tokens = coalesce(input_tokens, 0) + _input_tokens,
+                         output_tokens = coalesce(output_tokens, 0) + _output_tokens
+        WHERE id = _turn;
+        PERFORM add_usage(_tenant, _task, _model, _call_count, _input_tokens, _output_tokens);
+    END IF;
+    RETURN NULL;
+END $$;
+
+-- Tells readers to drop the deltas so far, and starts the next attempt.
 CREATE OR REPLACE FUNCTION reset_turn(_turn uuid) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE turns SET attempt = attempt + 1,
@@ -101,46 +142,61 @@ BEGIN
     WHERE id = _turn;
 END $$;
 
--- Acts on an errandry.setbacks.Setback. Returns the error if the turn has failed.
-CREATE OR REPLACE FUNCTION set_back(_turn uuid, _setback jsonb, _partial jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
+-- Resets the turn while its claim goes on, because the deltas so far have turned out to be reasoning. Returns the
+-- stream of `_attempt`, or null if that attempt is over. A second parser of the same reply resets nothing.
+CREATE OR REPLACE FUNCTION withdraw_deltas(_turn uuid, _claim bigint, _attempt int) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-    remedy text := _setback ->> 'remedy';
-    delay_s double precision := _setback ->> 'delay_s';
-    failure jsonb := jsonb_build_object('code', _setback -> 'code', 'detail', _setback -> 'detail');
+    since int := coalesce(lock_claim(_turn, 'llm', _claim), lock_claim(_turn, 'parser', _claim));
+BEGIN
+    IF since IS NULL THEN
+        RETURN NULL;
+    END IF;
+    PERFORM reset_turn(id) FROM turns WHERE id = _turn AND attempt = _attempt - 1;
+    RETURN (SELECT effects(tenant, conversation_id, since, to_json(CASE WHEN attempt = _attempt THEN stream END))
+            FROM turns WHERE id = _turn);
+END $$;
+
+-- Applies an errandry.conversation.retries.RetryDecision. Returns the error if the turn has failed.
+CREATE OR REPLACE FUNCTION apply_retry(_turn uuid, _retry jsonb, _partial jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    action text := _retry ->> 'action';
+    delay_s double precision := _retry ->> 'delay_s';
+    failure jsonb := jsonb_build_object('code', _retry -> 'code', 'detail', _retry -> 'detail');
     t turns;
 BEGIN
-    UPDATE turns SET notes = notes || (_setback -> 'notes'), lost_attempts = lost_attempts + (remedy = 'lose')::int
+    UPDATE turns SET notes = notes || (_retry -> 'notes'), lost_attempts = lost_attempts + (action = 'lose')::int
     WHERE id = _turn RETURNING * INTO t;
-    PERFORM tally('setbacks', remedy);
+    PERFORM add_count('setbacks', action);
     IF t.lost_attempts >= 3 THEN
-        remedy := 'fail';
+        action := 'fail';
         failure := jsonb_build_object('code', 'attempts_exhausted',
-                                      'detail', 'Three attempts were lost. The last: ' || (_setback ->> 'detail'));
+                                      'detail', 'Three attempts were lost. The last: ' || (_retry ->> 'detail'));
     END IF;
-    IF remedy = 'fail' THEN
+    IF action = 'fail' THEN
         PERFORM end_turn(t, 'failed', NULL, failure, _partial);
         PERFORM advance(t.conversation_id);
         RETURN failure;
     END IF;
-    IF remedy IN ('lose', 'repair') OR (_setback ->> 'wrote')::boolean THEN
+    IF action IN ('lose', 'repair') OR (_retry ->> 'wrote')::boolean THEN
         PERFORM reset_turn(_turn);
     END IF;
-    IF remedy = 'wait' THEN
+    IF action = 'wait' THEN
         PERFORM emit(t.conversation_id, _turn, 'turn.waiting', jsonb_build_object(
-            'reason', _setback -> 'code', 'detail', _setback -> 'detail',
+            'reason', _retry -> 'code', 'detail', _retry -> 'detail',
             'retry_at', clock_timestamp() + make_interval(secs => delay_s)));
     END IF;
     PERFORM release_job(_turn, 'llm', delay_s);
     RETURN NULL;
 END $$;
 
--- The llm worker's last word. Without a setback, the reply is whole and the job passes to the parser.
+-- Ends the llm worker's part of an attempt. If `_retry` is null, the reply is complete and the job passes to the
+-- parser.
 CREATE OR REPLACE FUNCTION end_attempt(
     _turn uuid, _claim bigint, _model text, _calls text, _call_count int, _input_tokens bigint, _output_tokens bigint,
-    _first_token_ago_s double precision, _reply text, _finish text, _state json, _setback jsonb, _partial jsonb
+    _first_token_ago_s double precision, _reply text, _finish text, _state json, _retry jsonb, _partial jsonb
 ) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold_claim(_turn, 'llm', _claim);
+    since int := lock_claim(_turn, 'llm', _claim);
     failure jsonb;
     t turns;
 BEGIN
@@ -148,18 +204,18 @@ BEGIN
         RETURN NULL;
     END IF;
     t := record_attempt(_turn, _claim, _model, _calls, _call_count, _input_tokens, _output_tokens, _first_token_ago_s,
-                        _reply, _finish, _state, _setback - '{remedy, delay_s, notes, wrote}'::text[]);
-    IF _setback IS NULL THEN
-        -- No bell: the parser that follows the reply is told through Redis. If it is dead, upkeep rings.
-        UPDATE jobs SET role = 'parser', stage = 'rung', permit = NULL, due_at = ring_again_at(), ready_at = clock_timestamp()
+                        _reply, _finish, _state, _retry - '{action, delay_s, notes, wrote}'::text[]);
+    IF _retry IS NULL THEN
+        -- No wakeup: the parser that streams this reply is told through Redis. If it has died, upkeep notifies another.
+        UPDATE jobs SET role = 'parser', stage = 'notified', permit = NULL, due_at = notify_again_at(), ready_at = clock_timestamp()
         WHERE subject = _turn;
     ELSE
-        failure := set_back(_turn, _setback, _partial);
+        failure := apply_retry(_turn, _retry, _partial);
     END IF;
     RETURN effects(t.tenant, t.conversation_id, since, json_build_object('error', failure));
 END $$;
 
--- The turn's claim in force, with its reply once that is stored.
+-- Returns the turn's current claim, with the reply if it has been stored.
 CREATE OR REPLACE FUNCTION stored_reply(_turn uuid, _tool_calls int) RETURNS json LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (
@@ -167,18 +223,19 @@ BEGIN
             'claim', j.claim, 'tenant', t.tenant, 'conversation_id', t.conversation_id, 'attempt', t.attempt,
             'stream', t.stream, 'trace', t.trace, 'reply', a.reply, 'finish', a.finish, 'repaired', t.notes ? 'repair',
             'has_draft', EXISTS (SELECT FROM drafts WHERE conversation_id = t.conversation_id),
-            'tools', offered_tools(t, (SELECT tool_names FROM task_versions WHERE version = (
-                SELECT task_version FROM conversations WHERE id = t.conversation_id)), _tool_calls))
+            'tools', (SELECT offered_tools(t, (SELECT tool_names FROM task_versions WHERE version = c.task_version),
+                                           c.own_task, _tool_calls)
+                      FROM conversations c WHERE id = t.conversation_id))
         FROM jobs j
         JOIN turns t ON t.id = _turn
         LEFT JOIN attempts a ON a.turn_id = _turn AND a.claim = j.claim
         WHERE j.subject = _turn AND j.claim IS NOT NULL);
 END $$;
 
-CREATE OR REPLACE FUNCTION reject_reply(_turn uuid, _claim bigint, _setback jsonb, _partial jsonb) RETURNS json
+CREATE OR REPLACE FUNCTION reject_reply(_turn uuid, _claim bigint, _retry jsonb, _partial jsonb) RETURNS json
 LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold_claim(_turn, 'parser', _claim);
+    since int := lock_claim(_turn, 'parser', _claim);
     failure jsonb;
     t turns;
 BEGIN
@@ -186,17 +243,17 @@ BEGIN
         RETURN NULL;
     END IF;
     SELECT * INTO t FROM turns WHERE id = _turn;
-    UPDATE attempts SET error = _setback - '{remedy, delay_s, notes, wrote}'::text[] WHERE turn_id = _turn AND claim = _claim;
-    failure := set_back(_turn, _setback, _partial);
+    UPDATE attempts SET error = _retry - '{action, delay_s, notes, wrote}'::text[] WHERE turn_id = _turn AND claim = _claim;
+    failure := apply_retry(_turn, _retry, _partial);
     RETURN effects(t.tenant, t.conversation_id, since, json_build_object('error', failure));
 END $$;
 
 -- Commits a reply's message, draft, approval and terminal event together.
 CREATE OR REPLACE FUNCTION complete_turn(_turn uuid, _claim bigint, _outcome text, _message text, _title text,
-                                         _draft text, _language text, _tool json, _arguments jsonb) RETURNS json
-LANGUAGE plpgsql AS $$
+                                         _draft text, _language text, _tool json, _arguments jsonb, _explanation text)
+RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold_claim(_turn, 'parser', _claim);
+    since int := lock_claim(_turn, 'parser', _claim);
     kept json;
     t turns;
     d drafts;
@@ -216,7 +273,7 @@ BEGIN
         d := add_draft(t.conversation_id, _turn, _title, _draft);
     END IF;
     IF _tool IS NOT NULL THEN
-        a := propose(t, _tool, _arguments, _message);
+        a := propose(t, _tool, _arguments, _explanation);
     END IF;
     INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, call, draft_version)
     VALUES (t.conversation_id, t.exchange, 2 * t.step + 1, 'assistant', _message, _turn, call_of(a), d.version);

@@ -13,7 +13,8 @@ BEGIN
     RETURN a;
 END $$;
 
--- Only an idempotent tool is sent again, and only while it may have run. That doubt outlasts a later refusal.
+-- Ends one try of a call. Only an idempotent tool is retried, and only after an `unknown` result. A retry that fails is
+-- `unknown` too, since the earlier try may have run.
 CREATE OR REPLACE FUNCTION end_try(a approvals, _status text, _result text, _sources jsonb DEFAULT '[]') RETURNS text
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -28,10 +29,10 @@ BEGIN
     RETURN _status;
 END $$;
 
--- Answers with the call to make, or with null if there is none for a worker to make.
+-- Claims an approved call and returns it, or null if a worker has nothing to run.
 CREATE OR REPLACE FUNCTION claim_call(_approval uuid, _lease_s double precision) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold((SELECT conversation_id FROM jobs WHERE subject = _approval));
+    since int := lock_conversation((SELECT conversation_id FROM jobs WHERE subject = _approval));
     won bigint;
     a approvals;
 BEGIN
@@ -40,7 +41,9 @@ BEGIN
         RETURN NULL;
     END IF;
     SELECT * INTO a FROM approvals WHERE id = _approval;
-    IF NOT EXISTS (SELECT FROM tools WHERE name = a.tool AND spec ->> 'fingerprint' = a.spec ->> 'fingerprint') THEN
+    IF NOT EXISTS (SELECT FROM tools, conversations c
+                   WHERE name = a.tool AND spec ->> 'fingerprint' = a.spec ->> 'fingerprint'
+                     AND c.id = a.conversation_id AND (NOT c.own_task OR is_granted(spec, c.tenant))) THEN
         PERFORM conclude_call(a, CASE a.tries WHEN 0 THEN 'failed' ELSE 'unknown' END,
                               'The tool was changed or removed after this call was proposed, so it was not run.');
         RETURN effects(a.tenant, a.conversation_id, since, NULL);
@@ -48,17 +51,17 @@ BEGIN
     UPDATE approvals SET status = 'running', tries = tries + 1 WHERE id = _approval RETURNING * INTO a;
     IF a.tries = 1 THEN
         PERFORM emit(a.conversation_id, a.next_turn_id, 'tool.started', jsonb_build_object(
-            'approval_id', a.id, 'tool', a.tool, 'arguments', a.arguments, 'run_by', run_by(a)));
+            'approval_id', a.id, 'tool', a.tool, 'arguments', a.arguments || a.bound, 'run_by', run_by(a)));
     END IF;
     IF run_by(a) = 'caller' THEN
-        -- The caller's claim needs no heartbeat: it lapses at the tool's deadline.
+        -- The caller's claim needs no heartbeat: it expires at the tool's deadline.
         UPDATE jobs SET role = 'caller', due_at = clock_timestamp() + make_interval(secs => (a.spec ->> 'timeout_s')::double precision)
         WHERE subject = _approval;
         RETURN effects(a.tenant, a.conversation_id, since, NULL);
     END IF;
     RETURN effects(a.tenant, a.conversation_id, since, (
         SELECT json_build_object(
-            'claim', won, 'tool', a.tool, 'fingerprint', a.spec -> 'fingerprint', 'arguments', a.arguments,
+            'claim', won, 'tool', a.tool, 'fingerprint', a.spec -> 'fingerprint', 'arguments', a.arguments || a.bound,
             'tenant', a.tenant, 'conversation_id', id, 'turn_id', a.next_turn_id, 'user', user_profile,
             'metadata', metadata, 'trace', (SELECT trace FROM turns WHERE id = a.turn_id))
         FROM conversations WHERE id = a.conversation_id));
@@ -67,7 +70,7 @@ END $$;
 CREATE OR REPLACE FUNCTION finish_call(_approval uuid, _claim bigint, _status text, _result text, _sources jsonb)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold_claim(_approval, 'tools', _claim);
+    since int := lock_claim(_approval, 'tools', _claim);
     a approvals;
 BEGIN
     IF since IS NULL THEN
@@ -78,11 +81,11 @@ BEGIN
     RETURN effects(a.tenant, a.conversation_id, since, to_json(_status));
 END $$;
 
--- A result from outside: of a call that the caller ran, or of one whose fate was unknown.
+-- Stores a result posted through the API, for a call that the caller ran or whose status was `unknown`.
 CREATE OR REPLACE FUNCTION post_result(_tenant text, _approval uuid, _status text, _result text, _by text) RETURNS json
 LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold_own(_tenant, (SELECT conversation_id FROM approvals WHERE id = _approval), 'approval_not_found');
+    since int := lock_own_conversation(_tenant, (SELECT conversation_id FROM approvals WHERE id = _approval), 'approval_not_found');
     a approvals;
 BEGIN
     SELECT * INTO a FROM approvals WHERE id = _approval;

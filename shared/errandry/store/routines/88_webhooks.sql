@@ -20,6 +20,7 @@ CREATE OR REPLACE FUNCTION delivery_view(d deliveries) RETURNS jsonb LANGUAGE sq
         'next_try_at', CASE WHEN d.status = 'pending' THEN d.due_at END)
 $$;
 
+-- Returns only the id: an answer stored under an Idempotency-Key may outlive the webhook.
 CREATE OR REPLACE FUNCTION create_webhook(_tenant text, _url text, _types text[], _secret text) RETURNS json
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -30,10 +31,10 @@ BEGIN
         PERFORM refuse('too_many_webhooks');
     END IF;
     INSERT INTO webhooks (tenant, url, types, secret) VALUES (_tenant, _url, _types, _secret) RETURNING * INTO w;
-    RETURN json_build_object('answer', webhook_view(w) || jsonb_build_object('secret', _secret));
+    RETURN json_build_object('answer', w.id);
 END $$;
 
--- One delivery whatever its status, or else all that have failed. Each gets another day of tries.
+-- Queues `_delivery` again whatever its status, or all failed deliveries if it is null. Each gets another day of tries.
 CREATE OR REPLACE FUNCTION replay_deliveries(_webhook uuid, _delivery uuid) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     replayed int;
@@ -49,7 +50,7 @@ BEGIN
 END $$;
 
 -- Takes up to `_each` due deliveries for every endpoint, less those that the worker is `_sending` to it already.
--- Taking one only puts off its due time, so it comes back by itself if the worker dies.
+-- Taking a delivery only postpones its due time, so it is sent again if the worker dies.
 CREATE OR REPLACE FUNCTION take_deliveries(_each int, _sending jsonb, _lease_s double precision) RETURNS json
 LANGUAGE plpgsql AS $$
 DECLARE

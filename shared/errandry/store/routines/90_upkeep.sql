@@ -1,4 +1,4 @@
--- What upkeep looks for. Any number of copies may run: every remedy checks again under the conversation's lock.
+-- What upkeep looks for. Any number of copies may run: every action checks again under the conversation's lock.
 
 -- Reads jobs and pending approvals only, never finished rows.
 CREATE OR REPLACE FUNCTION find_overdue(_lease_s double precision) RETURNS json LANGUAGE plpgsql AS $$
@@ -6,42 +6,42 @@ DECLARE
     unanswered json;
 BEGIN
     WITH again AS (
-        UPDATE jobs SET due_at = ring_again_at() WHERE conversation_id = ANY (ARRAY(
-            SELECT conversation_id FROM jobs WHERE stage = 'rung' AND due_at <= now()
+        UPDATE jobs SET due_at = notify_again_at() WHERE conversation_id = ANY (ARRAY(
+            SELECT conversation_id FROM jobs WHERE stage = 'notified' AND due_at <= now()
             ORDER BY due_at LIMIT 500 FOR UPDATE SKIP LOCKED))
         RETURNING role, subject AS id)
     SELECT json_agg(again) INTO unanswered FROM again;
     RETURN json_build_object(
         'unanswered', unanswered,
-        -- No worker could renew a claim while Postgres was down, so each first gets the time to do so.
-        'lapsed', (SELECT json_agg(lapsed) FROM (
+        -- No worker could renew a claim while Postgres was down, so wait one lease after a restart.
+        'expired_claims', (SELECT json_agg(claim_row) FROM (
             SELECT subject, role, claim, jobs.conversation_id, t.stream, t.lost_attempts >= 2 AS last_attempt
             FROM jobs LEFT JOIN turns t ON t.id = subject
             WHERE stage = 'claimed' AND due_at <= now()
               AND pg_postmaster_start_time() < now() - make_interval(secs => _lease_s)
-            LIMIT 500) lapsed),
+            LIMIT 500) claim_row),
         'expired', (SELECT json_agg(id) FROM (
             SELECT id FROM approvals WHERE status = 'pending' AND expires_at <= now() ORDER BY expires_at LIMIT 500) due),
         'waiting', (SELECT json_agg(DISTINCT name) FROM tenants, unnest(ARRAY['llm', 'tools']) for_role, LATERAL (
             SELECT FROM jobs WHERE tenant = name AND role = for_role AND stage = 'waiting' AND due_at <= now() LIMIT 1) due));
 END $$;
 
-CREATE OR REPLACE FUNCTION ring_waiting(_tenant text) RETURNS json LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION notify_waiting(_tenant text) RETURNS json LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN json_build_object('bells', dispatch(_tenant));
+    RETURN json_build_object('wakeups', dispatch(_tenant));
 END $$;
 
-CREATE OR REPLACE FUNCTION take_back(_subject uuid, _role text, _claim bigint, _partial jsonb) RETURNS json
+CREATE OR REPLACE FUNCTION reclaim_job(_subject uuid, _role text, _claim bigint, _partial jsonb) RETURNS json
 LANGUAGE plpgsql AS $$
 DECLARE
-    since int := hold_claim(_subject, _role, _claim);
+    since int := lock_claim(_subject, _role, _claim);
     job jobs;
 BEGIN
     SELECT * INTO job FROM jobs WHERE subject = _subject AND since IS NOT NULL AND due_at <= clock_timestamp() FOR UPDATE;
     IF NOT FOUND THEN
         RETURN NULL;
     ELSIF _role = 'llm' THEN
-        PERFORM set_back(_subject, '{"remedy": "lose", "delay_s": 0, "notes": {}, "code": "worker_lost",
+        PERFORM apply_retry(_subject, '{"action": "lose", "delay_s": 0, "notes": {}, "code": "worker_lost",
                                      "detail": "The worker stopped before the reply was complete."}', _partial);
     ELSE
         PERFORM end_try(a, 'unknown', CASE _role
@@ -52,12 +52,13 @@ BEGIN
     RETURN effects(job.tenant, job.conversation_id, since, 'true');
 END $$;
 
--- Returns whether there may be more to forget.
-CREATE OR REPLACE FUNCTION forget_expired() RETURNS boolean LANGUAGE plpgsql AS $$
+-- Deletes a batch of expired rows. Returns whether there may be more.
+CREATE OR REPLACE FUNCTION delete_expired() RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     more boolean;
 BEGIN
     DELETE FROM workers WHERE alive_until < now() - interval '1 hour';
+    PERFORM delete_unused_versions(ARRAY(SELECT version FROM task_versions EXCEPT SELECT version FROM tasks));
     DELETE FROM tokens WHERE hash = ANY (ARRAY(
         SELECT hash FROM tokens WHERE expires_at < now() LIMIT 5000 FOR UPDATE SKIP LOCKED));
     more := FOUND;
@@ -71,11 +72,19 @@ BEGIN
     RETURN more OR FOUND;
 END $$;
 
+-- Any event counts as activity. A conversation with a job, a pending approval or an undelivered event is not idle.
 CREATE OR REPLACE FUNCTION delete_idle_conversation(_conversation uuid, _idle_s double precision) RETURNS json
 LANGUAGE plpgsql AS $$
+DECLARE
+    latest int := lock_conversation(_conversation);
+    idle_since timestamptz := now() - make_interval(secs => _idle_s);
 BEGIN
-    PERFORM hold(_conversation);
     RETURN (SELECT delete_conversation(tenant, id) FROM conversations
-            WHERE id = _conversation AND updated_at < now() - make_interval(secs => _idle_s)
-              AND NOT EXISTS (SELECT FROM jobs WHERE conversation_id = _conversation));
+            WHERE id = _conversation AND updated_at < idle_since
+              AND NOT EXISTS (SELECT FROM events WHERE conversation_id = _conversation AND sequence = latest
+                                                   AND (data ->> 'created_at')::timestamptz >= idle_since)
+              AND NOT EXISTS (SELECT FROM jobs WHERE conversation_id = _conversation)
+              AND NOT EXISTS (SELECT FROM approvals WHERE conversation_id = _conversation AND status = 'pending')
+              AND NOT EXISTS (SELECT FROM deliveries d JOIN webhooks w ON w.id = d.webhook_id
+                              WHERE conversation_id = _conversation AND status = 'pending'));
 END $$;

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime, time
 from typing import Any
 
-from errandry.schemas import argument_fault
-from errandry.situation import Situation, ToolSpec
+from errandry.conversation.context import ToolSpec, TurnContext
+from errandry.formats.schemas import argument_diagnostic
+from errandry.formats.string_formats import format_diagnostic
 from errandry.strategies.guided import cues
 from errandry.strategies.guided.dates import resolve_date, resolve_time
-from errandry.strategies.guided.numbers import number_in
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.slots import Slot, make_slot
 from errandry.strategies.guided.words import fold, spelled_out
+from errandry.strategies.numbers import number_in
 
 _BODIES = ("body", "content", "draft", "text", "message", "html")
 _TITLES = ("subject", "title")
@@ -42,7 +43,7 @@ class Signature:
         return {"type": "object", "properties": properties, "required": names, **definitions}
 
     def accepts(self, name: str, value: Any) -> bool:
-        return value not in (None, "") and argument_fault(self.part([name]), {name: value}) is None
+        return value not in (None, "") and argument_diagnostic(self.part([name]), {name: value}) is None
 
 
 def signature(tool: ToolSpec, facts: Mapping[str, Slot]) -> Signature:
@@ -62,7 +63,7 @@ def signature(tool: ToolSpec, facts: Mapping[str, Slot]) -> Signature:
     return Signature(tool, tuple(copied), tuple(written), required)
 
 
-def from_draft(slot: Slot, situation: Situation) -> Any:
+def from_draft(slot: Slot, situation: TurnContext) -> Any:
     if "const" in slot.schema:
         return slot.schema["const"]
     if situation.draft and _last_word(slot) in _BODIES:
@@ -70,13 +71,13 @@ def from_draft(slot: Slot, situation: Situation) -> Any:
     return situation.draft.title if situation.draft and _last_word(slot) in _TITLES else None
 
 
-def coerce(slot: Slot, text: str, situation: Situation, language: str) -> Any:
+def coerce(slot: Slot, text: str, situation: TurnContext, language: str) -> Any:
     """The value that `text` stands for, or None. Whether the schema accepts it is checked afterwards."""
     schema = slot.schema
     if schema.get("type") == "array":
         item = make_slot(slot.name, slot.description, _plain(schema.get("items", {}), schema))
         parts = re.split(r"\s*(?:[,;\n]\s*(?:and |et |y )?|\s(?:and|et|y|&)\s)\s*", text)
-        return [value for part in parts if part and (value := coerce(item, part, situation, language)) is not None]
+        return [part if (value := coerce(item, part, situation, language)) is None else value for part in parts if part]
     if slot.kind == "choice":
         wording = f" {spelled_out(fold(text))} "
         named = [choice for choice in slot.choices if f" {spelled_out(fold(str(choice)))} " in wording]
@@ -84,7 +85,8 @@ def coerce(slot: Slot, text: str, situation: Situation, language: str) -> Any:
     if slot.kind == "switch":
         is_on = not (cues.refuses(text) or cues.declines(text) or fold(text) == "false")
         return is_on if schema.get("type") == "boolean" else "yes" if is_on else "no"
-    number = 1 if re.search(r"\bme$|myself", fold(text)) else number_in(text)
+    if (number := number_in(text)) is None and re.search(r"\bme$|myself", fold(text)):
+        number = 1
     if schema.get("type") in ("integer", "number") or slot.choices:
         return number
     if slot.kind == "count" and number is not None and len(text.split()) <= 3:
@@ -100,7 +102,7 @@ def _formatted(slot: Slot, text: str, now: datetime, language: str) -> str | Non
         return found[0] if (found := re.search(shape, text)) else None
     is_strict = "format" in slot.schema or "pattern" in slot.schema or re.search(r"yyyy|iso.?8601|\biso\b|hh:mm", wish)
     if slot.kind not in ("date", "time", "moment") or not is_strict:
-        return text
+        return None if format_diagnostic(slot.schema.get("format", ""), text) else text
     remark = Remark(text, language=language.partition("-")[0])
     said = {each.sort: text[each.start : each.end] for each in remark.measures}
     day = resolve_date(said.get("date", text if slot.kind == "date" else ""), now.date(), language in ("en", "en-US"))

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from errandry.situation import Situation
+from errandry.conversation.context import TurnContext
 from errandry.strategies.guided.arguments import Signature, coerce, from_draft
 from errandry.strategies.guided.asking import Asker
-from errandry.strategies.guided.intake import form_values, make_remark, readable
-from errandry.strategies.guided.memory import Memory
+from errandry.strategies.guided.intake import form_values, make_remark, readable, written
+from errandry.strategies.guided.memory import Memory, ToolUse
 from errandry.strategies.guided.reading import read
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.slots import Slot, fact_slots, task_stems
+from errandry.strategies.guided.swaps import occurrences
 from errandry.strategies.guided.words import shortened, spelled_out
+from errandry.strategies.values import is_substitute
 
 _FACT_CHARACTERS = 4000
 
@@ -20,7 +23,7 @@ _FACT_CHARACTERS = 4000
 class Collector:
     """`has_learnt` says whether this turn has added or changed a value."""
 
-    def __init__(self, situation: Situation, memory: Memory, asker: Asker, language: str) -> None:
+    def __init__(self, situation: TurnContext, memory: Memory, asker: Asker, language: str) -> None:
         self._situation = situation
         self._memory = memory
         self._asker = asker
@@ -50,24 +53,48 @@ class Collector:
         """What a request for a tool names replaces what that tool was given before."""
         await self._read(list(self.slots(tool).values()), [make_remark(message, "", self._language, frozenset())], {})
 
-    async def arguments(self, tool: Signature, message: str) -> dict[str, Any]:
-        """Those that the schema accepts one by one. A required one may be absent."""
+    def take_edits(self, call: ToolUse) -> None:
+        """What the approver changed replaces what the user said, in the facts and, where it is plain, in the notes."""
+        memory, facts = self._memory, {spelled_out(slot.name): slot.name for slot in self._facts}
+        for key in {**call.proposed, **call.arguments}:
+            if (value := call.arguments.get(key)) == call.proposed.get(key):
+                continue
+            name, new = facts.get(spelled_out(key), key), "" if value is None else written(value)
+            old = memory.facts.pop(name, "")
+            if new:
+                memory.facts[name] = new
+            elif name not in memory.declined:
+                memory.declined.append(name)
+            if old and new and old not in memory.facts.values():
+                proposed = written(call.proposed.get(key, ""))
+                memory.replace_in_notes(proposed if proposed and occurrences(old, proposed) else old, new)
+            memory.note(f"{spelled_out(key)} {new or 'none'}", "Corrected")
+
+    async def arguments(self, tool: Signature, message: str) -> tuple[dict[str, Any], dict[str, str]]:
+        """Those that the schema accepts one by one, and the words of those it refuses. A required one may be absent."""
         situation, facts, slots = self._situation, self._memory.facts, self.slots(tool)
         values = {
             key: coerce(slot, facts[slot.name], situation, self._language)
             for key, slot in slots.items()
             if slot.name in facts
         }
-        values |= {slot.name: from_draft(slot, situation) or facts.get(slot.name) for slot in tool.written}
-        arguments = {key: value for key, value in values.items() if tool.accepts(key, value)}
-        # What the user gave, but code could not put in the schema's form, is left to the model too.
+        for slot in tool.written:
+            offers = [each for each in (from_draft(slot, situation), facts.get(slot.name)) if each is not None]
+            values[slot.name] = next(filter(partial(tool.accepts, slot.name), offers), offers[-1] if offers else None)
+        # The model writes only what code found no value for. A value that the schema refuses is the user's to change.
         unwritten = [slot.name for slot in tool.written if slot.name in tool.required]
         unwritten += [key for key, slot in slots.items() if slot.name in facts and slot.kind == "text"]
-        if unwritten := [key for key in unwritten if key not in arguments]:
+        nested = {slot.name for slot in tool.written if slot.schema.get("type") in ("object", "array")}
+        if unwritten := [key for key in unwritten if values[key] is None or key in nested]:
             notes = f"{self._memory.written_notes}\n{message if situation.draft else ''}".strip()
             composed = await self._asker.compose(tool.tool, tool.part(unwritten), notes)
-            arguments |= {key: composed[key] for key in unwritten if tool.accepts(key, composed.get(key))}
-        return arguments
+            for key in unwritten:
+                is_swapped = is_substitute(composed.get(key), notes, partial(tool.accepts, key))
+                values[key] = None if is_swapped else composed.get(key)
+        arguments = {key: value for key, value in values.items() if tool.accepts(key, value)}
+        said = {key: facts.get(slots[key].name if key in slots else key) for key in values}
+        refused = (key for key, value in values.items() if key not in arguments and value not in (None, ""))
+        return arguments, {key: said[key] or written(values[key]) for key in refused}
 
     async def _read(
         self, slots: Sequence[Slot], remarks: Sequence[Remark], known: Mapping[str, str], settled: Sequence[Slot] = ()

@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from datetime import date, time, timedelta
 
-from errandry.strategies.guided.numbers import number_in
 from errandry.strategies.guided.words import fold
+from errandry.strategies.numbers import number_in
 
 _MONTHS = (
     "january|jan|janvier|enero",
@@ -91,7 +91,7 @@ def resolve_date(text: str, today: date, month_first: bool) -> date | None:
                 day, month = month, day
             return _next(today, day, month, int(found[3]) % 2000 + 2000 if found[3] else None)
         if found := re.search(r"\b(?:in|dans|dentro de) (\w+) (?:(week|sema)|day|jour|dia)", text):
-            return today + timedelta((number_in(found[1]) or 1) * (7 if found[2] else 1))
+            return today + timedelta(float((number_in(found[1]) or 1) * (7 if found[2] else 1)))
         if found := re.search(rf"\b{_DAY}\b", text):
             day = int(number_in(found[0]) or _ORDINALS.split("|").index(found[0]) + 1)
             year = re.search(r"\b\d{4}\b", text)

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from itertools import takewhile
 
-from errandry.calls import Finish, Message, Model, Request, ToolCall
+from errandry.conversation.calls import Finish, Model, PromptMessage, Request, ToolCall
+from errandry.conversation.context import CurrentDraft, Entry, TurnContext
+from errandry.conversation.history import clip, describe_result, edit_note
 from errandry.errors import ErrandryError
-from errandry.history import clip, fate
-from errandry.languages import name_of
-from errandry.situation import Draft, Entry, Situation
+from errandry.formats.languages import name_of
+from errandry.replies.answers import stream_answer
+from errandry.replies.tags.writing import CLEAR, TagWriter, Write
 from errandry.strategies.guided import cues
 from errandry.strategies.guided.asking import closed, loose_json, size
 from errandry.strategies.guided.intake import READ_CHARACTERS, make_remark
@@ -19,7 +22,7 @@ from errandry.strategies.guided.slots import MEASURED, fact_slots
 from errandry.strategies.guided.swaps import swap_in, swapped, with_sentence
 from errandry.strategies.guided.templating import render, spoken_date
 from errandry.strategies.guided.words import sentences, shortened, spelled_out, stems
-from errandry.tags.writing import TagWriter, Write
+from errandry.strategies.variables import own_instructions
 from errandry.tasks.forms import split_inputs
 
 _TITLE_CHARACTERS = 120
@@ -32,7 +35,7 @@ _LENGTH = re.compile(r"(?i)\d (?:words|mots|palabras|pages?|paragraphs)|\b(?:det
 
 
 class Drafter:
-    def __init__(self, model: Model, situation: Situation, memory: Memory, writer: TagWriter, language: str) -> None:
+    def __init__(self, model: Model, situation: TurnContext, memory: Memory, writer: TagWriter, language: str) -> None:
         self._model = model
         self._situation = situation
         self._memory = memory
@@ -56,7 +59,7 @@ class Drafter:
             polisher = self._polisher(write, self._situation.task.tag_proper_nouns)
             return await self._stream(self._prompt(self._order()), polisher)
 
-    async def edit(self, draft: Draft, instruction: Remark, result: str = "") -> Finish:
+    async def edit(self, draft: CurrentDraft, instruction: Remark, result: str = "") -> Finish:
         """`result` is a tool's, to be worked in."""
         title, swap = draft.title, None if result else swap_in(f"{draft.title}\n{draft.text}", instruction)
         is_retitled = swap is None and cues.names_title(instruction.text)
@@ -82,18 +85,19 @@ class Drafter:
         asked = render("write", "reply", clip(message, self._model.prompt_tokens // 4), self._tongue)
         return "".join(await self._sentences(asked, self._situation.draft)).strip()
 
-    async def _addition(self, draft: Draft, instruction: Remark) -> str | None:
+    async def _addition(self, draft: CurrentDraft, instruction: Remark) -> str | None:
         """Asked for the whole text with one more sentence, a small model gives the text back as it was."""
         offered = await self._sentences(render("write", "addition", instruction.text, self._tongue), draft)
         wanted = stems(instruction.text) - stems(draft.text)
         return next((each.strip().strip('"“”') for each in offered if stems(each) & wanted), None)
 
-    async def _sentences(self, asked: str, draft: Draft | None) -> list[str]:
+    async def _sentences(self, asked: str, draft: CurrentDraft | None) -> list[str]:
         parts: list[str] = []
         finish = await self._stream(self._prompt(asked, draft), self._polisher(parts.append), _REPLY_TOKENS)
+        parts = list(takewhile(lambda part: part is not CLEAR, reversed(parts)))[::-1]
         return parts[:-1] if finish == "length" else parts
 
-    async def _new_title(self, draft: Draft, instruction: str) -> str | None:
+    async def _new_title(self, draft: CurrentDraft, instruction: str) -> str | None:
         if quoted := re.search(r"(?:\bto|\bbe|:) ?[\"“«'](.+)[\"”»']\W*$", instruction):
             return quoted[1].strip()
         messages = self._prompt(render("write", "title", draft.title or "", instruction), draft)
@@ -146,16 +150,18 @@ class Drafter:
         )
         return Polisher(write, "\n".join(sources), situation.user.name, mark, self._language)
 
-    async def _stream(self, messages: Sequence[Message], polisher: Polisher, max_tokens: int | None = None) -> Finish:
+    async def _stream(
+        self, messages: Sequence[PromptMessage], polisher: Polisher, max_tokens: int | None = None
+    ) -> Finish:
         # The same prompt at temperature 0 would fail the same way twice.
         request = Request(messages, max_tokens, temperature=_RETRY_TEMPERATURE if self._problem else 0)
         with suppress(Circling):
-            finish = (await self._model(request, polisher.feed)).finish
+            finish = (await stream_answer(self._model, request, polisher.feed)).finish
             polisher.close()
             return finish
         return "stop"
 
-    def _prompt(self, asked: str, draft: Draft | None = None) -> list[Message]:
+    def _prompt(self, asked: str, draft: CurrentDraft | None = None) -> list[PromptMessage]:
         """The notes give way when room is short; the draft and the request never do."""
         situation, memory = self._situation, self._memory
         declined = [slot.description for slot in fact_slots(situation.task) if slot.name in memory.declined]
@@ -163,13 +169,22 @@ class Drafter:
             # The model would copy a longer label into the text. Here a result can sway nothing but prose.
             f"Result: {call.result}"
             if call.status == "succeeded"
-            else fate(Entry("tool", call.result, call=ToolCall("", name, call.arguments), status=call.status))
+            else describe_result(
+                Entry(
+                    "tool",
+                    "" if call.status == "denied" else call.result,
+                    call=ToolCall("", name, call.arguments),
+                    status=call.status,
+                )
+            )
             for name, call in memory.calls.items()
             if call.status != "pending"
         ]
+        results += filter(None, (edit_note(name, call.proposed, call.arguments) for name, call in memory.calls.items()))
         images = split_inputs(situation.task, situation.inputs)[1]
+        rules = own_instructions(situation)
 
-        def messages(tokens: int) -> list[Message]:
+        def messages(tokens: int) -> list[PromptMessage]:
             notes = render(
                 "write",
                 "brief",
@@ -180,9 +195,10 @@ class Drafter:
                 declined,
                 memory.transcribed,
             )
-            system = Message("system", render("write", "system", situation.persona, spoken_date(situation.local_now)))
+            persona = render("write", "system", situation.persona, spoken_date(situation))
+            system = PromptMessage("system", f"{persona}\n{rules}" if rules else persona)
             parts = [notes, *([render("write", "text", draft.text)] if draft else ()), asked]
-            return [system, Message("user", "\n\n".join(parts), images=images)]
+            return [system, PromptMessage("user", "\n\n".join(parts), images=images)]
 
         tokens = self._model.prompt_tokens
         while (excess := size(prompt := messages(tokens)) - self._model.prompt_tokens) > 0:

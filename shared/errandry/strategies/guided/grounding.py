@@ -4,11 +4,11 @@ import re
 from difflib import SequenceMatcher
 
 from errandry.strategies.guided.findings import Findings, Span
-from errandry.strategies.guided.numbers import number_in
 from errandry.strategies.guided.remarks import Remark
 from errandry.strategies.guided.slots import MEASURED, NUMBERS, PROSE, Slot
 from errandry.strategies.guided.spotting import counted, counts, fits, is_company, is_within, place_side
 from errandry.strategies.guided.words import FILLER, GRAMMAR, Word, stem, stems, word_set, words
+from errandry.strategies.numbers import number_in
 
 _ANSWER_WORDS = 48
 _EVASIONS = word_set("unknown none null na unspecified specified mentioned provided given user")

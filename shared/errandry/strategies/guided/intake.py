@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
-from errandry.languages import detect
-from errandry.situation import Situation
+from errandry.conversation.context import APP_CONTEXT, Entry, TurnContext
+from errandry.conversation.history import is_early
+from errandry.formats.languages import detect
 from errandry.strategies.guided import cues
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.guided.remarks import Remark
@@ -23,7 +24,7 @@ _UNREAD_MESSAGES = 40
 _PICTURES = stems("image picture photo photograph screenshot imagen foto")
 
 
-def told_language(situation: Situation) -> str | None:
+def told_language(situation: TurnContext) -> str | None:
     """The conversation's language, once something has told it."""
     if situation.language:
         return situation.language
@@ -34,17 +35,24 @@ def told_language(situation: Situation) -> str | None:
     return detect(text) or situation.user.language or greetings.get(text.lower().strip("¡!. \n"))
 
 
-def take_in(situation: Situation, memory: Memory, language: str) -> list[Remark]:
+def take_in(situation: TurnContext, memory: Memory, language: str) -> list[Remark]:
     """Notes down what is new, and returns what of it is still to be read for facts."""
     remarks = list(_form(situation, memory, language)) if memory.read_up_to == 0 else []
+    label = spelled_out(APP_CONTEXT).capitalize()
+    memory.notes = [note for note in memory.notes if note.label != label]
+    if APP_CONTEXT in situation.inputs:
+        memory.note(situation.inputs[APP_CONTEXT], label)
     question, is_drafted = "", situation.draft is not None and memory.read_up_to > 0
+    memory.record_showing(_last_reply(situation.history))
+    memory.has_gaps |= any(entry.exchange > memory.read_up_to + 1 for entry in situation.history[:1])
     for entry in situation.history:
         is_new = entry.exchange > memory.read_up_to
         if entry.role == "assistant":
             question, is_drafted = entry.text, is_drafted or entry.draft_version is not None
         elif entry.role == "user" and is_new and entry.text.strip():
-            asked = None if memory.waiting_for is None else frozenset(memory.waiting_for)
-            remark = make_remark(entry.text, question, language, asked)
+            seen = [name for name in memory.waiting_for or () if not is_early(entry, memory.shown_at.get(name))]
+            asked = None if memory.waiting_for is None else frozenset(seen)
+            remark = make_remark(entry.text, "" if memory.waiting_for and not seen else question, language, asked)
             remarks.append(remark)
             memory.transcribed |= entry.transcribed
             if not is_drafted and not _is_chatter(remark):
@@ -52,6 +60,23 @@ def take_in(situation: Situation, memory: Memory, language: str) -> list[Remark]
     memory.record_calls(situation.history)
     memory.read_up_to = max([memory.read_up_to, 1, *(entry.exchange for entry in situation.history)])
     return readable(remarks)
+
+
+def is_unprompted(history: Sequence[Entry]) -> bool:
+    """Whether the latest message was sent before the latest reply, or the call that it repeats, was first shown."""
+    first = None
+    for entry in (entry for entry in reversed(history) if entry.role == "assistant"):
+        if first and (entry.text, entry.call and entry.call.arguments) != (
+            first.text,
+            first.call and first.call.arguments,
+        ):
+            break
+        first = entry
+    return bool(first and first.created_at and is_early(history[-1], first.created_at.timestamp()))
+
+
+def _last_reply(history: Sequence[Entry]) -> Entry | None:
+    return next((entry for entry in reversed(history) if entry.role == "assistant"), None)
 
 
 def readable(remarks: Sequence[Remark]) -> list[Remark]:
@@ -65,24 +90,24 @@ def make_remark(text: str, question: str, language: str, asked: frozenset[str] |
     return Remark(shortened(text.strip(), READ_CHARACTERS), shortened(question, 600), language.partition("-")[0], asked)
 
 
-def form_values(situation: Situation, slots: Sequence[Slot]) -> dict[str, str]:
+def form_values(situation: TurnContext, slots: Sequence[Slot]) -> dict[str, str]:
     """The slots that a form field settles by its name or its description."""
     texts, images = split_inputs(situation.task, situation.inputs)
     values = {slot.name: "(attached)" for slot in slots if images and slot.own & _PICTURES}
     for name, value in texts.items():
         if slot := _settled(situation.task, name, slots):
-            values[slot.name] = _written(value)
+            values[slot.name] = written(value)
     return values
 
 
-def _form(situation: Situation, memory: Memory, language: str) -> Iterator[Remark]:
+def _form(situation: TurnContext, memory: Memory, language: str) -> Iterator[Remark]:
     task = situation.task
     memory.facts.update(form_values(situation, fact_slots(task)))
     for name, value in split_inputs(task, situation.inputs)[0].items():
-        memory.note(_written(value), spelled_out(name).capitalize())
+        memory.note(written(value), spelled_out(name).capitalize())
         slot = _settled(task, name, fact_slots(task))
         if slot is None or slot.kind == "passage":
-            yield replace(make_remark(_written(value), "", language, frozenset()), from_form=True)
+            yield replace(make_remark(written(value), "", language, frozenset()), from_form=True)
 
 
 def _settled(task: Task, name: str, slots: Sequence[Slot]) -> Slot | None:
@@ -98,10 +123,10 @@ def _settled(task: Task, name: str, slots: Sequence[Slot]) -> Slot | None:
     return None
 
 
-def _written(value: Any) -> str:
+def written(value: Any) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{name}: {_written(each)}" for name, each in value.items())
-    return ", ".join(map(_written, value)) if isinstance(value, list) else str(value).strip()
+        return ", ".join(f"{name}: {written(each)}" for name, each in value.items())
+    return ", ".join(map(written, value)) if isinstance(value, list) else str(value).strip()
 
 
 def _note_down(memory: Memory, text: str, label: str, language: str) -> None:

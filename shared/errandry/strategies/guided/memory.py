@@ -5,14 +5,15 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
-from errandry.situation import Entry
+from errandry.conversation.context import Entry
+from errandry.conversation.history import OMITTED
 from errandry.strategies.guided.slots import Slot
+from errandry.strategies.guided.swaps import occurrences, swapped
 from errandry.strategies.guided.words import shortened
 
 _KEY = "guided"
 _ASKS_PER_FACT = 2
 _FACTS_PER_QUESTION = 4
-_NOTES = 40
 _NOTE_CHARACTERS = 60_000
 _RESULT_CHARACTERS = 8000
 
@@ -24,7 +25,7 @@ class Note(BaseModel):
     label: str = ""
 
 
-class Call(BaseModel):
+class ToolUse(BaseModel):
     """The latest call of one tool. `proposed` differs from `arguments` if the approver edited them."""
 
     arguments: dict[str, Any]
@@ -39,9 +40,12 @@ class Memory(BaseModel):
     declined: list[str] = []
     times_asked: dict[str, int] = {}
     waiting_for: list[str] | None = None
+    shown_at: dict[str, float] = {}
+    """When the question for each slot in `waiting_for` was first shown, as a timestamp."""
     tool: str | None = None
-    calls: dict[str, Call] = {}
+    calls: dict[str, ToolUse] = {}
     notes: list[Note] = []
+    has_gaps: bool = False
     transcribed: bool = False
 
     @classmethod
@@ -57,15 +61,27 @@ class Memory(BaseModel):
     def note(self, text: str, label: str = "") -> None:
         """The first notes and the latest matter most, so the middle gives way."""
         self.notes.append(Note(text=shortened(text, _NOTE_CHARACTERS // 2), label=label))
-        while len(self.notes) > _NOTES or sum(len(note.text) for note in self.notes) > _NOTE_CHARACTERS:
+        while sum(len(note.text) for note in self.notes) > _NOTE_CHARACTERS:
             del self.notes[len(self.notes) // 2]
+            self.has_gaps = True
+
+    def replace_in_notes(self, old: str, new: str) -> None:
+        """Does nothing unless `old` is there just once: a second one may mean something else."""
+        if sum(occurrences(note.text, old) for note in self.notes) == 1:
+            for note in self.notes:
+                note.text = swapped(note.text, old, new)
+
+    def record_showing(self, reply: Entry | None) -> None:
+        if reply and reply.created_at:
+            now = reply.created_at.timestamp()
+            self.shown_at = {name: self.shown_at.get(name, now) for name in self.waiting_for or ()}
 
     def record_calls(self, history: Sequence[Entry]) -> None:
         for entry in history:
             if entry.call is None or entry.exchange < self.read_up_to:
                 continue
             arguments, earlier = dict(entry.call.arguments), self.calls.pop(entry.call.name, None)
-            call = Call(arguments=arguments, proposed=arguments)
+            call = ToolUse(arguments=arguments, proposed=arguments)
             if entry.role == "tool":
                 call.proposed = earlier.proposed if earlier else arguments
                 call.status, call.result = entry.status or "succeeded", shortened(entry.text, _RESULT_CHARACTERS)
@@ -88,9 +104,10 @@ class Memory(BaseModel):
         return is_repeated
 
     @property
-    def last_call(self) -> tuple[str, Call] | None:
+    def last_call(self) -> tuple[str, ToolUse] | None:
         return next(reversed(self.calls.items()), None)
 
     @property
     def written_notes(self) -> str:
-        return "\n".join(f"{note.label}: {note.text}" if note.label else note.text for note in self.notes)
+        lines = [f"{note.label}: {note.text}" if note.label else note.text for note in self.notes]
+        return "\n".join([OMITTED, *lines] if self.has_gaps else lines)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from errandry.languages import detect
+from errandry.formats.languages import detect
 from errandry.strategies.guided.asking import Asker
 from errandry.strategies.guided.slots import Kind, Slot
 from errandry.strategies.guided.words import shortened, spelled_out
@@ -37,22 +37,33 @@ _PHRASES = {
         "Un message ne vaut pas accord. Merci d'approuver cette demande d'utiliser {}.",
         "Un mensaje no cuenta como aprobación. Apruebe esta solicitud para usar {}.",
     ),
+    "propose_to_staff": ("Request to use {}.", "Demande d'utilisation de {}.", "Solicitud para usar {}."),
+    "awaiting_staff": (
+        "A colleague must approve this first. I will go on once they have decided.",
+        "Un collègue doit d'abord donner son accord. Je continuerai dès qu'il aura décidé.",
+        "Un compañero debe aprobarlo primero. Continuaré en cuanto haya decidido.",
+    ),
+    "not_approved": (
+        "The request was not approved, so {} was not run. Tell me what to change, or to go on without it.",
+        "La demande n'a pas été approuvée : {} n'a pas été lancé. Dites-moi quoi changer, ou de continuer sans.",
+        "La solicitud no se ha aprobado: {} no se ha ejecutado. Dígame qué cambiar, o que continúe sin ello.",
+    ),
     "not_run": (
         "Understood: {} was not run. Tell me what to change, or to go on without it.",
         "Entendu : {} n'a pas été lancé. Dites-moi quoi changer, ou de continuer sans.",
         "Entendido: {} no se ha ejecutado. Dígame qué cambiar, o que continúe sin ello.",
     ),
     "failed": (
-        "{} failed: {}\nTell me what to change, to try again, or to go on without it.",
-        "{} a échoué : {}\nDites-moi quoi changer, de réessayer ou de continuer sans.",
-        "{} ha fallado: {}\nDígame qué cambiar, que lo intente de nuevo o que continúe sin ello.",
+        "{} failed. Tell me what to change, to try again, or to go on without it.",
+        "{} a échoué. Dites-moi quoi changer, de réessayer ou de continuer sans.",
+        "{} ha fallado. Dígame qué cambiar, que lo intente de nuevo o que continúe sin ello.",
     ),
     "unknown": (
         "{} gave no answer, so it may or may not have done its work. Please check before you ask me to try again.",
         "{} n'a pas répondu : l'action a peut-être eu lieu. Vérifiez avant de me demander de réessayer.",
         "{} no ha respondido: puede que se haya ejecutado. Compruébelo antes de pedirme que lo intente de nuevo.",
     ),
-    "done": ("Done. {} answered: {}", "C'est fait. {} a répondu : {}", "Hecho. {} ha respondido: {}"),
+    "done": ("Done: {} has run.", "C'est fait : {} a été exécuté.", "Hecho: {} se ha ejecutado."),
     "welcome": (
         "You're welcome. Tell me if you would like anything changed.",
         "Avec plaisir. Dites-moi si vous souhaitez changer quelque chose.",

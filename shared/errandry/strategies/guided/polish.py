@@ -7,6 +7,7 @@ do not exist, and go round in circles.
 import re
 from collections.abc import Callable
 
+from errandry.replies.tags.writing import CLEAR
 from errandry.strategies.guided.dates import TIME
 from errandry.strategies.guided.words import FILLER, fold, shortened, vocabulary, word_set, words
 
@@ -63,6 +64,9 @@ class Polisher:
         self._names = _proper_nouns(sources) if mark else None
         self._has_hour = re.search(rf"\b(?:{TIME})\b", shortened(self._sources, _HOUR_CHARACTERS)) is not None
         self._author = author
+        self._begin()
+
+    def _begin(self) -> None:
         self._held = ""
         self._gap = ""
         self._seen: set[str] = set()
@@ -74,6 +78,11 @@ class Polisher:
         self.text = ""
 
     def feed(self, text: str) -> None:
+        if text is CLEAR:
+            if self.text:
+                self._write(CLEAR)
+            self._begin()
+            return
         self._held += text
         while found := (_LINE_END if not self.text and _TITLE.match(self._held) else _BOUNDARY).search(self._held):
             sentence, self._held = self._held[: found.end()], self._held[found.end() :]

@@ -84,10 +84,9 @@ def _is_doubtful(findings: Findings, slot: Slot) -> bool:
 def _take(findings: Findings, slot: Slot, answer: str) -> None:
     span = ground(findings, slot, answer)
     if slot.kind == "choice":
-        # A choice may be meant without being named, but a small model picks one even if none was.
+        # A model that is held to the choices picks one even if the user named something else.
         choice = next((str(each) for each in slot.choices if fold(str(each)) == fold(answer)), None)
-        asked = any(remark.asks_for(slot) and not cues.declines(remark.text) for remark in findings.remarks)
-        if choice and (span or asked):
+        if choice and span:
             findings.values[slot.name] = choice
         return
     if span is None:

@@ -7,9 +7,9 @@ from functools import cache, cached_property
 from typing import Literal, cast
 
 from errandry.strategies.guided import dates
-from errandry.strategies.guided.numbers import number_pattern
 from errandry.strategies.guided.slots import NUMBERS, Side, Slot
 from errandry.strategies.guided.words import FILLER, Word, fold, stems, word_set, words
+from errandry.strategies.numbers import number_pattern
 
 Sort = Literal["date", "time", "count", "money", "percent", "name"]
 

@@ -96,7 +96,7 @@ def make_slot(name: str, description: str, schema: Mapping[str, Any] | None = No
 
 def _kind(label: str, description: str, schema: Mapping[str, Any]) -> Kind:
     worded = _worded_kind(label, description)
-    formats: dict[Any, Kind] = {"date": "date", "time": "time", "date-time": "moment"}
+    formats: dict[Any, Kind] = {"date": "date", "time": "time", "date-time": "moment", "duration": "text"}
     if schema.get("enum") and not all(type(choice) in (int, float) for choice in schema["enum"]):
         return "choice"
     if schema.get("type") == "boolean":

@@ -45,6 +45,10 @@ def swapped(text: str, old: str, new: str) -> str:
     return _whole(old).sub(lambda _: new, text)
 
 
+def occurrences(text: str, old: str) -> int:
+    return len(_whole(old).findall(text))
+
+
 def with_sentence(text: str, sentence: str) -> str:
     """As a last paragraph, but for a sign-off or a line of hashtags."""
     lines = text.rstrip().split("\n")
@@ -56,4 +60,4 @@ def with_sentence(text: str, sentence: str) -> str:
 
 
 def _whole(old: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w){re.escape(old)}(?!\w)")
+    return re.compile(rf"(?<!\w)(?<!\d[.,:]){re.escape(old)}(?!\w|[.,:]\d)")

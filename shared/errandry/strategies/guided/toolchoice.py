@@ -1,6 +1,6 @@
 """Which of a task's tools to propose. The model is asked only where the task's wording leaves a choice."""
 
-from errandry.situation import Situation
+from errandry.conversation.context import TurnContext
 from errandry.strategies.guided import cues
 from errandry.strategies.guided.arguments import Signature, signature
 from errandry.strategies.guided.asking import Asker
@@ -12,7 +12,7 @@ _NONE = "no_tool"
 
 
 class Tools:
-    def __init__(self, situation: Situation, memory: Memory, asker: Asker) -> None:
+    def __init__(self, situation: TurnContext, memory: Memory, asker: Asker) -> None:
         self._situation = situation
         self._memory = memory
         self._asker = asker

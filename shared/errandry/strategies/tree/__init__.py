@@ -3,36 +3,40 @@
 import asyncio
 from functools import partial
 
-from errandry.calls import Model
-from errandry.situation import Ending, Output, Situation
-from errandry.strategies.tree import phrases
+from errandry.conversation.calls import Model
+from errandry.conversation.context import Ending, Output, TurnContext
+from errandry.conversation.history import is_early
+from errandry.strategies import phrases
+from errandry.strategies.tree.corrections import correct
+from errandry.strategies.tree.feedback import act_on_feedback
+from errandry.strategies.tree.input import is_for_staff
 from errandry.strategies.tree.nodes import visit
-from errandry.strategies.tree.remarks import act_on_remark
-from errandry.strategies.tree.turn import Event, Turn, completed, started
-from errandry.strategies.tree.walk import Step, Stuck, Unsent
-from errandry.trees.model import ChoiceNode, ToolNode
-from errandry.trees.routes import TreeError, check_steps
-from errandry.trees.templates import MAX_CHARS
+from errandry.strategies.tree.turn import NodeEvent, TreeTurn, completed, started
+from errandry.strategies.tree.walk import Stuck, Unsent, WalkStep
+from errandry.tasks.trees.model import ToolNode
+from errandry.tasks.trees.routes import TreeError, check_steps
+from errandry.tasks.trees.templates import MAX_CHARS
 
 
-async def answer(situation: Situation, model: Model, output: Output) -> Ending:
-    turn = Turn(situation, model, output)
+async def answer(context: TurnContext, model: Model, output: Output) -> Ending:
+    turn = TreeTurn(context, model, output)
     walk = turn.walk
-    if walk.remark:
-        await act_on_remark(turn, walk.remark)
+    if walk.feedback:
+        await act_on_feedback(turn, walk.feedback)
     if walk.at and not walk.begun:
         await turn.commit(*_enter(turn))
     while walk.at and (step := walk.given or await visit(turn, walk.at)):
         await _leave(turn, step)
-    turn.show.finish_draft()
-    if walk.at is None and turn.show.is_empty:
-        turn.show.say(turn.worded(phrases.DONE))
-    # Only an accepted reply commits this: what the user never saw has been neither sent nor asked.
+    turn.output.finish_draft()
+    if walk.at is None and turn.output.is_empty:
+        has_waited = context.history[-1].role == "user" and is_early(context.history[-1], walk.shown_at)
+        turn.output.say(turn.localized(phrases.CAME_MEANWHILE if has_waited else phrases.DONE))
+    # Committed only if the reply is accepted: output that the user never saw must not count as sent or asked.
     walk.unsent, walk.asked = Unsent(), walk.at is not None
     return Ending(state=walk.state())
 
 
-def _enter(turn: Turn) -> list[Event]:
+def _enter(turn: TreeTurn) -> list[NodeEvent]:
     if turn.walk.at is None:
         return []
     check_steps(len(turn.walk.path), turn.tree.max_steps, turn.walk.at)
@@ -42,26 +46,31 @@ def _enter(turn: Turn) -> list[Event]:
     return [started(turn.walk.at)]
 
 
-async def _leave(turn: Turn, step: Step) -> None:
+async def _leave(turn: TreeTurn, step: WalkStep) -> None:
     """Records the step and moves along its edge, in one commit."""
     tree, walk, node = turn.tree, turn.walk, turn.tree.nodes[step.node]
+    if step.edit and isinstance(node, ToolNode):
+        correct(turn, node, step.edit)
     walk.path.append(step)
-    walk.given, walk.arguments, walk.begun = None, {}, False
+    walk.given, walk.arguments, walk.begun, walk.shown_at = None, {}, False, None
     try:
-        route = partial(walk.route, tree, step)
-        blocks = any(edge.regex for edge in tree.exits[step.node].values())
-        walk.follow(tree, await asyncio.to_thread(route) if blocks else route())
+        if turn.ask_again:
+            walk.at, walk.asked, turn.ask_again = turn.ask_again, False, None
+            turn.output.say(turn.localized(phrases.UNUSABLE))
+        else:
+            route = partial(walk.route, tree, step)
+            blocks = any(edge.regex for edge in tree.exits[step.node].values())
+            walk.follow(tree, await asyncio.to_thread(route) if blocks else route())
         entered = _enter(turn)
     except TreeError as error:
-        walk.stuck = Stuck(turn_id=turn.situation.turn_id, code=error.code, detail=error.detail)
+        walk.stuck = Stuck(turn_id=turn.context.turn_id, code=error.code, detail=error.detail)
         # A later turn runs the node again, unless that cannot help or might repeat a tool's effect.
-        is_spent = error.code in ("too_many_steps", "walk_too_large")
-        if is_spent or (isinstance(node, ToolNode) and step.status != "failed"):
+        is_over_limit = error.code in ("too_many_steps", "walk_too_large")
+        if is_over_limit or (isinstance(node, ToolNode) and step.status != "failed"):
             walk.at = None
         await turn.commit(completed(step))
         raise
     if walk.at is None and step.status:
-        turn.show.say(turn.worded(phrases.STOPPED))
-    elif walk.at is None and isinstance(node, ChoiceNode | ToolNode):
-        turn.show.say(step.answer.strip())
+        by_staff = isinstance(node, ToolNode) and is_for_staff(turn.context, node)
+        turn.output.say(turn.localized(phrases.NOT_APPROVED if by_staff else phrases.STOPPED))
     await turn.commit(completed(step), *entered)

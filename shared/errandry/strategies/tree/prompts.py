@@ -5,26 +5,28 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import orjson
-
-from errandry.calls import Message, ToolCall
+from errandry.conversation.calls import PromptMessage, ToolCall
+from errandry.conversation.clock import prompt_time, with_zone_warning
+from errandry.conversation.context import Entry, ToolSpec, TurnContext
+from errandry.conversation.history import OMITTED, clip, count_tokens, describe_result, edit_note
 from errandry.errors import ErrandryError
-from errandry.history import clip, count_tokens, fate
-from errandry.languages import detect, name_of
-from errandry.situation import Entry, Situation, ToolSpec
-from errandry.strategies.tree.walk import Walk
+from errandry.formats.languages import detect, name_of
+from errandry.strategies.tree import choices
+from errandry.strategies.tree.edits import as_text
+from errandry.strategies.tree.walk import Walk, WalkStep, variables
+from errandry.strategies.variables import own_instructions
 from errandry.tasks.forms import split_inputs
 from errandry.tasks.parts import translated
-from errandry.trees import choices
-from errandry.trees.model import ChoiceNode, MessageNode, QuestionNode, ReviewNode, ToolNode, Tree
-from errandry.trees.templates import fill, literal
+from errandry.tasks.trees.model import ChoiceNode, MessageNode, PromptNode, QuestionNode, ReviewNode, ToolNode, Tree
+from errandry.tasks.trees.templates import fill, literal
 
 Values = Mapping[str, str]
 
 _MESSAGE_TOKENS = 6
 _SHORTEST_VALUE_TOKENS = 48
-# The space keeps this key out of every template's reach.
-_KNOWLEDGE = "company knowledge"
+# These keys contain a space, so no template can refer to them.
+_KNOWLEDGE, _OPENING, _EDITS = "company knowledge", "opening message", "approvers' edits"
+_OMITTED = PromptMessage("user", OMITTED)
 _EDITOR = (
     "You edit texts. Make the change that is asked for and keep the rest as it is, in the same language unless the "
     "change says otherwise. Reply with the whole new text and nothing else."
@@ -32,17 +34,18 @@ _EDITOR = (
 
 
 class Prompts:
-    """The prompts of one turn. A node continues a chat that holds the walk so far, unless it stands alone."""
+    """The prompts of one turn. A node's prompt follows the walk so far as a chat, unless the node is `alone`."""
 
-    def __init__(self, situation: Situation, tree: Tree, walk: Walk, tokens: int) -> None:
-        self._situation, self._tree, self._walk, self._tokens = situation, tree, walk, tokens
-        self.language = situation.language or situation.user.language or detect(walk.message)
-        texts, self._images = split_inputs(situation.task, situation.inputs)
-        self._inputs = {name: _text(value) for name, value in texts.items()}
+    def __init__(self, context: TurnContext, tree: Tree, walk: Walk, tokens: int) -> None:
+        self._context, self._tree, self._walk, self._tokens = context, tree, walk, tokens
+        self.language = context.language or context.user.language or detect(walk.message)
+        self._rules = own_instructions(context)
+        texts, self._images = split_inputs(context.task, context.inputs)
+        self._inputs = {name: as_text(value) for name, value in texts.items()}
 
     @cached_property
     def _given(self) -> dict[str, str]:
-        user, now = self._situation.user, self._situation.local_now
+        user, now = self._context.user, prompt_time(self._context)
         return {
             "user_name": user.name or "",
             "today": now.date().isoformat(),
@@ -51,81 +54,134 @@ class Prompts:
         }
 
     def values(self) -> dict[str, str]:
-        """What each `{name}` stands for now."""
-        message = {"message": self._walk.message} if self._walk.message else {}
-        return self._given | message | self._walk.answers()
+        """The current value of each template variable."""
+        return self._variables(self._walk.path)[0]
 
-    def answer(self, template: str, alone: bool = False, **extra: str) -> list[Message]:
-        def pinned(values: Values) -> list[Message]:
-            opening = [Message("user", values["message"])] if self._walk.message and not alone else []
-            return [Message("system", self._system(values, alone)), *opening, Message("user", fill(template, values))]
+    def inexact(self) -> set[str]:
+        return self._variables(self._walk.path)[1]
 
-        *head, prompt = self._fitted(pinned, self.values() | extra)
+    def said(self) -> dict[str, str]:
+        """The variables that hold the user's own words."""
+        asked = (name for name, node in self._tree.nodes.items() if isinstance(node, QuestionNode))
+        names = {"message", *self._inputs, *asked}
+        return {name: value for name, value in self.values().items() if name in names}
+
+    def derived_answers(self) -> str:
+        """The answers of prompts and tools, from which the model may also take an argument."""
+        steps = (step for step in self._walk.path if isinstance(self._tree.nodes[step.node], PromptNode | ToolNode))
+        return "\n".join(step.answer for step in steps if not step.status)
+
+    def answer(self, template: str, alone: bool = False, **extra: str) -> list[PromptMessage]:
+        return self._chat(template, alone, "" if alone else self._rules, extra)
+
+    def draft(self, template: str, alone: bool) -> list[PromptMessage]:
+        task = self._context.task
+        wanted = [self._rules, task.document.get("final_instruction"), task.output_format_instruction_draft]
+        return self._chat(template, alone, "" if alone else "\n".join(filter(None, wanted)), {})
+
+    def _chat(self, template: str, alone: bool, rules: str, extra: dict[str, str]) -> list[PromptMessage]:
+        def pinned(values: Values) -> list[PromptMessage]:
+            opening = [PromptMessage("user", values[_OPENING])] if self._walk.message and not alone else []
+            return [
+                PromptMessage("system", self._system(values, alone, rules)),
+                *opening,
+                PromptMessage("user", fill(template, values)),
+            ]
+
+        values = self.values() | {_OPENING: self._walk.message, _EDITS: self._edits()} | extra
+        *head, prompt = self._fitted(pinned, values, _size([_OMITTED]) if self._walk.path and not alone else 0)
         if alone:
             return [*head, prompt]
         earlier = self._earlier(self._tokens - _size([*head, prompt]))
         return [*head, *earlier, replace(prompt, images=self._images)]
 
-    def choice(self, node: ChoiceNode, **extra: str) -> list[Message]:
+    def choice(self, node: ChoiceNode, **extra: str) -> list[PromptMessage]:
         template = f"{node.prompt}\n\n{literal(choices.instruction(node.choices))}"
         if (about := node.about) is None:
             return self.answer(template)
         examples = [
             message
             for example in node.examples
-            for message in (Message("user", example.text), Message("assistant", choices.stated(example.answer)))
+            for message in (
+                PromptMessage("user", example.text),
+                PromptMessage("assistant", choices.stated(example.answer)),
+            )
         ]
         return self._fitted(
             lambda values: [
-                Message("system", fill(template, values)),
+                PromptMessage("system", fill(template, values)),
                 *examples,
-                Message("user", fill(about, values).strip() or "(nothing)"),
+                PromptMessage("user", fill(about, values).strip() or "(nothing)"),
             ],
             self.values() | extra,
         )
 
-    def arguments(self, spec: ToolSpec, schema: Mapping[str, Any], given: Mapping[str, Any]) -> list[Message]:
+    def arguments(self, spec: ToolSpec, schema: Mapping[str, Any], given: Mapping[str, Any]) -> list[PromptMessage]:
         prompt = (
             f"Write the arguments for the tool {spec.name} ({spec.description}), from what the user has said. "
-            f"Reply with one JSON object only, which fits this schema:\n{_text(schema)}"
+            "Keep each value as they gave it, and write null for one that they did not give. "
+            f"Reply with one JSON object only, which fits this schema:\n{as_text(schema)}"
         )
-        return self.answer(literal(prompt) + "\nWhat is known so far: {_known}", _known=_text(given))
+        return self.answer(literal(prompt) + "\nWhat is known so far: {_known}", _known=as_text(given))
 
-    def revision(self, text: str, remark: str) -> list[Message]:
+    def revision(self, text: str, feedback: str) -> list[PromptMessage]:
         # The text is never cut to fit, since what was cut would be missing from the next version.
-        def messages(values: Values) -> list[Message]:
+        def messages(values: Values) -> list[PromptMessage]:
             return [
-                Message("system", f"{self._situation.persona}\n{_EDITOR}"),
-                Message("user", f"Text:\n{text}\n\nRewrite the text with this change: {values['remark']}"),
+                PromptMessage(
+                    "system", "\n".join(filter(None, [self._context.persona, self._rules, _EDITOR, values[_EDITS]]))
+                ),
+                PromptMessage("user", f"Text:\n{text}\n\nRewrite the text with this change: {values['feedback']}"),
             ]
 
-        return self._fitted(messages, {"remark": remark})
+        return self._fitted(messages, {"feedback": feedback, _EDITS: self._edits()})
 
-    def explanation(self, text: str, remark: str) -> list[Message]:
-        template = "You wrote this text.\n\n{_written}\n\nAnswer this question about it briefly: {_remark}"
-        return self.answer(template, _written=text, _remark=remark)
+    def explanation(self, text: str, feedback: str) -> list[PromptMessage]:
+        """The user writes this question, so the prompt has no result, answer or knowledge that they were not shown."""
+        template = (
+            "What the user told you:\n{_said}\n\nYou wrote this text.\n\n{_written}\n\n"
+            "Answer this question about it briefly: {_feedback}"
+        )
+        answers = (step.answer for step in self._walk.path if isinstance(self._tree.nodes[step.node], QuestionNode))
+        said = "\n".join(dict.fromkeys([self._walk.message, *answers])).strip()
+        return self._chat(template, True, self._rules, {"_said": said, "_written": text, "_feedback": feedback})
 
-    def _system(self, values: Values, alone: bool) -> str:
-        situation = self._situation
-        labels = {field.input_name: field.description_for_system for field in situation.task.form(self.language)}
-        lines = [situation.persona]
+    def _variables(self, path: Sequence[WalkStep]) -> tuple[dict[str, str], set[str]]:
+        return variables(self._given | ({"message": self._walk.message} if self._walk.message else {}), path)
+
+    def _edits(self) -> str:
+        return "\n".join(filter(None, map(self._edit, self._walk.path)))
+
+    def _edit(self, step: WalkStep) -> str:
+        node = self._tree.nodes[step.node]
+        return (
+            edit_note(node.tool, step.edit.proposed, step.edit.ran) if step.edit and isinstance(node, ToolNode) else ""
+        )
+
+    def _system(self, values: Values, alone: bool, rules: str) -> str:
+        context = self._context
+        labels = {field.input_name: field.description_for_system for field in context.task.form(self.language)}
+        lines = [context.persona, rules]
         if not alone:
             lines += [
-                f"The task: {situation.task.definition_for_system}",
-                f"Today is {self._given['today']}.",
+                f"The task: {context.task.definition_for_system}",
+                f"Today is {with_zone_warning(self._given['today'], context)}.",
                 values["user_name"] and f"The user's name: {values['user_name']}",
                 values[_KNOWLEDGE] and f"About the user's company: {values[_KNOWLEDGE]}",
                 *(f"{labels.get(name) or name}: {values[name]}" for name in self._inputs),
+                values[_EDITS],
                 "The work is done in steps. Do only the step that is asked of you.",
             ]
         if self.language:
             lines.append(f"Write in {name_of(self.language)}.")
         return "\n".join(filter(None, lines))
 
-    def _fitted(self, build: Callable[[Values], list[Message]], values: Values) -> list[Message]:
+    def _fitted(
+        self, build: Callable[[Values], list[PromptMessage]], values: Values, spare: int = 0
+    ) -> list[PromptMessage]:
         """Cuts the middle out of the longest values until the messages fit."""
         messages, share = build(values), self._tokens * 4 // 3
-        while _size(messages) > self._tokens:
+        while _size(messages) + spare > self._tokens:
             if (share := share * 3 // 4) < _SHORTEST_VALUE_TOKENS:
                 raise ErrandryError(
                     "prompt_too_long",
@@ -135,42 +191,42 @@ class Prompts:
             messages = build({name: clip(value, share) for name, value in values.items()})
         return messages
 
-    def _earlier(self, tokens: int) -> list[Message]:
-        """The latest steps that fit. The very latest is cut to fit, because a prompt mostly speaks of it."""
-        kept: list[Message] = []
+    def _earlier(self, tokens: int) -> list[PromptMessage]:
+        """The latest steps that fit in `tokens`. The last step is clipped to fit, since prompts usually refer to it."""
+        kept: list[list[PromptMessage]] = []
+        tokens -= _size([_OMITTED])
         for place in reversed(range(len(self._walk.path))):
-            exchange = self._exchange(place)
-            if exchange and not kept and _size(exchange) > tokens:
+            if not (exchange := self._exchange(place)):
+                continue
+            if not kept and _size(exchange) > tokens:
                 share = max(tokens // len(exchange) - _MESSAGE_TOKENS, _SHORTEST_VALUE_TOKENS)
                 exchange = [replace(message, content=clip(message.content, share)) for message in exchange]
             if (tokens := tokens - _size(exchange)) < 0:
+                kept.append([_OMITTED])
                 break
-            kept[:0] = exchange
-        return kept
+            kept.append(exchange)
+        return [message for exchange in reversed(kept) for message in exchange]
 
-    def _exchange(self, place: int) -> list[Message]:
+    def _exchange(self, place: int) -> list[PromptMessage]:
         """A step of the path as chat. Its prompt is filled again, as it was then, so that it need not be stored."""
         *before, step = self._walk.path[: place + 1]
-        values = self._given | {"message": self._walk.message} | {earlier.node: earlier.answer for earlier in before}
+        values = self._variables(before)[0]
         match node := self._tree.nodes[step.node]:
             case QuestionNode():
                 return [
-                    Message("assistant", fill(translated(node.text, self.language), values)),
-                    Message("user", step.answer),
+                    PromptMessage("assistant", fill(translated(node.text, self.language), values)),
+                    PromptMessage("user", step.answer),
                 ]
             case ToolNode():
                 call = ToolCall("", node.tool, {})
-                return [Message("user", fate(Entry("tool", step.answer, call=call, status=step.status)))]
+                told = describe_result(Entry("tool", step.answer, call=call, status=step.status))
+                return [PromptMessage("user", f"{self._edit(step)}\n{told}".strip())]
             case MessageNode() | ReviewNode():
                 return []
             case _:
-                prompt = [Message("user", fill(node.prompt, values))] if node.prompt else []
-                return [*prompt, Message("assistant", step.answer)]
+                prompt = [PromptMessage("user", fill(node.prompt, values))] if node.prompt else []
+                return [*prompt, PromptMessage("assistant", step.answer)]
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value, default=dict).decode()
-
-
-def _size(messages: Sequence[Message]) -> int:
+def _size(messages: Sequence[PromptMessage]) -> int:
     return sum(count_tokens(message.content) + _MESSAGE_TOKENS for message in messages)

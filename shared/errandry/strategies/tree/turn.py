@@ -1,52 +1,54 @@
-"""What the parts of one attempt at a turn share."""
+"""The state that is shared during one attempt at a tree's turn."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from errandry.calls import Model
-from errandry.situation import Output, Situation
-from errandry.strategies.tree.hearing import hear
+from errandry.conversation.calls import Model
+from errandry.conversation.context import Output, TurnContext
+from errandry.replies.tags.writing import TagWriter
+from errandry.strategies.tree.input import read_input
+from errandry.strategies.tree.output import WalkOutput
 from errandry.strategies.tree.prompts import Prompts
-from errandry.strategies.tree.showing import Showing
-from errandry.strategies.tree.walk import Step
-from errandry.tags.writing import TagWriter
+from errandry.strategies.tree.walk import WalkStep
 from errandry.tasks.parts import translated
-from errandry.trees.model import QuestionNode, ReviewNode
-from errandry.trees.routes import TreeError
-from errandry.trees.templates import fill
+from errandry.tasks.trees.model import QuestionNode, ReviewNode
+from errandry.tasks.trees.routes import TreeError
+from errandry.tasks.trees.templates import fill
 
-Event = Mapping[str, Any]
+NodeEvent = Mapping[str, Any]
 
 
-class Turn:
-    def __init__(self, situation: Situation, model: Model, output: Output) -> None:
-        assert situation.task.tree, "only a task with a tree is walked"
-        self.situation, self.model, self._output = situation, model, output
-        self.tree = situation.task.tree
-        self.walk = hear(self.tree, situation)
-        self.prompts = Prompts(situation, self.tree, self.walk, model.prompt_tokens)
+class TreeTurn:
+    def __init__(self, context: TurnContext, model: Model, output: Output) -> None:
+        assert context.task.tree, "only a task with a tree is walked"
+        self.context, self.model, self._attempt_output = context, model, output
+        self.tree = context.task.tree
+        self.walk = read_input(self.tree, context)
+        self.prompts = Prompts(context, self.tree, self.walk, model.prompt_tokens)
         writer = TagWriter(output.write)
         if self.prompts.language:
             writer.language(self.prompts.language)
-        self.show = Showing(writer, self.walk.unsent)
+        self.output = WalkOutput(writer, self.walk.unsent)
         self.refused = False
         """Whether the user has just said no to a review, without saying why."""
+        self.ask_again: str | None = None
+        """The question to ask again, because the current node's tool rejected its answer."""
 
-    async def commit(self, *events: Event) -> None:
-        await self._output.checkpoint(self.walk.state(), events)
+    async def commit(self, *events: NodeEvent) -> None:
+        await self._attempt_output.checkpoint(self.walk.state(), events)
 
-    def worded(self, wording: Mapping[str, str], **extra: str) -> str:
+    def localized(self, translations: Mapping[str, str], **extra: str) -> str:
         """A text for the user, in their language, with its variables filled."""
-        return fill(translated(wording, self.prompts.language), self.prompts.values() | extra).strip()
+        return fill(translated(translations, self.prompts.language), self.prompts.values() | extra).strip()
 
-    def reviewed(self, name: str, node: ReviewNode) -> Step:
+    def reviewed(self, name: str, node: ReviewNode) -> WalkStep:
         if step := self.walk.latest_text(self.tree, node.of):
             return step
-        raise TreeError("dead_end", f"Node {name!r} has nothing to review on this path. Mend the edges that reach it.")
+        raise TreeError("dead_end", f"Node {name!r} has nothing to review on this path. Fix the edges that reach it.")
 
     def known_answers(self) -> dict[str, str]:
-        """A question that is named like an input or a built-in variable is first answered by that, if it is set."""
-        answered = self.walk.answers()
+        """The inputs and built-in variables that are set. Each is the first answer to a question of its name."""
+        answered = {step.node for step in self.walk.path}
         return {name: value for name, value in self.prompts.values().items() if value and name not in answered}
 
     def stops(self) -> set[str]:
@@ -59,9 +61,9 @@ class Turn:
         }
 
 
-def started(node: str) -> Event:
+def started(node: str) -> NodeEvent:
     return {"type": "node.started", "node": node}
 
 
-def completed(step: Step) -> Event:
-    return {"type": "node.completed", **step.model_dump(exclude_none=True)}
+def completed(step: WalkStep) -> NodeEvent:
+    return {"type": "node.completed", **step.model_dump(exclude={"edit"}, exclude_none=True)}

@@ -1,39 +1,58 @@
-"""Where a conversation stands in its tree. A `Walk` is the JSON that is committed after every node."""
+"""A conversation's position in its tree. A `Walk` is the JSON that is committed after every node."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
-from errandry import patterns
-from errandry.strategies.tree.intents import Intent
-from errandry.trees.model import DraftNode, Edge, PromptNode, Tree
-from errandry.trees.routes import Condition, TreeError, caseless, dead_end, folded, pick
+from errandry.formats import patterns
+from errandry.strategies.intents import Intent
+from errandry.tasks.trees.model import DraftNode, Edge, PromptNode, Tree
+from errandry.tasks.trees.routes import Condition, TreeError, caseless, dead_end, folded, pick
 
 
-class Step(BaseModel):
+class Correction(BaseModel):
+    """A variable's value after an edit. Unless `is_exact`, `new` has a note of the edit, and cannot go to a tool."""
+
+    old: str
+    new: str
+    is_exact: bool = True
+
+
+class Edit(BaseModel):
+    """A call's arguments before and after its approver changed them."""
+
+    proposed: dict[str, Any]
+    ran: dict[str, Any]
+    corrections: dict[str, Correction] = {}
+
+
+class WalkStep(BaseModel):
     """A node that has run. `status` is set where a tool did not succeed, or a review was refused."""
 
     node: str
     answer: str
     status: str | None = None
+    edit: Edit | None = None
 
 
 class Unsent(BaseModel):
-    """What the walk has produced for the user, but no accepted reply has carried yet."""
+    """Output for the user that has not yet been sent in an accepted reply."""
 
     messages: list[str] = []
     title: str | None = None
     draft: str | None = None
 
 
-class Remark(BaseModel):
+class Feedback(BaseModel):
     """What the user has said about a text, not yet acted on. It is about the draft, or else the text under review."""
 
     text: str
     on_draft: bool
     intent: Intent | None = None
+    is_early: bool = False
+    """Whether it was sent before the text under review was shown."""
     begun: bool = False
     """Whether `node.started` has been reported for its revision."""
 
@@ -47,52 +66,58 @@ class Stuck(BaseModel):
 
 
 class Walk(BaseModel):
-    path: list[Step] = []
+    path: list[WalkStep] = []
     at: str | None = None
-    """The node to run, or waited at. None before the walk and after it."""
+    """The node to run, or the one that is waiting for an answer. None before and after the walk."""
     begun: bool = False
     """Whether `node.started` has been reported for `at`."""
-    taken: dict[int, int] = {}
+    taken: dict[str, int] = {}
     """How often each edge with a limit has been taken."""
     message: str = ""
     """What the user has written, other than in answer to a node."""
-    heard: tuple[int, int] = (0, 0)
-    """The latest history entry taken in: its exchange, and the number of tool results in that exchange so far."""
+    read_up_to: tuple[int, int] = (0, 0)
+    """The latest history entry read: its exchange, and the number of tool results in that exchange so far."""
     asked: bool = False
     """Whether the user has been shown the question, review or proposal of `at`."""
-    given: Step | None = None
-    """The answer to `at` that came from outside."""
-    remark: Remark | None = None
+    shown_at: float | None = None
+    """When `at` was first shown, as a timestamp. A message sent earlier does not answer it.
+
+    After a walk that called a tool, it is when that walk ended. A message sent earlier begins no new walk.
+    """
+    given: WalkStep | None = None
+    """The answer to `at` from the user or a tool."""
+    feedback: Feedback | None = None
     arguments: dict[str, Any] = {}
     """Arguments for the tool of `at` that the model wrote."""
     unsent: Unsent = Unsent()
     stuck: Stuck | None = None
 
     def state(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_defaults=True)
+        return self.model_dump(exclude_defaults=True)
 
-    def answers(self) -> dict[str, str]:
-        return {step.node: step.answer for step in self.path}
+    def latest_nodes(self) -> list[str]:
+        """The nodes that have run, in the order of their latest steps."""
+        return list(dict.fromkeys(step.node for step in reversed(self.path)))[::-1]
 
-    def latest_text(self, tree: Tree, of: str | None = None) -> Step | None:
+    def latest_text(self, tree: Tree, of: str | None = None) -> WalkStep | None:
         """The latest step of the node `of`, or else of any prompt or draft."""
         steps = (step for step in reversed(self.path) if isinstance(tree.nodes[step.node], PromptNode | DraftNode))
         return next((step for step in steps if of in (None, step.node)), None)
 
-    def latest_draft(self, tree: Tree) -> Step | None:
+    def latest_draft(self, tree: Tree) -> WalkStep | None:
         return next((step for step in reversed(self.path) if isinstance(tree.nodes[step.node], DraftNode)), None)
 
     def exits(self, tree: Tree, node: str, status: str | None = None) -> Mapping[int, Edge]:
-        """The edges still open to a step of that status. One that names no status never follows a failure."""
+        """The edges that a step with `status` may take. An edge with no `status` is never taken after a failure."""
         return {
             place: edge
             for place, edge in tree.exits[node].items()
             if (status in edge.status if status else not edge.status)
-            and (edge.limit is None or self.taken.get(place, 0) < edge.limit)
+            and (edge.limit is None or self.taken.get(str(place), 0) < edge.limit)
         }
 
-    def route(self, tree: Tree, step: Step) -> int | None:
-        """The place of the edge that `step` takes, or None if the walk ends with it. A `regex` makes this block."""
+    def route(self, tree: Tree, step: WalkStep) -> int | None:
+        """The index of the edge that `step` takes, or None if the walk ends. A `regex` edge can block the thread."""
         exits = self.exits(tree, step.node, step.status)
         place = pick(((place, _condition(edge)) for place, edge in exits.items()), step.answer)
         if place is None and (exits or step.status in ("failed", "unknown")):
@@ -103,14 +128,30 @@ class Walk(BaseModel):
         self.at = None if place is None else tree.edges[place].to
         self.asked = False
         if place is not None and tree.edges[place].limit:
-            self.taken[place] = self.taken.get(place, 0) + 1
+            self.taken[str(place)] = self.taken.get(str(place), 0) + 1
+
+
+def variables(given: Mapping[str, str], path: Sequence[WalkStep]) -> tuple[dict[str, str], set[str]]:
+    """Each variable's value after `path`, and the names of those that an edit has left without an exact one."""
+    values, inexact = dict(given), set[str]()
+    for step in path:
+        for name, correction in step.edit.corrections.items() if step.edit else ():
+            value = values.get(name, "")
+            # A text that was revised since stays as it is. `message` may have grown.
+            if value == correction.old or (name == "message" and value.startswith(correction.old)):
+                values[name] = correction.new + value.removeprefix(correction.old)
+                if not correction.is_exact:
+                    inexact.add(name)
+        values[step.node] = step.answer
+        inexact.discard(step.node)
+    return values, inexact
 
 
 def _condition(edge: Edge) -> Condition | None:
-    return None if edge.is_else or edge.status else partial(_holds, edge)
+    return None if edge.is_else or edge.status else partial(_matches, edge)
 
 
-def _holds(edge: Edge, answer: str) -> bool:
+def _matches(edge: Edge, answer: str) -> bool:
     if edge.contains:
         return caseless(edge.contains) in caseless(answer)
     if edge.equals:

@@ -6,18 +6,19 @@ import re
 import aiohttp
 from yarl import URL
 
+from errandry.settings.tools import ToolRules
 from errandry.tools import web
 from errandry.tools.builtin import one_text
-from errandry.tools.call import Call, Outcome, Source, Tool
+from errandry.tools.call import Invocation, Outcome, Tool, ToolSource
 from errandry.tools.children import Children
 from errandry.tools.definition import Definition
 
 MAX_PAGE_BYTES = 2_000_000
 MAX_REDIRECTS = 5
+MAX_PARSE_SECONDS = 10
 
 _HTML = ("text/html", "application/xhtml+xml")
 _TEXT = re.compile(r"text/.*|application/(.*\+)?(json|xml)")
-_META_CHARSET = re.compile(rb"""<meta[^>]{0,200}charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _DEFINITION = Definition(
     name="read_page",
     description="Reads a public web page, and gives its text.",
@@ -26,32 +27,35 @@ _DEFINITION = Definition(
 )
 
 
-def page_tool(guarded: aiohttp.ClientSession, children: Children) -> Tool:
-    async def run(call: Call) -> Outcome:
+def page_tool(guarded: aiohttp.ClientSession, children: Children, rules: ToolRules) -> Tool:
+    async def run(call: Invocation) -> Outcome:
         if not (url := _address(call.arguments["url"])):
             return Outcome("failed", "Not run. url must be an http or https address, with no user name or password.")
         try:
             async with guarded.get(url, max_redirects=MAX_REDIRECTS + 1, trace_request_ctx=call) as response:
                 if not 200 <= response.status < 300:
-                    return web.by_status(call, response.status)
+                    return web.outcome_for_status(call, response.status)
                 kind = response.content_type if "Content-Type" in response.headers else _HTML[0]
                 if not _TEXT.fullmatch(kind):
                     return Outcome("failed", f"Not read. The page is {kind[:100]}, and only HTML and text can be read.")
-                body = await web.read_body(response, MAX_PAGE_BYTES)
+                body = await web.read_body(response, MAX_PAGE_BYTES + 1)
         except aiohttp.ClientError as error:
             refused = aiohttp.ClientConnectorError | aiohttp.InvalidURL | aiohttp.RedirectClientError
             if isinstance(error, refused | aiohttp.TooManyRedirects):
                 return Outcome("failed", f"Not read. {web.cause(error)}.")
             return call.broken(web.cause(error))
 
-        declared = _META_CHARSET.search(body[:4096]) if kind in _HTML else None
-        title, text = "", web.decoded(body, response.charset or (declared[1].decode() if declared else None))
+        title, text = "", await web.decoded(body[:MAX_PAGE_BYTES], response, sniff=not kind.endswith("json"))
         if kind in _HTML:
-            title, text = await _readable(text, children)
-        source = Source(title=title or str(response.url), url=str(response.url))
+            if not (read := await _readable(text, children)):
+                return Outcome("failed", "Not read. The page's markup takes too much time or memory to read.")
+            title, text = read
+        if len(body) > MAX_PAGE_BYTES:
+            text += "\n[The rest of the page was not read.]"
+        source = ToolSource(title=title or str(response.url), url=str(response.url))
         return Outcome("succeeded", f"{title}\n\n{text}".strip() or "The page has no text.", [source])
 
-    return Tool(_DEFINITION.spec("builtin"), "built in", run)
+    return _DEFINITION.with_rules(rules).tool("builtin", "built in", run)
 
 
 def _address(text: str) -> URL | None:
@@ -62,11 +66,14 @@ def _address(text: str) -> URL | None:
         return None
 
 
-async def _readable(markup: str, children: Children) -> tuple[str, str]:
-    process = await children.start("errandry.tools.builtin.markup")
+async def _readable(markup: str, children: Children) -> tuple[str, str] | None:
+    """The title and the text, or None if the process ran into one of its limits."""
+    process = await children.start("errandry.tools.builtin.markup", MAX_PARSE_SECONDS)
     try:
         output, _ = await process.communicate(markup.encode(errors="replace"))
     finally:
         children.end(process)
+    if process.returncode:
+        return None
     title, text = json.loads(output)
     return title, text

@@ -8,12 +8,13 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from errandry.settings.tools import WebSearch
-from errandry.text import is_link
+from errandry.formats.text import is_link
+from errandry.settings.tools import ToolRules, WebSearch
 from errandry.tools import web
 from errandry.tools.builtin import one_text
-from errandry.tools.call import Call, Outcome, Source, Tool
+from errandry.tools.call import Invocation, Outcome, Tool, ToolSource
 from errandry.tools.definition import Definition
+from errandry.tools.results import url_passwords
 
 _BRAVE = "https://api.search.brave.com"
 _MAX_BYTES = 2_000_000
@@ -25,11 +26,11 @@ _DEFINITION = Definition(
 )
 
 
-def search_tool(settings: WebSearch, session: aiohttp.ClientSession) -> Tool:
+def search_tool(settings: WebSearch, session: aiohttp.ClientSession, rules: ToolRules) -> Tool:
     key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
     is_brave = settings.provider == "brave"
 
-    async def run(call: Call) -> Outcome:
+    async def run(call: Invocation) -> Outcome:
         base, headers = URL(settings.url or _BRAVE), {"Accept": "application/json"}
         if is_brave:
             url = (base / "res/v1/web/search").with_query(q=call.arguments["query"], count=settings.results)
@@ -39,20 +40,20 @@ def search_tool(settings: WebSearch, session: aiohttp.ClientSession) -> Tool:
         try:
             async with session.get(url, headers=headers, allow_redirects=False, trace_request_ctx=call) as response:
                 if response.status != 200:
-                    return web.by_status(call, response.status, _advice(is_brave, response.status))
+                    return web.outcome_for_status(call, response.status, _advice(is_brave, response.status))
                 body = await web.read_body(response, _MAX_BYTES)
         except aiohttp.ClientError as error:
             return call.broken(web.cause(error))
         try:
             answer = json.loads(body)
-            # Brave leaves `web` out when it finds nothing.
-            results = (answer.get("web") or {}).get("results", []) if is_brave else answer["results"]
-            return _listed(results, "description" if is_brave else "content", settings.results)
+            return _from_brave(answer, settings.results) if is_brave else _from_searxng(answer, settings.results)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return call.broken(f"The answer was not a list of results from {settings.provider}: check tools.search.url")
 
-    spec = _DEFINITION.spec("builtin", [_DEFINITION.model_dump(), settings.provider])
-    return Tool(spec, "built in", run, [key])
+    identity = [_DEFINITION.without_rules(), settings.provider]
+    return _DEFINITION.with_rules(rules).tool(
+        "builtin", "built in", run, [key, *url_passwords([settings.url or ""])], identity
+    )
 
 
 def _advice(is_brave: bool, status: int) -> str:
@@ -63,13 +64,29 @@ def _advice(is_brave: bool, status: int) -> str:
     return "SearXNG must list json under search.formats in its settings.yml." if status == 403 else ""
 
 
+def _from_brave(answer: dict[str, Any], limit: int) -> Outcome:
+    # Brave leaves `web` out when it finds nothing. Any other answer without it is an error, or not Brave's.
+    is_empty = answer.get("type") == "search" and not answer.get("web")
+    return _listed([] if is_empty else answer["web"]["results"], "description", limit)
+
+
+def _from_searxng(answer: dict[str, Any], limit: int) -> Outcome:
+    # Some engines, such as Wikipedia, give a box and no result.
+    boxes = [box | {"title": box.get("infobox"), "url": box.get("id")} for box in answer.get("infoboxes") or ()]
+    outcome = _listed(answer["results"] + boxes, "content", limit)
+    if not outcome.sources and (down := answer.get("unresponsive_engines")):
+        engines = ", ".join(f"{_plain(name)} ({_plain(reason)})" for name, reason, *_ in down)
+        return Outcome("failed", f"The search failed, since these engines did not answer: {engines}. Try again later.")
+    return outcome
+
+
 def _listed(results: list[dict[str, Any]], extract: str, limit: int) -> Outcome:
-    sources: list[Source] = []
+    sources: list[ToolSource] = []
     entries = []
     for result in results:
         url = result.get("url")
         if len(sources) < limit and isinstance(url, str) and is_link(url) and all(url != s["url"] for s in sources):
-            sources.append(Source(title=_plain(result.get("title")) or url, url=url))
+            sources.append(ToolSource(title=_plain(result.get("title")) or url, url=url))
             entries.append(f"{len(sources)}. {sources[-1]['title']}\n{url}\n{_plain(result.get(extract))}".strip())
     return Outcome("succeeded", "\n\n".join(entries) or "The search found nothing.", sources)
 

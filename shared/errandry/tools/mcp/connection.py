@@ -2,41 +2,45 @@
 
 import asyncio
 import logging
+import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
+from importlib import metadata
+from pathlib import Path
 
 import httpx2
 from mcp import Client, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
-from errandry import __version__
 from errandry.settings.tools import McpServer
 from errandry.tools.keeper import kept
-
-_MAX_PAGES = 100
+from errandry.tools.mcp import numbers
+from errandry.tools.mcp.listing import Listed, list_tools, shield_listing
+from errandry.tools.mcp.outcomes import screen_result
 
 http_statuses: ContextVar[list[int]] = ContextVar("http_statuses")
 """Set by a caller to learn the statuses of its own POSTs: the SDK reports a 4xx and a 5xx as one error."""
 
-# It logs each request's URL, which may hold a key.
+# httpx2 logs each request's URL, which may hold a key.
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 
 
-class Connection:
-    """The client lives in a task of its own: the task that enters it must leave it, and is cancelled by its faults."""
+class McpConnection:
+    """The SDK's client runs in its own task: the task that enters it must exit it, and its errors cancel that task."""
 
-    def __init__(self, settings: McpServer) -> None:
+    def __init__(self, settings: McpServer, show_output: bool) -> None:
         self.calls = 0
         self.has_answered = False
         self._retired = False
         self._settings = settings
+        self._show_output = show_output
         self._ready = asyncio.Event()
         self._closing = asyncio.Event()
         self._client: Client | None = None
         self._error: Exception = ConnectionError("the connection was closed")
-        self.holder = asyncio.create_task(self._hold())
+        self.client_task = asyncio.create_task(self._run_client())
 
     async def _connected(self) -> Client:
         await self._ready.wait()
@@ -44,15 +48,8 @@ class Connection:
             raise self._error
         return self._client
 
-    async def tools(self) -> list[types.Tool]:
-        client = await self._connected()
-        tools: list[types.Tool] = []
-        cursor = None
-        for _ in range(_MAX_PAGES):
-            page = await client.list_tools(cursor=cursor)
-            tools += page.tools
-            if not (cursor := page.next_cursor):
-                break
+    async def tools(self) -> list[Listed]:
+        tools = await list_tools(await self._connected())
         self.has_answered = True
         return tools
 
@@ -72,13 +69,13 @@ class Connection:
             self.close()
 
     def close(self) -> None:
-        """Begins to close. `holder` ends when a stdio server's process is gone."""
+        """Starts closing. `client_task` ends when a stdio server's process is gone."""
         if not self._closing.is_set() and not self._ready.is_set():
-            self.holder.cancel()
+            self.client_task.cancel()
         self._closing.set()
         self._ready.set()
 
-    async def _hold(self) -> None:
+    async def _run_client(self) -> None:
         try:
             async with AsyncExitStack() as stack:
                 self._client = await self._open(stack)
@@ -96,21 +93,28 @@ class Connection:
             program, *arguments = kept(settings.command)
             env = {name: value.get_secret_value() for name, value in settings.env.items()}
             parameters = StdioServerParameters(command=program, args=arguments, env=env, cwd=settings.cwd)
-            # Celery replaces sys.stderr with an object that a process cannot inherit.
-            transport = stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr)
+            shown = sys.__stderr__ if self._show_output else None
+            errlog = shown or stack.enter_context(await asyncio.to_thread(Path(os.devnull).open, "w"))
+            transport = numbers.over_stdio(stdio_client(parameters, errlog=errlog))
         else:
             http = httpx2.AsyncClient(
                 headers={name: value.get_secret_value().strip() for name, value in settings.headers.items()},
                 # A stale connection would leave it unknown whether a call had arrived.
-                limits=httpx2.Limits(max_keepalive_connections=0),
+                transport=numbers.HttpTransport(limits=httpx2.Limits(max_keepalive_connections=0), trust_env=False),
                 timeout=httpx2.Timeout(10, read=None),
                 trust_env=False,
                 event_hooks={"response": [_note_status]},
             )
             await stack.enter_async_context(http)
             transport = streamable_http_client(str(settings.url), http_client=http, keep_open_on_network_error=True)
-        identity = types.Implementation(name="errandry", version=__version__)
-        client = Client(transport, client_info=identity, cache=None, validate_tool_results=False)
+        identity = types.Implementation(name="errandry", version=metadata.version("errandry"))
+        client = Client(
+            transport,
+            client_info=identity,
+            cache=None,
+            validate_tool_results=False,
+            middleware=[shield_listing, screen_result],
+        )
         return await stack.enter_async_context(client)
 
 

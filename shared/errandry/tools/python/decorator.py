@@ -1,7 +1,7 @@
 """`@errandry.tool`."""
 
-from collections.abc import Callable
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 MARK = "__errandry_tool__"
 
@@ -14,6 +14,10 @@ class Options(TypedDict, total=False):
     timeout_s: float
     approval_ttl_s: float
     idempotent: bool
+    approver: Literal["user", "staff"]
+    editable: Sequence[str]
+    bind: Mapping[str, str]
+    tenants: Sequence[str]
 
 
 @overload

@@ -1,7 +1,6 @@
 """A decorated function as a tool: its schema, and a call of it with JSON arguments."""
 
 import inspect
-import json
 import typing
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
@@ -9,7 +8,9 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, PydanticUserError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from errandry.formats import jsontext
 from errandry.tools.call import ToolContext
+from errandry.tools.decimals import has_decimals
 from errandry.tools.python.decorator import MARK
 
 
@@ -22,7 +23,7 @@ class _Untitled(GenerateJsonSchema):
 
 class TypedFunction:
     def __init__(self, function: Callable[..., Any]) -> None:
-        """Raises a TypeError that tells the author what to mend."""
+        """Raises a TypeError that tells the author what to fix."""
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("a tool returns its result; it cannot yield")
         self.function = function
@@ -57,6 +58,10 @@ class TypedFunction:
 
     def keywords(self, arguments: Mapping[str, Any], context: ToolContext) -> dict[str, Any]:
         """The arguments as the types that the function asks for. Raises pydantic's ValidationError."""
-        parsed = self._arguments.model_validate_json(json.dumps(arguments))
+        if has_decimals(arguments):
+            # Pydantic's JSON parser would round them. Strict types would refuse a date that is given as text.
+            parsed = self._arguments.model_validate(arguments, strict=False)
+        else:
+            parsed = self._arguments.model_validate_json(jsontext.dumps(arguments))
         given = {name: getattr(parsed, field) for field, name in self._names.items()}
         return given | dict.fromkeys(self._contexts, context)

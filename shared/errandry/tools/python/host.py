@@ -1,6 +1,6 @@
 """The child process that imports one file or entry point, and runs its tools one call at a time.
 
-It speaks JSON lines. First it writes what it found. Then, for each call that it reads, it writes an empty line before
+It uses JSON lines. First it writes the tools that it found. Then, for each call, it writes an empty line before
 the tool's code runs, and the outcome after.
 """
 
@@ -16,14 +16,15 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_jsonable_python
 
 from errandry.errors import ErrandryError
-from errandry.tools.call import Outcome, ToolContext
+from errandry.formats import jsontext
+from errandry.tools.call import Outcome, ToolContext, ToolError
 from errandry.tools.python import OUT_OF_MEMORY
 from errandry.tools.python.function import TypedFunction
 from errandry.tools.python.imports import Imports
-from errandry.tools.results import MARGIN_CHARS, MAX_SOURCES
+from errandry.tools.python.returned import as_text
+from errandry.tools.results import MARGIN_CHARS, MAX_SOURCES, stack_of
 
 _CONTEXT = TypeAdapter(ToolContext)
 
@@ -58,42 +59,39 @@ class Host:
         }
 
     def run(self, request: dict[str, Any]) -> dict[str, Any]:
-        outcome = self._outcome(self._functions[request["name"]], request)
+        try:
+            return self._reply(self._outcome(self._functions[request["name"]], request))
+        except MemoryError:
+            os._exit(OUT_OF_MEMORY)
+        except ToolError as refusal:
+            return self._reply(Outcome("failed", str(refusal) or "The tool refused the call."))
+        except BaseException as error:  # A tool may raise anything, and may have done its work by then.
+            return {"exception": type(error).__name__, "stack": stack_of(error)}
+
+    def _reply(self, outcome: Outcome) -> dict[str, Any]:
         sources = [
             {"title": str(source.get("title", ""))[:1000], "url": str(source.get("url", ""))[:3000]}
             for source in outcome.sources[:MAX_SOURCES]
         ]
-        return {"status": outcome.status, "result": _text(outcome.result)[: self._max_chars], "sources": sources}
+        return {"status": outcome.status, "result": as_text(outcome.result)[: self._max_chars], "sources": sources}
 
     def _outcome(self, typed: TypedFunction, request: dict[str, Any]) -> Outcome:
         try:
             keywords = typed.keywords(request["arguments"], _CONTEXT.validate_python(request["context"]))
         except ValidationError as error:
-            faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-            return Outcome("failed", f"Not run. {faults}")
-        try:
-            result = typed.function(**keywords)
-            if inspect.iscoroutine(result):
-                result = self._loop.run(result)
-        except MemoryError:
-            os._exit(OUT_OF_MEMORY)
-        except Exception as error:  # A tool refuses by raising, and may raise anything.
-            traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
-            return Outcome("failed", _described(error))
-        return result if isinstance(result, Outcome) else Outcome("succeeded", _text(result))
-
-
-def _text(result: object) -> str:
-    if result is None or isinstance(result, str):
-        return result or ""
-    try:
-        return json.dumps(to_jsonable_python(result, fallback=str), ensure_ascii=False)
-    except ValueError:
-        # The work is done, so a result that JSON cannot hold must not pass for a failure.
-        return repr(result)
+            diagnostics = "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())
+            return Outcome("failed", f"Not run. {diagnostics}")
+        result = typed.function(**keywords)
+        if inspect.iscoroutine(result):
+            result = self._loop.run(result)
+        return result if isinstance(result, Outcome) else Outcome("succeeded", as_text(result))
 
 
 def _described(error: BaseException) -> str:
+    if isinstance(error, ImportError) and "attempted relative import" in str(error):
+        return (
+            f"ImportError: {error}. Stay inside tools/, and import that module relatively too: `from . import _shared`."
+        )
     return error.detail if isinstance(error, ErrandryError) else f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
@@ -106,7 +104,7 @@ def _limit_memory(megabytes: int) -> None:
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
-    """Moves the pipes out of the tool's way: it reads nothing from stdin, and what it prints goes to the log."""
+    """Moves the protocol's pipes off stdin and stdout. The tool's stdin is empty, and its stdout goes to stderr."""
     pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -129,7 +127,7 @@ def main(target: str, megabytes: int, max_chars: int) -> None:
     write(json.dumps(host.load(), default=str))
     for request in requests:
         write("")
-        write(json.dumps(host.run(json.loads(request))))
+        write(json.dumps(host.run(jsontext.loads(request))))
 
 
 if __name__ == "__main__":

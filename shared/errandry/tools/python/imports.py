@@ -1,19 +1,22 @@
-"""Imports a file or an entry point, noting the source of which its tools are made. Only `host` uses it."""
+"""Imports a file or an entry point, and records a digest of each source file. Only `host` uses it."""
 
 import hashlib
 import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Iterable
-from importlib.machinery import FileFinder, SourceFileLoader
+from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from errandry.text import read_text
+from errandry.formats.text import read_text
 from errandry.tools.python.decorator import MARK
 
 _MAX_BYTES = 5_000_000
+_PACKAGE = "errandry_tools"
+"""The tools folder as a package, for relative imports."""
 
 
 class Imports:
@@ -34,7 +37,7 @@ class Imports:
         source = self._source
 
         class Loader(SourceFileLoader):
-            """Cached bytecode passes for fresh after a quick edit, and would run code other than that noted."""
+            """Skips cached bytecode, which can look fresh after a quick edit and so not match the digest."""
 
             def get_code(self, fullname: str) -> CodeType:
                 return compile(source(self.path), self.path, "exec")
@@ -47,10 +50,14 @@ class Imports:
         sys.path_hooks.insert(0, finder)
         # Last on the path and under a name of its own, so that a file such as email.py hides no library.
         sys.path.append(str(path.parent))
-        name = f"errandry_tool_{path.stem}"
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        Loader(name, str(path)).exec_module(module)
+        package = sys.modules[_PACKAGE] = module_from_spec(ModuleSpec(_PACKAGE, None, is_package=True))
+        package.__path__.append(str(path.parent))
+        name = f"{_PACKAGE}.{path.stem.replace('.', '_')}"
+        loader = Loader(name, str(path))
+        spec = spec_from_file_location(name, path, loader=loader)
+        assert spec
+        module = sys.modules[name] = module_from_spec(spec)
+        loader.exec_module(module)
         return module
 
     def _source(self, file: str) -> str:
@@ -59,6 +66,6 @@ class Imports:
         return text
 
 
-def _marked(holder: object) -> list[Callable[..., Any]]:
-    members: Iterable[Any] = vars(holder).values() if isinstance(holder, ModuleType) else [holder]
+def _marked(imported: object) -> list[Callable[..., Any]]:
+    members: Iterable[Any] = vars(imported).values() if isinstance(imported, ModuleType) else [imported]
     return [each for each in members if isinstance(inspect.getattr_static(each, MARK, None), dict)]

@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from errandry.settings.tools import ToolSettings
-from errandry.tools.call import CHANGED, Call, Outcome, Tool
+from errandry.tools.call import CHANGED, Invocation, Outcome
 from errandry.tools.children import Children
 from errandry.tools.definition import Definition
 from errandry.tools.files import Stamps
-from errandry.tools.python.process import Contents, HostProcess, ProcessEndedError
-from errandry.tools.results import named_secrets, redacted
+from errandry.tools.python.process import HostProcess, ImportResult, ProcessEndedError
+from errandry.tools.results import redacted, secrets_of
 from errandry.tools.supplier import Supplier
 
-# An import may fail for a passing reason, such as a database that is down.
+# An import may fail for a transient reason, such as a database that is down.
 _FIRST_RETRY_S = 1
 _LONGEST_RETRY_S = 60
 
@@ -34,11 +34,11 @@ class PythonModule(Supplier):
         self._files: Sequence[Path] = ()
         self._idle: dict[HostProcess, asyncio.TimerHandle] = {}
         self._sources: Sequence[str] = ()
-        # By tool, so that one which hangs cannot take the places of the others.
-        self._places: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(settings.python_processes))
+        # One semaphore for each tool, so that a tool that hangs cannot use up the others' slots.
+        self._slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(settings.python_processes))
 
     def check(self, folder: Stamps) -> None:
-        """Begins to load again if that is due, given the Python files that are now in the tools folder."""
+        """Starts a reload if one is due. `folder` has the stamps of the Python files now in the tools folder."""
         if self._folder is None:
             due = True
         elif self.problems:
@@ -62,16 +62,16 @@ class PythonModule(Supplier):
                 host, contents = await self._start()
             self._children.end(host.process)
         except TimeoutError:
-            contents = Contents((), [f"importing it took more than {self._settings.start_timeout_s:g} s"], (), ())
+            contents = ImportResult((), [f"importing it took more than {self._settings.start_timeout_s:g} s"], (), ())
         except (ProcessEndedError, OSError) as error:
-            contents = Contents((), [f"importing it failed: the process {error}"], (), ())
-        secrets = named_secrets(os.environ)
+            contents = ImportResult((), [f"importing it failed: the process {error}"], (), ())
+        secrets = secrets_of(os.environ)
         tools, problems = [], list(contents.problems)
         for document in contents.definitions:
             try:
-                # Not the schema: that follows from the source, and its wording from the host's version of pydantic.
-                spec = Definition.checked(document).spec("python", contents.sources)
-                tools.append(Tool(spec, self._target, partial(self._run, contents.sources), secrets))
+                # Fingerprint the source only: the schema derives from it, and varies with pydantic's version.
+                run = partial(self._run, contents.sources)
+                tools.append(Definition.checked(document).tool("python", self._target, run, secrets, contents.sources))
             except ValueError as error:
                 problems.append(f"{document['name']}: {error}")
         if contents.sources != self._sources:
@@ -81,7 +81,7 @@ class PythonModule(Supplier):
         self._retry_at = time.monotonic() + self._retry_s
         self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S) if problems else _FIRST_RETRY_S
 
-    async def _start(self) -> tuple[HostProcess, Contents]:
+    async def _start(self) -> tuple[HostProcess, ImportResult]:
         limits = self._settings.python_memory_mb, self._settings.max_output_chars
         host = HostProcess(await self._children.start("errandry.tools.python.host", self._target, *limits))
         try:
@@ -90,12 +90,12 @@ class PythonModule(Supplier):
             self._children.end(host.process)
             raise
 
-    async def _run(self, sources: Sequence[str], call: Call) -> Outcome:
+    async def _run(self, sources: Sequence[str], call: Invocation) -> Outcome:
         call.allow(call.spec.timeout_s + self._settings.start_timeout_s)
-        async with self._places[call.spec.name]:
+        async with self._slots[call.spec.name]:
             try:
                 while self._idle and sources == self._sources:
-                    # The one used last, so that those which a burst left over can expire.
+                    # Reuse the most recent process, so that the extra ones from a burst can expire.
                     host, expiry = self._idle.popitem()
                     expiry.cancel()
                     if outcome := await self._run_in(host, sources, call):
@@ -110,7 +110,7 @@ class PythonModule(Supplier):
             except ProcessEndedError as error:
                 return call.broken(f"The tool's process {error}")
 
-    async def _run_in(self, host: HostProcess, sources: Sequence[str], call: Call) -> Outcome | None:
+    async def _run_in(self, host: HostProcess, sources: Sequence[str], call: Invocation) -> Outcome | None:
         outcome = None
         try:
             outcome = await host.run(call)
@@ -130,9 +130,10 @@ class PythonModule(Supplier):
             self._end(host)
 
 
-def _refusal(contents: Contents, sources: Sequence[str], name: str) -> Outcome | None:
-    """A new process reads the files afresh, and may find other code than that which was approved."""
+def _refusal(contents: ImportResult, sources: Sequence[str], name: str) -> Outcome | None:
+    """Fails the call if a new process could not load the tool, or loaded different code from what was approved."""
     is_there = any(definition["name"] == name for definition in contents.definitions)
     if not is_there and contents.problems:
-        return Outcome("failed", f"Not run. The tool could not be loaded: {contents.problems[0]}")
+        # The problem quotes an exception, so it is for the operator alone.
+        return Outcome("failed", "Not run. The tool could not be loaded. `errandry tools check` says why.")
     return None if is_there and contents.sources == sources else CHANGED

@@ -1,22 +1,26 @@
 """The worker's side of one `host` process."""
 
 import json
+import logging
 import signal
 from asyncio.subprocess import Process
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from errandry.tools.call import Call, Outcome
+from errandry.formats import jsontext
+from errandry.tools.call import Invocation, Outcome
 from errandry.tools.python import OUT_OF_MEMORY
+
+logger = logging.getLogger(__name__)
 
 
 class ProcessEndedError(Exception):
-    """Its text says how the process ended."""
+    """The host process ended. The message says how."""
 
 
 @dataclass(frozen=True, slots=True)
-class Contents:
+class ImportResult:
     """What a process found on import. `sources` are the digests of its `files`."""
 
     definitions: Sequence[dict[str, Any]]
@@ -33,22 +37,23 @@ class HostProcess:
         self._requests = process.stdin
         self._replies = process.stdout
 
-    async def contents(self) -> Contents:
-        return Contents(**json.loads(await self._line()))
+    async def contents(self) -> ImportResult:
+        return ImportResult(**json.loads(await self._line()))
 
-    async def run(self, call: Call) -> Outcome | None:
+    async def run(self, call: Invocation) -> Outcome | None:
         """Returns None if the process had died before it took the call, which can then go to another."""
         if self.process.returncode is not None or self._requests.is_closing():
             return None
-        context = asdict(replace(call.context, metadata=dict(call.context.metadata)))
-        request = {"name": call.spec.name, "arguments": dict(call.arguments), "context": context}
-        line = json.dumps(request, default=str).encode() + b"\n"
+        line = jsontext.dumps({"name": call.spec.name, "arguments": call.arguments, "context": call.context}) + b"\n"
         call.sending()
         self._requests.write(line)
         if not await self._replies.readline():
             call.sent = False
             return None
         reply = json.loads(await self._line())
+        if "exception" in reply:
+            logger.error("Tool %s raised %s\n%s", call.spec.name, reply["exception"], reply["stack"])
+            return call.broken(f"The tool raised {reply['exception']}")
         if reply["status"] not in ("succeeded", "failed", "unknown"):
             return call.broken(f"The tool gave the status {reply['status']!r}, which does not exist")
         return Outcome(**reply)

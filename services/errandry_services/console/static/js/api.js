@@ -13,7 +13,7 @@ export class Problem extends Error {
   }
 
   /** Whether the same request may well succeed later. */
-  get passing() {
+  get transient() {
     return this.status === 0 || this.status >= 500;
   }
 }
@@ -23,7 +23,7 @@ const unreachable = () =>
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** Gives a 2xx response whose body is still unread, or throws a Problem. */
+/** Returns a 2xx response whose body is still unread, or throws a Problem. */
 export async function open(path, { query = {}, headers, key = storedKey(), ...options } = {}) {
   const url = new URL(path, ROOT);
   for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
@@ -65,7 +65,7 @@ export async function post(path, body = {}) {
     try {
       return await request(path, { method: "POST", headers, body: JSON.stringify(body) });
     } catch (error) {
-      if (!error.passing || tries === POST_TRIES) throw error;
+      if (!error.transient || tries === POST_TRIES) throw error;
       await pause(300 * tries);
     }
   }

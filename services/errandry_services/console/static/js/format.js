@@ -18,7 +18,7 @@ export function duration(ms) {
   return `${Math.floor(ms / 60_000)} min ${Math.floor((ms % 60_000) / 1000)} s`;
 }
 
-/** Ids begin with their time, so it is the end that tells them apart. */
+/** Ids begin with their time, so only their ends tell them apart. */
 export const shortId = (id) => id.slice(-8);
 
 export const words = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");

@@ -27,16 +27,16 @@ async function show(reason) {
 async function open(signal, reason) {
   showBar(key);
   if (!storedKey()) return signInView(reason);
-  const holder = key ?? (await describeKey(storedKey()));
+  const principal = key ?? (await describeKey(storedKey()));
   signal.throwIfAborted();
-  showBar((key = holder));
+  showBar((key = principal));
   const { section, view, name } = route(location.hash, key);
   showBar(key, section);
   return view({ name, key, signal });
 }
 
 function failureView(error) {
-  const way = error.passing ? button("Try again", () => show()) : el("a", { href: "#/" }, "Go to the playground");
+  const way = error.transient ? button("Try again", () => show()) : el("a", { href: "#/" }, "Go to the playground");
   return el("div.page.slim", heading("This page cannot be shown"), alertLine(error.message), el("div.row", way));
 }
 

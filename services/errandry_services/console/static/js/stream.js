@@ -1,16 +1,17 @@
 // A conversation's events. They are read with fetch, because an EventSource cannot send the key in a header.
 
 import { open, pause, Problem } from "./api.js";
+import { parse } from "./json.js";
 
 const SILENCE_MS = 45_000; // Three of the gateway's heartbeats.
 const LONGEST_PAUSE_MS = 5000;
 
-/** Hands over every event once, in batches, until `signal` aborts. Throws if the gateway refuses for good. */
-export async function follow(conversationId, signal, { onEvents, onLink }) {
+/** Passes on every event once, in batches, until `signal` aborts. Throws if the gateway refuses for good. */
+export async function follow(conversationId, signal, { onEvents, onConnection }) {
   let cursor;
   let failures = 0;
   while (!signal.aborted) {
-    // A browser allows six connections to a host, so a hidden tab gives its own up and catches up later.
+    // A browser allows six connections to a host, so a hidden tab closes its stream and catches up later.
     if (document.hidden) {
       await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
       continue;
@@ -23,18 +24,18 @@ export async function follow(conversationId, signal, { onEvents, onLink }) {
       const headers = cursor ? { "Last-Event-ID": cursor } : {};
       const response = await open(`conversations/${conversationId}/events`, { headers, signal: connection.signal });
       failures = 0;
-      onLink(true);
+      onConnection(true);
       for await (const frames of batches(response, hangUp)) {
         cursor = frames.at(-1).id;
-        onEvents(frames.map((frame) => JSON.parse(frame.data)));
+        onEvents(frames.map((frame) => parse(frame.data)));
       }
     } catch (error) {
-      if (!(error instanceof Problem && error.passing)) throw error;
+      if (!(error instanceof Problem && error.transient)) throw error;
     } finally {
       hangUp();
     }
     if (signal.aborted || document.hidden) continue;
-    onLink(false);
+    onConnection(false);
     await pause(Math.min(250 * 2 ** failures++, LONGEST_PAUSE_MS));
   }
 }

@@ -7,7 +7,7 @@ import { alertLine, button, handler } from "../widgets.js";
 
 const PAGE = 25;
 
-/** `row` builds an item's node, `frame` puts the list of them in place, and `nothing` is shown when there is none. */
+/** `row` builds an item's node, `frame` is the element around `list`, and `nothing` is shown if there are no items. */
 export async function listing({ path, query, row, nothing, list = el("div.stack"), frame = list }) {
   const alert = alertLine();
   const more = button(

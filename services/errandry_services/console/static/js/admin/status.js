@@ -12,7 +12,7 @@ export async function statusView({ signal }) {
   const alert = alertLine();
   const body = el("div");
   const showBody = keyedChildren(body);
-  const show = (status) => showBody([{ key: JSON.stringify(status), build: () => picture(status) }]);
+  const show = (status) => showBody([{ key: JSON.stringify(status), build: () => overview(status) }]);
 
   async function watch() {
     for (await pause(EVERY_MS); !signal.aborted; await pause(EVERY_MS)) {
@@ -35,7 +35,7 @@ export async function statusView({ signal }) {
   return el("div.page", heading("Status", flower), alert, body);
 }
 
-function picture({ ready, stores, workers, backlog }) {
+function overview({ ready, stores, workers, backlog }) {
   const tile = (name, value, well) => el(`div.card${well ? "" : ".down"}`, el("dt", name), el("dd", value));
   const group = (title, tiles) => el("section.stack", { "aria-label": title }, el("h2", title), el("dl.tiles", tiles));
   const missing = Object.keys(workers).filter((role) => !workers[role]);

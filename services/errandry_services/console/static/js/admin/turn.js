@@ -32,7 +32,7 @@ export function turnCard(turn, title, asked) {
 }
 
 function timing({ created_at, started_at, first_token_at, ended_at, usage, model, attempt }) {
-  const figures = [
+  const timings = [
     ["Queued", duration(between(created_at, started_at))],
     ["First token after", duration(between(created_at, first_token_at))],
     ["Ended after", duration(between(created_at, ended_at))],
@@ -41,7 +41,7 @@ function timing({ created_at, started_at, first_token_at, ended_at, usage, model
     ["Model", model ?? "–"],
   ];
   return el(
-    "dl.figures",
-    figures.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+    "dl.timings",
+    timings.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
   );
 }

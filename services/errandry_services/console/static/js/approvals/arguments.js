@@ -6,20 +6,28 @@ import { field, select, textArea } from "../widgets.js";
 
 const SHORT_CHARS = 16;
 
-/** `edited()` gives all the arguments if any was changed, else undefined. */
-export function argumentEditor({ parameters, arguments: given }) {
+/** `edited()` gives all the arguments but the bound ones if any was changed, else undefined. */
+export function argumentEditor({ parameters, arguments: given, bound }) {
   const schemas = new Map(Object.entries(parameters.properties ?? {}));
-  const values = new Map(Object.entries(given));
+  const values = new Map(Object.entries(given).filter(([name]) => !bound.includes(name)));
   const required = new Set(parameters.required ?? []);
   const names = new Set([...required, ...values.keys(), ...schemas.keys()]);
   const editors = [...names].map((name) => editor(name, schemas.get(name) ?? {}, values.get(name), required.has(name)));
+  const nodes = [...bound.map((name) => fixed(name, given[name])), ...editors.map(({ node }) => node)];
   return {
-    node: el("div.arguments", editors.length ? editors.map(({ node }) => node) : el("p.muted", "No arguments.")),
+    node: el("div.arguments", nodes.length ? nodes : el("p.muted", "No arguments.")),
     edited: () =>
       editors.some(({ changed }) => changed())
         ? Object.fromEntries(editors.map(({ name, read }) => [name, read()]))
         : undefined,
   };
+}
+
+function fixed(name, value) {
+  const shown = asText(value) ?? "";
+  const node = field(name, textArea(shown, { readonly: true }), "Fixed: Errandry filled it in.");
+  node.classList.toggle("wide", shown.length > SHORT_CHARS);
+  return node;
 }
 
 function editor(name, schema, value, required) {
@@ -41,7 +49,8 @@ function editor(name, schema, value, required) {
     if (control.value === "" && !required) return undefined;
     try {
       return isText ? control.value : parse(control.value);
-    } catch {
+    } catch (error) {
+      if (error instanceof RangeError) throw error;
       throw new Error(`${name} must be written as JSON, such as 4, true, "text" or ["a", "b"].`);
     }
   }

@@ -1,4 +1,4 @@
-// One proposed tool call: to decide on while it is pending, and afterwards what became of it.
+// One proposed tool call: to decide on while it is pending, and afterwards its result.
 
 import { post } from "../api.js";
 import { el } from "../dom.js";
@@ -6,6 +6,12 @@ import { moment } from "../format.js";
 import { asText } from "../json.js";
 import { alertLine, badge, button, facts, field, handler, prose, sourceList, textArea } from "../widgets.js";
 import { argumentEditor } from "./arguments.js";
+
+const APPROVERS = {
+  user: "For the user to approve.",
+  staff: "For staff to approve.",
+  operator: "The operator has waived consent.",
+};
 
 const NOTES = {
   expired: "Nobody decided in time, so the call did not run.",
@@ -21,9 +27,16 @@ export function approvalCard(approval, onChange) {
     `div.approval.stack${status === "pending" || awaitsResult ? ".open" : ""}`,
     { role: "group", "aria-label": `Call to ${tool}`, tabindex: -1 },
     el("div.row.spread", el("code.tool", tool), badge(status)),
+    el("small", APPROVERS[approval.approver], status === "pending" && keyNotice(approval)),
     status === "pending" ? decisionForm(approval, onChange) : record(approval),
     awaitsResult && resultForm(approval, onChange),
   );
+}
+
+/** The console holds a key, which may do more than the user's token. */
+function keyNotice({ approver, editable }) {
+  if (approver === "staff") return " You decide as staff. New messages wait until then.";
+  return ` Their token may change ${editable.join(", ") || "nothing"}; your key may change all that is not fixed.`;
 }
 
 function decisionForm(approval, onChange) {
@@ -39,7 +52,7 @@ function decisionForm(approval, onChange) {
     onChange(await post(`approvals/${approval.id}/decision`, { ...wish, reason: reason.value.trim() || undefined }));
   });
   // Plain buttons and no form, so that Enter in a field approves nothing.
-  const approve = button("Approve", decide, "primary");
+  const approve = button(approval.approver === "staff" ? "Approve as staff" : "Approve", decide, "primary");
   return [
     editor.node,
     el(
@@ -57,13 +70,23 @@ function decisionForm(approval, onChange) {
 }
 
 function record(approval) {
-  const edited = JSON.stringify(approval.arguments) !== JSON.stringify(approval.proposed_arguments);
+  const [ran, proposed] = [approval.arguments, approval.proposed_arguments].map((all) => new Map(Object.entries(all)));
+  const names = [...new Set([...ran.keys(), ...proposed.keys()])];
+  const isEdited = (name) =>
+    !approval.bound.includes(name) && JSON.stringify(ran.get(name)) !== JSON.stringify(proposed.get(name));
+  const shown = (value) => (value === undefined ? "not set" : asText(value) || '""');
+  const note = (name) => [
+    approval.bound.includes(name) && el("small", " (fixed)"),
+    isEdited(name) && el("small", ` (proposed: ${shown(proposed.get(name))})`),
+  ];
+  const edited = names.some(isEdited);
   const decided = `${approval.status === "denied" ? "Denied" : edited ? "Edited and approved" : "Approved"} by `;
   return [
-    facts(Object.entries(approval.arguments).map(([name, value]) => [name, asText(value) || '""'])),
+    facts(names.map((name) => [name, [shown(ran.get(name)), note(name)]])),
     approval.result && el("pre.result", { dir: "auto", tabindex: 0 }, approval.result),
     sourceList(approval.sources),
     approval.decided_by && el("small", decided, approval.decided_by, approval.reason && `: ${approval.reason}`),
+    approval.credential && el("small", `Credential: ${approval.credential}`),
     approval.settled_by && el("small", `Result posted by ${approval.settled_by}`),
     NOTES[approval.status] && prose(NOTES[approval.status]),
   ];

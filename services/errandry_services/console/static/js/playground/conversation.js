@@ -10,8 +10,8 @@ export class Conversation extends EventTarget {
   messages = [];
   turns = new Map();
   drafts = new Map();
-  linked = true;
-  fault = null;
+  connected = true;
+  error = null;
   /** The node of a tree that is at work, or waiting for the user. */
   currentNode = null;
   #live = new Map();
@@ -38,8 +38,8 @@ export class Conversation extends EventTarget {
     // From the first event, so that a reload also learns that a turn is waiting, or on its second attempt.
     follow(this.id, this.#signal, {
       onEvents: (events) => this.#take(events),
-      onLink: (linked) => this.#change({ linked }),
-    }).catch((fault) => this.#change({ fault }));
+      onConnection: (connected) => this.#change({ connected }),
+    }).catch((error) => this.#change({ error }));
   }
 
   /** The turns that have not ended, newest first. */
@@ -93,10 +93,10 @@ export class Conversation extends EventTarget {
       this.#stale = false;
       try {
         await this.#read();
-        this.#change({ fault: null });
-      } catch (fault) {
-        this.#change({ fault });
-        if (!fault.passing) return;
+        this.#change({ error: null });
+      } catch (error) {
+        this.#change({ error });
+        if (!error.transient) return;
         this.#stale = true;
         await pause(1000);
       }

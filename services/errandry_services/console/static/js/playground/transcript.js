@@ -16,12 +16,21 @@ export function transcript(conversation, showVersion) {
   const add = (key, build, update) => items.push({ key, build, update });
   const draftChip = (version) => version && button(`Draft, version ${version}`, () => showVersion(version), "chip");
 
+  const awaitsStaff = [...turns.values()].some(
+    ({ approval }) => approval?.status === "pending" && approval.approver === "staff",
+  );
+
   function addTurn(turn, waitsForTool) {
     const { id, approval } = turn;
-    if (!turn.ended_at) add(id, writingEntry, (node) => showProgress(node, turn, conversation.live(id), waitsForTool));
+    const wait = waitsForTool ? "Waiting for the tool" : awaitsStaff ? "Waiting for staff to decide the call" : "Queued";
+    if (!turn.ended_at) add(id, writingEntry, (node) => showProgress(node, turn, conversation.live(id), wait));
     else if (turn.status !== "completed") add(`${id} ${turn.retried_by}`, () => brokenEntry(turn, conversation));
     else if (turn.message || turn.draft) {
       add(`${id} said`, () => entry("assistant", turn.message && prose(turn.message), draftChip(turn.draft?.version)));
+    }
+    // It is kept out of the assistant's message, which the user reads.
+    if (approval?.approver === "staff" && approval.explanation) {
+      add(`${id} why`, () => entry("assistant", el("strong", "For staff only"), prose(approval.explanation)));
     }
     if (approval) add(`${approval.id} ${approval.status}`, () => approvalCard(approval, () => conversation.refresh()));
     const next = turns.get(turn.retried_by ?? approval?.next_turn_id);
@@ -52,14 +61,14 @@ function writingEntry() {
   return node;
 }
 
-function showProgress(node, turn, live, waitsForTool) {
+function showProgress(node, turn, live, wait) {
   setText(node.querySelector(".prose"), live.message);
-  setText(node.querySelector(".progress"), progress(turn, live, waitsForTool));
+  setText(node.querySelector(".progress"), progress(turn, live, wait));
 }
 
-function progress(turn, { message, title, text, attempt, waiting }, waitsForTool) {
+function progress(turn, { message, title, text, attempt, waiting }, wait) {
   if (waiting) return `Waiting for the model. ${waiting.detail} Next try at ${clock(waiting.retry_at)}.`;
-  if (turn.status === "queued" && !(message || title || text)) return waitsForTool ? "Waiting for the tool" : "Queued";
+  if (turn.status === "queued" && !(message || title || text)) return wait;
   const doing = title || text ? "Writing the draft" : message ? "Writing" : "Thinking";
   return attempt > 1 ? `${doing} (started over, attempt ${attempt})` : doing;
 }

@@ -23,8 +23,8 @@ export async function workspaceView({ name: id, key, signal }) {
     chat: button("Chat", () => bringForward("chat")),
     draft: button("Draft", () => bringForward("draft")),
   };
-  const fault = alertLine();
-  const link = el("p.warning", { role: "status" });
+  const error = alertLine();
+  const connection = el("p.warning", { role: "status" });
 
   function bringForward(pane) {
     panes.dataset.front = pane;
@@ -33,8 +33,8 @@ export async function workspaceView({ name: id, key, signal }) {
 
   function update() {
     for (const part of [chat, draft, path]) part.update();
-    setText(fault, conversation.fault?.message ?? "");
-    setText(link, conversation.linked || conversation.fault ? "" : "The connection is lost. Reconnecting…");
+    setText(error, conversation.error?.message ?? "");
+    setText(connection, conversation.connected || conversation.error ? "" : "The connection is lost. Reconnecting…");
   }
 
   conversation.addEventListener("change", update);
@@ -47,8 +47,8 @@ export async function workspaceView({ name: id, key, signal }) {
       key.scopes.includes("admin") && el("a", { href: `#/conversations/${id}` }, "Inspect"),
       el("a", { href: taskAddress(conversation.task.name) }, "Start again"),
     ),
-    fault,
-    link,
+    error,
+    connection,
     path.node,
     el("div.switch", { role: "group", "aria-label": "Pane" }, switches.chat, switches.draft),
     panes,

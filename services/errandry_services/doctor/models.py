@@ -1,0 +1,24 @@
+"""Checks each model with real calls."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from errandry.errors import ErrandryError
+from errandry.settings import Settings
+from errandry_services.doctor.finding import Finding
+from errandry_services.doctor.probe import probe
+
+
+async def check(settings: Settings) -> AsyncIterator[tuple[str, Finding]]:
+    try:
+        profiles = settings.profiles
+    except ErrandryError as error:
+        yield "models", Finding(False, error.detail)
+        return
+    if not profiles:
+        fix = "Set ERRANDRY_LLM_BASE_URL and ERRANDRY_LLM_MODEL, or let `errandry up` run a local one."
+        yield "models", Finding(False, f"None is set. {fix}")
+    probes = {name: asyncio.create_task(probe(profile, settings.persona)) for name, profile in profiles.items()}
+    for name, findings in probes.items():
+        for finding in await findings:
+            yield f"model {name}", finding

@@ -1,0 +1,103 @@
+"""Parses a run's request. Only the user's messages at the end of its history reach the model."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any, TypeVar
+
+from ag_ui import core as ag
+from pydantic import BaseModel, Field, StrictBool, ValidationError
+
+from errandry.errors import ErrandryError
+from errandry.formats.diagnostics import listing, quoted, validation_diagnostics
+from errandry_services.gateway.bodies import Body, Decision, NewConversation, NewMessage
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_RESUMES = 10
+MAX_MESSAGES = 1000
+RESTORED = "restored:"
+"""The id prefix of a message that came from the store, so that it is not mistaken for a new one."""
+
+_CONVERSATION_FIELDS = ("user", "inputs", "metadata")
+_MESSAGE_FIELDS = ("action", "transcribed", "if_busy")
+
+
+class ResumePayload(Body):
+    """The payload that resolves an interrupt. Unknown fields are refused, since one may be a misspelt edit."""
+
+    approved: StrictBool
+    edited_args: dict[str, Any] | None = Field(None, alias="editedArgs")
+    reason: str | None = Field(None, max_length=10_000)
+
+
+@dataclass(frozen=True, slots=True)
+class RunRequest:
+    conversation: NewConversation
+    decisions: dict[str, Decision]
+    abandoned: list[str]
+    messages: list[tuple[str, NewMessage]]
+    """The user's messages since the last reply, each with its id, and then any action. Some may be stored already."""
+    context: str
+    last_shown: ag.Message | None
+    last_reply: ag.Message | None
+
+
+def read_run_request(task: str, run: ag.RunAgentInput) -> RunRequest:
+    """Validates the whole request before any of it takes effect."""
+    props = run.forwarded_props.get("errandry", {}) if isinstance(run.forwarded_props, dict) else {}
+    if not isinstance(props, dict):
+        raise ErrandryError("invalid_request", "forwardedProps.errandry must be an object.")
+    if not 1 <= len(run.thread_id) <= 255:
+        raise ErrandryError("invalid_request", "threadId must have 1 to 255 characters.")
+    if len(resumes := run.resume or []) > MAX_RESUMES:
+        raise ErrandryError("invalid_request", f"resume has more than {MAX_RESUMES} entries. Send the open one.")
+    for name in props.keys() - {*_CONVERSATION_FIELDS, *_MESSAGE_FIELDS}:
+        fix = f"It takes: {', '.join(_CONVERSATION_FIELDS + _MESSAGE_FIELDS)}."
+        raise ErrandryError("invalid_request", f"forwardedProps.errandry has no field {quoted(name)}. {fix}")
+
+    opening = {name: value for name, value in props.items() if name in _CONVERSATION_FIELDS}
+    fields = {name: value for name, value in props.items() if name in _MESSAGE_FIELDS}
+    action = fields.pop("action", None)
+    unanswered = takewhile(lambda message: message.role not in ("assistant", "tool"), reversed(run.messages))
+    said: list[tuple[str, dict[str, Any]]] = [
+        (message.id, {"text": _text(message)})
+        for message in reversed(list(unanswered))
+        if isinstance(message, ag.UserMessage) and not message.id.startswith(RESTORED)
+    ]
+    if len(said) > MAX_MESSAGES:
+        detail = f"The run ends with more than {MAX_MESSAGES:,} messages of the user's. Leave out those already sent."
+        raise ErrandryError("invalid_request", detail)
+    said += [(run.run_id, {"action": action})] if action else []
+    return RunRequest(
+        _checked(NewConversation, opening | {"task": task, "external_id": run.thread_id}, "forwardedProps.errandry"),
+        {entry.interrupt_id: _decision(entry.payload) for entry in resumes if entry.status == "resolved"},
+        [entry.interrupt_id for entry in resumes if entry.status == "cancelled"],
+        [(message_id, _checked(NewMessage, fields | content, "The message")) for message_id, content in said],
+        "\n".join(f"{entry.description}: {entry.value}" for entry in run.context or ()),
+        run.messages[-1] if run.messages else None,
+        next((message for message in reversed(run.messages) if message.role == "assistant"), None),
+    )
+
+
+def _text(message: ag.UserMessage) -> str:
+    if isinstance(message.content, str):
+        return message.content
+    texts = [part.text for part in message.content if isinstance(part, ag.TextPart)]
+    if len(texts) < len(message.content):
+        detail = "A message holds only text. Give images to the task's form, in forwardedProps.errandry.inputs."
+        raise ErrandryError("invalid_request", detail)
+    return "\n".join(texts)
+
+
+def _decision(payload: Any) -> Decision:
+    answer = _checked(ResumePayload, payload, 'The resume\'s payload, such as {"approved": true}')
+    return Decision(
+        decision="approve" if answer.approved else "deny", arguments=answer.edited_args, reason=answer.reason
+    )
+
+
+def _checked(kind: type[M], given: Any, where: str) -> M:
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        raise ErrandryError("invalid_request", f"{where}: {listing(validation_diagnostics(error, given))}") from None

@@ -1,0 +1,93 @@
+"""Accepts a message, in an existing conversation or a new one."""
+
+from errandry.conversation.context import CurrentDraft
+from errandry.errors import ErrandryError
+from errandry.formats.jsontext import Json
+from errandry.runtime import tracing
+from errandry.store import Refused, catalog, conversations, turns
+from errandry.tasks.actions import Handoff, resolve_action
+from errandry_services.gateway.bodies import NewConversation, NewMessage, PushedMessage
+from errandry_services.gateway.callers import Caller
+from errandry_services.gateway.operations.conversations import (
+    conversation_row,
+    current_task,
+    existing_conversation,
+    with_cursor,
+)
+
+MAX_UNANSWERED = 50
+"""How many of a token's messages may wait for a reply, so that one end user cannot fill the tenant's backlog."""
+
+
+async def send(caller: Caller, conversation_id: str, body: NewMessage, client_id: str | None = None) -> Json:
+    """Returns a `resources.Accepted`. A message with a `client_id` is stored once, however late it is sent again."""
+    db, text = caller.gateway.db, body.text or ""
+    if body.action:
+        conversation = await conversations.summary_with_draft(db, caller.tenant, conversation_id)
+        task = await catalog.task_version(db, conversation["task_version"])
+        draft = conversation["draft"] and CurrentDraft(**conversation["draft"])
+        action = resolve_action(task, body.action.name, body.action.arguments, draft, conversation["language"])
+        if isinstance(action, Handoff):
+            return await _hand_off(caller, conversation, action, body)
+        text = action.text
+    message = _message(caller, body, text) | {"client_id": client_id}
+    if body.if_busy == "interrupt":
+        message["shown"] = await text_so_far(caller, conversation_id)
+    backlog = caller.gateway.settings.limits.queued_turns
+    return with_cursor(await turns.accept(db, caller.tenant, conversation_id, message, backlog, caller.idempotency))
+
+
+async def push(caller: Caller, body: PushedMessage) -> Json:
+    """As `send`, to the conversation with this external id, which is created on first use."""
+    while not (conversation_id := await existing_conversation(caller, body)):
+        served = await current_task(caller, body.task)
+        text = (
+            resolve_action(served.task, body.action.name, body.action.arguments, None).text
+            if body.action
+            else body.text
+        )
+        try:
+            return await _begin(caller, conversation_row(served, body), _message(caller, body, text or ""))
+        except Refused as refused:
+            if refused.code != "external_id_taken":  # Otherwise another request has just created it.
+                raise
+    return await send(caller, conversation_id, body)
+
+
+async def text_so_far(caller: Caller, conversation_id: str) -> Json | None:
+    """The text that the running turn has streamed so far, for the store to keep if it is cancelled."""
+    gateway = caller.gateway
+    stream = (await conversations.events_after(gateway.db, caller.tenant, conversation_id, 0, 0))["stream"]
+    return {"stream": stream, "partial": await gateway.bus.partial(conversation_id, stream)} if stream else None
+
+
+def check_length(caller: Caller, text: str | None) -> None:
+    if len(text or "") > (limit := caller.gateway.settings.limits.message_chars):
+        detail = f"The text is longer than {limit:,} characters (limits.message_chars). Shorten it."
+        raise ErrandryError("message_too_long", detail)
+
+
+async def _hand_off(caller: Caller, source: Json, action: Handoff, body: NewMessage) -> Json:
+    if caller.principal.is_token:
+        raise ErrandryError("forbidden", "This action starts another conversation, which a token may not. Use a key.")
+    served = await current_task(caller, action.task)
+    new = NewConversation(task=action.task, user=source["user"], metadata=source["metadata"])
+    return await _begin(caller, conversation_row(served, new), _message(caller, body, action.text) | {"action": None})
+
+
+async def _begin(caller: Caller, new: Json, message: Json) -> Json:
+    backlog = caller.gateway.settings.limits.queued_turns
+    return with_cursor(await turns.push(caller.gateway.db, caller.tenant, new, message, backlog, caller.idempotency))
+
+
+def _message(caller: Caller, body: NewMessage, text: str) -> Json:
+    check_length(caller, body.text)
+    action = body.action.name if body.action else None
+    return {
+        "text": text,
+        "action": action,
+        "transcribed": body.transcribed,
+        "if_busy": body.if_busy,
+        "trace": tracing.traceparent(),
+        "max_unanswered": MAX_UNANSWERED if caller.principal.is_token else None,
+    }

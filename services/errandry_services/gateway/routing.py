@@ -1,0 +1,165 @@
+"""What every request to /v1 goes through: credentials, a known query, a storable body, and a token's filter."""
+
+import hashlib
+import json
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect
+
+from errandry.errors import ErrandryError
+from errandry.formats import jsontext
+from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.formats.text import MAX_JSON_DEPTH, json_diagnostic
+from errandry.store import IdempotencyKey, Refused
+from errandry_services.gateway.callers import Access, Caller
+from errandry_services.gateway.credentials import Principal
+from errandry_services.gateway.state import Gateway
+
+MAX_KEY_CHARS = 255
+
+_JSON = "application/json"
+
+
+class ReadRequest(Request):
+    """A request whose body has been read and parsed here, so that FastAPI need not."""
+
+    raw = b""
+    parsed: Any = None
+
+    async def body(self) -> bytes:
+        return self.raw
+
+    async def json(self) -> Any:
+        return self.parsed
+
+
+class ApiRoute(APIRoute):
+    @property
+    def access(self) -> Access:
+        """The access rule in the annotation of the route's `caller`."""
+        return next(each.call for each in self.dependant.dependencies if isinstance(each.call, Access))
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        call_route, access, parameters = super().get_route_handler(), self.access, _query_names(self.dependant)
+
+        async def handle(request: Request) -> Response:
+            gateway: Gateway = request.app.state.gateway
+            caller = request.scope["caller"] = Caller(gateway, await _authenticate(gateway, request))
+            access.check_scopes(caller.principal)
+            _check_url(request, parameters)
+            caller.check_ids(request.path_params)
+            response = await call_route(await _read_body(request, caller))
+            if caller.principal.is_token and response.status_code < 300 and response.media_type == _JSON:
+                seen = caller.sees(self.response_model, jsontext.loads(bytes(response.body)))
+                return answer(seen, response.status_code)
+            return response
+
+        return handle
+
+
+def router(tag: str) -> APIRouter:
+    return APIRouter(prefix="/v1", tags=[tag], route_class=ApiRoute)
+
+
+def answer(body: object, status: int = 200) -> Response:
+    """The store's rows already have the documented shapes, and tests check that, so they are not validated again."""
+    return Response(jsontext.dumps(body), status, media_type=_JSON)
+
+
+async def _authenticate(gateway: Gateway, request: Request) -> Principal:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return await gateway.credentials.principal(secret.strip())
+    # A browser's EventSource sends no headers. URLs end up in logs, so only a token that merely reads may be in one.
+    if request.scope["path"].endswith("/events") and (token := request.query_params.get("token")):
+        principal = await gateway.credentials.principal(token)
+        if principal.scopes == {"read"}:
+            return principal
+        raise ErrandryError("unauthorized", "Only a token with the access `read` may stand in a URL.")
+    raise Refused("unauthorized")
+
+
+def _query_names(dependant: Dependant) -> set[str]:
+    """FastAPI has no documented way to list a route's parameters.
+
+    So pyproject.toml holds it to one minor version, and tests/services/gateway/test_mistaken_requests.py fails if
+    this way changes.
+    """
+    return {field.alias for field in dependant.query_params}.union(*map(_query_names, dependant.dependencies))
+
+
+def _check_url(request: Request, known: set[str]) -> None:
+    """Refuses unknown query parameters, since a filter that was ignored would answer with everyone's rows."""
+    query = request.scope["query_string"]
+    if "\x00" in request.scope["path"] or b"%00" in query:
+        raise ErrandryError("invalid_request", "The URL holds a NUL character. Remove it.")
+    seen = set()
+    for name, _ in request.query_params.multi_items() if query else ():
+        if name not in known:
+            fix = did_you_mean(name, known) or (
+                f" It takes: {', '.join(sorted(known))}." if known else " It takes none."
+            )
+            raise ErrandryError("invalid_request", f"This route has no query parameter {quoted(name)}.{fix}")
+        if name in seen:
+            raise ErrandryError("invalid_request", f"The query parameter {name} is given twice. Give it once.")
+        seen.add(name)
+
+
+async def _read_body(request: Request, caller: Caller) -> ReadRequest:
+    read = ReadRequest(request.scope, request.receive)
+    if request.method in ("POST", "PUT"):
+        read.raw = await _receive(request, caller.gateway.settings.limits.body_bytes)
+        read.parsed = _parse(read.raw) if read.raw else None
+        caller.idempotency = _idempotency_key(request, caller.principal, read.parsed)
+        # Bodies are always JSON, also from a curl that does not say so.
+        MutableHeaders(scope=request.scope)["content-type"] = _JSON
+    return read
+
+
+async def _receive(request: Request, limit: int) -> bytes:
+    chunks, size = [], int(request.headers.get("content-length", 0))
+    if size <= limit:
+        size = 0
+        try:
+            async for chunk in request.stream():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > limit:
+                    break
+        except ClientDisconnect:
+            raise ErrandryError("malformed_json", "The body was cut off.") from None
+    if size > limit:
+        raise ErrandryError(
+            "body_too_large", f"The body is larger than {limit:,} bytes (limits.body_bytes). Send less."
+        )
+    return b"".join(chunks)
+
+
+def _parse(body: bytes) -> Any:
+    """Uses `json`, which reads a BOM and UTF-16, and leaves bad values unchanged so that they can be refused."""
+    try:
+        value = json.loads(body, parse_float=jsontext.number)
+        diagnostic = json_diagnostic(value)
+    except RecursionError:
+        diagnostic = f"is nested more than {MAX_JSON_DEPTH} levels deep"
+    except ValueError as error:
+        raise ErrandryError("malformed_json", f"The body is not JSON: {error}.") from None
+    if diagnostic:
+        raise ErrandryError("invalid_request", f"The body {diagnostic}. Remove that.")
+    return value
+
+
+def _idempotency_key(request: Request, principal: Principal, parsed: Any) -> IdempotencyKey | None:
+    key = request.headers.get("idempotency-key")
+    if not key or request.method != "POST":
+        return None
+    if len(key) > MAX_KEY_CHARS:
+        raise ErrandryError("invalid_request", f"An Idempotency-Key has at most {MAX_KEY_CHARS} characters.")
+    # A token's idempotency keys have their own scope, so that a user cannot use up one that the backend will need.
+    scope = jsontext.dumps([principal.tenant, request.scope["path"], key, *(["token"] if principal.is_token else [])])
+    content = jsontext.dumps([request.url.query, parsed], sort_keys=True)
+    return IdempotencyKey(hashlib.sha256(scope).digest(), hashlib.sha256(content).digest())

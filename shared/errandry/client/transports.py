@@ -1,0 +1,75 @@
+"""The only code that differs between the two clients: HTTP I/O and sleeping.
+
+Everything above a transport is written once, as coroutines. On a `BlockingTransport` they never suspend, so `Client`
+runs them to their end without an event loop.
+"""
+
+import time
+from collections.abc import AsyncIterator
+from typing import Any, Protocol
+
+import httpx2
+
+MAX_EVENT_BYTES = 64_000_000
+
+
+class Transport(Protocol):
+    async def send(self, request: httpx2.Request, *, stream: bool) -> httpx2.Response:
+        """Reads the whole response, unless `stream` is true and the status is 2xx."""
+
+    def frames(self, response: httpx2.Response) -> AsyncIterator[httpx2.ServerSentEvent]: ...
+
+    async def release(self, response: httpx2.Response) -> None: ...
+
+    async def sleep(self, seconds: float) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+class AsyncTransport:
+    def __init__(self, **options: Any) -> None:
+        self._http = httpx2.AsyncClient(**options)
+
+    async def send(self, request: httpx2.Request, *, stream: bool) -> httpx2.Response:
+        response = await self._http.send(request, stream=stream)
+        if not response.is_success:
+            await response.aread()
+        return response
+
+    def frames(self, response: httpx2.Response) -> AsyncIterator[httpx2.ServerSentEvent]:
+        return aiter(httpx2.EventSource(response, MAX_EVENT_BYTES))
+
+    async def release(self, response: httpx2.Response) -> None:
+        await response.aclose()
+
+    async def sleep(self, seconds: float) -> None:
+        import asyncio  # Users of the blocking client need not load it.
+
+        await asyncio.sleep(seconds)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+
+class BlockingTransport:
+    def __init__(self, **options: Any) -> None:
+        self._http = httpx2.Client(**options)
+
+    async def send(self, request: httpx2.Request, *, stream: bool) -> httpx2.Response:
+        response = self._http.send(request, stream=stream)
+        if not response.is_success:
+            response.read()
+        return response
+
+    async def frames(self, response: httpx2.Response) -> AsyncIterator[httpx2.ServerSentEvent]:
+        for frame in httpx2.EventSource(response, MAX_EVENT_BYTES):
+            yield frame
+
+    async def release(self, response: httpx2.Response) -> None:
+        response.close()
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def close(self) -> None:
+        self._http.close()

@@ -1,0 +1,154 @@
+"""Everything that a strategy knows when it writes one turn's reply, and where that reply goes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from errandry.conversation.calls import Finish, ToolCall
+from errandry.formats.zones import time_zone
+
+if TYPE_CHECKING:
+    from errandry.tasks.model import Task
+
+APP_CONTEXT = "context from the user's app"
+"""The one input that can change between turns. The spaces keep its name out of a template's reach."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as models and approvers see it. `fingerprint` changes whenever its definition does.
+
+    `bind` maps the arguments that Errandry fills in to their sources; `parameters` leaves them out. `editable` names
+    the arguments that a token may change. `tenants` may name the tool in their own tasks, and `*` stands for all.
+    """
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    kind: str = "http"
+    timeout_s: float = 30
+    approval_ttl_s: float = 86400
+    idempotent: bool = False
+    needs_consent: bool = True
+    fingerprint: str = ""
+    approver: Literal["user", "staff"] = "user"
+    editable: Sequence[str] = ()
+    bind: Mapping[str, str] = field(default_factory=dict)
+    tenants: Sequence[str] = ()
+
+    def unbound(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """`arguments` without those that Errandry fills in."""
+        return {name: value for name, value in arguments.items() if name not in self.bind}
+
+
+def user_facing_tools(offered: Sequence[ToolSpec] | None) -> list[str] | None:
+    """The tools whose calls are explained to the user, or None if every explanation is theirs to read.
+
+    `offered` is None once the tool calls are used up. The model may then still explain a call to staff.
+    """
+    names = [tool.name for tool in offered or () if tool.approver != "staff"]
+    return None if offered is not None and len(names) == len(offered) else names
+
+
+def tool_specs(rows: Iterable[Mapping[str, Any]] | None) -> list[ToolSpec] | None:
+    return None if rows is None else [ToolSpec(**row) for row in rows]
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    id: str | None = None
+    name: str | None = None
+    company_knowledge: str | None = None
+    timezone: str | None = None
+    language: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CurrentDraft:
+    version: int
+    title: str | None
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One stored message. An exchange is a user's message and all that it caused; they are numbered from 1.
+
+    - `user`: `action` is set if a UI action wrote the text. The action `start` has an empty text.
+    - `assistant`: `text` is what the user was shown, without tags. `call` is the tool call that it proposed, and
+      `draft_version` the draft that it wrote. Only the current draft's text is available, in `TurnContext.draft`.
+    - `tool`: the result of `call`. `status` is the approval's (`succeeded`, `failed`, `unknown`, `denied`, `expired`
+      or `superseded`), and `text` the tool's output, its error, or the reason given for a denial.
+    """
+
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    exchange: int = 1
+    action: str | None = None
+    transcribed: bool = False
+    call: ToolCall | None = None
+    status: str | None = None
+    draft_version: int | None = None
+    created_at: datetime | None = None
+    """When it was stored. A message that waited in the queue is older than the reply that precedes it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """A reply that could not be used, and what was wrong with it, in words meant for the model."""
+
+    reply: str
+    problem: str
+
+
+@dataclass(frozen=True, slots=True)
+class TurnContext:
+    """`history` holds the latest whole exchanges, oldest first, and ends with what this turn answers.
+
+    `state` is what the strategy last kept (JSON). `tools` is empty once an exchange has used up its tool calls.
+    """
+
+    task: "Task"
+    history: Sequence[Entry]
+    now: datetime
+    persona: str
+    turn_id: str = ""
+    tools: Sequence[ToolSpec] = ()
+    user: User = User()
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    language: str | None = None
+    draft: CurrentDraft | None = None
+    state: Mapping[str, Any] = field(default_factory=dict)
+    repair: Repair | None = None
+
+    @property
+    def user_zone(self) -> tzinfo | None:
+        try:
+            return time_zone(self.user.timezone) if self.user.timezone else None
+        except ValueError:
+            # The gateway checked the name, but this machine's zone database may be older than the gateway's.
+            return None
+
+    @property
+    def local_now(self) -> datetime:
+        """`now` on the user's clock, if their zone is known."""
+        return self.now.astimezone(zone) if (zone := self.user_zone) else self.now
+
+
+class Output(Protocol):
+    """Where a strategy writes its tagged reply."""
+
+    def write(self, text: str) -> None:
+        """Adds to the reply, which the user sees as it grows."""
+
+    async def checkpoint(self, state: Mapping[str, Any], events: Sequence[Mapping[str, Any]]) -> None:
+        """Commits `state` at once, together with `events` (each has a `type`), so that it outlives a crash."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """How a reply ended. `state`, unless None, is committed with the reply, and only if the reply is accepted."""
+
+    finish: Finish = "stop"
+    state: Mapping[str, Any] | None = None

@@ -1,0 +1,244 @@
+"""A conversation as a file: the export format, what else can be imported, and a form for people to read."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from errandry.conversation.calls import CallStatus
+from errandry.errors import ErrandryError
+from errandry.formats import jsontext
+from errandry.formats.diagnostics import Diagnostic, listing, storage_diagnostics, validation_diagnostics
+from errandry.formats.languages import checked_code
+from errandry.formats.text import is_link
+
+MAX_IMPORTED = {"messages": 50_000, "running_conversation": 25_000, "drafts": 10_000}
+"""Exports have no limit."""
+
+_SPEAKER = re.compile(r"^([^\n:]{1,40}):(?:[ \xa0]|$)", re.MULTILINE)
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1900 <= moment.year < 9999:
+        raise ValueError("is outside the years 1900 to 9998. Correct it, or leave it out.")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _link(url: str | None) -> str | None:
+    """Clients show sources as links, so an imported one is checked in the same way as a tool's source."""
+    return url if url and is_link(url) else None
+
+
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class TranscriptPart(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class TranscriptUser(TranscriptPart):
+    id: str | None = None
+    name: str | None = None
+    company_knowledge: str | None = None
+    timezone: str | None = None
+    language: str | None = None
+
+
+class TranscriptMessage(TranscriptPart):
+    """`tool` and `arguments` are the call that an assistant proposed, or that a `tool` message gives the result of.
+
+    `proposed_arguments` is set if the approver edited them.
+    """
+
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    action: str | None = None
+    transcribed: bool = False
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+    proposed_arguments: dict[str, Any] | None = None
+    approver: Literal["user", "staff", "operator"] | None = None
+    status: CallStatus | None = None
+    under_way: bool = Field(False, description="The call was approved, and had no result yet.")
+    draft_version: int | None = None
+    created_at: Moment | None = None
+
+
+class TranscriptSource(TranscriptPart):
+    title: str | None = None
+    url: Annotated[str | None, AfterValidator(_link)] = None
+
+
+class TranscriptDraft(TranscriptPart):
+    version: int
+    title: str | None = None
+    text: str
+    author: Literal["assistant", "user"] = "assistant"
+    sources: list[TranscriptSource] = []
+    created_at: Moment | None = None
+
+
+class Transcript(TranscriptPart):
+    """History only: it holds no approval, so no imported file can make a tool run."""
+
+    format: Literal["errandry.conversation"] = "errandry.conversation"
+    format_version: Literal[1] = 1
+    task: str | None = None
+    user: TranscriptUser | None = None
+    inputs: dict[str, Any] = {}
+    metadata: dict[str, Any] = {}
+    language: Annotated[str, AfterValidator(checked_code)] | None = None
+    messages: list[TranscriptMessage]
+    drafts: list[TranscriptDraft] = []
+    state: dict[str, Any] = Field(
+        {}, description="The facts collected so far, or the place in a tree. Keep it as it is."
+    )
+
+
+def read_transcript(document: Any) -> Transcript:
+    """Reads an export, or a file with `main_conversation` and `running_conversation`. Raises `invalid_transcript`."""
+    transcript, diagnostics = examine_transcript(document)
+    if transcript is None:
+        raise ErrandryError("invalid_transcript", listing(diagnostics))
+    return transcript
+
+
+def examine_transcript(document: Any) -> tuple[Transcript | None, list[Diagnostic]]:
+    """The transcript, or else all that is wrong with it."""
+    if not isinstance(document, dict) or not document.keys() & {"format", "messages", "running_conversation"}:
+        return None, [
+            Diagnostic((), "This is not a conversation. Give an export, or a file with running_conversation.")
+        ]
+    for name, limit in MAX_IMPORTED.items():
+        if isinstance(items := document.get(name), list) and len(items) > limit:
+            return None, [Diagnostic((name,), f"has more than {limit:,} items. Remove the oldest.")]
+    if unstorable := storage_diagnostics(document):
+        return None, unstorable
+    try:
+        if "running_conversation" in document:
+            transcript = _HistoryFile.model_validate(document).transcript()
+        else:
+            transcript = Transcript.model_validate({key: value for key, value in document.items() if value is not None})
+    except ValidationError as error:
+        return None, validation_diagnostics(error, document)
+    diagnostics = _broken_links(transcript)
+    return None if diagnostics else transcript, diagnostics
+
+
+def _broken_links(transcript: Transcript) -> list[Diagnostic]:
+    diagnostics = [
+        Diagnostic(("drafts", index, "version"), f"must be {index + 1}. Number the drafts from 1, in order.")
+        for index, draft in enumerate(transcript.drafts)
+        if draft.version != index + 1
+    ]
+    for index, message in enumerate(transcript.messages):
+        if message.draft_version is not None and not 1 <= message.draft_version <= len(transcript.drafts):
+            diagnostics.append(Diagnostic(("messages", index, "draft_version"), "names no draft. Add it to `drafts`."))
+        if message.role == "user" and message.tool:
+            diagnostics.append(
+                Diagnostic(("messages", index, "tool"), "is on a user's message. Only an assistant proposes calls.")
+            )
+        if message.role == "tool":
+            absent = [name for name in ("tool", "status") if not getattr(message, name)]
+            diagnostics += [
+                Diagnostic(("messages", index, name), "is missing from a tool's message. Add it.") for name in absent
+            ]
+    return diagnostics
+
+
+def _exchange(entry: str) -> str:
+    entry = entry.replace("\r\n", "\n")
+    if not _SPEAKER.match(entry):
+        raise ValueError(r'does not begin with a speaker. Write each exchange as "USER: text\nBOT: text".')
+    return entry
+
+
+class _HistoryFile(TranscriptPart):
+    """Each entry of `running_conversation` is "USER: text\\nBOT: text", under any two names.
+
+    `main_conversation` holds a system prompt and a greeting. The task supplies both, so neither is imported.
+    """
+
+    main_conversation: Any = None
+    running_conversation: list[Annotated[str, AfterValidator(_exchange)]]
+
+    def transcript(self) -> Transcript:
+        bot = _bot_name(self.running_conversation)
+        messages = []
+        for entry in self.running_conversation:
+            said = entry.partition(":")[2]
+            asked, found, answer = said.partition(f"\n{bot}:") if bot else (said, "", "")
+            messages.append(TranscriptMessage(role="user", text=asked.removeprefix(" ")))
+            if found:
+                messages.append(TranscriptMessage(role="assistant", text=answer.removeprefix(" ")))
+        return Transcript(messages=messages)
+
+
+def _bot_name(entries: list[str]) -> str | None:
+    """Returns the bot's label: the one in most entries, preferring capitals. Lines like "Note: ..." have labels too."""
+    counts: dict[str, int] = {}
+    for entry in entries:
+        user, *labels = _SPEAKER.findall(entry)
+        for label in dict.fromkeys(labels):
+            if label != user:
+                counts[label] = counts.get(label, 0) + 1
+    usual = {"ASSISTANT", "BOT", "CHATBOT", "AI"}
+    return max(counts, key=lambda label: (counts[label], label.upper() in usual, label.isupper()), default=None)
+
+
+def readable(transcript: Transcript) -> str:
+    """Plain text. What people, models and tools wrote is indented, so it cannot pass for a speaker's line."""
+    blocks = [f"Conversation: {transcript.task}" if transcript.task else "Conversation"]
+    if transcript.inputs:
+        blocks.append(
+            _block("Inputs", "\n".join(f"{name}: {_shown(value)}" for name, value in transcript.inputs.items()))
+        )
+    waiting = list(reversed(transcript.drafts))
+    for message in transcript.messages:
+        while waiting and _precedes(waiting[-1], message):
+            blocks.append(_draft_block(waiting.pop()))
+        if message.text or not message.draft_version:
+            blocks.append(_message_block(message))
+        if waiting and waiting[-1].version == message.draft_version:
+            blocks.append(_draft_block(waiting.pop()))
+    return "\n\n".join([*blocks, *map(_draft_block, reversed(waiting))]) + "\n"
+
+
+def _precedes(draft: TranscriptDraft, message: TranscriptMessage) -> bool:
+    if message.draft_version:
+        return draft.version < message.draft_version
+    return draft.author == "user" and bool(
+        draft.created_at and message.created_at and draft.created_at < message.created_at
+    )
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_shown, value))
+    if isinstance(value, str):
+        return "(an image)" if value.startswith("data:image/") else value
+    return jsontext.spaced(value)
+
+
+def _message_block(message: TranscriptMessage) -> str:
+    if message.role == "tool":
+        return _block(f"Tool {message.tool}: {message.status}", message.text, message.created_at)
+    speaker = message.role.capitalize() + (f" (action: {message.action})" if message.action else "")
+    lines, ran, proposed = [message.text], message.arguments or {}, message.proposed_arguments
+    if message.tool:
+        lines.append(f"Proposed: {message.tool} {_shown(ran if proposed is None else proposed)}")
+        lines += [] if proposed is None else [f"Edited by the approver to: {_shown(ran)}"]
+    return _block(speaker, "\n".join(filter(None, lines)), message.created_at)
+
+
+def _draft_block(draft: TranscriptDraft) -> str:
+    sources = "\n".join(" ".join(filter(None, ("Source:", source.title, source.url))) for source in draft.sources)
+    text = "\n\n".join(filter(None, (draft.title, draft.text, sources)))
+    return _block(f"Draft {draft.version}, by the {draft.author}", text, draft.created_at)
+
+
+def _block(heading: str, text: str, moment: datetime | None = None) -> str:
+    heading = " ".join(heading.split()) + (f" [{moment:%Y-%m-%d %H:%M} UTC]" if moment else "")
+    block = "\n".join([heading, *(line and f"    {line}" for line in text.splitlines())])
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", block)  # Terminal control characters.

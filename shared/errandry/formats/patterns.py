@@ -1,0 +1,67 @@
+"""Regular expressions from task files and schemas, bounded in the time that they take to compile and to match."""
+
+import math
+import re
+import warnings
+
+MATCH_SECONDS = 0.25
+MAX_REPEATS = 2000
+
+_ESCAPE = re.compile(
+    r"\\u\{(?P<point>[0-9a-fA-F]{1,6})\}|(?P<pair>\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})"
+    r"|\\c(?P<control>[A-Za-z])|\\k<(?P<group>\w+)>|\\.",
+    re.DOTALL,
+)
+# An escape, an empty class, or another class. `[^]]` and `[^][]` make sense only as Python reads them.
+_CLASS = re.compile(r"\\.|\[\^?\](?!\[?\])|\[\^?\]?(?:\\.|[^\]\\])*+\]?", re.DOTALL)
+_EMPTY_CLASSES = {"[^]": r"[\s\S]", "[]": r"[^\s\S]"}
+
+
+def pattern_diagnostic(pattern: str) -> str | None:
+    # Imported here: most tasks have no pattern, and every role loads tasks.
+    import regex
+
+    if re.search(r"\(\?[a-zA-Z-]*x", pattern):
+        return "uses the verbose flag; write it without"
+    if unrolled(pattern) > MAX_REPEATS:
+        return f"has counts that multiply to more than {MAX_REPEATS}; use + or *"
+    try:
+        # `re` refuses the extensions of `regex`, such as recursion, whose memory no time-out bounds.
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
+        regex.compile(pattern)
+    except (re.error, regex.error, OverflowError, RecursionError, ValueError) as error:
+        return f"is not a regular expression: {error}"
+    return None
+
+
+def search(pattern: str, text: str) -> bool:
+    """Raises `TimeoutError` after `MATCH_SECONDS`. It releases the GIL, so a thread can run it beside an event loop."""
+    import regex
+
+    return regex.search(pattern, text, timeout=MATCH_SECONDS, concurrent=True) is not None
+
+
+def from_ecmascript(pattern: str) -> str:
+    """Rewrites the syntax of JSON Schema's patterns that `regex` lacks. An ECMAScript engine would have no time-out."""
+    return _ESCAPE.sub(_escape, _CLASS.sub(lambda match: _EMPTY_CLASSES.get(match[0], match[0]), pattern))
+
+
+def _escape(match: re.Match[str]) -> str:
+    if match["point"]:
+        return rf"\U{match['point']:0>8}"
+    if match["pair"]:
+        character = bytes.fromhex(match["pair"].replace(r"\u", "")).decode("utf-16-be")
+        return rf"\U{ord(character):08x}"
+    if match["control"]:
+        return rf"\x{ord(match['control']) % 32:02x}"
+    return f"(?P={match['group']})" if match["group"] else match[0]
+
+
+def unrolled(pattern: str) -> int:
+    """An upper bound on the copies of repeated items that the compiler makes: it unrolls each repeat's minimum."""
+    groups: list[int] = []
+    items: list[int] = []
+    for group, count, plus in re.findall(r"(\)?)(?:\{(\d+)[,}]|(\+))", pattern):
+        (groups if group else items).append(2 if plus else max(int(count), 1))
+    return math.prod(groups) * (sum(items) or 1)

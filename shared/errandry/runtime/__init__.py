@@ -1,0 +1,1 @@
+"""What every process needs: its role, logs, tracing, periodic work and crash points."""

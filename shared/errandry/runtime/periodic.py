@@ -1,0 +1,28 @@
+"""Periodic tasks, which keep running when one round fails."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from errandry.errors import ErrandryError
+
+_AFTER_FAILURE_S = 0.5
+
+logger = logging.getLogger(__name__)
+
+
+async def repeat(action: Callable[[], Awaitable[object]], pause_s: float) -> None:
+    """Runs until cancelled. A failure that lasts, such as a store that is down, is logged once."""
+    failing = None
+    while True:
+        try:
+            await action()
+            failing = None
+        except ErrandryError as error:
+            if error.code != failing:
+                logger.warning("%s", error.detail)
+            failing = error.code
+        except Exception:  # One bad round must not end a heartbeat or a sweep for good.
+            logger.exception("A periodic task failed")
+            failing = "unexpected"
+        await asyncio.sleep(max(pause_s, _AFTER_FAILURE_S) if failing else pause_s)

@@ -1,0 +1,79 @@
+"""Puts one turn's messages together, within the model's budget."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from errandry.conversation import history
+from errandry.conversation.calls import NativeCall, NativeTool, PromptMessage
+from errandry.conversation.context import Repair, TurnContext
+from errandry.prompts.blocks import system_prompt
+from errandry.strategies.single.messages import messages, tagged_draft
+from errandry.strategies.variables import variables
+from errandry.tasks.forms import split_inputs
+
+# The markers around the system prompt, the greeting and a repair, and the words that introduce a pinned draft.
+_FRAME_TOKENS = 96
+_BAD_REPLY_SHARE = 8
+
+
+def task_prompt(
+    context: TurnContext, prompt_tokens: int, native_tools: Sequence[NativeTool] = (), unmade: Sequence[NativeCall] = ()
+) -> list[PromptMessage]:
+    """The system prompt, the greeting, a window of whole exchanges and, after a bad reply, the request to repair it.
+
+    `native_tools` are sent beside the prompt. `unmade` are calls of an earlier reply that will not be proposed.
+    Raises ErrandryError: `prompt_too_long` if the last exchange does not fit, `invalid_prompt` if a block fails.
+    """
+    task, draft = context.task, context.draft
+    inputs, images = split_inputs(task, context.inputs)
+    values = variables(context, inputs, native_tools=bool(native_tools))
+    prompt_tokens -= history.tool_tokens(native_tools)
+    system = system_prompt(task.prompt_blocks, values)
+    greeting = [PromptMessage("assistant", task.greeting)] if task.greeting else []
+    repair = _repair(context.repair, prompt_tokens // _BAD_REPLY_SHARE, bool(context.tools)) if context.repair else []
+    current = tagged_draft(draft) if draft else ""
+    reminder = _reminder(unmade, prompt_tokens // _BAD_REPLY_SHARE) if unmade else ""
+
+    fixed = [system, current, reminder, history.OMITTED, *(message.content for message in (*greeting, *repair))]
+    spare = prompt_tokens - sum(map(history.count_tokens, fixed)) - history.IMAGE_TOKENS * len(images) - _FRAME_TOKENS
+    entries = history.window(context.history, task.max_history_entries, spare)
+
+    # Shown in the turn that wrote it, the draft keeps the system prompt stable and is an example of the format.
+    if draft and not any(entry.draft_version == draft.version for entry in entries if entry.role == "assistant"):
+        system = system_prompt(task.prompt_blocks, {**values, "pinned_draft": current})
+    if entries and entries[0].exchange > 1:
+        system += f"\n\n{history.OMITTED}"
+    staff_tools = {tool.name for tool in context.tools if history.awaits_staff(tool)}
+    talk = _with_images(messages(entries, draft, staff_tools), images)
+    return [PromptMessage("system", system + reminder), *greeting, *talk, *repair]
+
+
+def _with_images(talk: list[PromptMessage], images: list[str]) -> list[PromptMessage]:
+    """Attaches the form's images to the first user message, since endpoints accept images only in user messages."""
+    first = next((index for index, message in enumerate(talk) if message.role == "user"), None)
+    if first is None:
+        return [PromptMessage("user", history.START, images=images), *talk]
+    if images:
+        talk[first] = replace(talk[first], images=images)
+    return talk
+
+
+def _reminder(unmade: Sequence[NativeCall], tokens: int) -> str:
+    calls = history.clip("\n".join(f"- {call.name} {call.arguments}" for call in unmade), tokens)
+    return (
+        "\n\nThese calls of yours were never proposed, and did not run. If one is still wanted, propose it again "
+        f"or tell the user that it is left undone.\n{calls}"
+    )
+
+
+def _repair(repair: Repair, tokens: int, has_tools: bool) -> list[PromptMessage]:
+    values = "If a value that the user gave does not fit a tool, do not alter it: propose no call, and ask the user.\n"
+    request = (
+        f"(From the program, not the user.) Your last reply could not be used. {repair.problem}\n"
+        f"{values if has_tools else ''}"
+        "Write the whole reply again, in the reply format and in the user's language. Do not mention this message."
+    )
+    return [
+        PromptMessage("assistant", history.clip(repair.reply.strip(), tokens) or "…"),
+        PromptMessage("user", request),
+    ]

@@ -1,0 +1,70 @@
+"""Acts on the user's feedback at a review or on the draft: acceptance, refusal, a change or a question."""
+
+from functools import partial
+
+from errandry.strategies import phrases
+from errandry.strategies.intents import Intent, chosen_intent, intent_choice, plain_intent
+from errandry.strategies.tree.asking import ask_choice, ask_text
+from errandry.strategies.tree.turn import TreeTurn, completed, started
+from errandry.strategies.tree.walk import Feedback, WalkStep
+from errandry.tasks.trees.model import PromptNode, ReviewNode
+
+
+async def act_on_feedback(turn: TreeTurn, feedback: Feedback) -> None:
+    walk, draft = turn.walk, turn.context.draft
+    node = turn.tree.nodes.get(walk.at or "")
+    if walk.at and isinstance(node, ReviewNode) and not feedback.on_draft:
+        review: str | None = walk.at
+        step: WalkStep | None = turn.reviewed(walk.at, node)
+    else:
+        review, step = None, walk.latest_draft(turn.tree)
+    text = turn.prompts.values()[step.node] if step else walk.unsent.draft or (draft.text if draft else "")
+    match await _intent(turn, feedback):
+        case "change":
+            await _revise(turn, feedback, step, text)
+        case "question":
+            messages = turn.prompts.explanation(text, feedback.text)
+            await turn.output.stream_message(partial(ask_text, turn.model, messages, "its answer"))
+            walk.feedback = None
+            await turn.commit()
+        case "accept" | "refuse" if review and (feedback.is_early or not walk.asked):
+            pass
+        case "accept" if review:
+            walk.given = WalkStep(node=review, answer="approved")
+        case "refuse" if review and walk.exits(turn.tree, review, "rejected"):
+            walk.given = WalkStep(node=review, answer="rejected", status="rejected")
+        case "refuse" if review:
+            turn.refused = True
+        case "refuse" if text:
+            turn.output.say(turn.localized(phrases.WHAT_TO_CHANGE))
+    walk.feedback = None
+
+
+async def _intent(turn: TreeTurn, feedback: Feedback) -> Intent:
+    feedback.intent = feedback.intent or plain_intent(feedback.text)
+    if feedback.intent is None and (node := intent_choice(feedback.text, at_review=not feedback.on_draft)):
+        messages = turn.prompts.choice(node, feedback=feedback.text)
+        feedback.intent = chosen_intent(
+            await ask_choice(turn.model, messages, node.choices, "its reading of the message"), node
+        )
+        await turn.commit()
+    return feedback.intent or "change"
+
+
+async def _revise(turn: TreeTurn, feedback: Feedback, step: WalkStep | None, text: str) -> None:
+    """The new text replaces the step's answer, so that later nodes use it and the path does not grow."""
+    walk, nodes = turn.walk, turn.tree.nodes
+    source = partial(ask_text, turn.model, turn.prompts.revision(text, feedback.text), "the revision")
+    if step and not feedback.begun:
+        feedback.begun = True
+        await turn.commit(started(step.node))
+    if step and isinstance(nodes[step.node], PromptNode):
+        text = await turn.output.stream_message(source)
+    else:
+        text = await turn.output.draft(None, source, last=walk.at is None or walk.at in turn.stops())
+    walk.feedback = None
+    if isinstance(nodes.get(walk.at or ""), ReviewNode):
+        walk.asked, walk.shown_at = False, None
+    if step:
+        step.answer = text
+    await turn.commit(*([completed(step)] if step else []))

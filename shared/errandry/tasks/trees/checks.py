@@ -1,0 +1,151 @@
+"""Finds the errors in a tree without running it."""
+
+import graphlib
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.formats.patterns import pattern_diagnostic, unrolled
+from errandry.tasks.trees.model import (
+    CONDITIONS,
+    ChoiceNode,
+    DraftNode,
+    Edge,
+    Node,
+    PromptNode,
+    QuestionNode,
+    ReviewNode,
+    ToolNode,
+    Tree,
+)
+from errandry.tasks.trees.routes import folded
+from errandry.tasks.trees.templates import BUILT_IN, lookalikes, variables_in
+
+MAX_DIAGNOSTICS = 50
+MAX_TREE_REPEATS = 20_000
+
+
+def tree_diagnostics(tree: Tree, variables: Iterable[str]) -> list[str]:
+    """Describes up to `MAX_DIAGNOSTICS` errors, each with its fix. `variables` are the names of the form's inputs."""
+    if sum(unrolled(edge.regex) for edge in tree.edges if edge.regex) > MAX_TREE_REPEATS:
+        return [f"The counts in the edges' `regex` fields come to more than {MAX_TREE_REPEATS:,}. Use + or *."]
+    return list(dict.fromkeys(itertools.islice(_diagnostics(tree, {*variables, *BUILT_IN}), MAX_DIAGNOSTICS)))
+
+
+def _diagnostics(tree: Tree, given: set[str]) -> Iterator[str]:
+    after = {name: tree.after(name) for name in tree.nodes}
+    # Edges come first: one misspelt target can make every later node unreachable.
+    for edge in tree.edges:
+        yield from _edge_diagnostics(tree, edge)
+    yield from _start_diagnostics(tree, after)
+    yield from _cycle_diagnostics(tree)
+    for name, node in tree.nodes.items():
+        before = {other for other in tree.nodes if name in after[other]}
+        found = itertools.chain(
+            _variable_diagnostics(tree, name, given, before),
+            _else_diagnostics(tree.exits[name].values()),
+            _kind_diagnostics(tree, node, before),
+        )
+        yield from (f"Node {name!r} {diagnostic}" for diagnostic in found)
+
+
+def brace_diagnostics(tree: Tree, variables: Iterable[str]) -> Iterator[str]:
+    """Reports placeholders that would reach the user, the model or a tool unfilled."""
+    known = {*variables, *BUILT_IN, *tree.nodes}
+    for name, node in tree.nodes.items():
+        shown = set(node.user_texts())
+        found = (braces for text in node.templates() for braces in lookalikes(text, known, text in shown))
+        for braces in itertools.islice(dict.fromkeys(found), MAX_DIAGNOSTICS):
+            yield f"Node {name!r} {unfilled(braces)}"
+
+
+def unfilled(braces: str) -> str:
+    return (
+        f"has {quoted(braces)}, which would be sent as it stands: only a plain {{name}} is filled in, with no field, "
+        "filter or space. Write one, or use other brackets."
+    )
+
+
+def _start_diagnostics(tree: Tree, after: dict[str, set[str]]) -> Iterator[str]:
+    if tree.start not in tree.nodes:
+        yield f"The start node {tree.start!r} is missing. Add it, or name another in `start`."
+        return
+    for name in tree.nodes:
+        if name != tree.start and name not in after[tree.start]:
+            yield f"Node {name!r} is unreachable from {tree.start!r}. Add an edge to it, or remove it."
+
+
+def _cycle_diagnostics(tree: Tree) -> Iterator[str]:
+    sorter = graphlib.TopologicalSorter[str]()
+    for edge in tree.edges:
+        if edge.limit is None:
+            sorter.add(edge.to, edge.source)
+    try:
+        sorter.prepare()
+    except graphlib.CycleError as error:
+        yield f"The cycle {' -> '.join(error.args[1])} has no limit. Give one of its edges a `limit`."
+
+
+def _edge_diagnostics(tree: Tree, edge: Edge) -> Iterator[str]:
+    subject = f"The edge from {edge.source!r} to {edge.to!r}"
+    for end, name in (("source", edge.source), ("target", edge.to)):
+        if name not in tree.nodes:
+            yield f"{subject} has an unknown {end}, {name!r}.{did_you_mean(name, tree.nodes) or ' Add that node.'}"
+    for condition in CONDITIONS:
+        if edge.is_else and condition in edge.model_fields_set:
+            fix = "Give it a value, in quotes, or remove it."
+            yield f"{subject} has an empty or null `{condition}`, so it would take every answer. {fix}"
+    if edge.regex and (diagnostic := pattern_diagnostic(edge.regex)):
+        yield f"{subject} has a `regex` that {diagnostic}."
+    node = tree.nodes.get(edge.source)
+    for status in edge.status:
+        if node and not isinstance(node, ReviewNode if status == "rejected" else ToolNode):
+            yield f"{subject} waits for the status {status!r}, which a {node.type} node never has. Remove it."
+    if isinstance(node, ChoiceNode) and edge.equals and folded(edge.equals) not in map(folded, node.choices):
+        fix = did_you_mean(edge.equals, node.choices) or " Add it to them."
+        yield f"{subject} waits for {edge.equals!r}, which is not among the `choices`.{fix}"
+
+
+def _variable_diagnostics(tree: Tree, name: str, given: set[str], before: set[str]) -> Iterator[str]:
+    node = tree.nodes[name]
+    if name in given and not isinstance(node, QuestionNode):
+        yield "has the name of an input or of a built-in variable. Rename it."
+    used = {variable for template in node.templates() for variable in variables_in(template)}
+    for variable in sorted(used - given - before):
+        if variable in tree.nodes:
+            yield f"uses {{{variable}}}, but that node never runs before it. Change the variable or the edges."
+        else:
+            yield (
+                f"uses the unknown variable {{{variable}}}. Name an input, an earlier node or one of "
+                f"{', '.join(BUILT_IN)}; write {{{{{variable}}}}} for the braces themselves."
+            )
+
+
+def _else_diagnostics(edges: Iterable[Edge]) -> Iterator[str]:
+    others = [edge for edge in edges if edge.is_else]
+    for first, second in itertools.pairwise(others):
+        if first.limit is None:
+            yield f"has two else edges, to {first.to!r} and {second.to!r}. Give one a condition."
+
+
+def _kind_diagnostics(tree: Tree, node: Node, before: set[str]) -> Iterator[str]:
+    if isinstance(node, ChoiceNode):
+        if len(set(map(folded, node.choices))) < len(node.choices):
+            yield "has the same choice twice. Remove one."
+        for example in node.examples:
+            if example.answer not in node.choices:
+                yield f"has an example that answers {example.answer!r}. Use one of its `choices`."
+    if isinstance(node, ReviewNode):
+        texts = {name for name in before if isinstance(tree.nodes[name], PromptNode | DraftNode)}
+        if not texts or (node.of and node.of not in texts):
+            yield "has nothing to review. Put it after a prompt or a draft, which `of` may name."
+
+
+def misspelt_argument(node: ToolNode, parameters: Mapping[str, Any]) -> str | None:
+    """Says which argument is close to one that the node leaves out, whose value the model would then choose."""
+    declared = parameters.get("properties", {})
+    for name in node.arguments:
+        if name not in declared and (fix := did_you_mean(name, declared.keys() - node.arguments.keys())):
+            return f"The tool {node.tool} has no argument {quoted(name)}.{fix}"
+    return None

@@ -1,0 +1,133 @@
+"""Stores that take nothing but TLS and a password, and PgBouncer in transaction mode."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import quote
+
+import psycopg
+import pytest
+
+from errandry.bus import Bus
+from errandry.settings import Settings
+from errandry.store import Database, Unavailable
+from errandry_services.launcher.child import Child
+from errandry_services.launcher.ports import free_port, listening
+from errandry_workers.app import make_app
+from tests.support.flower import flower_client
+from tests.support.needs import need_program
+from tests.support.scripts import proposal
+from tests.support.stores import migrate, private_postgres, private_redis
+from tests.support.tool_turns import ToolConversation
+from tests.support.traffic import Traffic, echo
+from tests.support.waiting import wait_until
+
+PASSWORD = "p@ss:w/rd%41?#&"
+LOGIN = f"app:{quote(PASSWORD, safe='')}"
+
+
+@contextmanager
+def serving(name, command, port, folder):
+    server = Child(name, command, {"PATH": os.defpath}, folder / f"{name}.log", options={"cwd": folder})
+    try:
+        server.start()
+        server.await_ready(lambda: listening(port))
+        yield
+    finally:
+        server.kill()
+
+
+@pytest.fixture(scope="module")
+def keys():
+    """A certificate for 127.0.0.1 alone, and one that has nothing to do with it, where `nobody` can read them."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for owner in ("server", "stranger"):
+            request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={owner} -days 1"
+            request += f" -addext subjectAltName=IP:127.0.0.1 -keyout {owner}.key -out {owner}.crt"
+            subprocess.run([need_program("openssl"), *request.split()], cwd=folder, check=True, capture_output=True)
+        for path in (folder, *folder.iterdir()) if os.geteuid() == 0 else ():
+            shutil.chown(path, "nobody")
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def stores(keys):
+    with private_postgres(keys) as postgres, psycopg.connect(postgres.url(), autocommit=True) as admin:
+        admin.execute(f"CREATE ROLE app LOGIN PASSWORD '{PASSWORD}'")
+        for database in ("direct", "pooled"):
+            admin.execute(f"CREATE DATABASE {database} OWNER app")
+        for setting in ("ssl = on", f"ssl_cert_file = '{keys}/server.crt'", f"ssl_key_file = '{keys}/server.key'"):
+            admin.execute(f"ALTER SYSTEM SET {setting}")
+        next(keys.rglob("pg_hba.conf")).write_text("hostssl all app 127.0.0.1/32 scram-sha-256\n")
+        postgres.child.stop()
+        postgres.start()
+        ports = SimpleNamespace(postgres=postgres.port, redis=free_port())
+        redis = [private_redis(keys).binary, "--bind", "127.0.0.1", "--port", "0", "--tls-port", str(ports.redis)]
+        redis += ["--tls-cert-file", "server.crt", "--tls-key-file", "server.key", "--tls-auth-clients", "no"]
+        redis += ["--user", "default", "off", "--user", "app", "on", f">{PASSWORD}", "~*", "&*", "+@all"]
+        with serving("redis", redis, ports.redis, keys):
+            yield ports
+
+
+@pytest.fixture
+def pgbouncer(stores, keys):
+    """Two server connections for all processes, so that no state of a session could last."""
+    port = free_port()
+    (keys / "users.txt").write_text(f'"app" "{PASSWORD}"\n')
+    (keys / "pgbouncer.ini").write_text(
+        f"[databases]\npooled = host=127.0.0.1 port={stores.postgres}\n[pgbouncer]\n"
+        f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\n"
+        "auth_file = users.txt\npool_mode = transaction\ndefault_pool_size = 2\n"
+        "server_reset_query = DISCARD ALL\nserver_reset_query_always = 1\nserver_tls_sslmode = require\n"
+        "client_tls_sslmode = require\nclient_tls_cert_file = server.crt\nclient_tls_key_file = server.key\n"
+    )
+    as_nobody = ["--user", "nobody"] if os.geteuid() == 0 else []
+    with serving("pgbouncer", [need_program("pgbouncer"), *as_nobody, "pgbouncer.ini"], port, keys):
+        yield port
+
+
+def urls(stores, certificate, database="direct", port=None, host="127.0.0.1"):
+    postgres = f"postgresql://{LOGIN}@{host}:{port or stores.postgres}/{database}"
+    return {
+        "ERRANDRY_DATABASE_URL": f"{postgres}?sslmode=verify-full&sslrootcert={certificate}",
+        "ERRANDRY_REDIS_URL": f"rediss://{LOGIN}@{host}:{stores.redis}/3?ssl_ca_certs={certificate}",
+    }
+
+
+@pytest.mark.parametrize("database", ["pooled", pytest.param("direct", marks=pytest.mark.slow)])
+def test_every_role_works_over_tls(request, new_stack, stores, keys, recorder, database):
+    port = request.getfixturevalue("pgbouncer") if database == "pooled" else None
+    env = urls(stores, keys / "server.crt", database, port)
+    migrate(env["ERRANDRY_DATABASE_URL"])
+    with new_stack(env=env, roles={"flower": 1}) as stack, flower_client(stack) as flower:
+        stack.database_url = env["ERRANDRY_DATABASE_URL"]
+        traffic = Traffic([stack.url], stack.key, stack.add_task(), users=8)
+        stack.model.on(traffic.word, echo(0.05))
+        with traffic:
+            traffic.wait_for_more(40)
+        traffic.check(stack.database_url)
+        tool = stack.add_tool(url=recorder.url)
+        assert ToolConversation(stack, [tool]).run(proposal(tool))["status"] == "succeeded"
+        assert 'errandry_approvals_total{status="succeeded"} 1.0' in stack.http.get("/metrics").text
+        wait_until(lambda: flower.get("/api/tasks?taskname=tools").json())
+        assert len(flower.get("/api/queues/length").raise_for_status().json()["active_queues"]) == 4
+        shown = flower.get("/broker").text + flower.get("/api/workers").text + stack.logs(10_000)
+        assert PASSWORD not in shown and LOGIN not in shown
+
+
+@pytest.mark.parametrize(("certificate", "host"), [("stranger", "127.0.0.1"), ("server", "localhost")])
+async def test_a_certificate_that_does_not_fit_is_refused(stores, keys, certificate, host):
+    database_url, redis_url = urls(stores, keys / f"{certificate}.crt", host=host).values()
+    db, bus = Database(database_url), Bus(redis_url)
+    with pytest.raises(Unavailable, match="certificate"):
+        await db.value("SELECT to_json(true)")
+    assert "certificate" in await bus.ping_error()
+    with make_app(Settings(redis_url=redis_url)).connection() as celery, pytest.raises(Exception, match="certificate"):
+        celery.channel()
+    await bus.close()
+    await db.close()

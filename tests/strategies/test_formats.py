@@ -1,0 +1,32 @@
+"""Strategies that build arguments in code put the user's words in a schema's `format`."""
+
+import pytest
+
+from tests.support.talks import FakeModel, Talk, make_task, make_tool
+from tests.support.walks import Conversation, Replies, tree_task
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "written", "proposed"),
+    [
+        ("date", "next Friday", "2030-05-17", True),
+        ("email", "it is ana@example.org", "ana@example.org", True),
+        ("email", "my sister", "bo@example.org", False),
+    ],
+)
+async def test_a_tree_has_the_model_convert_an_answer(name, said, written, proposed):
+    book = {"type": "tool", "tool": "book", "arguments": {"value": "{message}"}}
+    nodes = {"book": book, "sorry": {"type": "message", "text": "Sorry"}}
+    task = tree_task(nodes, ("book", "sorry", {"status": "failed"}))
+    tool = make_tool("book", {"value": {"type": "string", "format": name}})
+    reply = await Conversation(task, Replies(f'{{"value": "{written}"}}'), [tool]).say(said)
+    assert reply.arguments == ({"value": written} if proposed else None)
+
+
+@pytest.mark.parametrize("name", ["length", "time"])
+async def test_guided_has_the_model_write_a_duration(name):
+    tool = make_tool("book", {name: {"type": "string", "format": "duration"}})
+    talk = Talk(make_task({}, [tool]), FakeModel(**{name: "PT2H"}), [tool])
+    await talk.say("Book it")
+    await talk.say("2 hours")
+    assert talk.context.history[-1].call.arguments == {name: "PT2H"}

@@ -1,0 +1,6 @@
+"""The repository's folders."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+DATA = ROOT / "tests/data"

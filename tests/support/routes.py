@@ -1,0 +1,27 @@
+"""A request for every route of the API."""
+
+TASK = {"name_for_system": "private_task", "definition_for_system": "hush-hush", "final_instruction": "Write"}
+BODIES = {
+    "send_message": {"text": "hello"},
+    "push_message": {"text": "hello", "task": "private_task", "external_id": "ticket-1"},
+    "create_conversation": {"task": "private_task"},
+    "edit_draft": {"base_version": 1, "text": "defaced"},
+    "decide_approval": {"decision": "approve"},
+    "post_result": {"status": "succeeded"},
+    "import_conversation": {"task": "private_task", "messages": []},
+    "create_task": TASK | {"name_for_system": "another", "definition_for_system": "other"},
+    "save_task": TASK | {"definition_for_system": "other"},
+    "create_webhook": {"url": "http://localhost:9/", "types": ["tool.settled"]},
+    "run_agent": {"threadId": "ticket-1", "runId": "1", "messages": [{"id": "1", "role": "user", "content": "hello"}]},
+}
+
+
+def walk(stack, api, ids):
+    """Calls every route of the OpenAPI document under /v1, those that replace or delete a task last."""
+    paths = stack.get("/openapi.json")["paths"]
+    routes = [(path, method, spec["operationId"]) for path in paths for method, spec in paths[path].items()]
+    for path, method, name in sorted(routes, key=lambda route: route[2] == "save_task"):
+        if path.startswith("/v1/"):
+            with api.http.stream(method, path.format(**ids), json=BODIES.get(name)) as response:
+                streams = response.headers.get("content-type", "").startswith("text/event-stream")
+                yield path, name, response.status_code, "" if streams else response.read().decode()

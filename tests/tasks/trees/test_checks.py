@@ -1,0 +1,109 @@
+import pytest
+from pydantic import ValidationError
+
+from errandry import ErrandryError
+from errandry.formats.patterns import pattern_diagnostic
+from errandry.tasks.loading import parse_task
+from errandry.tasks.trees.checks import tree_diagnostics
+from errandry.tasks.trees.mermaid import mermaid
+from errandry.tasks.trees.model import Tree
+
+P = {"prompt": "Go"}
+CHOICE = {"type": "choice", "prompt": "?", "choices": ["billing", "bug"]}
+
+
+def tree(nodes, *edges, **fields):
+    listed = [{"from": source, "to": target, **dict(*rest)} for source, target, *rest in edges]
+    return Tree.model_validate({"nodes": nodes, "edges": listed, **fields})
+
+
+@pytest.mark.parametrize(
+    ("invalid", "words"),
+    [
+        (tree({"a": P}), "start node 'init' is missing"),
+        (tree({"init": P, "b": P}), "'b' is unreachable"),
+        (tree({"init": P}, ("init", "nowhere")), "unknown target, 'nowhere'"),
+        (tree({"init": P}, ("inti", "init")), "unknown source, 'inti'. Did you mean"),
+        (tree({"init": {"prompt": "{cty}"}}), "unknown variable {cty}"),
+        (tree({"init": {"type": "tool", "tool": "t", "arguments": {"a": [{"b": "{x}"}]}}}), "unknown variable {x}"),
+        (tree({"init": {"type": "question", "text": {"en": "A", "fr": "{x}"}}}), "unknown variable {x}"),
+        (tree({"init": {"prompt": "{b}"}, "b": P}, ("init", "b")), "never runs before it"),
+        (tree({"init": P, "a": P, "b": P}, ("init", "a"), ("init", "b")), "two else edges, to 'a' and 'b'"),
+        (tree({"init": P, "a": P}, ("init", "a"), ("a", "init", {"contains": "x"})), "has no limit"),
+        (tree({"init": P}, ("init", "init")), "cycle init -> init"),
+        (tree({"init": P, "a": P}, ("init", "a", {"regex": "("})), "not a regular expression"),
+        (tree({"init": P, "a": P}, ("init", "a", {"status": "denied"})), "a prompt node never has"),
+        (tree({"init": CHOICE, "a": P}, ("init", "a", {"equals": "biling"})), "not among the `choices`. Did you"),
+        (tree({"init": CHOICE | {"choices": ["Yes", "yes."]}}), "same choice twice"),
+        (tree({"init": CHOICE | {"about": "x", "examples": [{"text": "a", "answer": "b"}]}}), "example that answers"),
+        (tree({"init": P, "a": P}, *[("init", "a", {"regex": "a{1999}"})] * 11), "come to more than"),
+        (tree({"init": {"type": "review"}}), "nothing to review"),
+        (tree({"city": P}, start="city"), "has the name of an input"),
+    ],
+)
+def test_each_error_is_found_alone(invalid, words):
+    [diagnostic] = tree_diagnostics(invalid, ["city"])
+    assert words in diagnostic
+
+
+def test_a_valid_tree_has_no_diagnostic():
+    nodes = {"init": {"prompt": '{city} {message} {b} {{other}} {"json": {}}'}, "b": CHOICE, "end": P}
+    assert tree_diagnostics(tree(nodes, ("init", "b"), ("b", "init", {"limit": 2}), ("b", "end")), ["city"]) == []
+
+
+def test_a_limit_on_one_cycle_does_not_excuse_another():
+    edges = [("init", "a"), ("a", "init", {"limit": 2, "contains": "x"}), ("a", "b"), ("b", "a")]
+    [diagnostic] = tree_diagnostics(tree({"init": P, "a": P, "b": P}, *edges), [])
+    assert "no limit" in diagnostic and "init" not in diagnostic
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"nodes": {}},
+        {"nodes": {"two words": P}},
+        {"nodes": {"init": {"type": "python"}}},
+        {"nodes": {"init": {"promt": "?"}}},
+        {"nodes": {"init": {"type": "draft"}}},
+        {"nodes": {"init": CHOICE | {"examples": [{"text": "a", "answer": "bug"}]}}},
+        {"nodes": {"init": P}, "edges": [{"from": "init", "to": "init", "equals": "a", "contains": "b"}]},
+        {"nodes": {"init": P}, "edges": [{"from": "init", "to": "init", "condition": "lambda x: True"}]},
+        {"nodes": {f"n{number}": P for number in range(201)}},
+    ],
+)
+def test_a_malformed_tree_is_refused(document):
+    with pytest.raises(ValidationError):
+        Tree.model_validate(document)
+
+
+def test_a_task_with_an_invalid_tree_does_not_load():
+    with pytest.raises(ErrandryError, match="start node 'init' is missing"):
+        parse_task({"name_for_system": "t", "definition_for_system": "d", "tree": {"nodes": {"a": P}}})
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["((a{999}){999}){999}", "a{99999999}", "(?x)(a{9 99}){9 99}", "(?R)", "(" * 30 + "a" + ")+" * 30, "(" * 500],
+)
+def test_a_pattern_that_is_expensive_to_compile_is_refused(pattern):
+    assert pattern_diagnostic(pattern)
+
+
+@pytest.mark.parametrize("pattern", [r"(?i)^inv-\d{4,8}$", r"(\d{1,3}\.){3}\d{1,3}", r"[\w.]+@(\w+\.)+\w{2,}"])
+def test_usual_patterns_are_accepted(pattern):
+    assert pattern_diagnostic(pattern) is None
+
+
+def test_mermaid_draws_every_node_and_edge_and_escapes_labels():
+    nodes = {"init": CHOICE, "end": {"type": "tool", "tool": "file"}, "ask": {"type": "question", "text": "?"}}
+    edges = [("init", "end", {"regex": '"|\n'}), ("init", "ask"), ("ask", "init", {"limit": 2})]
+    assert mermaid(tree(nodes, *edges)).split("\n    ") == [
+        "flowchart TD",
+        'n0{"init: choice"}',
+        'n1[["end: tool file"]]',
+        'n2[/"ask: question"/]',
+        "begin((start)) --> n0",
+        'n0 -->|"matches #34;#124;#10;"| n1',
+        'n0 -->|"else"| n2',
+        'n2 -->|"limit 2"| n0',
+    ]

@@ -1,0 +1,50 @@
+"""Builds the `TurnContext` from a claimed turn's rows."""
+
+from datetime import UTC, datetime
+
+from errandry.conversation.calls import ToolCall
+from errandry.conversation.context import APP_CONTEXT, CurrentDraft, Entry, Repair, ToolSpec, TurnContext, User
+from errandry.errors import ErrandryError
+from errandry.formats.jsontext import Json
+from errandry.tasks.model import Task
+
+
+def context_of(task: Task, turn: Json, persona: str) -> TurnContext:
+    repair = turn["notes"].get("repair")
+    return TurnContext(
+        task=task,
+        history=[_entry(row) for row in turn["history"]],
+        now=datetime.now(UTC),
+        persona=persona,
+        turn_id=turn["turn_id"],
+        tools=_tools(task, turn["tools"]),
+        user=User(**turn["user"]),
+        inputs=turn["inputs"] | ({APP_CONTEXT: turn["context"]} if turn["context"] else {}),
+        language=turn["language"],
+        draft=turn["draft"] and CurrentDraft(**turn["draft"]),
+        state=turn["state"],
+        repair=repair and Repair(**repair),
+    )
+
+
+def _entry(row: Json) -> Entry:
+    """An assistant's message has the arguments that it proposed, and a tool's message has the arguments that ran."""
+    if call := row["call"]:
+        proposed = call.get("proposed_arguments") if row["role"] == "assistant" else None
+        call = ToolCall(call["id"], call["name"], call["arguments"] if proposed is None else proposed)
+    fields: Json = row | {"call": call, "created_at": datetime.fromisoformat(row["created_at"])}
+    return Entry(**fields)
+
+
+def _tools(task: Task, offered: list[Json] | None) -> list[ToolSpec]:
+    """Fails the turn if one of the task's tools is missing, since the model might claim to have done its work."""
+    if offered is None:
+        return []
+    specs = [ToolSpec(**spec) for spec in offered]
+    if missing := set(task.tool_names) - {spec.name for spec in specs}:
+        detail = (
+            f"The task needs the tool {min(missing)!r}, which is not in service, or not granted to this tenant. "
+            "Run `errandry tools check`."
+        )
+        raise ErrandryError("tool_unavailable", detail)
+    return specs

@@ -1,0 +1,25 @@
+"""Deletes expired idempotency keys and tokens, and conversations past `retention_days`."""
+
+import logging
+
+from errandry.store import metrics, retention
+from errandry_workers.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+
+async def clean_up(worker: Worker) -> None:
+    await metrics.fold_usage(worker.db)
+    while await retention.delete_expired(worker.db) and not worker.out_of_time:
+        pass
+    if worker.settings.retention_days:
+        await _delete_idle(worker, worker.settings.retention_days * 86400)
+
+
+async def _delete_idle(worker: Worker, idle_s: float) -> None:
+    after = None
+    while not worker.out_of_time and (idle := await retention.idle_conversations(worker.db, idle_s, after)):
+        deleted = [each for each in idle if await retention.delete_if_idle(worker.db, each, idle_s)]
+        await worker.bus.forget(set(deleted))
+        logger.info("Deleted %d idle conversations", len(deleted))
+        after = idle[-1]
