@@ -69,6 +69,7 @@ class CurrentDraft:
     version: int
     title: str | None
     text: str
+    data: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +122,7 @@ class TurnContext:
     draft: CurrentDraft | None = None
     state: Mapping[str, Any] = field(default_factory=dict)
     repair: Repair | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def user_zone(self) -> tzinfo | None:
@@ -148,7 +150,11 @@ class Output(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Ending:
-    """How a reply ended. `state`, unless None, is committed with the reply, and only if the reply is accepted."""
+    """How a reply ended. `state` and `facts`, unless None, are committed with the reply, and only if it is accepted.
+
+    `facts` are all of the task's checked facts as they stand after this turn.
+    """
 
     finish: Finish = "stop"
     state: Mapping[str, Any] | None = None
+    facts: Mapping[str, Any] | None = None

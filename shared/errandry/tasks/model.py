@@ -45,6 +45,7 @@ class Task(Part):
         max_length=100,
         description="Tools that the assistant may propose.",
     )
+    output_schema: dict[str, Any] | None = Field(None, description="A JSON Schema for the `data` of each draft.")
     greeting: str | None = Field(None, description="The assistant's opening words.")
     tag_proper_nouns: bool = Field(False, description="Mark proper nouns in drafts as *Name*, for the user to check.")
     max_history_entries: int | None = Field(

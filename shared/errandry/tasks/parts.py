@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -73,6 +73,17 @@ class Part(BaseModel):
 class Info(Part):
     info_name: Name = Field(description="A short name for the fact.")
     description: Text = Field(description="What the fact is, in plain words.")
+    type: Literal["text", "integer", "number", "boolean", "date", "time"] | None = Field(
+        None, description="Default: the type of the tool parameter with this name, or else text."
+    )
+    pattern: str | None = Field(None, description="A regular expression that a text must match.")
+    choices: tuple[Any, ...] | None = Field(None, description="The only values that are allowed.")
+    minimum: int | float | None = Field(None, description="The lowest number that is allowed.")
+    maximum: int | float | None = Field(None, description="The highest number that is allowed.")
+    required: bool = Field(True, description="If false, the fact is kept when the user gives it, but never asked for.")
+    question: Text | Translations | None = Field(
+        None, description="How to ask for it: a text, or one for each language."
+    )
     tag: SkipJsonSchema[str] = ""
     """Set by the task: the name in a form that is safe and unique in `<missing_TAG>`."""
 
