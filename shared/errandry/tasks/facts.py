@@ -52,9 +52,13 @@ class Fact:
     def choices(self) -> list[Any]:
         return [choice for choice in self.schema.get("enum", ()) if choice is not None]
 
-    def fits(self, value: Any) -> bool:
+    def as_parameters(self) -> dict[str, Any]:
+        """The schema of an object that holds this fact under the name `value`."""
         definitions = {key: self.schema[key] for key in ("$defs", "definitions") if key in self.schema}
-        return argument_diagnostic({"properties": {"value": self.schema}, **definitions}, {"value": value}) is None
+        return {"type": "object", "properties": {"value": self.schema}, **definitions}
+
+    def fits(self, value: Any) -> bool:
+        return argument_diagnostic(self.as_parameters(), {"value": value}) is None
 
 
 def task_facts(task: Task, tools: Iterable[HasParameters]) -> list[Fact]:

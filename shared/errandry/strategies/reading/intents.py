@@ -1,0 +1,31 @@
+"""What a user's reply does: agree, refuse, ask for a change, ask a question, or pass."""
+
+from typing import Literal, cast, get_args
+
+from errandry.conversation.calls import Model
+from errandry.conversation.history import clip
+from errandry.strategies.reading.asking import ask_option, short_prompt
+from errandry.strategies.templating import render
+
+Intent = Literal["accept", "refuse", "change", "question", "skip", "other"]
+
+QUESTION_MARKS = ("?", "？", "؟")
+
+_SHOWN_TOKENS = 80
+_MESSAGE_TOKENS = 400
+
+
+async def read_intent(model: Model, shown: str, message: str) -> Intent:
+    """`shown` is what the assistant last said. "OK", which a review asks for by name, needs no call."""
+    is_question = any(mark in message for mark in QUESTION_MARKS)
+    if message.strip(" \n.!").casefold() == "ok":
+        return "accept"
+    if not message.strip():
+        return "other"
+
+    def question(tokens: int) -> str:
+        return render("intent", "user", clip(shown, _SHOWN_TOKENS), clip(message, min(tokens, _MESSAGE_TOKENS)))
+
+    intent = await ask_option(model, short_prompt(model, "intent", question), "intent", get_args(Intent))
+    # An approval that was never given costs more than a needless question.
+    return "question" if intent == "accept" and is_question else cast(Intent, intent or "other")

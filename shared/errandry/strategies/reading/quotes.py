@@ -1,0 +1,68 @@
+"""Finds what a model quotes in what the user wrote."""
+
+import unicodedata
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+import regex
+
+# Where a script has no spaces, each character counts as a word.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hangul}"
+_WORD = regex.compile(rf"(?V1)\d+|[{_UNSPACED}]|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+")
+_GAP = regex.compile(r"\s(?:\.\.\.|…)\s")
+_MOST_WORDS = 200
+_SHARE_FOUND = 0.75
+
+
+def find_quote(quote: str, texts: Sequence[str]) -> str | None:
+    """The user's own spelling of `quote`, from the latest text that holds it. None if they did not say it.
+
+    Case, accents and a few small words may differ. A quote of the form "first words ... last words" is filled in.
+    """
+    quote = quote.strip()
+    for text in reversed(texts):
+        if quote and (found := _literal(quote, text)):
+            return found
+    for text in reversed(texts):
+        spans = [_span(part, text) for part in _GAP.split(quote, maxsplit=1)]
+        if spans[0] and spans[-1] and spans[0][0] <= spans[-1][0]:
+            return text[spans[0][0] : spans[-1][1]]
+    return None
+
+
+def words(text: str) -> list[str]:
+    return [_folded(word) for word in _WORD.findall(text)]
+
+
+def _literal(quote: str, text: str) -> str | None:
+    """Unlike a match by words, this keeps the signs at both ends, as in "+49" and "U.S."."""
+    inside = {place for word in _WORD.finditer(text) for place in range(word.start() + 1, word.end())}
+    start = -1
+    while (start := text.find(quote, start + 1)) >= 0:
+        if start not in inside and start + len(quote) not in inside:
+            return quote
+    return None
+
+
+def _span(quote: str, text: str) -> tuple[int, int] | None:
+    wanted, found = words(quote)[:_MOST_WORDS], list(_WORD.finditer(text))
+    said = [_folded(word[0]) for word in found]
+    _, anchor, length = SequenceMatcher(None, wanted, said).find_longest_match()
+    if not length:
+        return None
+    first = max(anchor - len(wanted) - 2, 0)
+    near = [place for place in range(first, min(anchor + 2 * len(wanted) + 2, len(said))) if said[place] in wanted]
+    # Of a word that stands there several times, only the nearest ones belong to the quote.
+    near.sort(key=lambda place: max(anchor - place, place - anchor - length + 1, 0))
+    left, places = list(wanted), []
+    for place in near:
+        if said[place] in left:
+            left.remove(said[place])
+            places.append(place)
+    if any(word.isdigit() for word in left) or len("".join(left)) > (1 - _SHARE_FOUND) * len("".join(wanted)):
+        return None
+    return found[min(places)].start(), found[max(places)].end()
+
+
+def _folded(word: str) -> str:
+    return "".join(each for each in unicodedata.normalize("NFKD", word.casefold()) if not unicodedata.combining(each))
