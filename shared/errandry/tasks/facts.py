@@ -63,18 +63,23 @@ class Fact:
 
 def task_facts(task: Task, tools: Iterable[HasParameters]) -> list[Fact]:
     """A fact with no type takes that of the first tool parameter with its name."""
-    parameters = {fact.name: fact.schema for tool in reversed(list(tools)) for fact in parameter_facts(tool)}
+    parameters = {name_key(fact.name): fact.schema for tool in reversed(list(tools)) for fact in parameter_facts(tool)}
     return [
         Fact(
             info.info_name,
             info.description,
-            _schema(info, parameters.get(info.info_name)),
+            _schema(info, parameters.get(name_key(info.info_name))),
             info.required,
             info.question,
             info.tag,
         )
         for info in task.infos_to_extract
     ]
+
+
+def name_key(name: str) -> str:
+    """`claim_amount` and `claimAmount` are the same name."""
+    return "".join(filter(str.isalnum, name.casefold())) or name
 
 
 def parameter_facts(tool: HasParameters) -> list[Fact]:

@@ -1,4 +1,4 @@
-"""The strategy for small models: code takes the branches, and the model only copies, chooses and writes."""
+"""The strategy for small models: code takes the branches, and the model reads, chooses and writes."""
 
 from errandry.strategies.guided.turn import answer
 

@@ -1,109 +1,122 @@
-"""Keeps the memory's facts up to date, and makes a tool's arguments of them."""
+"""Keeps the memory's values up to date, and makes a tool's arguments of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from errandry.conversation.context import TurnContext
-from errandry.strategies.guided.arguments import Signature, coerce, from_draft
-from errandry.strategies.guided.asking import Asker
-from errandry.strategies.guided.intake import form_values, make_remark, readable, written
+from errandry.conversation.calls import Model
+from errandry.conversation.context import Entry, ToolSpec, TurnContext
+from errandry.strategies.guided.intake import label
 from errandry.strategies.guided.memory import Memory, ToolUse
-from errandry.strategies.guided.reading import read
-from errandry.strategies.guided.remarks import Remark
-from errandry.strategies.guided.slots import Slot, fact_slots, task_stems
-from errandry.strategies.guided.swaps import occurrences
-from errandry.strategies.guided.words import shortened, spelled_out
-from errandry.strategies.values import is_substitute
-
-_FACT_CHARACTERS = 4000
+from errandry.strategies.reading.checks import Reading, exact_value, written
+from errandry.strategies.reading.facts import read_facts
+from errandry.tasks.facts import Fact, name_key, parameter_facts, task_facts
+from errandry.tasks.forms import split_inputs
 
 
 class Collector:
     """`has_learnt` says whether this turn has added or changed a value."""
 
-    def __init__(self, situation: TurnContext, memory: Memory, asker: Asker, language: str) -> None:
-        self._situation = situation
+    def __init__(self, context: TurnContext, model: Model, memory: Memory, language: str | None) -> None:
+        self._context = context
+        self._model = model
         self._memory = memory
-        self._asker = asker
         self._language = language
-        self._facts = fact_slots(situation.task)
+        self.facts = task_facts(context.task, context.tools)
         self.has_learnt = False
 
-    def slots(self, tool: Signature) -> dict[str, Slot]:
-        """The slot of each copied parameter. One that bears a fact's name shares that fact's value."""
-        facts = {spelled_out(slot.name): slot.name for slot in self._facts}
-        return {slot.name: replace(slot, name=facts.get(spelled_out(slot.name), slot.name)) for slot in tool.copied}
-
-    async def learn(self, remarks: Sequence[Remark], tool: Signature | None) -> None:
-        """Reads the task's facts, and the arguments of the tool in hand."""
-        slots = {slot.name: slot for slot in (*self._facts, *(self.slots(tool).values() if tool else ()))}
-        await self._read(list(slots.values()), remarks, self._memory.facts)
-
-    async def look_back(self, tool: Signature) -> None:
-        """Arguments that are not among the task's facts may have been given at any time."""
-        memory, facts = self._memory, {slot.name for slot in self._facts}
-        extra = [slot for slot in self.slots(tool).values() if slot.name not in facts]
-        memory.facts = form_values(self._situation, extra) | memory.facts
-        remarks = [make_remark(note.text, "", self._language, frozenset()) for note in memory.notes]
-        await self._read(extra, readable(remarks), memory.facts, self._facts)
-
-    async def learn_request(self, tool: Signature, message: str) -> None:
-        """What a request for a tool names replaces what that tool was given before."""
-        await self._read(list(self.slots(tool).values()), [make_remark(message, "", self._language, frozenset())], {})
-
-    def take_edits(self, call: ToolUse) -> None:
-        """What the approver changed replaces what the user said, in the facts and, where it is plain, in the notes."""
-        memory, facts = self._memory, {spelled_out(slot.name): slot.name for slot in self._facts}
-        for key in {**call.proposed, **call.arguments}:
-            if (value := call.arguments.get(key)) == call.proposed.get(key):
-                continue
-            name, new = facts.get(spelled_out(key), key), "" if value is None else written(value)
-            old = memory.facts.pop(name, "")
-            if new:
-                memory.facts[name] = new
-            elif name not in memory.declined:
-                memory.declined.append(name)
-            if old and new and old not in memory.facts.values():
-                proposed = written(call.proposed.get(key, ""))
-                memory.replace_in_notes(proposed if proposed and occurrences(old, proposed) else old, new)
-            memory.note(f"{spelled_out(key)} {new or 'none'}", "Corrected")
-
-    async def arguments(self, tool: Signature, message: str) -> tuple[dict[str, Any], dict[str, str]]:
-        """Those that the schema accepts one by one, and the words of those it refuses. A required one may be absent."""
-        situation, facts, slots = self._situation, self._memory.facts, self.slots(tool)
-        values = {
-            key: coerce(slot, facts[slot.name], situation, self._language)
-            for key, slot in slots.items()
-            if slot.name in facts
+    def parameters(self, tool: ToolSpec) -> dict[str, Fact]:
+        """A tool's parameters, by name. One that has a fact's name shares that fact's value and its question."""
+        facts = {name_key(fact.name): fact for fact in self.facts}
+        return {
+            each.name: replace(facts.get(name_key(each.name), each), schema=each.schema, required=each.required)
+            for each in parameter_facts(tool)
         }
-        for slot in tool.written:
-            offers = [each for each in (from_draft(slot, situation), facts.get(slot.name)) if each is not None]
-            values[slot.name] = next(filter(partial(tool.accepts, slot.name), offers), offers[-1] if offers else None)
-        # The model writes only what code found no value for. A value that the schema refuses is the user's to change.
-        unwritten = [slot.name for slot in tool.written if slot.name in tool.required]
-        unwritten += [key for key, slot in slots.items() if slot.name in facts and slot.kind == "text"]
-        nested = {slot.name for slot in tool.written if slot.schema.get("type") in ("object", "array")}
-        if unwritten := [key for key in unwritten if values[key] is None or key in nested]:
-            notes = f"{self._memory.written_notes}\n{message if situation.draft else ''}".strip()
-            composed = await self._asker.compose(tool.tool, tool.part(unwritten), notes)
-            for key in unwritten:
-                is_swapped = is_substitute(composed.get(key), notes, partial(tool.accepts, key))
-                values[key] = None if is_swapped else composed.get(key)
-        arguments = {key: value for key, value in values.items() if tool.accepts(key, value)}
-        said = {key: facts.get(slots[key].name if key in slots else key) for key in values}
-        refused = (key for key, value in values.items() if key not in arguments and value not in (None, ""))
-        return arguments, {key: said[key] or written(values[key]) for key in refused}
 
-    async def _read(
-        self, slots: Sequence[Slot], remarks: Sequence[Remark], known: Mapping[str, str], settled: Sequence[Slot] = ()
-    ) -> None:
-        memory, task = self._memory, self._situation.task
-        if not slots or not remarks:
-            return
-        reading = await read(self._asker, task.definition_for_system, slots, remarks, known, task_stems(task), settled)
-        values = {name: shortened(value, _FACT_CHARACTERS) for name, value in reading.values.items()}
-        self.has_learnt |= any(memory.facts.get(name) != value for name, value in values.items())
-        memory.facts.update(values)
-        memory.declined = [name for name in dict.fromkeys([*memory.declined, *reading.declined]) if name not in values]
+    def wanted(self, tool: ToolSpec | None) -> list[Fact]:
+        """The task's facts, then the other parameters of `tool` that a user can give."""
+        own = {fact.name for fact in self.facts}
+        extra = [fact for fact in self.parameters(tool).values() if fact.name not in own] if tool else []
+        return [*self.facts, *(fact for fact in extra if "const" not in fact.schema)]
+
+    async def learn(self, talk: Sequence[Entry], facts: Sequence[Fact]) -> None:
+        readings = await read_facts(self._model, self._context, facts, talk, self._language, self._memory.facts)
+        for name, reading in readings.items():
+            self._memory.take(name, reading)
+            self.has_learnt = True
+
+    async def read_form(self, facts: Sequence[Fact]) -> list[Entry]:
+        """Takes the fields that have a fact's name or description, and returns the others as messages to read."""
+        task, unread = self._context.task, []
+        fields = [field for shown in task.task_displayed_data for field in shown.json_input]
+        texts, images = split_inputs(task, self._context.inputs)
+        for name, value in self._context.inputs.items():
+            keys = {name_key(name), *(name_key(f.description_for_system) for f in fields if f.input_name == name)}
+            fact = next((fact for fact in facts if {name_key(fact.name), name_key(fact.description)} & keys), None)
+            if name not in texts:
+                self._memory.declined += [fact.name] if fact else []
+            elif fact is None or "\n" in written(value):
+                unread.append(Entry("user", f"{label(name)}: {written(value)}"))
+            if fact and name in texts and fact.name not in self._memory.facts:
+                await self._convert(fact, value)
+        return unread
+
+    async def look_back(self, tool: ToolSpec, message: str) -> None:
+        """The parameters that are not among the task's facts may have been given at any time."""
+        extra = self.wanted(tool)[len(self.facts) :]
+        await self.read_form(extra)
+        texts = [self._memory.written_notes, message if self._context.draft else ""]
+        await self.learn([Entry("user", text) for text in texts], extra)
+
+    async def retype(self) -> None:
+        """Reads again each stored value that does not fit: the first release stored the user's words."""
+        for fact in self.facts:
+            if fact.name in self._memory.facts and not fact.fits(self._memory.facts[fact.name]):
+                await self._convert(fact, self._memory.facts.pop(fact.name))
+
+    def take_call(self, tool: ToolSpec, call: ToolUse) -> None:
+        """The arguments that were approved, with the approver's edits, replace what the user said."""
+        memory, own = self._memory, {fact.name: fact for fact in self.facts}
+        for key, parameter in self.parameters(tool).items():
+            name, is_edited = parameter.name, call.arguments.get(key) != call.proposed.get(key)
+            if key in call.arguments and (
+                is_edited or name in memory.unsure or (name in own and name not in memory.facts)
+            ):
+                value = call.arguments[key]
+                memory.take(name, exact_value(own.get(name, parameter), value, None) or Reading(value, "unfit"))
+            elif is_edited:
+                memory.facts.pop(name, None)
+                memory.declined.append(name)
+
+    async def arguments(self, tool: ToolSpec) -> dict[str, Any]:
+        """Those that have a value that fits. A value that the model worked out counts if the user will approve it."""
+        memory, arguments = self._memory, {}
+        for key, fact in self.parameters(tool).items():
+            if "const" in fact.schema:
+                arguments[key] = fact.schema["const"]
+            elif fact.name in memory.facts:
+                value = memory.facts[fact.name]
+                if (reading := await self._as_value(fact, value) or Reading(value, "unfit")).status == "sure":
+                    arguments[key] = reading.value
+                else:
+                    memory.take(fact.name, reading)
+            elif self.is_left_to_approval(fact, tool):
+                arguments[key] = memory.unsure[fact.name].value
+        return arguments
+
+    def is_left_to_approval(self, fact: Fact, tool: ToolSpec) -> bool:
+        """Whether the proposal itself can ask the user about a doubtful value."""
+        reading = self._memory.unsure.get(fact.name)
+        if reading is None or reading.status != "doubtful" or reading.is_disputed:
+            return False
+        parameter = next((each for each in self.parameters(tool).values() if each.name == fact.name), None)
+        return tool.needs_consent and tool.approver == "user" and bool(parameter and parameter.fits(reading.value))
+
+    async def _convert(self, fact: Fact, given: Any) -> None:
+        self._memory.take(fact.name, await self._as_value(fact, given) or Reading(written(given), "unfit"))
+
+    async def _as_value(self, fact: Fact, given: Any) -> Reading | None:
+        if reading := exact_value(fact, given, self._language):
+            return reading
+        talk = [Entry("assistant", fact.description), Entry("user", written(given))]
+        return (await read_facts(self._model, self._context, [fact], talk, self._language)).get(fact.name)

@@ -7,13 +7,12 @@ from pydantic import BaseModel, ValidationError
 
 from errandry.conversation.context import Entry
 from errandry.conversation.history import OMITTED
-from errandry.strategies.guided.slots import Slot
-from errandry.strategies.guided.swaps import occurrences, swapped
-from errandry.strategies.guided.words import shortened
+from errandry.strategies.reading.checks import Reading, shortened, written
+from errandry.tasks.facts import Fact
 
 _KEY = "guided"
 _ASKS_PER_FACT = 2
-_FACTS_PER_QUESTION = 4
+_FACTS_PER_QUESTION = 3
 _NOTE_CHARACTERS = 60_000
 _RESULT_CHARACTERS = 8000
 
@@ -36,13 +35,16 @@ class ToolUse(BaseModel):
 
 class Memory(BaseModel):
     read_up_to: int = 0
-    facts: dict[str, str] = {}
+    facts: dict[str, Any] = {}
+    """The checked values of the task's facts and of its tools' parameters."""
+    unsure: dict[str, Reading] = {}
     declined: list[str] = []
     times_asked: dict[str, int] = {}
     waiting_for: list[str] | None = None
     shown_at: dict[str, float] = {}
-    """When the question for each slot in `waiting_for` was first shown, as a timestamp."""
+    """When the question for each fact in `waiting_for` was first shown, as a timestamp."""
     tool: str | None = None
+    """The tool whose arguments are being asked for."""
     calls: dict[str, ToolUse] = {}
     notes: list[Note] = []
     has_gaps: bool = False
@@ -58,23 +60,24 @@ class Memory(BaseModel):
     def state(self) -> dict[str, Any]:
         return {_KEY: self.model_dump(exclude_defaults=True)}
 
+    def take(self, name: str, reading: Reading) -> None:
+        """A new value replaces the old one, even if it cannot be used: the user no longer means the old one."""
+        old = self.facts.pop(name, None)
+        self.unsure.pop(name, None)
+        self.declined = [each for each in self.declined if each != name]
+        if reading.status != "sure":
+            self.unsure[name] = reading
+            return
+        self.facts[name] = reading.value
+        if old is not None and old != reading.value:
+            self.note(f"{name} is {written(reading.value)}, not {written(old)}", "Correction")
+
     def note(self, text: str, label: str = "") -> None:
-        """The first notes and the latest matter most, so the middle gives way."""
+        """The first notes and the latest matter most, so the middle is dropped."""
         self.notes.append(Note(text=shortened(text, _NOTE_CHARACTERS // 2), label=label))
         while sum(len(note.text) for note in self.notes) > _NOTE_CHARACTERS:
             del self.notes[len(self.notes) // 2]
             self.has_gaps = True
-
-    def replace_in_notes(self, old: str, new: str) -> None:
-        """Does nothing unless `old` is there just once: a second one may mean something else."""
-        if sum(occurrences(note.text, old) for note in self.notes) == 1:
-            for note in self.notes:
-                note.text = swapped(note.text, old, new)
-
-    def record_showing(self, reply: Entry | None) -> None:
-        if reply and reply.created_at:
-            now = reply.created_at.timestamp()
-            self.shown_at = {name: self.shown_at.get(name, now) for name in self.waiting_for or ()}
 
     def record_calls(self, history: Sequence[Entry]) -> None:
         for entry in history:
@@ -87,18 +90,18 @@ class Memory(BaseModel):
                 call.status, call.result = entry.status or "succeeded", shortened(entry.text, _RESULT_CHARACTERS)
             self.calls[entry.call.name] = call
 
-    def askable(self, missing: Sequence[Slot]) -> list[Slot]:
-        """A paragraph is asked for alone, since it often holds the rest. So is a fact that was asked for before."""
-        open_slots = (slot for slot in missing if slot.name not in self.declined)
-        slots = [slot for slot in open_slots if self.times_asked.get(slot.name, 0) < _ASKS_PER_FACT]
-        if passages := [slot for slot in slots if slot.kind == "passage"]:
-            return passages[:1]
-        return slots[:1] if slots and slots[0].name in self.times_asked else slots[:_FACTS_PER_QUESTION]
+    def askable(self, missing: Sequence[Fact]) -> list[Fact]:
+        """A value that could not be used is asked about alone. So is a fact whose question got no answer."""
+        facts = [fact for fact in missing if fact.name not in self.declined]
+        facts = [fact for fact in facts if self.times_asked.get(fact.name, 0) < _ASKS_PER_FACT]
+        if unsure := [fact for fact in facts if fact.name in self.unsure]:
+            return unsure[:1]
+        return facts[:1] if facts and facts[0].name in self.times_asked else facts[:_FACTS_PER_QUESTION]
 
-    def record_question(self, slots: Sequence[Slot], is_in_vain: bool) -> bool:
+    def record_question(self, facts: Sequence[Fact], is_unanswered: bool) -> bool:
         """Says whether it repeats one that got no answer."""
-        self.waiting_for = [slot.name for slot in slots]
-        is_repeated = is_in_vain and slots[0].name in self.times_asked
+        self.waiting_for = [fact.name for fact in facts]
+        is_repeated = is_unanswered and facts[0].name in self.times_asked
         for name in self.waiting_for:
             self.times_asked[name] = self.times_asked.get(name, 1) + is_repeated
         return is_repeated

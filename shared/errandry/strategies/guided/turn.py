@@ -1,228 +1,268 @@
 """One turn's branches: ask, propose a tool, draft, edit or just reply."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
 from errandry.conversation.calls import Finish, Model
-from errandry.conversation.context import CurrentDraft, Ending, Output, TurnContext
-from errandry.conversation.history import awaits_staff, edit_note, is_early
+from errandry.conversation.context import CurrentDraft, Ending, Entry, Output, ToolSpec, TurnContext
+from errandry.conversation.history import awaits_staff, edit_note
 from errandry.formats.schemas import argument_diagnostic
 from errandry.replies.tags.writing import TagWriter
-from errandry.strategies.guided import cues
-from errandry.strategies.guided.arguments import Signature
-from errandry.strategies.guided.asking import Asker
+from errandry.strategies import phrases
 from errandry.strategies.guided.collecting import Collector
 from errandry.strategies.guided.drafting import Drafter
-from errandry.strategies.guided.intake import is_unprompted, make_remark, take_in, told_language
+from errandry.strategies.guided.intake import is_unprompted, label, last_reply, seen_questions, take_in
 from errandry.strategies.guided.memory import Memory, ToolUse
-from errandry.strategies.guided.phrases import Voice
-from errandry.strategies.guided.slots import Slot, fact_slots
-from errandry.strategies.guided.toolchoice import Tools
-from errandry.strategies.guided.words import shortened, spelled_out
+from errandry.strategies.guided.tools import draft_arguments, next_tool, requested_tool
+from errandry.strategies.reading.checks import Reading, shortened, written
+from errandry.strategies.reading.intents import Intent, read_intent
+from errandry.strategies.reading.language import user_language
+from errandry.strategies.voice import Voice
+from errandry.tasks.facts import Fact
 
 _SHOWN_CHARACTERS = 80
-_SETBACKS = {"failed": "failed", "unknown": "unknown"}
+_ENDINGS = {"failed": phrases.CALL_FAILED, "unknown": phrases.CALL_UNKNOWN}
 
 
-async def answer(situation: TurnContext, model: Model, output: Output) -> Ending:
-    writer = TagWriter(output.write)
-    language = told_language(situation)
-    if language and not situation.language:
+async def answer(context: TurnContext, model: Model, output: Output) -> Ending:
+    writer, memory = TagWriter(output.write), Memory.of(context.state)
+    if (language := user_language(context)) and language != context.language:
         writer.language(language)
-    memory = Memory.of(situation.state)
-    finish = await _Turn(situation, model, writer, memory, language or "en").take()
-    return Ending(finish, {**situation.state, **memory.state()})
+    finish = await _Turn(context, model, writer, memory, language).take()
+    names = [info.info_name for info in context.task.infos_to_extract]
+    facts = {name: memory.facts[name] for name in names if name in memory.facts}
+    return Ending(finish, {**context.state, **memory.state()}, facts)
 
 
 class _Turn:
-    def __init__(self, situation: TurnContext, model: Model, writer: TagWriter, memory: Memory, language: str) -> None:
-        asker = Asker(model, situation)
-        self.situation = situation
-        self.writer = writer
-        self.memory = memory
-        self.language = language
-        self.voice = Voice(asker, language)
-        self.drafter = Drafter(model, situation, memory, writer, language)
-        self.tools = Tools(situation, memory, asker)
-        self.collector = Collector(situation, memory, asker, language)
-        self.remarks = take_in(situation, memory, language)
-        latest = next((entry for entry in reversed(situation.history) if entry.role == "user"), None)
-        self.message = latest.text.strip() if latest else ""
-        self.is_action = bool(latest and latest.action)
-        self.is_early = is_unprompted(situation.history)
+    def __init__(
+        self, context: TurnContext, model: Model, writer: TagWriter, memory: Memory, language: str | None
+    ) -> None:
+        self.context, self.model, self.writer, self.memory, self.language = context, model, writer, memory, language
+        self.voice = Voice(model, language)
+        self.drafter = Drafter(context, model, memory, writer, language)
+        self.collector = Collector(context, model, memory, language)
+        self.tools = {tool.name: tool for tool in context.tools}
+        self.is_first = memory.read_up_to == 0
+        self.unread = take_in(context, memory)
+        self.latest = next((entry for entry in reversed(context.history) if entry.role == "user"), Entry("user", ""))
+        self.message = self.latest.text.strip()
+        self.asked = seen_questions(self.latest, memory)
+        self.is_early = is_unprompted(context.history)
+        self._intent: Intent | None = None
+        self._read_for: ToolSpec | None = None
+
+    async def intent(self) -> Intent:
+        if self._intent is None and not self.latest.action:
+            reply = last_reply(self.context.history)
+            shown = "Here is the text." if reply and reply.draft_version else reply.text if reply else ""
+            self._intent = await read_intent(self.model, shown, self.message)
+        return self._intent or "change"
 
     async def take(self) -> Finish:
-        memory, draft = self.memory, self.situation.draft
+        memory, draft, history = self.memory, self.context.draft, self.context.history
         memory.waiting_for = []
-        in_hand, last_call = self.tools.signatures.get(memory.tool or ""), memory.last_call
-        if last_call and self.situation.history[-1].role == "tool":
-            return await self.after_call(*last_call)
-        unanswered = takewhile(lambda entry: entry.role != "assistant", reversed(self.situation.history))
-        if last_call and any(entry.role == "tool" for entry in unanswered):
-            self.collector.take_edits(last_call[1])
-        if in_hand and (self.is_action or cues.goes_without(self.message)):
-            memory.calls[in_hand.tool.name] = ToolUse(arguments={}, proposed={}, status="denied")
-            memory.tool = None
-            if draft and not self.is_action:
-                return await self.say("not_run", in_hand.tool.name)
-            return await (self.after_draft(draft) if draft else self.advance())
+        await self.collector.retype()
+        name, call = memory.last_call or ("", None)
+        used, in_hand = self.tools.get(name), self.tools.get(memory.tool or "")
+        unanswered = takewhile(lambda entry: entry.role != "assistant", reversed(history))
+        if self.is_first and (draft or history[-1].role == "tool"):  # An imported history has not been read yet.
+            await self.read(used)
+        if call and used and call.status in ("succeeded", *_ENDINGS) and any(e.role == "tool" for e in unanswered):
+            self.collector.take_call(used, call)
+        if call and history[-1].role == "tool":
+            return await self.after_call(name, call)
         if draft and not in_hand:
             return await self.after_draft(draft)
-        await self.collector.learn(self.remarks, in_hand or self.tools.last_used)
+        # A task's only tool is read with its facts, which saves a call.
+        await self.read(in_hand or used or (self.context.tools[0] if len(self.tools) == 1 else None))
+        if in_hand and (self.latest.action or (not self.collector.has_learnt and await self.is_given_up(in_hand))):
+            memory.calls[in_hand.name], memory.tool = ToolUse(arguments={}, proposed={}, status="denied"), None
+            if draft and not self.latest.action:
+                return await self.say(phrases.CALL_NOT_RUN, name=in_hand.name)
+            return await (self.after_draft(draft) if draft else self.advance())
+        await self.read_refusal()
         if in_hand:
             return await self.propose(in_hand)
-        if last_call and last_call[1].status != "succeeded":
-            return await self.after_setback(*last_call)
+        if call and call.status != "succeeded":
+            return await self.after_open_call(name, call)
         return await self.advance()
+
+    async def read(self, tool: ToolSpec | None) -> None:
+        """Reads the unread messages for the task's facts and the parameters of `tool`."""
+        memory, facts = self.memory, self.collector.wanted(tool)
+        for name in self.asked:
+            reading = memory.unsure.pop(name, None)
+            if reading and reading.status == "doubtful" and await self.intent() == "accept":
+                memory.take(name, Reading(reading.value))
+                self.collector.has_learnt = True
+            elif reading and reading.status == "doubtful":
+                self.asked = []  # A "no" refuses the value, not the fact.
+        form = await self.collector.read_form(facts) if self.is_first else []
+        talk, self.unread, self.is_first, self._read_for = [*form, *self.unread], [], False, tool
+        has_new_words = any(entry.role == "user" for entry in talk[len(form) :])
+        await self.collector.learn(talk, facts if has_new_words else [f for f in facts if f.name not in memory.facts])
+
+    async def read_refusal(self) -> None:
+        if self.asked and not self.collector.has_learnt and await self.intent() in ("skip", "refuse"):
+            self.memory.declined += [name for name in self.asked[:1] if name not in self.memory.declined]
+
+    async def is_given_up(self, tool: ToolSpec) -> bool:
+        """Whether the user, told that the tool cannot run without a value, says to go on without."""
+        absent = [fact for fact in self.collector.parameters(tool).values() if fact.name in self.asked]
+        return bool(absent) and not self.memory.askable(absent) and await self.intent() in ("skip", "refuse")
 
     async def advance(self) -> Finish:
         """Asks for what is missing, else proposes a tool, else drafts."""
-        missing = [slot for slot in fact_slots(self.situation.task) if slot.name not in self.memory.facts]
-        if askable := self.memory.askable(missing):
+        memory, facts = self.memory, self.collector.facts
+        missing = [f for f in facts if f.name not in memory.facts and (f.required or f.name in memory.unsure)]
+        unused = [tool for tool in self.context.tools if tool.name not in memory.calls]
+        if askable := memory.askable(
+            [fact for fact in missing if not any(self.collector.is_left_to_approval(fact, tool) for tool in unused)]
+        ):
             return await self.ask(askable)
-        if not self.memory.notes and not self.situation.inputs and cues.greets(self.message):
-            return await self.say("listening")
-        if tool := await self.tools.before_draft():
-            await self.collector.look_back(tool)
-            return await self.propose(tool)
-        return await self.drafter.draft()
+        if not memory.notes and not self.context.inputs and not memory.calls:
+            return await self.say(phrases.LISTENING)
+        tool = await next_tool(self.model, self.context, memory)
+        if askable := memory.askable(
+            [f for f in missing if not (tool and self.collector.is_left_to_approval(f, tool))]
+        ):
+            return await self.ask(askable)
+        if tool is None:
+            return await self.drafter.draft()
+        if tool != self._read_for:
+            await self.collector.look_back(tool, self.message)
+        return await self.propose(tool)
 
     async def after_call(self, name: str, call: ToolUse) -> Finish:
-        draft, tool = self.situation.draft, self.tools.signatures.get(name)
+        draft, tool = self.context.draft, self.tools.get(name)
         # What a tool or a colleague answered is not for the user's eyes, so it is never quoted.
-        if call.status == "denied" and tool and awaits_staff(tool.tool):
-            return await self.say("not_approved", name)
+        if call.status == "denied" and tool and awaits_staff(tool):
+            return await self.say(phrases.CALL_NOT_APPROVED, phrases.WHAT_NEXT, name=name)
         if call.status == "denied" and call.result.strip() and tool:
-            await self.collector.learn([make_remark(call.result, name, self.language, frozenset())], tool)
+            self.collector.has_learnt = False
+            await self.collector.learn([Entry("user", call.result)], self.collector.wanted(tool))
             if self.collector.has_learnt:
-                self.memory.note(call.result)
                 return await self.propose(tool)
         if call.status != "succeeded":
-            self.collector.take_edits(call)
-            return await self.say(_SETBACKS.get(call.status, "not_run"), name)
-        # With an imported history, nothing has been read yet.
-        await self.collector.learn(self.remarks, tool)
-        self.collector.take_edits(call)
+            return await self.say(_ENDINGS.get(call.status, phrases.CALL_NOT_RUN), phrases.WHAT_NEXT, name=name)
         if draft is None:
             return await self.advance()
-        for sent in (call.arguments.get(key) for key, value in call.proposed.items() if value == draft.text):
-            if isinstance(sent, str) and sent.strip() and sent != draft.text:
-                with self.writer.draft() as write:
-                    write(sent)
-                break
-        if draft.text in call.proposed.values() or (tool and self.tools.needs_draft(name)):
-            return await self.say("done", name)
-        result = f"{call.result}\n{edit_note(name, call.proposed, call.arguments)}".strip()
-        return await self.drafter.edit(draft, make_remark(self.message, "", self.language), result)
+        if key := next((key for key, value in call.proposed.items() if value == draft.text), None):
+            if isinstance(sent := call.arguments.get(key), str) and sent.strip() and sent != draft.text:
+                await self.drafter.replace(sent)
+            return await self.say(phrases.CALL_DONE, name=name)
+        told = (self.message, call.result, edit_note(name, call.proposed, call.arguments))
+        return await self.drafter.edit(draft, "\n".join(filter(None, told)))
 
-    async def after_setback(self, name: str, call: ToolUse) -> Finish:
+    async def after_open_call(self, name: str, call: ToolUse) -> Finish:
         """The last call was refused, failed or went unanswered, and the user has written since."""
-        tool, message = self.tools.last_used, self.message
-        if tool and self.collector.has_learnt:
-            return await self.propose(tool)
-        if tool is None or cues.goes_without(message) or cues.wants_text(message):
+        tool, is_undecided = self.tools.get(name), call.status in ("superseded", "pending")
+        if tool is None:
             return await self.advance()
-        if self.is_early and call.status in ("superseded", "pending"):
+        if self.collector.has_learnt or (self.is_early and is_undecided):
             return await self.propose(tool)
         if self.is_early:
-            return await self.say(_SETBACKS.get(call.status, "not_approved"), name)
-        if cues.agrees(message):
-            return await self.propose(tool, "propose_again" if call.status in ("superseded", "pending") else "propose")
-        if tool.written and cues.corrects(message) and len(message.split()) > 3:
+            return await self.say(_ENDINGS.get(call.status, phrases.CALL_NOT_APPROVED), phrases.WHAT_NEXT, name=name)
+        intent = await self.intent()
+        if intent == "skip" or self.latest.action:
+            return await self.advance()
+        if intent == "accept" and is_undecided:
+            return await self.propose(tool, await self.voice.say(phrases.NEEDS_APPROVAL))
+        if intent == "refuse":
+            ending = phrases.CALL_UNKNOWN if call.status == "unknown" else phrases.CALL_NOT_RUN
+            return await self.say(ending, phrases.WHAT_NEXT, name=name)
+        if intent == "accept":
             return await self.propose(tool)
-        if cues.refuses(message) or cues.thanks(message):
-            return await self.say("unknown" if call.status == "unknown" else "not_run", name)
-        if not cues.inquires(message) and len(self.tools.signatures) > 1 and (await self.propose_if_asked()):
+        if intent != "question" and await self.propose_if_asked():
             return "stop"
         return await self.reply()
 
     async def after_draft(self, draft: CurrentDraft) -> Finish:
-        message, used, last_call = self.message, self.tools.last_used, self.memory.last_call
-        if not message or cues.greets(message):
-            return await self.say("listening")
-        if not self.is_action:
-            is_open = last_call and last_call[1].status != "succeeded"
-            is_verdict = (cues.agrees(message) or cues.refuses(message)) and not cues.edits(message)
-            if last_call and is_open and self.is_early and is_verdict and not cues.corrects(message):
-                return await self.after_setback(*last_call)
-            if cues.thanks(message):
-                return await self.say("welcome")
-            if used and (is_open or not self.tools.needs_draft(used.tool.name)) and cues.corrects(message):
-                await self.collector.learn(self.remarks, used)
-            if used and (self.collector.has_learnt or (is_open and cues.agrees(message) and not cues.edits(message))):
-                return await self.propose(used)
-            if await self.propose_if_asked():
-                return "stop"
-            if cues.inquires(message) and not cues.suggests(message):
+        if not self.message:
+            return await self.say(phrases.LISTENING)
+        name, call = self.memory.last_call or ("", None)
+        used, is_open = self.tools.get(name), bool(call and call.status in ("superseded", "pending"))
+        is_open &= bool((reply := last_reply(self.context.history)) and reply.call)
+        if call and is_open and await self.intent() in ("accept", "refuse"):
+            self.collector.has_learnt = False
+            return await self.after_open_call(name, call)
+        if not self.latest.action and await self.propose_if_asked():
+            return "stop"
+        match await self.intent():
+            case "accept" | "skip":
+                return await self.say(phrases.WELCOME)
+            case "refuse":
+                return await self.say(phrases.WHAT_TO_CHANGE)
+            case "question":
                 return await self.reply()
-        return await self.drafter.edit(draft, make_remark(message, "", self.language))
+        await self.read(used)
+        if unsure := self.memory.askable([fact for fact in self.collector.facts if fact.name in self.memory.unsure]):
+            return await self.ask(unsure)
+        # The draft was written from the tool's result, which a corrected argument makes out of date.
+        if used and call and call.arguments != call.arguments | await self.collector.arguments(used):
+            return await self.propose(used)
+        return await self.drafter.edit(draft, self.message)
 
-    async def ask(self, slots: Sequence[Slot], preface: str = "") -> Finish:
-        memory, has_learnt = self.memory, self.collector.has_learnt
-        if not has_learnt and cues.inquires(self.message) and self.remarks and self.remarks[-1].asked:
-            preface = await self.drafter.reply(self.message)
-        is_unseen = is_early(self.situation.history[-1], memory.shown_at.get(slots[0].name))
-        # A question that was answered in part, or put off, was not asked in vain.
-        is_in_vain = bool(self.message) and not (is_unseen or has_learnt or preface or cues.greets(self.message))
-        question = await self.voice.ask(slots, again=memory.record_question(slots, is_in_vain))
+    async def ask(self, facts: Sequence[Fact]) -> Finish:
+        memory, lines = self.memory, []
+        is_unanswered = bool(self.asked) and not self.collector.has_learnt and not self.latest.action
+        if is_unanswered and await self.intent() == "question":
+            lines, is_unanswered = [await self.drafter.reply(self.message)], False
+        if memory.record_question(facts, is_unanswered and facts[0].name in self.asked):
+            lines.append(await self.voice.say(phrases.NOT_CAUGHT))
+        lines.append(await self.voice.ask(facts, memory.unsure))
         settled = {*memory.facts, *memory.declined}
-        missing = {info.tag: info.info_name not in settled for info in self.situation.task.infos_to_extract}
+        missing = {fact.tag: fact.name not in settled for fact in self.collector.facts if fact.required}
         if any(missing.values()):
             self.writer.flags(missing)
         with self.writer.question() as write:
-            write(f"{preface}\n\n{question}".strip())
+            write("\n\n".join(filter(None, lines)))
         return "stop"
 
     async def propose_if_asked(self) -> bool:
-        if tool := await self.tools.asked_for(self.message):
-            if tool.tool.name not in self.memory.calls:
-                await self.collector.look_back(tool)
-            await self.collector.learn_request(tool, self.message)
+        if tool := await requested_tool(self.model, self.context, self.message):
+            await (self.read(tool) if tool.name in self.memory.calls else self.collector.look_back(tool, self.message))
             await self.propose(tool)
         return tool is not None
 
-    async def propose(self, tool: Signature, phrase: str = "propose") -> Finish:
-        name, (arguments, refused) = tool.tool.name, await self.collector.arguments(tool, self.message)
-        slots = {slot.name: slot for slot in tool.written} | self.collector.slots(tool)
-        if refused:
-            return await self.ask_for_arguments(name, [slots[key] for key in refused], next(iter(refused.values())))
-        if argument_diagnostic(tool.tool.parameters, arguments):
-            absent = {key: slot for key, slot in slots.items() if key not in arguments}
-            required = [slot for key, slot in absent.items() if key in tool.required]
-            return await self.ask_for_arguments(name, required or list((absent or slots).values()))
-        self.memory.tool = None
-        shown = [f"{spelled_out(key)}: {shortened(str(value), _SHOWN_CHARACTERS)}" for key, value in arguments.items()]
-        if awaits_staff(tool.tool):
-            phrase = "propose_to_staff"
-            await self.say("awaiting_staff")
-        self.writer.tool(
-            name, arguments, await self.voice.say(phrase, f"{name} ({', '.join(shown)})" if shown else name)
-        )
+    async def propose(self, tool: ToolSpec, preface: str = "") -> Finish:
+        memory, draft, parameters = self.memory, self.context.draft, self.collector.parameters(tool)
+        arguments = await self.collector.arguments(tool)
+        if draft:
+            for key, text in (await draft_arguments(self.model, tool, parameters, draft)).items():
+                arguments |= {key: text} if parameters[key].fits(text) else {}
+        absent = [fact for key, fact in parameters.items() if key not in arguments]
+        missing = [f for f in absent if f.required or (f.name in memory.unsure and f.name not in memory.declined)]
+        if missing or argument_diagnostic(tool.parameters, arguments):
+            return await self.ask_for_arguments(tool, missing or absent or list(parameters.values()))
+        memory.tool = None
+        if awaits_staff(tool):
+            await self.say(phrases.AWAITING_STAFF)
+        lines = [f"- {label(key)}: {shortened(written(value), _SHOWN_CHARACTERS)}" for key, value in arguments.items()]
+        proposal = f"{preface} {await self.voice.say(phrases.PROPOSAL, tool=tool.name)}".strip()
+        self.writer.tool(tool.name, arguments, "\n".join([proposal, *lines]))
         return "stop"
 
-    async def ask_for_arguments(self, name: str, missing: Sequence[Slot], value: str = "") -> Finish:
-        self.memory.tool = name
-        refused = [self.memory.facts.pop(slot.name) for slot in missing if slot.name in self.memory.facts]
-        value = value or next(iter(refused), "")
+    async def ask_for_arguments(self, tool: ToolSpec, missing: Sequence[Fact]) -> Finish:
+        self.memory.tool = tool.name
         if askable := self.memory.askable(missing):
-            preface = (
-                await self.voice.say("refused", self.shown(name), shortened(value, _SHOWN_CHARACTERS)) if value else ""
-            )
-            return await self.ask(askable, preface)
-        self.memory.waiting_for = [slot.name for slot in missing[:1]]
-        return await self.say("stuck", name, await self.voice.name(missing[0]) if missing else "its arguments")
+            return await self.ask(askable)
+        self.memory.waiting_for = [fact.name for fact in missing[:1]]
+        sentence = await self.voice.say(phrases.CANNOT_RUN, tool=self.shown(tool.name))
+        return self.tell("\n- ".join([sentence, *(fact.description for fact in missing[:1])]))
 
     async def reply(self) -> Finish:
-        return self.tell(await self.drafter.reply(self.message) or await self.voice.say("listening"))
+        return self.tell(await self.drafter.reply(self.message) or await self.voice.say(phrases.LISTENING))
 
-    async def say(self, phrase: str, *values: str) -> Finish:
-        return self.tell(await self.voice.say(phrase, *map(self.shown, values)))
+    async def say(self, *sentences: Mapping[str, str], name: str = "") -> Finish:
+        return self.tell(" ".join([await self.voice.say(sentence, tool=self.shown(name)) for sentence in sentences]))
 
     def shown(self, name: str) -> str:
         """The user is not told the name of a tool that staff approve, so the task's title stands for it."""
-        task, tool = self.situation.task, self.tools.signatures.get(name)
-        if tool and awaits_staff(tool.tool):
-            return task.display(self.language).name_for_user or spelled_out(task.name_for_system).capitalize()
+        task, tool = self.context.task, self.tools.get(name)
+        if tool and awaits_staff(tool):
+            return task.display(self.language).name_for_user or label(task.name_for_system)
         return name
 
     def tell(self, text: str) -> Finish:

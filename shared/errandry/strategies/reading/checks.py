@@ -9,7 +9,7 @@ from typing import Any, Literal
 from errandry.conversation.context import TurnContext
 from errandry.formats import jsontext
 from errandry.replies.coercion import coerce
-from errandry.replies.literals import plain, read_literal
+from errandry.replies.literals import Numeral, plain, read_literal
 from errandry.strategies.reading.language import user_language
 from errandry.strategies.reading.numbers import numbers_in
 from errandry.strategies.reading.quotes import find_quote, words
@@ -22,10 +22,14 @@ READ_CHARACTERS = 12_000
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """A `doubtful` value fits, but only the model vouches for it. An `unfit` one is what the user said."""
+    """A `doubtful` value fits, but only the model vouches for it. An `unfit` one is what the user said.
+
+    `is_disputed` says that a library reads the user's words differently.
+    """
 
     value: Any
     status: Literal["sure", "doubtful", "unfit"] = "sure"
+    is_disputed: bool = False
 
 
 def check_value(fact: Fact, claimed: Any, said: Sequence[str], language: str | None) -> Reading | None:
@@ -33,6 +37,8 @@ def check_value(fact: Fact, claimed: Any, said: Sequence[str], language: str | N
     if claimed is None or claimed in ("", [], {}):
         return None
     value = _typed(fact, claimed, language)
+    if isinstance(claimed, Numeral) and not _is_said(value, said, language) and find_quote(claimed, said):
+        value = _typed(fact, str(claimed), language)  # The model copied the digits, with the user's own separators.
     if fact.type == "text" and not fact.choices and (quote := find_quote(value, said)):
         # Where only the case or the spacing differs, the model's spelling may be the one that fits.
         value = value if not fact.fits(quote) and words(quote) == words(value) else quote

@@ -1,7 +1,6 @@
 """Reads facts out of a conversation: one call gives each fact's value or null, and code checks every value."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import date, datetime, time
 from typing import Any
 
@@ -14,6 +13,7 @@ from errandry.replies.literals import plain
 from errandry.strategies.reading.asking import ask_json, short_prompt
 from errandry.strategies.reading.checks import Reading, check_value, shortened, written
 from errandry.strategies.reading.dates import DATE_MEANING, read_date, read_time
+from errandry.strategies.reading.numbers import numbers_in
 from errandry.strategies.reading.quotes import find_quote
 from errandry.strategies.templating import render
 from errandry.strategies.values import unconstrained
@@ -68,12 +68,13 @@ async def read_facts(
     unsaid = [fact for fact in unsaid if readings[fact.name].status == "doubtful"]
     for fact in unsaid:
         reading = readings.pop(fact.name)
-        if await _is_implied(model, fact, reading.value, talk, said):
-            readings[fact.name] = replace(reading, status="sure") if fact.type == "boolean" else reading
+        if quote := await _source(model, fact, reading.value, talk, said):
+            is_disputed = fact.type in ("integer", "number") and len(numbers_in(quote, language)) == 1
+            readings[fact.name] = Reading(reading.value, "sure" if fact.type == "boolean" else "doubtful", is_disputed)
     return readings
 
 
-async def _is_implied(model: Model, fact: Fact, value: Any, talk: Sequence[Entry], said: Sequence[str]) -> bool:
+async def _source(model: Model, fact: Fact, value: Any, talk: Sequence[Entry], said: Sequence[str]) -> str | None:
     """Tells a value that the model worked out from one that it made up: it must quote the words that give it."""
 
     def question(tokens: int) -> str:
@@ -81,9 +82,9 @@ async def _is_implied(model: Model, fact: Fact, value: Any, talk: Sequence[Entry
         return render("source", "user", chat, fact.name, clip(fact.description, _DESCRIPTION_TOKENS), written(value))
 
     if value == fact.schema.get("default") and not fact.required:
-        return False
+        return None
     quote = (await ask_json(model, short_prompt(model, "source", question), {"words": _TEXT}, 96)).get("words")
-    return isinstance(quote, str) and find_quote(quote, said) is not None
+    return find_quote(quote, said) if isinstance(quote, str) else None
 
 
 async def _moment(
@@ -113,7 +114,9 @@ async def _moment(
         # With no offset, a tool takes the time as local, which is all that is known of it.
         moment = datetime.combine(day, time.fromisoformat(value), now.tzinfo if knows_zone(context) else None)
         value = moment.isoformat() if form == "date-time" else moment.isoformat().partition("T")[2]
-    return Reading(value, "sure" if is_sure else "doubtful") if fact.fits(value) else Reading(quote, "unfit")
+    return (
+        Reading(value, "sure" if is_sure else "doubtful", not is_sure) if fact.fits(value) else Reading(quote, "unfit")
+    )
 
 
 def _moment_prompt(model: Model, part: str, message: str, quote: str) -> list[PromptMessage]:
