@@ -37,6 +37,7 @@ _HOSTNAME = _Format("a host's name, and nothing else", rf"{_HOST}\.?")
 _FORMATS = {
     "date": _Format("a real date as YYYY-MM-DD", _DATE, date.fromisoformat),
     "time": _Format("a time as HH:MM:SS, and then its offset from UTC", _TIME, time.fromisoformat),
+    "time-local": _Format("a time of day as HH:MM, on the 24-hour clock", r"\d\d:\d\d(:\d\d)?", time.fromisoformat),
     "date-time": _Format(
         "a real date and time as YYYY-MM-DDTHH:MM:SS, and then its offset from UTC",
         f"{_DATE}[T ]{_TIME}",

@@ -4,8 +4,8 @@ A rejection's `detail` is read twice: by the model, which is asked to repair the
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from errandry.conversation.context import ToolSpec, user_facing_tools
@@ -16,6 +16,7 @@ from errandry.replies.coercion import coerce
 from errandry.replies.literals import plain, read_object
 from errandry.replies.tags import ParsedReply, parse
 from errandry.replies.tags import vocabulary as tag
+from errandry.tasks.model import Task
 
 TurnOutcome = Literal["approval", "draft", "question", "message"]
 
@@ -42,6 +43,8 @@ class ValidReply:
     language: str | None = None
     explanation: str | None = None
     """What the approver of the call is told, if that is not the message."""
+    data: dict[str, Any] | None = None
+    """The draft's data, if the task has an `output_schema`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,9 @@ class InvalidReply:
     repairable: bool = True
 
 
-def validate_reply(raw: str, finish: str, tools: Sequence[ToolSpec], has_draft: bool) -> ValidReply | InvalidReply:
+def validate_reply(
+    raw: str, finish: str, tools: Sequence[ToolSpec], has_draft: bool, task: Task | None = None
+) -> ValidReply | InvalidReply:
     """`finish` is why the model stopped, and `tools` are those that it was offered."""
     if finish == "length":
         detail = "The model reached its output limit mid-reply. Ask for less, or raise the model's max_output_tokens."
@@ -60,7 +65,7 @@ def validate_reply(raw: str, finish: str, tools: Sequence[ToolSpec], has_draft: 
         detail = "The model provider's content filter stopped the reply. Reword the request."
         return InvalidReply("content_filtered", detail, repairable=False)
 
-    reply = parse(storable(raw), user_facing_tools(tools))
+    reply = parse(storable(raw), user_facing_tools(tools), typed=task is not None and task.is_typed)
     tool = reply.tool if reply.tool and _is_call(reply.tool, tools) else None
     if problem := _format_problem(reply, tool) or _unparsed_call(reply.message, tools):
         return InvalidReply("unusable_reply", problem)
@@ -68,11 +73,15 @@ def validate_reply(raw: str, finish: str, tools: Sequence[ToolSpec], has_draft: 
         return InvalidReply(
             "empty_reply", "The reply is empty. It needs a question, a tool call, a draft or a message."
         )
-    if problem := _contradiction(reply, tool, has_draft):
+    if problem := _contradiction(_without_optional(reply, task) if tool or reply.draft else reply, tool, has_draft):
         return InvalidReply("contradictory_reply", problem)
     arguments = validate_call(tool, reply.raw_arguments, tools) if tool else None
     if isinstance(arguments, InvalidReply):
         return arguments
+    schema = task.output_schema if task else None
+    data = validate_data(schema, reply.raw_data) if schema is not None and reply.draft else None
+    if isinstance(data, InvalidReply):
+        return data
 
     asks = reply.question or reply.flags.get(tag.ANY_MISSING) in tag.YES
     return ValidReply(
@@ -84,6 +93,7 @@ def validate_reply(raw: str, finish: str, tools: Sequence[ToolSpec], has_draft: 
         arguments=arguments,
         language=language_code(reply.language),
         explanation=reply.explanation if reply.withheld else None,
+        data=data,
     )
 
 
@@ -122,6 +132,15 @@ def _unparsed_call(message: str, tools: Sequence[ToolSpec]) -> str | None:
     )
 
 
+def _without_optional(reply: ParsedReply, task: Task | None) -> ParsedReply:
+    """Drops the flags of optional facts, and the flag that sums up if they alone are missing."""
+    optional = {tag.MISSING + info.tag for info in task.infos_to_extract if not info.required} if task else set()
+    missing = {name for name, text in reply.flags.items() if text in tag.YES} - {tag.ANY_MISSING, tag.NEED_TOOL}
+    if missing and missing <= optional:
+        optional.add(tag.ANY_MISSING)
+    return replace(reply, flags={name: text for name, text in reply.flags.items() if name not in optional})
+
+
 def _contradiction(reply: ParsedReply, tool: str | None, has_draft: bool) -> str | None:
     any_missing, need_tool = reply.flags.get(tag.ANY_MISSING), reply.flags.get(tag.NEED_TOOL)
     if tool or reply.draft:
@@ -147,11 +166,7 @@ def validate_call(tool: str, raw_arguments: str, tools: Sequence[ToolSpec]) -> d
         fix = f"The tools are: {names}." if tools else "No tool can be used in this reply."
         return InvalidReply("unknown_tool", f"The reply proposes the tool {tool[:80]!r}, which is not available. {fix}")
     try:
-        written = spec.unbound(read_object(raw_arguments.strip() or "{}"))
-        arguments: dict[str, Any] = plain(written)
-        diagnostic = argument_diagnostic(spec.parameters, arguments)
-        if diagnostic and (coerced := coerce(spec.parameters, written)) != arguments:
-            arguments, diagnostic = coerced, argument_diagnostic(spec.parameters, coerced)
+        arguments, diagnostic = fit(spec.parameters, spec.unbound(read_object(raw_arguments.strip() or "{}")))
         if diagnostic is None:
             return arguments
     except ValueError as error:
@@ -161,3 +176,26 @@ def validate_call(tool: str, raw_arguments: str, tools: Sequence[ToolSpec]) -> d
         "If a value that the user gave does not fit, the reply must tell them so, and not change it."
     )
     return InvalidReply("invalid_arguments", f"The reply's arguments for {tool} are not valid: {diagnostic}. {fix}")
+
+
+def validate_data(schema: Mapping[str, Any], raw_data: str) -> dict[str, Any] | InvalidReply:
+    """Returns a draft's data as it will be stored: coerced if it did not fit."""
+    fix = f"<{tag.DATA}> must follow </{tag.DRAFT}>, and hold one JSON object that fits the task's output_schema."
+    if not raw_data:
+        return InvalidReply("invalid_data", f"The reply's draft has no data. {fix}")
+    try:
+        data, diagnostic = fit(schema, read_object(raw_data))
+        if diagnostic is None:
+            return data
+    except ValueError as error:
+        diagnostic = f"the text is not a JSON object ({error})"
+    return InvalidReply("invalid_data", f"The draft's data is not valid: {diagnostic}. {fix}")
+
+
+def fit(schema: Mapping[str, Any], written: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+    """An object from `read_object`, coerced if it does not fit `schema`, and what is still wrong. Raises ValueError."""
+    value = plain(written)
+    diagnostic = argument_diagnostic(schema, value)
+    if diagnostic and (coerced := coerce(schema, written)) != value:
+        return coerced, argument_diagnostic(schema, coerced)
+    return value, diagnostic

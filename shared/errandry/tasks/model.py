@@ -113,6 +113,11 @@ class Task(Part):
         return tuple(dict.fromkeys([*(tool.tool_name for tool in self.tools), *in_tree]))
 
     @cached_property
+    def is_typed(self) -> bool:
+        """Whether `<facts>` and `<data>` are tags in this task's replies."""
+        return self.output_schema is not None or any(info.is_typed for info in self.infos_to_extract)
+
+    @cached_property
     def input_types(self) -> dict[str, str]:
         """The type of each form field, in whichever language it appears."""
         return {field.input_name: field.type for shown in self.task_displayed_data for field in shown.json_input}

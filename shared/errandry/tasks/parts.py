@@ -87,6 +87,11 @@ class Info(Part):
     tag: SkipJsonSchema[str] = ""
     """Set by the task: the name in a form that is safe and unique in `<missing_TAG>`."""
 
+    @property
+    def is_typed(self) -> bool:
+        rules = (self.type, self.pattern, self.choices, self.minimum, self.maximum)
+        return not self.required or any(rule is not None for rule in rules)
+
 
 class TaskTool(Part):
     tool_name: Name = Field(description="The name of a tool.")

@@ -18,14 +18,16 @@ class TagParser:
 
     If `user_facing` is given, a call's explanation joins the message only if the call names one of those tools. Any
     other may be meant for staff, also when the model has misspelt the tool's name.
+
+    `typed` is the task's `is_typed`. Without it, `<facts>` and `<data>` are text like any other.
     """
 
-    def __init__(self, user_facing: Collection[str] | None = None) -> None:
+    def __init__(self, user_facing: Collection[str] | None = None, typed: bool = False) -> None:
         self.withdrawals = 0
         self.reasoning_end: int | None = None
         """Where in the text the marker stands that closed reasoning which was never opened."""
-        self._user_facing = user_facing
-        self._reader = Reader(user_facing, after_reasoning=False)
+        self._user_facing, self._typed = user_facing, typed
+        self._reader = Reader(user_facing, typed, after_reasoning=False)
         self._raw: list[str] = []
         self._has_given = False
 
@@ -44,7 +46,7 @@ class TagParser:
 
     def _deltas(self, final: bool) -> list[Delta]:
         if (end := self._reader.reasoning_end) is not None:
-            self.reasoning_end, self._reader = end, Reader(self._user_facing, after_reasoning=True)
+            self.reasoning_end, self._reader = end, Reader(self._user_facing, self._typed, after_reasoning=True)
             self._reader.feed("".join(self._raw)[end:])
             if final:
                 self._reader.close()
@@ -62,9 +64,9 @@ class TagParser:
         self._has_given = self._reader.cleared = False
 
 
-def parse(raw: str, user_facing: Collection[str] | None = None) -> ParsedReply:
+def parse(raw: str, user_facing: Collection[str] | None = None, typed: bool = False) -> ParsedReply:
     """Reads a whole reply."""
-    parser = TagParser(user_facing)
+    parser = TagParser(user_facing, typed)
     parser.feed(raw)
     parser.close()
     return parser.reply

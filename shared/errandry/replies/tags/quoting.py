@@ -74,7 +74,7 @@ class Fence:
 
     def read(self, text: str, position: int, final: bool) -> int | None:
         """Where the quotation ends, or None if the fence wraps the reply. Raises `Undecided`."""
-        while self._end is None and (found := tag.FENCED.start.search(text, position)):
+        while self._end is None and (found := tag.UNTYPED.fenced.start.search(text, position)):
             try:
                 if self._shows_reply(text, found.start(), final):
                     return None
@@ -101,7 +101,7 @@ class Fence:
             if run[0].startswith(self._run) and not self._in_element and not text[run.end() : run.end() + 1].isalpha():
                 self._end = run.end()
             return False
-        markup = ahead(tag.FENCED.markup, text, start, final)
+        markup = ahead(tag.UNTYPED.fenced.markup, text, start, final)
         if not markup or markup.lastgroup not in ("name", "rule"):
             # Reasoning may end inside a fence in which it rehearsed a reply.
             return bool(markup and markup.lastgroup == "thought_end" and self._has_tag)

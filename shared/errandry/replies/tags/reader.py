@@ -18,6 +18,8 @@ _PREAMBLE_CHARS = 80
 _CUT_TAG_CHARS = 4
 # In "it writes <think>…</think> first", a closing marker this near to a mentioned opening one is mentioned too.
 _MENTION_CHARS = 80
+_JSON_BLOCKS = (tag.FACTS, tag.DATA)
+_IN_EXECUTION = (tag.TITLE, tag.DRAFT, tag.EXECUTION, *_JSON_BLOCKS)
 
 
 class Reader:
@@ -26,7 +28,7 @@ class Reader:
     `cleared` says that a field's text was taken back, so that `take` gives every field from its start.
     """
 
-    def __init__(self, user_facing: Collection[str] | None, after_reasoning: bool) -> None:
+    def __init__(self, user_facing: Collection[str] | None, typed: bool, after_reasoning: bool) -> None:
         self.reasoning_end: int | None = None
         self.cleared = False
         self._user_facing, self._withheld = user_facing, False
@@ -38,7 +40,8 @@ class Reader:
         self._held: list[str] = []
         self._cut = False
 
-        self._syntax = tag.TOP
+        self._outside = tag.TYPED if typed else tag.UNTYPED
+        self._syntax = self._outside.top
         self._element: str | None = None
         self._field: Field | None = self._message
         self._earlier_parts = 0
@@ -97,6 +100,8 @@ class Reader:
             tool=values.get(tag.TOOL) if complete else None,
             arguments=arguments,
             raw_arguments=raw_arguments,
+            raw_facts=values.get(tag.FACTS, ""),
+            raw_data=values.get(tag.DATA, ""),
             language=values.get(tag.LANGUAGE),
             flags={key: text.lower() for key, text in values.items() if key.startswith((tag.MISSING, tag.NEED_TOOL))},
             question=values.get(tag.QUESTION, ""),
@@ -139,7 +144,7 @@ class Reader:
             return self._as_text(text, start, match.end())
         if kind == "name" and not self._element and (quoted := ahead(quoting.QUOTED_ELEMENT, text, start, final)):
             return self._as_text(text, start, quoted.end())
-        in_code = self._code_run and self._syntax is tag.TOP and not self._has_unwrapped
+        in_code = self._code_run and self._syntax is self._outside.top and not self._has_unwrapped
         if in_code and (end := self._quotation(self._code_run, True, text, start, final)):
             self._code_run = ""
             return self._as_text(text, start, end)
@@ -167,7 +172,7 @@ class Reader:
         else:
             self._add(match[0])
             if kind != "escape":
-                self._syntax = tag.JSON_STRINGS[match[0]] if kind == "quote" else tag.JSON
+                self._syntax = tag.JSON_STRINGS[match[0]] if kind == "quote" else tag.INSIDE[self._element or ""]
 
     def _run(self, text: str, start: int, final: bool) -> int:
         """Backticks or tildes, outside any element."""
@@ -211,7 +216,7 @@ class Reader:
         return end
 
     def _wrap(self, run: str) -> None:
-        self._wrapping_run, self._syntax = run, tag.FENCED if run else tag.TOP
+        self._wrapping_run, self._syntax = run, self._outside.fenced if run else self._outside.top
         self._message.seam()
 
     def _as_text(self, text: str, start: int, end: int) -> int:
@@ -265,13 +270,13 @@ class Reader:
         if self._suspected_end is not None and not closing:
             self.reasoning_end = self._suspected_end
             return
-        # A field ends only at its own closing tag. A flag or a name ends at any tag, as models leave them open.
-        if self._element in tag.INSIDE and not closing:
+        # A field ends only at its own closing tag. The other elements end at any tag, as models leave them open.
+        if self._element in tag.INSIDE and self._element not in _JSON_BLOCKS and not closing:
             self._add(match[0])
             return
         if self._element:
             self._leave()
-        elif self._in_execution and self._preamble != "" and name not in (tag.TITLE, tag.DRAFT, tag.EXECUTION):
+        elif self._in_execution and self._preamble != "" and name not in _IN_EXECUTION:
             self._add(match[0])
             return
         self._message.seam()
@@ -291,7 +296,7 @@ class Reader:
                 self._in_execution, self._preamble = True, ""
                 self._leave()
             return
-        self._element, self._syntax, self._field = name, tag.INSIDE.get(name, tag.ANY_TAG), None
+        self._element, self._syntax, self._field = name, tag.INSIDE.get(name, self._outside.any_tag), None
         if name == tag.DRAFT:
             self._settle_preamble(self._message)
             self._in_execution = False
@@ -315,13 +320,13 @@ class Reader:
     def _leave(self) -> None:
         name, value = self._element, "".join(self._content).strip()
         if name and value:
-            if name in self._values and name in (tag.TOOL, tag.ARGUMENTS):
+            if name in self._values and name in (tag.TOOL, tag.ARGUMENTS, tag.DATA):
                 self._repeated.add(name)
             self._values[name] = value
         self._content.clear()
         self._element = self._suspected_end = None
-        top = tag.FENCED if self._wrapping_run else tag.TOP
-        self._syntax, self._field = (tag.ANY_TAG, None) if self._in_execution else (top, self._message)
+        top = self._outside.fenced if self._wrapping_run else self._outside.top
+        self._syntax, self._field = (self._outside.any_tag, None) if self._in_execution else (top, self._message)
 
     def _add(self, text: str) -> None:
         if not text:

@@ -23,6 +23,8 @@ class ParsedReply:
     tool: str | None
     arguments: dict[str, Any] | None
     raw_arguments: str
+    raw_facts: str
+    raw_data: str
     language: str | None
     flags: Mapping[str, str]
     question: str

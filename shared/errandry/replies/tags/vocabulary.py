@@ -22,6 +22,9 @@ EXPLANATION = "tool_usage"
 EXECUTION = "execution"
 TITLE = "title"
 DRAFT = "draft"
+# These two are tags only for a task that `is_typed`.
+FACTS = "facts"
+DATA = "data"
 YES, NO = ("yes", "true"), ("no", "false")
 
 # Stands for "<", so that a field can quote its own closing tag.
@@ -52,6 +55,14 @@ class Syntax(NamedTuple):
     markup: "regex.Pattern[str]"
 
 
+class Outside(NamedTuple):
+    """The syntax outside a field: at the top, in a fence around the reply, and in a flag or `<execution>`."""
+
+    top: Syntax
+    fenced: Syntax
+    any_tag: Syntax
+
+
 def _pattern(*choices: str) -> "regex.Pattern[str]":
     return regex.compile("|".join(choices), regex.IGNORECASE | regex.ASCII)
 
@@ -66,12 +77,23 @@ def _tag(name: str) -> str:
 
 _START = r"<(?![^/|A-Za-z])|\[(?![^/TBE])|◁"
 _TOP_START = _START + r"|\{(?![^iIeE])|`|~(?![^~])"
-_ANYWHERE = (_tag(_NAME), _BRACKET, _THOUGHT, _THOUGHT_END)
+_TYPED_NAME = f"{_NAME}|{FACTS}|{DATA}"
 
-TOP = _syntax(_TOP_START, *_ANYWHERE, _ANSWER, _PSEUDO_CODE)
-FENCED = _syntax(_TOP_START, *_ANYWHERE, _ANSWER, _ANY_PSEUDO_CODE)
-ANY_TAG = _syntax(_START, *_ANYWHERE, _CLEAR)
-JSON = _syntax(_START + "|[\"']", _tag(ARGUMENTS), _THOUGHT_END, "(?P<quote>\"|(?<=[{\\[,:]\\s{0,4})')")
+
+def _outside(name: str) -> Outside:
+    anywhere = (_tag(name), _BRACKET, _THOUGHT, _THOUGHT_END)
+    return Outside(
+        top=_syntax(_TOP_START, *anywhere, _ANSWER, _PSEUDO_CODE),
+        fenced=_syntax(_TOP_START, *anywhere, _ANSWER, _ANY_PSEUDO_CODE),
+        any_tag=_syntax(_START, *anywhere, _CLEAR),
+    )
+
+
+def _json(name: str) -> Syntax:
+    return _syntax(_START + "|[\"']", _tag(name), _THOUGHT_END, "(?P<quote>\"|(?<=[{\\[,:]\\s{0,4})')")
+
+
+UNTYPED, TYPED = _outside(_NAME), _outside(_TYPED_NAME)
 JSON_STRINGS = {
     quote: _syntax(rf"{_START}|[{quote}\\]", f"(?P<unquote>{quote})", r"(?P<escape>\\[\s\S])", _THOUGHT_END)
     for quote in "\"'"
@@ -86,7 +108,8 @@ INSIDE = {
         for name in (QUESTION, MESSAGE, EXPLANATION, TITLE)
     },
     DRAFT: _syntax(_START, _tag(DRAFT), _BRACKET, _CLEAR, _THOUGHT_END, _LAST_WRAPPER),
-    ARGUMENTS: JSON,
+    ARGUMENTS: _json(ARGUMENTS),
+    **dict.fromkeys((FACTS, DATA), _json(_TYPED_NAME)),
 }
 
 NEXT_TAG = _pattern(rf"\s{{0,32}}<(?:{_NAME}){_END}")

@@ -23,7 +23,7 @@ def escape(text: str) -> str:
     """Escapes each "<" that begins a tag, or might once more text follows."""
 
     def bracket(found: re.Match[str]) -> str:
-        return tag.BRACKET if tag.ANY_TAG.markup.match(text, found.start(), partial=True) else "<"
+        return tag.BRACKET if tag.TYPED.any_tag.markup.match(text, found.start(), partial=True) else "<"
 
     return re.sub("<", bracket, text)
 
@@ -63,16 +63,27 @@ class TagWriter:
         self._in_execution = True
         return self._field(f"<{tag.EXECUTION}><{tag.TITLE}>", f"</{tag.TITLE}>\n")
 
-    def draft(self) -> AbstractContextManager[Write]:
+    def draft(self, then_data: bool = False) -> AbstractContextManager[Write]:
+        """With `then_data`, the execution stays open until `data` is called."""
         wrapper = "" if self._in_execution else f"<{tag.EXECUTION}>"
         self._in_execution = False
-        return self._field(f"{wrapper}<{tag.DRAFT}>", f"</{tag.DRAFT}></{tag.EXECUTION}>\n")
+        end = "" if then_data else f"</{tag.EXECUTION}>"
+        return self._field(f"{wrapper}<{tag.DRAFT}>", f"</{tag.DRAFT}>{end}\n")
+
+    def data(self, value: Mapping[str, Any]) -> None:
+        """The data of the draft just written."""
+        self._write(f"<{tag.DATA}>{_json(value)}</{tag.DATA}></{tag.EXECUTION}>\n")
 
     @contextmanager
     def _field(self, opening: str, closing: str) -> Iterator[Write]:
         self._write(opening)
         yield lambda text: self._write(tag.CLEAR if text is CLEAR else escape(text))
         self._write(closing)
+
+
+def _json(value: Mapping[str, Any]) -> str:
+    """With no "<" left, no text in `value` can be taken for markup."""
+    return jsontext.spaced(value).replace("<", r"\u003c")
 
 
 def _element(name: str, text: str) -> str:
