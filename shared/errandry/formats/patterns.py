@@ -2,10 +2,13 @@
 
 import math
 import re
+import time
 import warnings
 
 MATCH_SECONDS = 0.25
 MAX_REPEATS = 2000
+_PROBES = 32
+_PROBE_LENGTH = 64
 
 _ESCAPE = re.compile(
     r"\\u\{(?P<point>[0-9a-fA-F]{1,6})\}|(?P<pair>\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})"
@@ -40,6 +43,21 @@ def search(pattern: str, text: str) -> bool:
     import regex
 
     return regex.search(pattern, text, timeout=MATCH_SECONDS, concurrent=True) is not None
+
+
+def backtracks(pattern: str) -> bool:
+    """Tries long runs of one character, which is how a pattern such as `^(a|aa)+$` shows. It cannot find every one."""
+    import regex
+
+    compiled, deadline = regex.compile(pattern), time.thread_time() + MATCH_SECONDS
+    try:
+        for character in list(dict.fromkeys("a0A " + pattern))[:_PROBES]:
+            if (left := deadline - time.thread_time()) <= 0:
+                return True
+            compiled.search(character * _PROBE_LENGTH + "\n\0", timeout=left)
+    except TimeoutError:
+        return True
+    return False
 
 
 def from_ecmascript(pattern: str) -> str:

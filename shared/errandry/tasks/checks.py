@@ -6,6 +6,7 @@ from typing import Any
 from errandry.formats.diagnostics import Diagnostic, Place, UnknownField, did_you_mean, quoted
 from errandry.formats.languages import language_code
 from errandry.tasks.documents.strictness import OWN_PREFIX, pairs, spellings
+from errandry.tasks.fact_checks import fact_diagnostics
 from errandry.tasks.model import Task
 from errandry.tasks.parts import INPUT_TYPES, FormField, Part
 from errandry.tasks.trees.checks import brace_diagnostics, tree_diagnostics, unfilled
@@ -31,6 +32,7 @@ def find_diagnostics(task: Task) -> Iterator[Diagnostic]:
     yield from _repeats(("infos_to_extract",), "info_name", (info.info_name for info in task.infos_to_extract))
     yield from _repeats((tools_key(task),), "tool_name", (tool.tool_name for tool in task.tools))
     yield from _repeats(("actions",), "name", (action.name for action in task.actions))
+    yield from fact_diagnostics(task)
     yield from _form_diagnostics(task)
     yield from _brace_diagnostics(task)
     if task.prompt_blocks:

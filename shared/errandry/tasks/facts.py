@@ -95,7 +95,7 @@ def parameter_facts(tool: HasParameters) -> list[Fact]:
 def _schema(info: Info, parameter: Mapping[str, Any] | None) -> dict[str, Any]:
     limits = {"pattern": info.pattern, "enum": info.choices and list(info.choices)}
     bounds = {"minimum": info.minimum, "maximum": info.maximum}
-    base = _SCHEMAS[info.type or "text"] if info.type or parameter is None else parameter
+    base = _SCHEMAS[info.own_type or "text"] if info.type or parameter is None else parameter
     return {**base, **{key: value for key, value in (limits | bounds).items() if value is not None}}
 
 

@@ -21,6 +21,7 @@ from errandry.tasks.documents.document import MAX_VALUES, Document
 from errandry.tasks.documents.reading import YAML_SUFFIXES, read_document
 from errandry.tasks.documents.strictness import coercion_diagnostics
 from errandry.tasks.model import Task, canonical
+from errandry.tasks.typed import CHECKING
 
 MAX_TASK_BYTES = 1_000_000
 SUFFIXES = (".json", *YAML_SUFFIXES)
@@ -120,7 +121,7 @@ def _validate(document: Any, numerals: Mapping[Place, str]) -> tuple[Task | None
         return None, diagnostics
     broken: set[str | int] = set()
     try:
-        task = Task.model_validate(document)
+        task = Task.model_validate(document, context=CHECKING)
     except ValidationError as error:
         # The valid fields still go through the other checks, so that one run reports every error.
         diagnostics = validation_diagnostics(error, document)

@@ -12,6 +12,7 @@ import orjson
 from pydantic import AliasChoices, Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
 
 from errandry.errors import ErrandryError
+from errandry.tasks import typed
 from errandry.tasks.parts import (
     Action,
     Display,
@@ -45,7 +46,7 @@ class Task(Part):
         max_length=100,
         description="Tools that the assistant may propose.",
     )
-    output_schema: dict[str, Any] | None = Field(None, description="A JSON Schema for the `data` of each draft.")
+    output_schema: dict[str, Any] | None = Field(None, description="The JSON Schema of an object: each draft's `data`.")
     greeting: str | None = Field(None, description="The assistant's opening words.")
     tag_proper_nouns: bool = Field(False, description="Mark proper nouns in drafts as *Name*, for the user to check.")
     max_history_entries: int | None = Field(
@@ -95,6 +96,13 @@ class Task(Part):
             taken.add(tag)
             tagged.append(info.model_copy(update={"tag": tag}))
         return tuple(tagged)
+
+    @field_validator("output_schema")
+    @classmethod
+    def _valid_schema(cls, schema: dict[str, Any]) -> dict[str, Any] | None:
+        return typed.valid_output_schema(schema) if schema else None
+
+    _unless_stored = field_validator("output_schema", mode="wrap")(typed.unless_stored)
 
     @property
     def document(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,11 +12,13 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
 
+from errandry.tasks import typed
 from errandry.tasks.trees.templates import strings, variables_in
 
 IMAGE_TYPES = ("image", "multiple_images")
@@ -73,13 +75,17 @@ class Part(BaseModel):
 class Info(Part):
     info_name: Name = Field(description="A short name for the fact.")
     description: Text = Field(description="What the fact is, in plain words.")
-    type: Literal["text", "integer", "number", "boolean", "date", "time"] | None = Field(
+    type: typed.FactType | None = Field(
         None, description="Default: the type of the tool parameter with this name, or else text."
     )
-    pattern: str | None = Field(None, description="A regular expression that a text must match.")
-    choices: tuple[Any, ...] | None = Field(None, description="The only values that are allowed.")
-    minimum: int | float | None = Field(None, description="The lowest number that is allowed.")
-    maximum: int | float | None = Field(None, description="The highest number that is allowed.")
+    choices: tuple[Any, ...] | None = Field(
+        None, max_length=500, description="The only values that are allowed.", json_schema_extra={"minItems": 1}
+    )
+    pattern: str | None = Field(
+        None, max_length=1000, description="A regular expression that a text must hold. Anchor it with ^ and $."
+    )
+    minimum: typed.Limit | None = Field(None, description="The lowest number that is allowed.")
+    maximum: typed.Limit | None = Field(None, description="The highest number that is allowed.")
     required: bool = Field(True, description="If false, the fact is kept when the user gives it, but never asked for.")
     question: Text | Translations | None = Field(
         None, description="How to ask for it: a text, or one for each language."
@@ -87,10 +93,45 @@ class Info(Part):
     tag: SkipJsonSchema[str] = ""
     """Set by the task: the name in a form that is safe and unique in `<missing_TAG>`."""
 
+    @field_validator("choices")
+    @classmethod
+    def _valid_choices(cls, choices: tuple[Any, ...], given: ValidationInfo) -> tuple[Any, ...]:
+        # A `type` that is not there was refused, and has its own error.
+        return typed.valid_choices(choices, given.data["type"]) if "type" in given.data else choices
+
+    @field_validator("pattern")
+    @classmethod
+    def _valid_pattern(cls, pattern: str, given: ValidationInfo) -> str:
+        return typed.valid_pattern(pattern, _type_so_far(given.data))
+
+    @field_validator("minimum", "maximum")
+    @classmethod
+    def _valid_limit(cls, limit: typed.Limit, given: ValidationInfo) -> typed.Limit:
+        typed.require_numeric(_type_so_far(given.data))
+        if (minimum := given.data.get("minimum")) is not None and minimum > limit:
+            raise ValueError(f"is below the `minimum` of {minimum}, so no value could fit. Change one of the two.")
+        return limit
+
+    # It comes last, so that it wraps the others.
+    _unless_stored = field_validator(
+        "type", "choices", "pattern", "minimum", "maximum", "required", "question", mode="wrap"
+    )(typed.unless_stored)
+
+    @property
+    def own_type(self) -> typed.FactType | None:
+        """The type that the fact names, or else the one that its choices, pattern or limits imply."""
+        has_limit = self.minimum is not None or self.maximum is not None
+        return _type_so_far(vars(self)) or ("number" if has_limit else None)
+
     @property
     def is_typed(self) -> bool:
-        rules = (self.type, self.pattern, self.choices, self.minimum, self.maximum)
-        return not self.required or any(rule is not None for rule in rules)
+        return self.own_type is not None or not self.required
+
+
+def _type_so_far(fields: Mapping[str, Any]) -> typed.FactType | None:
+    if fields.get("type") is None and fields.get("choices"):
+        return typed.type_of(fields["choices"])
+    return fields.get("type") or ("text" if fields.get("pattern") else None)
 
 
 class TaskTool(Part):
