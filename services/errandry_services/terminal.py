@@ -31,6 +31,11 @@ def literal(value: Any) -> str:
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
+def json_line(value: Any) -> str:
+    """In ASCII, because many readers of JSON Lines also end a line at U+2028."""
+    return re.sub(r"[^\x00-\x7e]+", lambda text: json.dumps(text[0])[1:-1], jsontext.spaced(value))
+
+
 def json_document(value: Any) -> str:
     """Indented JSON that keeps every character, and is safe to print."""
     text = jsontext.spaced(value, indent=2)

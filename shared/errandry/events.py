@@ -78,12 +78,13 @@ class DraftDelta(DeltaEvent):
 
 
 class DraftCompleted(StoredEvent):
-    """A new version of the draft. A user's own edit has no `turn_id`."""
+    """A new version of the draft. A user's own edit has no `turn_id`, and no `data`."""
 
     type: Literal["draft.completed"]
     version: int
     title: str | None
     text: str
+    data: dict[str, Any] | None = None
     author: str
     sources: list[Source]
 
@@ -157,11 +158,12 @@ class NodeCompleted(StoredEvent):
 
 
 class TurnCompleted(StoredEvent):
-    """Ends the turn. `outcome` is `approval`, `draft`, `question` or `message`."""
+    """Ends the turn. `outcome` is `approval`, `draft`, `question` or `message`. `facts` are all known so far."""
 
     type: Literal["turn.completed"]
     outcome: str
     usage: Usage | None
+    facts: dict[str, Any] = Field({})
 
 
 class TurnFailed(StoredEvent):

@@ -38,6 +38,9 @@ class Draft(Resource):
     version: int
     title: str | None
     text: str
+    data: dict[str, Any] | None = Field(
+        None, description="Meets the task's `output_schema`. Null without one, and on a version that a person edited."
+    )
     author: str = Field(description="`assistant` or `user`.")
     sources: list[Source]
     created_at: datetime
@@ -94,6 +97,7 @@ class Turn(Resource):
     status: str = Field(description="`queued`, `running`, `completed`, `failed` or `cancelled`.")
     outcome: str | None = Field(description="`approval`, `draft`, `question` or `message`, once completed.")
     message: str | None
+    facts: dict[str, Any] = Field({}, description="The conversation's facts after this turn. Empty unless completed.")
     draft: Draft | None
     approval: Approval | None
     partial: Partial | None
@@ -145,6 +149,7 @@ class ConversationSummary(Resource):
 class Conversation(ConversationSummary):
     inputs: dict[str, Any]
     greeting: str | None
+    facts: dict[str, Any] = Field({}, description="The checked values of the task's facts. Dates and times are ISO.")
     draft: Draft | None
     pending_approval: Approval | None
     active_turn_id: str | None = Field(description="The turn that is running, or next to run.")

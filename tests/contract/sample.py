@@ -9,7 +9,7 @@ from tests.contract.kinds import missing_kinds
 from tests.contract.operator_files import deployment
 from tests.support.api import Api
 from tests.support.recorder import Answer, Recorder
-from tests.support.scripts import draft, proposal, question
+from tests.support.scripts import draft, facts, proposal, question
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until
 
@@ -60,6 +60,7 @@ class Sample:
         self.say(stack.conversation("note"), "Hello.", api=stack)
         self._webhooks()
         written = self._drafts()
+        self._typed(note)
         self._decisions()
         self._failures()
         self._front_end()
@@ -158,6 +159,13 @@ class Sample:
         api.post(f"/v1/conversations/{conversation}/drafts", {"base_version": 1, "text": "Edited by its user."})
         api.say(conversation, action={"name": "shorter"})
         return conversation
+
+    def _typed(self, note):
+        amount = {"info_name": "amount", "description": "The amount", "type": "number"}
+        typed = {"name_for_system": "typed", "infos_to_extract": [amount], "output_schema": {"type": "object"}}
+        self.api.post("/v1/tasks", note | typed)
+        self.stack.model.on("It cost 41.5", facts(amount=41.5) + draft("Claim", "Please pay.", urgent=True))
+        assert self.say(self.api.conversation("typed"), text="It cost 41.5")["facts"] == {"amount": 41.5}
 
     def _decisions(self):
         api, receiver = self.api, self.receiver

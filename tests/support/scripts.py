@@ -3,6 +3,8 @@
 import json
 import uuid
 
+from errandry.formats import jsontext
+
 
 def trigger():
     return f"say {uuid.uuid4().hex}"
@@ -12,8 +14,13 @@ def question(text):
     return f"<ask_user_primary_info>{text}</ask_user_primary_info>"
 
 
-def draft(title, text):
-    return f"<execution><title>{title}</title><draft>{text}</draft></execution>"
+def facts(**values):
+    return f"<facts>{jsontext.spaced(values)}</facts>"
+
+
+def draft(title, text, **data):
+    tagged = f"<data>{jsontext.spaced(data)}</data>" if data else ""
+    return f"<execution><title>{title}</title><draft>{text}</draft>{tagged}</execution>"
 
 
 def proposal(tool, **arguments):

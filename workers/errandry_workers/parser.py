@@ -23,7 +23,7 @@ from errandry.replies.tags import Delta, TagParser
 from errandry.replies.validation import ValidReply, validate_reply
 from errandry.runtime import logs, tracing
 from errandry.runtime.crash_points import crash_point
-from errandry.store import attempts
+from errandry.store import Refused, attempts, catalog
 from errandry_workers.worker import Handler, Worker, WorkFailed
 
 _SILENCE_S = 2
@@ -70,7 +70,7 @@ async def _follow(worker: Worker, turn_id: str, live: Json) -> bool:
     conversation_id, claim = live["conversation_id"], live["claim"]
     raw_key = keys.raw_log(conversation_id, claim)
     deltas = _Deltas(worker.bus, conversation_id, turn_id, live["attempt"], live["stream"])
-    parser = TagParser(live["user_facing"])
+    parser = TagParser(live["user_facing"], live["typed"])
     ending = None
     try:
         with worker.bus.inbox(raw_key) as inbox:
@@ -133,9 +133,13 @@ async def _commit(worker: Worker, turn_id: str, stored: Json) -> None:
 async def _validate(worker: Worker, turn_id: str, stored: Json) -> Json | None:
     """Completes the turn if the reply is valid. Otherwise rejects it, and returns what `attempts.reject` does."""
     claim, reply = stored["claim"], stored["reply"]
+    try:
+        task = await worker.retry(lambda: catalog.task_version(worker.db, stored["task_version"]))
+    except Refused:  # The conversation has just been deleted, and its version of the task with it.
+        return None
     offered = tool_specs(stored["tools"])
     tools = {spec.name: spec for spec in offered or ()}
-    validation = validate_reply(reply, stored["finish"], list(tools.values()), stored["has_draft"])
+    validation = validate_reply(reply, stored["finish"], list(tools.values()), stored["has_draft"], task)
     if isinstance(validation, ValidReply):
         tool = tools[validation.tool] if validation.tool else None
         if await worker.retry(lambda: attempts.complete(worker.db, turn_id, claim, validation, tool)):
@@ -144,7 +148,7 @@ async def _validate(worker: Worker, turn_id: str, stored: Json) -> Json | None:
     retry = after_rejection(validation, reply, stored["repaired"])
     logger.warning("Attempt ended with %s; retry decision: %s", retry.code, retry.action)
     tracing.note({"error.type": retry.code})
-    shown = join_partial(TagParser(user_facing_tools(offered)).feed(reply))
+    shown = join_partial(TagParser(user_facing_tools(offered), task.is_typed).feed(reply))
     return await worker.retry(lambda: attempts.reject(worker.db, turn_id, claim, retry, shown))
 
 

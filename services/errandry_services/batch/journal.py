@@ -1,7 +1,6 @@
 """A batch's progress, kept beside its results file so that the next run can resume."""
 
 import fcntl
-import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from errandry.errors import ErrandryError
+from errandry.formats import jsontext
 from errandry_services.batch.openings import Opening
 from errandry_services.batch.results import RowResult
 
@@ -30,7 +30,7 @@ class Journal:
         for line in file:
             # A line that is cut short or has no version is skipped: that row is then looked up on the gateway.
             with suppress(ValueError, KeyError, TypeError):
-                entry = json.loads(line)
+                entry = jsontext.loads(line)
                 if "batch" in entry:
                     self.batch_id = entry["batch"]
                 elif entry["task_version"] == task_version:
@@ -57,7 +57,7 @@ class Journal:
 
     def _append(self, entry: object) -> None:
         # The line break comes first, so that an entry never continues one that was cut short.
-        self._file.write(b"\n" + json.dumps(entry).encode())
+        self._file.write(b"\n" + jsontext.dumps(entry))
         self._file.flush()
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from errandry.client import AsyncClient, Conflict, InvalidRequest, NotFound
 from errandry.errors import ErrandryError
 from errandry.events import TurnWaiting
+from errandry.formats.jsontext import Json
 from errandry.resources import Draft, Turn
 from errandry_services.batch.journal import Journal
 from errandry_services.batch.openings import Opening
@@ -50,7 +51,7 @@ class BatchRun:
             if conversation.task_version != self.journal.task_version:
                 raise ErrandryError("task_changed", "The task was edited while the batch ran. Run the batch again.")
             # A turn may write the draft and propose a tool, so that the last turn has only a message.
-            return _result(turn, turn.draft or conversation.draft)
+            return _result(turn, turn.draft or conversation.draft, conversation.facts)
         except InvalidRequest as error:
             return RowResult("invalid", error=error.detail)
         except (Conflict, NotFound) as error:
@@ -107,12 +108,12 @@ class BatchRun:
         return external_id, None
 
 
-def _result(turn: Turn, draft: Draft | None) -> RowResult:
+def _result(turn: Turn, draft: Draft | None, facts: Json) -> RowResult:
     status, error = turn.outcome or turn.status, turn.error.detail if turn.error else None
     if turn.approval:
         fix = f" Decide it, or pass --approve {turn.approval.tool}." if turn.approval.status == "pending" else ""
         error = f"The call of {turn.approval.tool} is {turn.approval.status} (approval {turn.approval.id}).{fix}"
     elif status == "message" and draft is None:
         error = "The assistant replied, but wrote no draft. Edit the row, or answer in its conversation."
-    title, text = (draft.title, draft.text) if draft else (None, None)
-    return RowResult(status, title, text, turn.message, error, turn.conversation_id)
+    title, text, data = (draft.title, draft.text, draft.data) if draft else (None, None, None)
+    return RowResult(status, title, text, turn.message, error, turn.conversation_id, facts, data)

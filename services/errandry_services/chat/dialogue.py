@@ -12,9 +12,11 @@ from errandry_services.chat.card import show_card
 from errandry_services.chat.input import LineSource
 from errandry_services.chat.screen import Screen
 from errandry_services.chat.watch import TurnWatcher, WaitsForStaffError
+from errandry_services.terminal import literal
 
 COMMANDS = {
     "draft": "Show the current draft",
+    "facts": "Show the facts collected so far",
     "retry": "Try the failed reply again",
     "new": "Start a new conversation on this task",
     "help": "Show this list",
@@ -79,6 +81,8 @@ class Dialogue:
                 self._act(self._actions[name], command[2] or "")
             case "draft":
                 self._show_draft()
+            case "facts":
+                self._show_facts()
             case "retry" if self._failed_turn:
                 self._show(self._client.retry(self._failed_turn))
             case "retry":
@@ -187,8 +191,17 @@ class Dialogue:
                 self._screen.line(f"{draft.title}\n", bold=True)
             self._screen.line(draft.text)
             self._screen.rule(f"version {draft.version}")
+            if draft.data is not None:
+                self._screen.line(f"Data: {literal(draft.data)}")
         else:
             self._screen.notice("There is no draft yet.")
+
+    def _show_facts(self) -> None:
+        facts = self._client.conversation(self._conversation.id).facts
+        for name, value in facts.items():
+            self._screen.line(f"{name}: {literal(value)}")
+        if not facts:
+            self._screen.notice("There are no facts to show.")
 
     def _report_error(self, error: ErrandryError) -> None:
         if not self._lines.interactive:

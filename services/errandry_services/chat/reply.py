@@ -2,7 +2,7 @@
 
 from errandry import events
 from errandry_services.chat.screen import Screen
-from errandry_services.terminal import one_line
+from errandry_services.terminal import literal, one_line
 
 SHOWN_RESULT_CHARS = 300
 
@@ -64,6 +64,8 @@ class ReplyView:
             self._add("title", (draft.title or "")[len(title) :])
         self._add("text", draft.text[len(text) :])
         self._leave_draft(f"version {draft.version}")
+        if draft.data is not None:
+            self._screen.line(f"Data: {literal(draft.data)}")
         for source in draft.sources:
             self._screen.line("Source: " + " ".join(filter(None, (source.title, source.url))))
 

@@ -11,6 +11,7 @@ import click
 from errandry.client import AsyncClient
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import did_you_mean
+from errandry.tasks.model import Task
 from errandry_services.batch.journal import open_journal
 from errandry_services.batch.openings import known_columns, openings
 from errandry_services.batch.report import Report
@@ -101,7 +102,7 @@ async def _run(
                     await BatchRun(client, task.name, journal, tools, report).all(left, concurrency)
             finally:
                 results = [(opening.row, journal.result(opening)) for opening in work]
-                write_results(output, results, table.delimiter)
+                write_results(output, results, table.delimiter, Task.model_validate(task.document))
                 counts = Counter(result.status for _, result in results).most_common()
                 report.say(f"Wrote {output}: {', '.join(f'{count} {status}' for status, count in counts)}.")
     return all(result.final for _, result in results)

@@ -8,7 +8,7 @@ from errandry.client import ApiError, Client, Conflict, NotFound
 from errandry.resources import Turn
 from errandry_services.cli.connection import gateway_address
 from errandry_services.cli.tables import print_table
-from errandry_services.terminal import show
+from errandry_services.terminal import json_line, show
 
 STATUSES = ("queued", "running", "completed", "failed", "cancelled")
 
@@ -29,7 +29,7 @@ def list_turns(status: str | None, conversation: str | None, limit: int, as_json
         turns = list(islice(client.turns(status=status, conversation_id=conversation), limit + 1))
     if as_json:
         for turn in turns[:limit]:
-            click.echo(turn.model_dump_json(ensure_ascii=True))
+            click.echo(json_line(turn.model_dump()))
     elif turns:
         print_table(["turn", "created", "status", "result"], [_row(turn) for turn in turns[:limit]])
     if not turns:

@@ -2,6 +2,8 @@
 
 A field that is not listed keeps its place in the object, so that clients still parse it, but it is null or empty.
 An object or an event that is not listed is left out.
+
+A draft's `data` is listed with its text. `facts` are not: they are also read from `inputs` and from staff's calls.
 """
 
 import re
@@ -29,7 +31,7 @@ VISIBLE: dict[type[BaseModel], str] = {
     "retried_by created_at started_at first_token_at ended_at",
     resources.Message: "role text turn_id action transcribed approval_id approver status draft_version created_at "
     + _CALL,
-    resources.Draft: "version title text author created_at",
+    resources.Draft: "version title text data author created_at",
     resources.Approval: "id conversation_id turn_id status approver expires_at decided_at next_turn_id created_at "
     + _CALL,
     resources.Partial: "message title text",
@@ -40,14 +42,14 @@ VISIBLE: dict[type[BaseModel], str] = {
     resources.Action: "name label arguments task needs_draft",
     transcripts.Transcript: "format format_version task language messages drafts",
     transcripts.TranscriptMessage: f"role text action transcribed approver status draft_version created_at {_CALL}",
-    transcripts.TranscriptDraft: "version title text author created_at",
+    transcripts.TranscriptDraft: "version title text data author created_at",
     events.TurnStarted: f"{_STORED} attempt",
     events.TurnReset: f"{_STORED} attempt",
     events.TurnWaiting: f"{_STORED} reason retry_at",
     events.MessageDelta: _DELTA,
     events.MessageCompleted: f"{_STORED} text",
     events.DraftDelta: f"{_DELTA} field",
-    events.DraftCompleted: f"{_STORED} version title text author",
+    events.DraftCompleted: f"{_STORED} version title text data author",
     events.ApprovalRequested: f"{_STORED} approval_id approver expires_at {_CALL}",
     events.ApprovalResolved: f"{_STORED} approval_id status next_turn_id",
     events.ToolStarted: f"{_STORED} approval_id",

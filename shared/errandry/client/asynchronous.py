@@ -239,7 +239,7 @@ class AsyncClient:
     async def edit_draft(
         self, conversation_id: str, text: str, *, base_version: int, title: str | None = None
     ) -> Draft:
-        """Stores the user's own edit. Raises `Conflict` unless `base_version` is still the latest."""
+        """Stores the user's own edit, which has no `data`. Raises `Conflict` unless `base_version` is the latest."""
         body = given(base_version=base_version, title=title, text=text)
         return await self._post(Draft, route("/v1/conversations/{}/drafts", conversation_id), body)
 

@@ -74,6 +74,7 @@ class TranscriptDraft(TranscriptPart):
     version: int
     title: str | None = None
     text: str
+    data: dict[str, Any] | None = None
     author: Literal["assistant", "user"] = "assistant"
     sources: list[TranscriptSource] = []
     created_at: Moment | None = None
@@ -91,9 +92,8 @@ class Transcript(TranscriptPart):
     language: Annotated[str, AfterValidator(checked_code)] | None = None
     messages: list[TranscriptMessage]
     drafts: list[TranscriptDraft] = []
-    state: dict[str, Any] = Field(
-        {}, description="The facts collected so far, or the place in a tree. Keep it as it is."
-    )
+    facts: dict[str, Any] = {}
+    state: dict[str, Any] = Field({}, description="How far the task has come, as in a tree. Keep it as it is.")
 
 
 def read_transcript(document: Any) -> Transcript:
@@ -131,6 +131,11 @@ def _broken_links(transcript: Transcript) -> list[Diagnostic]:
         Diagnostic(("drafts", index, "version"), f"must be {index + 1}. Number the drafts from 1, in order.")
         for index, draft in enumerate(transcript.drafts)
         if draft.version != index + 1
+    ]
+    diagnostics += [
+        Diagnostic(("drafts", index, "data"), "is on a user's edit, which has no data. Remove it.")
+        for index, draft in enumerate(transcript.drafts)
+        if draft.author == "user" and draft.data is not None
     ]
     for index, message in enumerate(transcript.messages):
         if message.draft_version is not None and not 1 <= message.draft_version <= len(transcript.drafts):
@@ -190,10 +195,9 @@ def _bot_name(entries: list[str]) -> str | None:
 def readable(transcript: Transcript) -> str:
     """Plain text. What people, models and tools wrote is indented, so it cannot pass for a speaker's line."""
     blocks = [f"Conversation: {transcript.task}" if transcript.task else "Conversation"]
-    if transcript.inputs:
-        blocks.append(
-            _block("Inputs", "\n".join(f"{name}: {_shown(value)}" for name, value in transcript.inputs.items()))
-        )
+    for heading, values in (("Inputs", transcript.inputs), ("Facts", transcript.facts)):
+        if values:
+            blocks.append(_block(heading, "\n".join(f"{name}: {_shown(value)}" for name, value in values.items())))
     waiting = list(reversed(transcript.drafts))
     for message in transcript.messages:
         while waiting and _precedes(waiting[-1], message):
@@ -235,7 +239,8 @@ def _message_block(message: TranscriptMessage) -> str:
 def _draft_block(draft: TranscriptDraft) -> str:
     sources = "\n".join(" ".join(filter(None, ("Source:", source.title, source.url))) for source in draft.sources)
     text = "\n\n".join(filter(None, (draft.title, draft.text, sources)))
-    return _block(f"Draft {draft.version}, by the {draft.author}", text, draft.created_at)
+    block = _block(f"Draft {draft.version}, by the {draft.author}", text, draft.created_at)
+    return f"{block}\n\n{_block(f'Data of draft {draft.version}', _shown(draft.data))}" if draft.data else block
 
 
 def _block(heading: str, text: str, moment: datetime | None = None) -> str:

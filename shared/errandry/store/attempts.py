@@ -62,6 +62,7 @@ async def end(db: Database, turn_id: str, claim: int, work: Work, result: Ending
         reply=work.reply,
         finish=ending and ending.finish,
         state=dict(ending.state) if ending and ending.state is not None else None,
+        facts=dict(ending.facts) if ending and ending.facts is not None else None,
         retry=retry,
         partial=work.partial,
     )
@@ -114,6 +115,7 @@ async def complete(db: Database, turn_id: str, claim: int, reply: ValidReply, to
             message=reply.message,
             title=reply.title,
             draft=reply.draft,
+            data=reply.data,
             language=reply.language,
             tool=tool,
             arguments=reply.arguments,

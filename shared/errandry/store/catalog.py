@@ -86,6 +86,18 @@ async def granted_tools(db: Database, tenant: str) -> dict[str, Json]:
     return found or {}
 
 
+async def tool_specs(db: Database, tenant: str, names: tuple[str, ...], own_task: bool) -> list[ToolSpec]:
+    """Those of a task's tools that are in service, and that it may use, in the task's order."""
+    found: list[Json] | None = await db.value(
+        """SELECT json_agg(spec ORDER BY array_position(%(names)s::text[], name)) FROM tools
+        WHERE name = ANY (%(names)s::text[]) AND (NOT %(own_task)s OR is_granted(spec, %(tenant)s))""",
+        tenant=tenant,
+        names=names,
+        own_task=own_task,
+    )
+    return [ToolSpec(**spec) for spec in found or ()]
+
+
 def _origin(settings: Settings) -> tuple[bool, bool]:
     """Whether the operator named the tasks folder, and whether it is the bundled one."""
     return "tasks_dir" in settings.model_fields_set, settings.tasks_dir.resolve() == bundled_tasks().resolve()

@@ -10,7 +10,7 @@ from errandry.store.database import Database
 
 _EXPORT = """json_build_object(
     'task', task, 'user', user_profile, 'inputs', inputs, 'metadata', metadata, 'language', language,
-    'state', state,
+    'state', state, 'facts', facts,
     'messages', (SELECT coalesce(json_agg(message_view(m)::jsonb - '{turn_id, approval_id}'::text[]
                                           || jsonb_build_object('under_way', a.id IS NOT NULL)
                                           ORDER BY m.exchange, place), '[]')

@@ -8,11 +8,14 @@ import pytest
 
 from errandry import ErrandryError
 from errandry.resources import FormField
+from errandry.tasks.model import Task
 from errandry_services.batch.columns import plain_name
 from errandry_services.batch.journal import open_journal
 from errandry_services.batch.openings import Opening, openings
 from errandry_services.batch.results import RowResult, write_results
 from errandry_services.batch.rows import Row, read_table
+
+TASK = Task.model_validate({"name_for_system": "note", "definition_for_system": "A note", "final_instruction": "Write"})
 
 CLEAN = 'who,notes\nZoé,"Price, then ""terms"""\nLi,"Two\nlines"\n'
 ROWS = [{"who": "Zoé", "notes": 'Price, then "terms"'}, {"who": "Li", "notes": "Two\nlines"}]
@@ -156,13 +159,21 @@ def test_an_unusable_file_is_refused_with_its_cause(read, content, name, cause):
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t1", "\r1", " \n=1", "\u200b=1", "＝1"])
 def test_no_cell_becomes_a_formula(tmp_path, text):
-    write_results(
-        tmp_path / "out.csv", [(Row(2, {text: text, "status": "a=b"}), RowResult("draft", text, text, text))], ","
-    )
+    result = RowResult("draft", text, text, text, facts={"name": text}, data={text: text})
+    write_results(tmp_path / "out.csv", [(Row(2, {text: text, "status": "a=b"}), result)], ",", TASK)
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         header, row = csv.reader(file)
     assert header[:4] == ["row", f"'{text}", "input_status", "status"]
     assert row[:7] == ["2", f"'{text}", "a=b", "draft", *[f"'{text}"] * 3]
+    assert (header[-2:], row[-2:]) == (["facts.name", f"data.{text}"], [f"'{text}"] * 2)
+
+
+def test_a_column_of_earlier_results_does_not_pass_for_a_new_one(tmp_path):
+    result = RowResult("draft", facts={"amount": -2})
+    write_results(tmp_path / "out.csv", [(Row(2, {"facts.amount": "1"}), result)], ",", TASK)
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        [row] = csv.DictReader(file)
+    assert (row["input_facts.amount"], row["facts.amount"]) == ("1", "-2")
 
 
 def test_a_journal_that_was_cut_short_keeps_its_whole_entries(tmp_path):
@@ -195,7 +206,7 @@ def test_numbers_are_written_back_with_all_their_digits(tmp_path):
     (tmp_path / "rows.jsonl").write_text(cells)
     [row] = read_table(tmp_path / "rows.jsonl", ()).rows
     for name, words in (("out.jsonl", cells), ("out.csv", '"89014103211118510720","1.123456789012345678"')):
-        write_results(tmp_path / name, [(row, RowResult("draft"))], ",")
+        write_results(tmp_path / name, [(row, RowResult("draft"))], ",", TASK)
         assert words in (tmp_path / name).read_text()
 
 

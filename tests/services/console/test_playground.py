@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from errandry.formats import jsontext
 from errandry.testing import Gate, Refusal, Reply
 from tests.support.recorder import Answer
-from tests.support.scripts import draft, proposal, question, trigger
+from tests.support.scripts import draft, facts, proposal, question, trigger
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b> &amp;'
@@ -322,3 +322,19 @@ def test_a_lost_answer_a_lost_stream_and_a_hidden_tab_lose_and_repeat_nothing(st
 
     api.http.delete(f"/v1/conversations/{conversation}")
     expect(page.get_by_role("alert")).to_contain_text("It may have been deleted")
+
+
+def test_facts_and_data_are_shown_as_text_and_an_edit_drops_the_data(stack, api, page, visit, add_task):
+    amount = {"info_name": "amount", "description": "The amount", "type": "number"}
+    conversation = api.conversation(add_task(infos_to_extract=[amount], output_schema={"type": "object"}))
+    data = {"card": 89014103211118510720, "urgent": False, "note": MARKUP}
+    stack.model.on(text := trigger(), facts(amount=0) + draft("Claim", "Please pay.", **data))
+    visit(f"chat/{conversation}")
+    say(page, f"It cost 0; {text}")
+    values = page.get_by_role("group", name="Data", exact=True).locator("dd")
+    expect(values).to_have_text(["89014103211118510720", MARKUP, "false"])
+    expect(page.get_by_role("group", name="Facts").locator("dd")).to_have_text(["0"])
+
+    api.post(f"/v1/conversations/{conversation}/drafts", {"base_version": 1, "text": "Pay now."})
+    expect(draft_text(page)).to_have_text("Pay now.")
+    expect(values).to_have_count(0)

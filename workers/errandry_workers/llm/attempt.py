@@ -24,6 +24,8 @@ class RunningAttempt:
         self.models: list[str] = []
         self.raw = RawWriter(worker.bus, turn["conversation_id"], claim.number)
         self.parser_due_at = math.inf
+        self.typed = False
+        """The task's `is_typed`, once the task is loaded."""
         self._worker = worker
         self._user_facing = user_facing_tools(tool_specs(turn["tools"]))
         self._model = ""
@@ -54,7 +56,7 @@ class RunningAttempt:
     def notify_parser(self) -> None:
         turn = self.turn
         live = {key: turn[key] for key in ("conversation_id", "claim", "attempt", "stream")}
-        live["user_facing"] = self._user_facing
+        live |= {"user_facing": self._user_facing, "typed": self.typed}
         self._worker.bus.notify({"role": "parser", "id": turn["turn_id"], "options": {"live": live}})
         self.parser_due_at = time.monotonic() + min(2 * 1.5**self._parser_notifications, 30)
         self._parser_notifications += 1
@@ -87,5 +89,5 @@ class RunningAttempt:
             usage=session.usage if session else None,
             reply=reply,
             first_token_ago_s=self._first_text_at and time.monotonic() - self._first_text_at,
-            partial=join_partial(TagParser(self._user_facing).feed(reply)) if failed else None,
+            partial=join_partial(TagParser(self._user_facing, self.typed).feed(reply)) if failed else None,
         )

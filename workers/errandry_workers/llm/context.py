@@ -23,6 +23,7 @@ def context_of(task: Task, turn: Json, persona: str) -> TurnContext:
         language=turn["language"],
         draft=turn["draft"] and CurrentDraft(**turn["draft"]),
         state=turn["state"],
+        facts=turn["facts"],
         repair=repair and Repair(**repair),
     )
 

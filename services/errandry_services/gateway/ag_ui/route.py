@@ -6,6 +6,7 @@ from contextlib import aclosing
 from ag_ui.core import RunAgentInput
 from fastapi import Response
 
+from errandry.formats import jsontext
 from errandry_services.gateway import routing
 from errandry_services.gateway.ag_ui.run import AgentRun
 from errandry_services.gateway.ag_ui.run_request import read_run_request
@@ -25,4 +26,5 @@ async def run_agent(caller: Participant, task: str, body: RunAgentInput) -> Resp
 async def _frames(run: AgentRun) -> AsyncGenerator[bytes, None]:
     async with aclosing(run.batches()) as batches:
         async for batch in batches:
-            yield b"".join(data_line(event.model_dump_json(by_alias=True).encode()) for event in batch) or HEARTBEAT
+            # Pydantic's own JSON would put a long decimal in quotes.
+            yield b"".join(data_line(jsontext.dumps(event.model_dump(by_alias=True))) for event in batch) or HEARTBEAT

@@ -7,6 +7,7 @@ from typing import Any
 from ag_ui import core as ag
 
 from errandry import events
+from errandry.conversation.cursors import Cursor
 from errandry.formats import jsontext
 from errandry.resources import Approval, Conversation, Draft
 
@@ -20,6 +21,8 @@ class View:
         self._their_state = run.state if isinstance(run.state, dict) else {}
         self._conversation_id = conversation.id
         self._saved = _saved(conversation.draft)
+        self._facts = conversation.facts
+        self._sequence = Cursor.parse(conversation.id, conversation.cursor).sequence
         self._message_id: str | None = None
         self._parts: dict[str, list[str]] = {"message": [], "title": [], "text": []}
         self._draft_chars = self._sent_chars = 0
@@ -33,7 +36,7 @@ class View:
             yield ag.MessagesSnapshotEvent(messages=list(history))
         for turn_id in turn_ids:
             yield from self._void_message(turn_id)
-        ours = {"conversationId": self._conversation_id, "draft": self._saved}
+        ours = {"conversationId": self._conversation_id, "draft": self._saved, "facts": self._facts}
         yield ag.StateSnapshotEvent(snapshot=self._their_state | ours)
 
     def show(self, event: events.Event) -> Iterator[ag.BaseEvent]:
@@ -63,6 +66,9 @@ class View:
                 yield from self._end_message()
                 yield from self._drop_unsaved_draft()
                 self._last_reply = None
+                # An earlier turn that is shown again has older facts than the snapshot.
+                if isinstance(event, events.TurnCompleted) and event.sequence > self._sequence:
+                    yield from self._show_facts(event.facts)
 
     def call(self, approval_id: str, tool: str, arguments: dict[str, Any]) -> Iterator[ag.BaseEvent]:
         """Shows a proposed call, unless the front end has it already."""
@@ -124,7 +130,8 @@ class View:
         if self._draft_chars >= self._sent_chars * (1 + DRAFT_GROWTH):
             self._sent_chars = self._draft_chars
             title = "".join(self._parts["title"]) or (self._saved and self._saved["title"])
-            yield _set_draft({"version": None, "title": title, "text": "".join(self._parts["text"]), "sources": []})
+            text = "".join(self._parts["text"])
+            yield _set("/draft", {"version": None, "title": title, "text": text, "data": None, "sources": []})
 
     def _drop_unsaved_draft(self) -> Iterator[ag.BaseEvent]:
         if self._draft_chars:
@@ -133,7 +140,12 @@ class View:
     def _show_saved_draft(self) -> ag.StateDeltaEvent:
         self._parts |= {"title": [], "text": []}
         self._draft_chars = self._sent_chars = 0
-        return _set_draft(self._saved)
+        return _set("/draft", self._saved)
+
+    def _show_facts(self, facts: dict[str, Any]) -> Iterator[ag.BaseEvent]:
+        if facts != self._facts:
+            self._facts = facts
+            yield _set("/facts", facts)
 
 
 def turn_of(message: ag.Message) -> str:
@@ -159,8 +171,8 @@ def waiting_for_staff(approval: Approval) -> ag.CustomEvent:
 
 
 def _saved(draft: Draft | events.DraftCompleted | None) -> dict[str, Any] | None:
-    return draft.model_dump(mode="json", include={"version", "title", "text", "sources"}) if draft else None
+    return draft.model_dump(include={"version", "title", "text", "data", "sources"}) if draft else None
 
 
-def _set_draft(draft: dict[str, Any] | None) -> ag.StateDeltaEvent:
-    return ag.StateDeltaEvent.model_validate({"delta": [{"op": "add", "path": "/draft", "value": draft}]})
+def _set(path: str, value: dict[str, Any] | None) -> ag.StateDeltaEvent:
+    return ag.StateDeltaEvent.model_validate({"delta": [{"op": "add", "path": path, "value": value}]})

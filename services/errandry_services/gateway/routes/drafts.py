@@ -21,7 +21,7 @@ async def list_drafts(caller: Reader, conversation_id: str, paging: Paged) -> Re
 
 @router.post("/conversations/{conversation_id}/drafts", status_code=201, response_model=resources.Draft)
 async def edit_draft(caller: Participant, conversation_id: str, body: DraftEdit) -> Response:
-    """Stores the user's own edit as the next version, which the model then works from. 409 while a turn runs."""
+    """Stores the user's own edit as the next version, which has no `data`. 409 while a turn runs."""
     check_length(caller, body.text)
     db = caller.gateway.db
     draft = await drafts.edit(

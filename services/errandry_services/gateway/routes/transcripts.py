@@ -11,13 +11,12 @@ from errandry import resources
 from errandry.conversation.transcripts import Transcript, read_transcript, readable
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import listing, validation_diagnostics
-from errandry.formats.jsontext import Json
-from errandry.store import conversations, transcripts
-from errandry.tasks.model import Task
+from errandry.store import catalog, conversations, transcripts
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import NewConversation
 from errandry_services.gateway.callers import Backend, Reader
 from errandry_services.gateway.operations.conversations import conversation_answer, conversation_row, current_task
+from errandry_services.gateway.operations.imports import checked_state, fitted
 from errandry_services.gateway.routing import answer
 
 router = routing.router("transcripts")
@@ -31,7 +30,7 @@ router = routing.router("transcripts")
 async def export_conversation(
     caller: Reader, conversation_id: str, format: Literal["json", "text"] = "json"
 ) -> Response:
-    """Its messages and drafts, as a file to import or as text to read."""
+    """Its messages, drafts and facts, as a file to import or as text to read."""
     transcript = await transcripts.export(caller.gateway.db, caller.tenant, conversation_id)
     if format == "text":
         seen = Transcript.model_validate(caller.sees(Transcript, transcript.model_dump()))
@@ -55,17 +54,12 @@ async def import_conversation(
         new = conversation_row(served, NewConversation.model_validate(fields))
     except ValidationError as error:
         raise ErrandryError("invalid_transcript", listing(validation_diagnostics(error, fields))) from None
+    tools = await catalog.tool_specs(caller.gateway.db, caller.tenant, served.task.tool_names, served.own)
+    transcript = await asyncio.to_thread(fitted, transcript, served.task, tools)
+    new["facts"] = transcript.facts
     history = await asyncio.to_thread(transcripts.history_rows, transcript)
     if transcript.state:
         exchanges = history["messages"][-1]["exchange"] if history["messages"] else 0
-        new["state"] = await asyncio.to_thread(_checked_state, served.task, transcript.state, exchanges)
+        new["state"] = await asyncio.to_thread(checked_state, served.task, transcript.state, exchanges)
     created = await conversations.create(caller.gateway.db, caller.tenant, new, caller.idempotency, history)
     return answer(await conversation_answer(caller, created), 201)
-
-
-def _checked_state(task: Task, state: Json, exchanges: int) -> Json:
-    from errandry.strategies.state import state_diagnostic  # It loads the strategies, which no other route needs.
-
-    if diagnostic := state_diagnostic(task, state, exchanges):
-        raise ErrandryError("invalid_transcript", f"state: {diagnostic}. Remove `state` to have the task begin again.")
-    return state

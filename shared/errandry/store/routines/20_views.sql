@@ -2,8 +2,8 @@
 
 CREATE OR REPLACE FUNCTION draft_view(d drafts) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN jsonb_build_object('version', d.version, 'title', d.title, 'text', d.text, 'author', d.author,
-                              'sources', d.sources, 'created_at', d.created_at);
+    RETURN jsonb_build_object('version', d.version, 'title', d.title, 'text', d.text, 'data', d.data,
+                              'author', d.author, 'sources', d.sources, 'created_at', d.created_at);
 END $$;
 
 CREATE OR REPLACE FUNCTION current_draft(_conversation uuid) RETURNS drafts LANGUAGE plpgsql STABLE AS $$
@@ -51,7 +51,7 @@ BEGIN
     WHERE conversation_id = t.conversation_id AND exchange = t.exchange AND place = 2 * t.step + 1;
     RETURN json_build_object(
         'id', t.id, 'conversation_id', t.conversation_id, 'status', t.status, 'outcome', t.outcome,
-        'message', nullif(reply.text, ''),
+        'message', nullif(reply.text, ''), 'facts', t.facts,
         'draft', (SELECT draft_view(d) FROM drafts d
                   WHERE conversation_id = t.conversation_id AND version = reply.draft_version),
         'approval', (SELECT approval_view(a) FROM approvals a WHERE t.outcome = 'approval' AND turn_id = t.id),
@@ -82,7 +82,7 @@ $$;
 CREATE OR REPLACE FUNCTION conversation_view(c conversations) RETURNS json LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN conversation_summary(c) || jsonb_build_object(
-        'inputs', c.inputs,
+        'inputs', c.inputs, 'facts', c.facts,
         'draft', (SELECT draft_view(d) FROM current_draft(c.id) d WHERE version IS NOT NULL),
         'pending_approval', (SELECT approval_view(a) FROM approvals a WHERE conversation_id = c.id AND status = 'pending'),
         'active_turn_id', (SELECT id FROM turns WHERE conversation_id = c.id AND ended_at IS NULL

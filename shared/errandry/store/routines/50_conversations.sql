@@ -1,6 +1,6 @@
 -- Conversations and their drafts.
 
--- `_new` is {external_id, task, task_version, own_task, user, inputs, metadata, state}.
+-- `_new` is {external_id, task, task_version, own_task, user, inputs, metadata, state, facts}.
 CREATE OR REPLACE FUNCTION add_conversation(_tenant text, _new json) RETURNS uuid LANGUAGE plpgsql AS $$
 DECLARE
     added uuid;
@@ -10,10 +10,10 @@ BEGIN
         PERFORM refuse('task_not_found');
     END IF;
     INSERT INTO conversations (tenant, external_id, task, task_version, own_task, user_id, user_profile, inputs, metadata,
-                               language, state)
+                               language, state, facts)
     VALUES (_tenant, _new ->> 'external_id', _new ->> 'task', _new ->> 'task_version', (_new ->> 'own_task')::boolean,
             _new #>> '{user,id}', (_new -> 'user')::jsonb, _new -> 'inputs', (_new -> 'metadata')::jsonb,
-            _new #>> '{user,language}', coalesce(_new -> 'state', '{}'))
+            _new #>> '{user,language}', coalesce(_new -> 'state', '{}'), coalesce(_new -> 'facts', '{}'))
     ON CONFLICT (tenant, external_id) WHERE external_id IS NOT NULL DO NOTHING
     RETURNING id INTO added;
     IF added IS NULL THEN
@@ -35,7 +35,7 @@ BEGIN
                coalesce(created_at, now())
         FROM jsonb_populate_recordset(NULL::messages, _history -> 'messages');
         INSERT INTO drafts
-        SELECT added, version, title, text, author, sources, coalesce(created_at, now())
+        SELECT added, version, title, text, author, sources, coalesce(created_at, now()), data
         FROM jsonb_populate_recordset(NULL::drafts, _history -> 'drafts');
     END IF;
     RETURN json_build_object('conversation_id', added,
@@ -59,7 +59,8 @@ BEGIN
 END $$;
 
 -- Adds a draft version. It keeps the previous title unless given one, and cites every source that tools have returned.
-CREATE OR REPLACE FUNCTION add_draft(_conversation uuid, _turn uuid, _title text, _text text) RETURNS drafts
+-- It never keeps the previous data, which describes another text.
+CREATE OR REPLACE FUNCTION add_draft(_conversation uuid, _turn uuid, _title text, _text text, _data json) RETURNS drafts
 LANGUAGE plpgsql AS $$
 DECLARE
     earlier drafts := current_draft(_conversation);
@@ -75,8 +76,8 @@ BEGIN
             cited := cited || source;
         END IF;
     END LOOP;
-    INSERT INTO drafts (conversation_id, version, title, text, author, sources)
-    VALUES (_conversation, coalesce(earlier.version, 0) + 1, coalesce(_title, earlier.title), _text,
+    INSERT INTO drafts (conversation_id, version, title, text, data, author, sources)
+    VALUES (_conversation, coalesce(earlier.version, 0) + 1, coalesce(_title, earlier.title), _text, _data,
             CASE WHEN _turn IS NULL THEN 'user' ELSE 'assistant' END, cited)
     RETURNING * INTO d;
     PERFORM emit(_conversation, _turn, 'draft.completed', draft_view(d));
@@ -97,7 +98,7 @@ BEGIN
         PERFORM refuse('conversation_busy');
     END IF;
     UPDATE conversations SET updated_at = now() WHERE id = _conversation;
-    d := add_draft(_conversation, NULL, _title, _text);
+    d := add_draft(_conversation, NULL, _title, _text, NULL);
     RETURN effects(_tenant, _conversation, since, draft_view(d)::json);
 END $$;
 

@@ -44,11 +44,13 @@ BEGIN
         PERFORM add_count('backlog', t.tenant, -1);
     END IF;
     UPDATE turns SET status = _status, outcome = _outcome, error = _error, partial = _partial, notes = '{}',
+                     facts = coalesce((SELECT c.facts FROM conversations c
+                                       WHERE _status = 'completed' AND c.id = t.conversation_id), facts),
                      ended_at = clock_timestamp()
     WHERE id = t.id AND ended_at IS NULL RETURNING * INTO STRICT t;
     DELETE FROM jobs WHERE subject = t.id;
     PERFORM emit(t.conversation_id, t.id, 'turn.' || _status, CASE _status
-        WHEN 'completed' THEN jsonb_build_object('outcome', _outcome, 'usage', usage_view(t))
+        WHEN 'completed' THEN jsonb_build_object('outcome', _outcome, 'usage', usage_view(t), 'facts', t.facts)
         WHEN 'failed' THEN jsonb_build_object('error', _error, 'partial', _partial)
         ELSE jsonb_build_object('partial', _partial) END);
     PERFORM add_count('turns_' || _status, coalesce(_outcome, _error ->> 'code', ''));

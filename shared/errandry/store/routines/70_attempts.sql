@@ -65,8 +65,9 @@ BEGIN
             'stream', t.stream, 'notes', t.notes, 'trace', t.trace,
             'age_s', extract(epoch FROM clock_timestamp() - t.started_at)::double precision, 'task', c.task,
             'task_version', c.task_version, 'user', c.user_profile, 'inputs', c.inputs, 'language', c.language,
-            'state', c.state, 'context', c.context, 'tools', offered_tools(t, v.tool_names, c.own_task, _tool_calls),
-            'draft', (SELECT json_build_object('version', d.version, 'title', d.title, 'text', d.text)
+            'state', c.state, 'facts', c.facts, 'context', c.context,
+            'tools', offered_tools(t, v.tool_names, c.own_task, _tool_calls),
+            'draft', (SELECT json_build_object('version', d.version, 'title', d.title, 'text', d.text, 'data', d.data)
                       FROM current_draft(c.id) d WHERE d.version IS NOT NULL),
             'history', history_of(t, v.history_exchanges, _history_tokens))
         FROM conversations c JOIN task_versions v ON v.version = c.task_version WHERE c.id = t.conversation_id));
@@ -97,7 +98,7 @@ END $$;
 -- Records what an llm worker did under one claim.
 CREATE OR REPLACE FUNCTION record_attempt(
     _turn uuid, _claim bigint, _model text, _calls text, _call_count int, _input_tokens bigint, _output_tokens bigint,
-    _first_token_ago_s double precision, _reply text, _finish text, _state json, _error jsonb
+    _first_token_ago_s double precision, _reply text, _finish text, _state json, _facts json, _error jsonb
 ) RETURNS turns LANGUAGE plpgsql AS $$
 DECLARE
     t turns;
@@ -111,8 +112,8 @@ BEGIN
     IF t.notes <> '{}' THEN
         DELETE FROM attempts WHERE turn_id = _turn AND number = t.attempt AND model = _model AND reply = '' AND error = _error;
     END IF;
-    INSERT INTO attempts (turn_id, claim, number, model, calls, reply, finish, state, error)
-    VALUES (_turn, _claim, t.attempt, _model, _calls, _reply, _finish, _state, _error);
+    INSERT INTO attempts (turn_id, claim, number, model, calls, reply, finish, state, facts, error)
+    VALUES (_turn, _claim, t.attempt, _model, _calls, _reply, _finish, _state, _facts, _error);
     IF _call_count > 0 THEN
         PERFORM add_usage(t.tenant, (SELECT task FROM conversations WHERE id = t.conversation_id), _model, _call_count,
                           coalesce(_input_tokens, 0), coalesce(_output_tokens, 0));
@@ -193,7 +194,8 @@ END $$;
 -- parser.
 CREATE OR REPLACE FUNCTION end_attempt(
     _turn uuid, _claim bigint, _model text, _calls text, _call_count int, _input_tokens bigint, _output_tokens bigint,
-    _first_token_ago_s double precision, _reply text, _finish text, _state json, _retry jsonb, _partial jsonb
+    _first_token_ago_s double precision, _reply text, _finish text, _state json, _facts json, _retry jsonb,
+    _partial jsonb
 ) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_claim(_turn, 'llm', _claim);
@@ -204,7 +206,7 @@ BEGIN
         RETURN NULL;
     END IF;
     t := record_attempt(_turn, _claim, _model, _calls, _call_count, _input_tokens, _output_tokens, _first_token_ago_s,
-                        _reply, _finish, _state, _retry - '{action, delay_s, notes, wrote}'::text[]);
+                        _reply, _finish, _state, _facts, _retry - '{action, delay_s, notes, wrote}'::text[]);
     IF _retry IS NULL THEN
         -- No wakeup: the parser that streams this reply is told through Redis. If it has died, upkeep notifies another.
         UPDATE jobs SET role = 'parser', stage = 'notified', permit = NULL, due_at = notify_again_at(), ready_at = clock_timestamp()
@@ -223,11 +225,12 @@ BEGIN
             'claim', j.claim, 'tenant', t.tenant, 'conversation_id', t.conversation_id, 'attempt', t.attempt,
             'stream', t.stream, 'trace', t.trace, 'reply', a.reply, 'finish', a.finish, 'repaired', t.notes ? 'repair',
             'has_draft', EXISTS (SELECT FROM drafts WHERE conversation_id = t.conversation_id),
-            'tools', (SELECT offered_tools(t, (SELECT tool_names FROM task_versions WHERE version = c.task_version),
-                                           c.own_task, _tool_calls)
-                      FROM conversations c WHERE id = t.conversation_id))
+            'task_version', c.task_version,
+            'tools', offered_tools(t, (SELECT tool_names FROM task_versions WHERE version = c.task_version),
+                                   c.own_task, _tool_calls))
         FROM jobs j
         JOIN turns t ON t.id = _turn
+        JOIN conversations c ON c.id = t.conversation_id
         LEFT JOIN attempts a ON a.turn_id = _turn AND a.claim = j.claim
         WHERE j.subject = _turn AND j.claim IS NOT NULL);
 END $$;
@@ -248,13 +251,14 @@ BEGIN
     RETURN effects(t.tenant, t.conversation_id, since, json_build_object('error', failure));
 END $$;
 
--- Commits a reply's message, draft, approval and terminal event together.
+-- Commits a reply's message, draft, facts, approval and terminal event together.
 CREATE OR REPLACE FUNCTION complete_turn(_turn uuid, _claim bigint, _outcome text, _message text, _title text,
-                                         _draft text, _language text, _tool json, _arguments jsonb, _explanation text)
+                                         _draft text, _data json, _language text, _tool json, _arguments jsonb,
+                                         _explanation text)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_claim(_turn, 'parser', _claim);
-    kept json;
+    kept record;
     t turns;
     d drafts;
     a approvals;
@@ -263,14 +267,18 @@ BEGIN
         RETURN NULL;
     END IF;
     SELECT * INTO t FROM turns WHERE id = _turn;
-    SELECT state INTO kept FROM attempts WHERE turn_id = _turn AND claim = _claim;
-    UPDATE conversations SET language = coalesce(language, _language), state = coalesce(kept, state)
-    WHERE id = t.conversation_id AND (kept IS NOT NULL OR (language IS NULL AND _language IS NOT NULL));
+    SELECT state, facts INTO kept FROM attempts WHERE turn_id = _turn AND claim = _claim;
+    -- The language follows the replies, unless the caller has set the user's.
+    UPDATE conversations SET state = coalesce(kept.state, state), facts = coalesce(kept.facts, facts),
+                             language = CASE WHEN user_profile ->> 'language' IS NULL THEN coalesce(_language, language)
+                                             ELSE language END
+    WHERE id = t.conversation_id AND (kept.state IS NOT NULL OR kept.facts IS NOT NULL OR (
+        user_profile ->> 'language' IS NULL AND _language IS NOT NULL AND language IS DISTINCT FROM _language));
     IF _message <> '' THEN
         PERFORM emit(t.conversation_id, _turn, 'message.completed', jsonb_build_object('text', _message));
     END IF;
     IF _draft IS NOT NULL THEN
-        d := add_draft(t.conversation_id, _turn, _title, _draft);
+        d := add_draft(t.conversation_id, _turn, _title, _draft, _data);
     END IF;
     IF _tool IS NOT NULL THEN
         a := propose(t, _tool, _arguments, _explanation);

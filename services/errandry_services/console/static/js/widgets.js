@@ -1,6 +1,7 @@
 // The small parts that every view is made of.
 
 import { el, fill } from "./dom.js";
+import { asText } from "./json.js";
 
 const TONES = {
   good: ["completed", "succeeded", "up"],
@@ -31,6 +32,12 @@ export const facts = (pairs) =>
     "dl.facts",
     pairs.map(([name, value]) => value && el("div", el("dt", name), el("dd", { dir: "auto" }, value))),
   );
+
+/** Facts or a draft's data under a heading, if there are any. */
+export function valueList(title, values) {
+  const pairs = Object.entries(values ?? {}).map(([name, value]) => [name, el("span", asText(value))]);
+  return pairs.length > 0 && el("div.sources", { role: "group", "aria-label": title }, el("h3", title), facts(pairs));
+}
 
 let fields = 0;
 

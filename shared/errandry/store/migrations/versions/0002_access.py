@@ -1,4 +1,4 @@
-"""Who may see and do what: approvers, bound arguments, grants, and no secret among the idempotency keys."""
+"""Approvers, bound arguments, grants, no secret among the idempotency keys, and typed facts and data."""
 
 from pathlib import Path
 

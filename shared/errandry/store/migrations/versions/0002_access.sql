@@ -93,3 +93,15 @@ $$;
 UPDATE conversations SET state = pg_temp.with_new_keys(state) WHERE state -> 'heard' IS NOT NULL OR state -> 'remark' IS NOT NULL;
 UPDATE attempts SET state = pg_temp.with_new_keys(state) WHERE state -> 'heard' IS NOT NULL OR state -> 'remark' IS NOT NULL;
 DROP FUNCTION pg_temp.with_new_keys;
+
+-- Facts and data.
+DROP FUNCTION IF EXISTS
+    add_draft(uuid, uuid, text, text),
+    record_attempt(uuid, bigint, text, text, int, bigint, bigint, double precision, text, text, json, jsonb);
+
+ALTER TABLE conversations ADD facts json NOT NULL DEFAULT '{}';
+ALTER TABLE turns ADD facts json NOT NULL DEFAULT '{}'; -- the conversation's, when the turn completed
+ALTER TABLE attempts ADD facts json; -- they become the conversation's if the reply is accepted; null changes nothing
+ALTER TABLE drafts ADD data json, ADD CONSTRAINT edits_have_no_data CHECK (author = 'assistant' OR data IS NULL);
+UPDATE events SET data = data || CASE data ->> 'type' WHEN 'draft.completed' THEN '{"data": null}' ELSE '{"facts": {}}' END::jsonb
+WHERE data ->> 'type' IN ('draft.completed', 'turn.completed');

@@ -49,6 +49,7 @@ function summary(record) {
       ["User", unlessEmpty(record.user)],
       ["Metadata", unlessEmpty(record.metadata)],
       ["Inputs", Object.keys(record.inputs).length > 0 && filledForm(record.inputs)],
+      ["Facts", unlessEmpty(record.facts)],
       ["Path", record.path.map(({ node }) => node).join(" → ")],
     ]),
   );

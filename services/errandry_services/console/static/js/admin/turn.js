@@ -20,6 +20,8 @@ export function turnCard(turn, title, asked) {
       ["Cause", !asked && (turn.retry_of ? "A retry" : "A decision on a tool call")],
       ["Assistant", turn.message ?? turn.partial?.message],
       ["Draft", draft && [`Version ${draft.version}`, draft.title && `: ${draft.title}`]],
+      ["Data", draft?.data && el("code", JSON.stringify(draft.data))],
+      ["Facts", Object.keys(turn.facts).length > 0 && el("code", JSON.stringify(turn.facts))],
       [
         "Call",
         approval && [el("code", `${approval.tool} ${JSON.stringify(approval.arguments)}`), " ", badge(approval.status)],

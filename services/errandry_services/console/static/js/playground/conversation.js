@@ -47,6 +47,10 @@ export class Conversation extends EventTarget {
     return [...this.turns.values()].filter((turn) => !turn.ended_at);
   }
 
+  get facts() {
+    return [...this.turns.values()].find((turn) => turn.status === "completed")?.facts ?? this.record.facts;
+  }
+
   get latestDraft() {
     return this.drafts.get(Math.max(0, ...this.drafts.keys()));
   }

@@ -1,7 +1,7 @@
 // The right pane: the draft as it streams, and its versions.
 
 import { el, fill, isAtEnd, keyedChildren, setText } from "../dom.js";
-import { alertLine, button, empty, handler, prose, sourceList } from "../widgets.js";
+import { alertLine, button, empty, handler, prose, sourceList, valueList } from "../widgets.js";
 import { actionBar } from "./actions.js";
 import { draftEditor } from "./editor.js";
 
@@ -44,7 +44,13 @@ export function draftPane(conversation) {
     const draft = streaming ?? shownVersion();
     if (!draft) return { key: "none", build: () => empty("No draft yet", "It appears here as it is written.") };
     const build = () =>
-      el("article.sheet", el("h3.title", { dir: "auto" }), prose(""), sourceList(draft.sources ?? []));
+      el(
+        "article.sheet",
+        el("h3.title", { dir: "auto" }),
+        prose(""),
+        valueList("Data", draft.data),
+        sourceList(draft.sources ?? []),
+      );
     const write = (node) => {
       setText(node.querySelector(".title"), draft.title ?? "");
       setText(node.querySelector(".prose"), draft.text);
@@ -67,7 +73,10 @@ export function draftPane(conversation) {
     actions.node.hidden = Boolean(editing);
     actions.update();
     const wasAtEnd = isAtEnd(body);
-    showBody([content(streamingDraft)]);
+    const { facts } = conversation;
+    const collected = Object.keys(facts).length > 0 && !streamingDraft && !editing;
+    const factList = { key: JSON.stringify(facts), build: () => el("div.sheet", valueList("Facts", facts)) };
+    showBody(collected ? [content(streamingDraft), factList] : [content(streamingDraft)]);
     if (streamingDraft && !editing && wasAtEnd) body.scrollTo(0, body.scrollHeight);
   }
 
