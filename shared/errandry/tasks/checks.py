@@ -20,7 +20,6 @@ ROUTING_FIELDS = ("examples", "tasks")
 UNUSED_STEP_FIELDS = ("review_chat_enabled", "step_displayed_data")
 
 _NOT_IN_TREES = {
-    "infos_to_extract": "Ask for each fact with a `question` node.",
     "output_format_instruction_title": "Give the draft node a `title`.",
     "tag_proper_nouns": "Ask for it in the draft node's `prompt`.",
 }
@@ -50,6 +49,11 @@ def find_tree_diagnostics(task: Task) -> Iterator[Diagnostic]:
             for name, fix in _NOT_IN_TREES.items():
                 if getattr(task, name):
                     yield Diagnostic((name,), f"has no effect in a task with a `tree`. {fix}")
+            asked = [name for name, node in task.tree.nodes.items() if node.type == "question"]
+            for index, info in enumerate(task.infos_to_extract):
+                if info.info_name not in asked:
+                    fix = did_you_mean(info.info_name, asked) or " Add a `question` node with this name."
+                    yield Diagnostic(("infos_to_extract", index, "info_name"), f"is asked for by no node.{fix}")
 
 
 def find_warnings(task: Task) -> Iterator[Diagnostic]:
