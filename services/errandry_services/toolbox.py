@@ -1,5 +1,6 @@
 """The operator's tools, for commands that look at them and run none."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,16 +24,21 @@ async def loaded_toolbox(settings: Settings, *, show_output: bool = False) -> "T
 
 
 async def task_specs(path: Path, task: Task, settings: Settings) -> dict[str, ToolSpec]:
-    """The tools of the task in `path`, from the `tools` folder beside it if there is one. An unknown one is left out.
+    """The tools of the task in `path`. An unknown one is left out."""
+    return await folder_specs(path.parent, task.tool_names, settings)
 
-    Python and MCP tools are loaded only if tool files do not cover the task.
+
+async def folder_specs(folder: Path, names: Collection[str], settings: Settings) -> dict[str, ToolSpec]:
+    """The tools with these names, from the tasks folder's own `tools` if it has one. An unknown one is left out.
+
+    Python and MCP tools are loaded only if tool files do not cover the names.
     """
-    if (path.parent / "tools").is_dir():
-        settings = settings.model_copy(update={"tasks_dir": path.parent})
+    if (folder / "tools").is_dir():
+        settings = settings.model_copy(update={"tasks_dir": folder})
     specs = {spec.name: spec for spec in declared_specs(settings)}
-    if not specs.keys() >= set(task.tool_names):
+    if not specs.keys() >= set(names):
         specs = (await loaded_toolbox(settings)).specs
-    return {name: specs[name] for name in task.tool_names if name in specs}
+    return {name: specs[name] for name in names if name in specs}
 
 
 def unknown_tool(name: str, toolbox: "Toolbox") -> str:

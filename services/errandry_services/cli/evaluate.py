@@ -1,27 +1,24 @@
-"""`errandry eval`: score a task on a model. It needs the model, and no other part of the system."""
+"""`errandry eval`: score tasks on a model. It needs the model, and no other part of the system."""
 
 import asyncio
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import get_args
 
 import click
 
 from errandry.conversation.calls import Strategy
-from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import SUFFIXES, Case, context_of, load_cases
-from errandry.evaluation.reports import comparison_lines, failure_lines, score_lines
-from errandry.evaluation.runs import CaseResult, EvalRun, load_run, run_case
-from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.evaluation.cases import Case, context_of
+from errandry.evaluation.reports import case_name, report_lines
+from errandry.evaluation.runs import CaseResult, EvalRun, run_case
+from errandry.evaluation.saving import check_resumable, check_writable, is_stream, load_runs, save_runs, still_valid
+from errandry.evaluation.suites import Suite, chosen
 from errandry.llm.session import ModelSession
 from errandry.settings import Settings
-from errandry.settings.models import ModelProfile
-from errandry.tasks.loading import find_task
-from errandry.tasks.model import Task
 from errandry_services.cli.connection import deployed_settings
-from errandry_services.cli.tasks_render import task_tools
+from errandry_services.cli.evaluate_files import folder_suites, task_suites, wanted_folder
 from errandry_services.terminal import show
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -29,15 +26,16 @@ _BELOW_THRESHOLD = 3
 
 
 @click.command("eval")
-@click.argument("wanted", metavar="TASK")
+@click.argument("wanted", metavar="[TASK|FOLDER]", required=False)
 @click.argument("cases_path", metavar="[CASES]", type=_FILE, required=False)
 @click.option("--model", help="A model named in errandry.toml. Default: the task's.")
 @click.option("--strategy", type=click.Choice(get_args(Strategy)), help="Default: the model's.")
-@click.option("--case", "ids", multiple=True, help="Run only the case with this id. May be repeated.")
+@click.option("--case", "ids", multiple=True, help="Run only the cases with this ID, or TASK/ID. May be repeated.")
 @click.option(
     "--concurrency", "jobs", type=click.IntRange(1, 64), default=1, show_default=True, help="Cases to run at once."
 )
-@click.option("--save", type=_FILE, help="Write the run, with every raw reply, to this JSON file.")
+@click.option("--save", type=_FILE, help="Write the run, with every raw reply, to this JSON file after each case.")
+@click.option("--resume", is_flag=True, help="Keep the results in the file of --save, and run the other cases.")
 @click.option("--compare", type=_FILE, help="Compare with a run that was saved.")
 @click.option(
     "--threshold",
@@ -47,105 +45,124 @@ _BELOW_THRESHOLD = 3
     help="Exit with 3 if a lower share of the cases passes.",
 )
 def command(
-    wanted: str,
+    wanted: str | None,
     cases_path: Path | None,
     model: str | None,
     strategy: Strategy | None,
     ids: tuple[str, ...],
     jobs: int,
     save: Path | None,
+    resume: bool,
     compare: Path | None,
     threshold: float,
 ) -> None:
-    """Score TASK, a name or a file, on CASES. No tool is run.
+    """Score TASK, a name or a file, on CASES; or every task in FOLDER that has cases. No tool is run.
 
-    CASES defaults to the file named after the task in the `cases` folder beside it.
+    FOLDER defaults to the tasks folder, and CASES to the file named after the task in the `cases` folder beside it.
     """
+    if resume and (not save or is_stream(save)):
+        raise click.UsageError("--resume needs --save FILE, the run to go on with.")
     settings = deployed_settings()
-    path, task = find_task(wanted, settings.tasks_dir)
-    tools = asyncio.run(task_tools(path, task, settings))
-    cases = _chosen(load_cases(cases_path or _cases_beside(path, task), task, tools), ids)
-    before = load_run(compare) if compare else None
-    if save and not os.access(save if save.exists() else save.absolute().parent, os.W_OK):
-        raise ErrandryError("unwritable_file", f"{save} cannot be written. Check that its folder exists.")
+    folder = wanted_folder(wanted, settings)
+    is_folder = folder is not None
+    if folder and cases_path:
+        raise click.UsageError("CASES belongs to one task. Name that task, or leave CASES out.")
+    suites = folder_suites(folder, settings) if folder else task_suites(wanted or "", cases_path, settings)
+    selection = chosen(suites, ids)
+    before = load_runs(compare) if compare else None
+    runs = {suite.name: _new_run(suite, settings, model, strategy) for suite in suites}
+    if save:
+        check_writable(save)
+        if resume and save.exists():
+            _resume(save, suites, runs, settings.persona)
+    done = {(run.task, result.case): result for run in runs.values() for result in run.results}
+    waiting = [(suite, case) for suite in selection for case in suite.cases if (suite.name, case.id) not in done]
+    total = sum(len(suite.cases) for suite in selection)
+    others = len(done) + len(waiting) - total
+    whole = {suite.name: suite for suite in suites}
+
+    def record(suite: Suite, result: CaseResult) -> None:
+        done[suite.name, result.case] = result
+        runs[suite.name].results = _results(whole[suite.name], done)
+        if save and not is_stream(save):
+            save_runs(save, runs.values(), is_folder)
+        mark, name = "ok    " if result.passed else "FAILED", case_name(suite.name, result.case, is_folder)
+        show(f"[{len(done) - others}/{total}] {mark} {name} ({result.seconds:.1f} s)", err=True)
+
+    asyncio.run(_run(waiting, settings, model, strategy, jobs, record))
+    scored = [runs[suite.name].model_copy(update={"results": _results(suite, done)}) for suite in selection]
+    show("\n".join(report_lines(scored, before, is_folder)))
+    if save and (is_stream(save) or not waiting):
+        save_runs(save, runs.values(), is_folder)
+    passed = sum(result.passed for run in scored for result in run.results)
+    if not passed / total >= threshold:  # Also fails for nan, which click lets through.
+        click.echo(f"{passed} of {total} case(s) passed, which is below the threshold of {threshold:.1%}.", err=True)
+        raise SystemExit(_BELOW_THRESHOLD)
+
+
+def _new_run(suite: Suite, settings: Settings, model: str | None, strategy: Strategy | None) -> EvalRun:
     if not settings.profiles:
         raise ErrandryError(
             "unknown_model",
             "No model is set. Start `errandry up` for the built-in one, or set ERRANDRY_LLM_BASE_URL and "
             "ERRANDRY_LLM_MODEL.",
         )
-    profile = settings.profile(model or task.model)
-    run = EvalRun(
-        task=task.name_for_system,
-        task_version=task.version,
+    profile = settings.profile(model or suite.task.model)
+    return EvalRun(
+        task=suite.name,
+        task_version=suite.task.version,
         model=profile.model,
         strategy=strategy or profile.strategy,
         results=[],
     )
-    run.results = asyncio.run(_results(settings, profile, run.strategy, task, tools, cases, jobs))
-    lines = [*failure_lines(run.results), *score_lines(run)]
-    if before:
-        lines += ["", "Before:", *score_lines(before), "", *comparison_lines(before, run)]
-    show("\n".join(lines))
-    if save:
-        try:
-            save.write_text(run.model_dump_json(indent=1), encoding="utf-8")
-        except OSError as error:
-            raise ErrandryError("unwritable_file", f"{save}: {error.strerror}. Choose another file.") from None
-    passed = sum(result.passed for result in run.results)
-    if not passed / len(cases) >= threshold:  # Also fails for nan, which click lets through.
-        click.echo(
-            f"{passed} of {len(cases)} case(s) passed, which is below the threshold of {threshold:.1%}.", err=True
-        )
-        raise SystemExit(_BELOW_THRESHOLD)
 
 
-def _cases_beside(path: Path, task: Task) -> Path:
-    files = [
-        path.parent / "cases" / f"{name}{suffix}" for name in (path.stem, task.name_for_system) for suffix in SUFFIXES
-    ]
-    if found := next(filter(Path.is_file, files), None):
-        return found
-    raise ErrandryError("invalid_cases", f"This task has no cases. Write them in {files[0]}, or name their file.")
+def _resume(path: Path, suites: Sequence[Suite], runs: Mapping[str, EvalRun], persona: str) -> None:
+    """Puts the saved results that still count into `runs`."""
+    saved = load_runs(path)
+    check_resumable(path, saved, runs)
+    prints = {suite.name: {case.id: suite.fingerprint(case, persona) for case in suite.cases} for suite in suites}
+    for old in saved:
+        runs[old.task].results = still_valid(old, runs[old.task], prints[old.task])
+    kept = sum(len(run.results) for run in runs.values())
+    dropped = sum(len(old.results) for old in saved) - kept
+    changes = f", and dropped {dropped} whose task, tools or case changed" if dropped else ""
+    show(f"Kept {kept} result(s) from {path}{changes}.", err=True)
 
 
-def _chosen(cases: list[Case], ids: Sequence[str]) -> list[Case]:
-    known = [case.id for case in cases]
-    for wanted in ids:
-        if wanted not in known:
-            fix = did_you_mean(wanted, known) or " Check the file."
-            raise ErrandryError("invalid_cases", f"No case has the id {quoted(wanted)}.{fix}")
-    return [case for case in cases if not ids or case.id in ids]
+def _results(suite: Suite, done: Mapping[tuple[str, str], CaseResult]) -> list[CaseResult]:
+    """In the order of the cases, whichever finished first."""
+    return [done[suite.name, case.id] for case in suite.cases if (suite.name, case.id) in done]
 
 
-async def _results(
+async def _run(
+    cases: Sequence[tuple[Suite, Case]],
     settings: Settings,
-    profile: ModelProfile,
-    strategy: Strategy,
-    task: Task,
-    tools: list[ToolSpec],
-    cases: list[Case],
+    model: str | None,
+    strategy: Strategy | None,
     jobs: int,
-) -> list[CaseResult]:
+    record: Callable[[Suite, CaseResult], None],
+) -> None:
+    """Takes the cases in order: one task's share the start of their prompt, which the server then reads once."""
     from errandry.llm.endpoint import Endpoint  # Loading it takes a second, which a mistyped file need not wait for.
 
-    endpoint, waiting = Endpoint(profile), iter(cases)
-    results: dict[str, CaseResult] = {}
+    waiting = iter(cases)
+    endpoints = {name: Endpoint(settings.profile(name)) for name in {model or suite.task.model for suite, _ in cases}}
 
     async def work() -> None:
-        for case in waiting:
-            context = context_of(case, task, tools, settings.persona)
+        for suite, case in waiting:
+            endpoint = endpoints[model or suite.task.model]
+            context = context_of(case, suite.task, suite.tools, settings.persona)
             await endpoint.prepare()
-            result = results[case.id] = await run_case(case, context, strategy, ModelSession(endpoint))
-            mark = "ok    " if result.passed else "FAILED"
-            show(f"[{len(results)}/{len(cases)}] {mark} {case.id} ({result.seconds:.1f} s)", err=True)
+            result = await run_case(case, context, strategy or endpoint.profile.strategy, ModelSession(endpoint))
+            record(suite, result.model_copy(update={"fingerprint": suite.fingerprint(case, settings.persona)}))
 
-    try:
-        async with asyncio.TaskGroup() as group:
-            for _ in range(jobs):
-                group.create_task(work())
-    except ExceptionGroup as errors:  # Before Python 3.11.4, `except*` wraps what it raises in a new group.
-        raise errors.exceptions[0] from None
-    finally:
-        await endpoint.close()
-    return [results[case.id] for case in cases]
+    async with AsyncExitStack() as stack:
+        for endpoint in endpoints.values():
+            stack.push_async_callback(endpoint.close)
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(jobs):
+                    group.create_task(work())
+        except ExceptionGroup as errors:  # Before Python 3.11.4, `except*` wraps what it raises in a new group.
+            raise errors.exceptions[0] from None

@@ -127,7 +127,7 @@ async def _reading_fault(endpoint: Endpoint, reply: str, finish: str) -> str | N
 async def _single_turn(endpoint: Endpoint, persona: str) -> Finding:
     profile, session = endpoint.profile, ModelSession(endpoint)
     context = TurnContext(parse_task(_TASK), _HISTORY, datetime.now(UTC), persona, tools=[_TOOL])
-    reply, _ = await run_turn(context, "single", session)
+    reply = (await run_turn(context, "single", session)).reply
     is_native = "tool_calls" in session.calls[-1] if session.calls else False
     if isinstance(reply, InvalidReply):
         fix = 'If it is a small model, set strategy = "guided".'

@@ -1,35 +1,75 @@
 """Formats an evaluation run as lines of text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, median
 from textwrap import indent
 
 from errandry.evaluation.runs import CaseResult, EvalRun
-from errandry.evaluation.scores import compare, scores
+from errandry.evaluation.scores import Share, compare, scores
+from errandry.formats import jsontext
 
 _SIGNIFICANCE = 0.05
 
 
-def failure_lines(results: Sequence[CaseResult]) -> Iterator[str]:
-    for result in results:
+def report_lines(runs: Sequence[EvalRun], before: Sequence[EvalRun] | None, is_folder: bool) -> Iterator[str]:
+    yield from _failure_lines(_named(runs, is_folder))
+    if is_folder:
+        yield from _task_lines(runs)
+    yield from _score_lines(runs)
+    if before is None:
+        return
+    # One task may be compared with a copy under another name. Otherwise, a case belongs to its task.
+    if is_folder or len(before) > 1:
+        names = {run.task for run in runs}
+        before = [run for run in before if run.task in names]
+    if before:
+        yield from ("", "Before:", *_score_lines(before))
+    yield ""
+    yield from _comparison_lines(_named(before, is_folder), _named(runs, is_folder))
+
+
+def case_name(task: str, case: str, is_folder: bool) -> str:
+    return f"{task}/{case}" if is_folder else case
+
+
+def _named(runs: Sequence[EvalRun], is_folder: bool) -> dict[str, CaseResult]:
+    return {case_name(run.task, result.case, is_folder): result for run in runs for result in run.results}
+
+
+def _failure_lines(results: Mapping[str, CaseResult]) -> Iterator[str]:
+    for name, result in results.items():
         if result.passed:
             continue
-        yield f"FAILED {result.case}"
+        yield f"FAILED {name}"
         if result.error:
             yield f"  {result.error}"
         yield from (f"  {check.measure}: {check.detail}" for check in result.checks if not check.passed)
+        if result.facts:
+            yield f"  known facts: {jsontext.spaced(result.facts)}"
         for label, reply in zip(("reply", "repaired reply"), result.replies, strict=False):
             yield f"  {label}:\n{indent(reply.strip() or '(empty)', '    | ', lambda _: True)}"
         yield ""
 
 
-def score_lines(run: EvalRun) -> Iterator[str]:
-    yield f"{run.task} (version {run.task_version}) on {run.model}, strategy {run.strategy}"
-    yield from (f"  {name:16}{share}" for name, share in scores(run.results).items())
-    yield f"  {cost_line(run.results)}"
+def _task_lines(runs: Sequence[EvalRun]) -> Iterator[str]:
+    width = max(len(run.task) for run in runs)
+    for run in runs:
+        share = Share.of(result.passed for result in run.results)
+        seconds = fmean(result.seconds for result in run.results)
+        yield f"{run.task:{width}}  {share}  {seconds:.1f} s a turn"
+    yield ""
 
 
-def cost_line(results: Sequence[CaseResult]) -> str:
+def _score_lines(runs: Sequence[EvalRun]) -> Iterator[str]:
+    subject = f"{runs[0].task} (version {runs[0].task_version})" if len(runs) == 1 else f"{len(runs)} tasks"
+    models = dict.fromkeys(f"{run.model}, strategy {run.strategy}" for run in runs)
+    results = [result for run in runs for result in run.results]
+    yield f"{subject} on {' and '.join(models)}"
+    yield from (f"  {name:16}{share}" for name, share in scores(results).items())
+    yield f"  {_cost_line(results)}"
+
+
+def _cost_line(results: Sequence[CaseResult]) -> str:
     counts = [(r.input_tokens, r.output_tokens) for r in results]
     known = [(read, written) for read, written in counts if read is not None and written is not None]
     tokens = "tokens not reported"
@@ -42,8 +82,8 @@ def cost_line(results: Sequence[CaseResult]) -> str:
     )
 
 
-def comparison_lines(before: EvalRun, after: EvalRun) -> Iterator[str]:
-    comparison = compare(before.results, after.results)
+def _comparison_lines(before: Mapping[str, CaseResult], after: Mapping[str, CaseResult]) -> Iterator[str]:
+    comparison = compare(before, after)
     if not comparison.shared:
         yield "The two runs have no case in common."
         return

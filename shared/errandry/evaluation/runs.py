@@ -2,24 +2,21 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from errandry.conversation.calls import Model, ModelError, Strategy, UnusableReply
 from errandry.conversation.context import Repair, TurnContext
 from errandry.errors import ErrandryError
 from errandry.evaluation.cases import Case
 from errandry.evaluation.checks import Check, checks
-from errandry.formats.text import read_text, storable
+from errandry.formats.text import storable
 from errandry.replies.tags import parse
 from errandry.replies.tags import vocabulary as tag
 from errandry.replies.validation import InvalidReply, ValidReply, validate_reply
 from errandry.strategies import answer
-
-_MAX_RUN_BYTES = 200_000_000
 
 
 class MeteredModel(Model, Protocol):
@@ -30,7 +27,11 @@ class MeteredModel(Model, Protocol):
 
 
 class CaseResult(BaseModel):
-    """`replies` are the raw tagged replies: two if the first needed repair. Tokens are None if not reported."""
+    """`replies` are the raw tagged replies: two if the first needed repair. Tokens are None if not reported.
+
+    `answers` are what the model wrote in each call, and `facts` are the checked facts after the turn. The fields that
+    have a default are absent from older files.
+    """
 
     case: str
     expected: str | None
@@ -42,6 +43,10 @@ class CaseResult(BaseModel):
     input_tokens: int | None
     output_tokens: int | None
     seconds: float
+    facts: dict[str, Any] = {}
+    data: dict[str, Any] | None = None
+    answers: list[str] = []
+    fingerprint: str = ""
 
     @property
     def passed(self) -> bool:
@@ -54,6 +59,15 @@ class EvalRun(BaseModel):
     model: str
     strategy: Strategy
     results: list[CaseResult]
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """How a turn ended. `raw` has a tagged reply for each attempt. A turn that failed changes no `facts`."""
+
+    reply: ValidReply | InvalidReply
+    raw: list[str]
+    facts: Mapping[str, Any]
 
 
 class _BufferedOutput:
@@ -70,9 +84,10 @@ class _BufferedOutput:
 async def run_case(case: Case, context: TurnContext, strategy: Strategy, model: MeteredModel) -> CaseResult:
     """Raises `ModelError` if the model cannot be reached or refuses, since that says nothing about the task."""
     started = time.monotonic()
-    validation, replies = await run_turn(context, strategy, model)
+    turn = await run_turn(context, strategy, model)
+    validation = turn.reply
     reply = validation if isinstance(validation, ValidReply) else None
-    flags = parse(replies[-1]).flags
+    flags = parse(turn.raw[-1], typed=context.task.is_typed).flags
     facts = context.task.infos_to_extract
     missing = [info.info_name for info in facts if flags.get(tag.MISSING + info.tag) in tag.YES]
     usage = model.usage or ({} if model.calls else {"input_tokens": 0, "output_tokens": 0})
@@ -82,40 +97,33 @@ async def run_case(case: Case, context: TurnContext, strategy: Strategy, model: 
         outcome=reply.outcome if reply else None,
         error=f"{validation.code}: {validation.detail}" if isinstance(validation, InvalidReply) else None,
         checks=list(checks(case.expect, reply, missing)),
-        replies=replies,
+        replies=turn.raw,
         calls=len(model.calls),
         input_tokens=usage.get("input_tokens"),
         output_tokens=usage.get("output_tokens"),
         seconds=round(time.monotonic() - started, 3),
+        facts=dict(turn.facts),
+        data=reply.data if reply else None,
+        answers=[_answer(call) for call in model.calls],
     )
 
 
-async def run_turn(
-    context: TurnContext, strategy: Strategy, model: MeteredModel
-) -> tuple[ValidReply | InvalidReply, list[str]]:
-    """Returns how the turn ends, and its raw replies: two if the first needed repair."""
-    replies: list[str] = []
-    validation = await _attempt(context, strategy, model, replies)
-    if isinstance(validation, InvalidReply) and validation.repairable:
-        repair = Repair(replies[-1], validation.detail)
-        validation = await _attempt(replace(context, repair=repair), strategy, model, replies)
-    return validation, replies
+async def run_turn(context: TurnContext, strategy: Strategy, model: MeteredModel) -> Turn:
+    first = await _attempt(context, strategy, model)
+    if isinstance(first.reply, ValidReply) or not first.reply.repairable:
+        return first
+    second = await _attempt(replace(context, repair=Repair(first.raw[0], first.reply.detail)), strategy, model)
+    return replace(second, raw=first.raw + second.raw)
 
 
-def load_run(path: Path) -> EvalRun:
-    try:
-        return EvalRun.model_validate_json(read_text(path, _MAX_RUN_BYTES))
-    except ValidationError:
-        raise ErrandryError("invalid_run", f"{path} is not a saved run. Make one with --save.") from None
-
-
-async def _attempt(
-    context: TurnContext, strategy: Strategy, model: MeteredModel, replies: list[str], shrunk: bool = False
-) -> ValidReply | InvalidReply:
-    output = _BufferedOutput()
+async def _attempt(context: TurnContext, strategy: Strategy, model: MeteredModel, shrunk: bool = False) -> Turn:
+    output, facts = _BufferedOutput(), context.facts
     try:
         ending = await answer(context, strategy, model, output)
-        validation = validate_reply("".join(output.parts), ending.finish, context.tools, context.draft is not None)
+        has_draft = context.draft is not None
+        validation = validate_reply("".join(output.parts), ending.finish, context.tools, has_draft, context.task)
+        if isinstance(validation, ValidReply) and ending.facts is not None:
+            facts = ending.facts
     except UnusableReply as error:
         output.parts, validation = [error.reply], InvalidReply(error.code, error.detail)
     except ErrandryError as error:
@@ -124,7 +132,12 @@ async def _attempt(
             raise
         if kind == "overflow" and not shrunk:
             model.shrink()
-            return await _attempt(context, strategy, model, replies, shrunk=True)
+            return await _attempt(context, strategy, model, shrunk=True)
         validation = InvalidReply(error.code, error.detail, repairable=False)
-    replies.append(storable("".join(output.parts)))
-    return validation
+    return Turn(validation, [storable("".join(output.parts))], facts)
+
+
+def _answer(call: Mapping[str, Any]) -> str:
+    """A call's text, then a line for each of its native tool calls."""
+    native = [f"{each['name']}({each['arguments']})" for each in call.get("tool_calls", ())]
+    return storable("\n".join(filter(None, [call["reply"], *native])))

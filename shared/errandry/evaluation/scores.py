@@ -1,6 +1,6 @@
 """Shares with their confidence intervals, and whether two runs differ by more than chance."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import comb, sqrt
 from typing import Self, get_args
@@ -38,7 +38,7 @@ class Share:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """Cases that both runs hold, by their ids."""
+    """Cases that both runs hold, by their names."""
 
     shared: int
     fixed: list[str]
@@ -62,9 +62,8 @@ def scores(results: Sequence[CaseResult]) -> dict[str, Share]:
     return {name: share for name, share in shares.items() if share.total}
 
 
-def compare(before: Sequence[CaseResult], after: Sequence[CaseResult]) -> Comparison:
-    earlier = {result.case: result.passed for result in before}
-    pairs = [(result.case, earlier[result.case], result.passed) for result in after if result.case in earlier]
+def compare(before: Mapping[str, CaseResult], after: Mapping[str, CaseResult]) -> Comparison:
+    pairs = [(name, before[name].passed, result.passed) for name, result in after.items() if name in before]
     return Comparison(
         shared=len(pairs),
         fixed=[case for case, was, now in pairs if now and not was],

@@ -1,0 +1,52 @@
+"""A suite is a task with its tools and its cases."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from errandry.conversation.context import ToolSpec
+from errandry.errors import ErrandryError
+from errandry.evaluation.cases import SUFFIXES, Case
+from errandry.formats import jsontext
+from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.tasks.model import Task
+
+
+@dataclass(frozen=True, slots=True)
+class Suite:
+    task: Task
+    tools: Sequence[ToolSpec]
+    cases: Sequence[Case]
+
+    @property
+    def name(self) -> str:
+        return self.task.name_for_system
+
+    def fingerprint(self, case: Case, persona: str) -> str:
+        """A hash of the case, and of what the model is shown beside the task."""
+        tools = [(spec.name, spec.description, spec.parameters) for spec in self.tools]
+        content = [case.model_dump(exclude_defaults=True), tools, persona]
+        return hashlib.sha256(jsontext.dumps(content, sort_keys=True)).hexdigest()[:16]
+
+
+def cases_beside(path: Path, task: Task) -> Path | None:
+    """The file in the `cases` folder that is named after the task's file, or else after the task."""
+    names = (f"{name}{suffix}" for name in (path.stem, task.name_for_system) for suffix in SUFFIXES)
+    return next(filter(Path.is_file, (path.parent / "cases" / name for name in names)), None)
+
+
+def chosen(suites: Sequence[Suite], ids: Sequence[str]) -> list[Suite]:
+    """Keeps the cases that `ids` name, or all if there are none. A bare id counts in every task; TASK/ID in one."""
+    if not ids:
+        return list(suites)
+    known = {name for suite in suites for case in suite.cases for name in (case.id, f"{suite.name}/{case.id}")}
+    for wanted in ids:
+        if wanted not in known:
+            fix = did_you_mean(wanted, sorted(known)) or " Check the file."
+            raise ErrandryError("invalid_cases", f"No case has the id {quoted(wanted)}.{fix}")
+    narrowed = (
+        replace(suite, cases=[case for case in suite.cases if case.id in ids or f"{suite.name}/{case.id}" in ids])
+        for suite in suites
+    )
+    return [suite for suite in narrowed if suite.cases]
