@@ -2,76 +2,24 @@
 
 import re
 from collections import Counter
+from functools import cache, lru_cache
+from typing import Any
 
-# ISO 639-1, and a few widely spoken languages that have a three-letter code only. Small models invent others.
-CODES = frozenset(
-    re.findall(
-        r"\w+",
-        """
-        aa ab ae af ak am an ar as av ay az ba be bg bi bm bn bo br bs ca ce ch co cr cs cu cv cy da de dv dz ee el en
-        eo es et eu fa ff fi fj fo fr fy ga gd gl gn gu gv ha he hi ho hr ht hu hy hz ia id ie ig ii ik io is it iu ja
-        jv ka kg ki kj kk kl km kn ko kr ks ku kv kw ky la lb lg li ln lo lt lu lv mg mh mi mk ml mn mr ms mt my na nb
-        nd ne ng nl nn no nr nv ny oc oj om or os pa pi pl ps pt qu rm rn ro ru rw sa sc sd se sg si sk sl sm sn so sq
-        sr ss st su sv sw ta te tg th ti tk tl tn to tr ts tt tw ty ug uk ur uz ve vi vo wa wo xh yi yo za zh zu
-        ast bho ceb ckb fil gsw haw hmn kab kok mai yue
-        """,
-    )
-)
+import regex
+from babel import Locale
+from babel.core import get_global
+
+_NAMES: dict[str, str] = dict(Locale("en").languages)
+# The languages that CLDR names, without its codes for "unknown" and the like. Small models invent others.
+CODES = frozenset(code for code in _NAMES if len(code) <= 3) - {"mis", "mul", "und", "zxx"}
 
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|[0-9]{3}))?")
-
-_SAMPLE_CHARACTERS = 2000
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-zA-Z]+")
-_COMMON = {
-    "en": "the and of to is are was were with for that this it i we you my our have need want please would can will"
-    " at on from about what write hello hi thanks they he she be in a an me no do",
-    "fr": "le la les des du de un une et est sont avec pour que qui je j nous vous il elle mon ma mes ce cette dans sur"
-    " pas au aux d l qu ai été bonjour merci voudrais veux à en a on me écris rédige salut moi se",
-    "es": "el la los las del de un una y es son con para por que yo mi su este esta en al se lo hola gracias quiero"
-    " necesito escribe hoy ayer está muy pero a no me sobre hay favor correo",
-    "de": "der die das und ist sind mit für ich wir sie ein eine einen nicht zu den dem von auf bitte hallo danke"
-    " möchte brauche schreibe habe im am in an es was",
-    "it": "il lo la gli le di del della un una e è sono con per che io noi mio questo non ciao grazie vorrei scrivi ho"
-    " alla nel oggi ieri a in i mi",
-    "pt": "o os as do da dos das de um uma e é são com para por que eu nós meu minha não olá obrigado quero preciso"
-    " escreva em na no hoje ontem a se está",
-    "nl": "de het een en is zijn met voor dat ik wij we je mijn niet van op hallo bedankt wil schrijf heb naar in",
-}
-_WORDS = {code: frozenset(text.split()) for code, text in _COMMON.items()}
-_LETTERS = {"fr": "[èêùûœ]", "es": "[ñ¿¡]|ión", "de": "[äöß]", "pt": "[ãõ]"}
-_SCRIPTS = {
-    "ja": "[\u3040-\u30ff]",
-    "ko": "[\uac00-\ud7af]",
-    "zh": "[\u4e00-\u9fff]",
-    "uk": "[іїєґ]",
-    "ru": "[а-я]",
-    "el": "[α-ω]",
-    "he": "[\u05d0-\u05ea]",
-    "fa": "[پچژگ]",
-    "ar": "[\u0621-\u064a]",
-    "hi": "[\u0900-\u097f]",
-    "th": "[\u0e01-\u0e5b]",
-}
-_NAMES = {
-    "en": "English",
-    "fr": "French",
-    "es": "Spanish",
-    "de": "German",
-    "it": "Italian",
-    "pt": "Portuguese",
-    "nl": "Dutch",
-    "ja": "Japanese",
-    "ko": "Korean",
-    "zh": "Chinese",
-    "uk": "Ukrainian",
-    "ru": "Russian",
-    "el": "Greek",
-    "he": "Hebrew",
-    "fa": "Persian",
-    "ar": "Arabic",
-    "hi": "Hindi",
-    "th": "Thai",
-}
+_SAMPLE_CHARACTERS = 1000
+# Addresses and ids are in no language.
+_ADDRESS_OR_ID = re.compile(r"(?<![!-~])(?=[!-~]*(?:[0-9@_]|://))[!-~]+")
+# In a script that has no spaces, two characters count as a word.
+_UNSPACED = r"\p{Line_Break=Ideographic}\p{Line_Break=Complex_Context}"
+_WORD = regex.compile(rf"(?V1)(?=\p{{L}})(?:[{_UNSPACED}]{{1,2}}|[\p{{L}}\p{{M}}'’\---[{_UNSPACED}]]+)")
 
 
 def language_code(text: str | None) -> str | None:
@@ -90,18 +38,59 @@ def checked_code(text: str) -> str:
     return code
 
 
-def detect(text: str) -> str | None:
-    """Detects the language by script and common words. None if unclear, as for a name or an unlisted language."""
-    text = _NAME.sub("", text[:_SAMPLE_CHARACTERS]).lower()
-    if len(re.findall(r"[^\W\d_a-zà-ÿ]", text)) * 2 > len(re.findall("[a-z]", text)):
-        return next((code for code, script in _SCRIPTS.items() if re.search(script, text)), None)
-    found = set(re.findall(r"\b[^\W\d_]+\b", text))  # The letters of an id such as 4de1 are not a word.
-    scores = Counter({code: len(found & common) for code, common in _WORDS.items()})
-    scores.update(code for code, letters in _LETTERS.items() if re.search(letters, text))
-    (best, score), (_, runner_up) = scores.most_common(2)
-    # The answer is kept for the whole conversation, so one word is not enough.
-    return best if score > runner_up and score >= 2 else None
-
-
 def name_of(code: str) -> str:
     return _NAMES.get(code.partition("-")[0], f'the language whose code is "{code}"')
+
+
+def detect(text: str, current: str | None = None) -> str | None:
+    """The language of `text`, or None if it is unclear, as for a name. Leaving a `current` language takes more."""
+    ranking, words = _ranked(text[:_SAMPLE_CHARACTERS])
+    if not ranking:
+        return None
+    (code, chance), (_, runner_up) = ranking[:2]
+    if current and current.partition("-")[0] == code:
+        return current
+    is_clear = chance >= 0.8 and words >= 4 if current else chance >= max(0.4, 2 * runner_up)
+    return code if is_clear else None
+
+
+def candidates(text: str) -> list[str]:
+    """The few likeliest languages of `text`, best first. Empty if there is too little text."""
+    return [code for code, _ in _ranked(text[:_SAMPLE_CHARACTERS])[0]]
+
+
+@lru_cache(maxsize=256)
+def _ranked(text: str) -> tuple[list[tuple[str, float]], int]:
+    """The likeliest languages with their chances, and the number of different words that are not names."""
+    text = _ADDRESS_OR_ID.sub("", text.lower() if text.isupper() else text)
+    words = _WORD.findall(text)
+    plain = words[:1] + [word for word in words[1:] if not word[0].isupper()]
+    count = len(set(plain))
+    if count < 3 or sum(len(word.encode()) for word in set(plain) if word == word.lower()) < 5:
+        return [], count
+    # A capital marks a name, but also a German noun, so such words count for half.
+    without_names = _WORD.sub(lambda word: word[0] if word[0] in plain else "", text)
+    whole, rest = (dict(_identifier().rank(each.lower())) for each in (text, without_names))
+    if max(whole, key=whole.__getitem__) == "zxx":  # Not language at all.
+        return [], count
+    # A few words fit many languages, so the widely spoken ones start ahead.
+    scores = {code: (whole[code] * rest[code] * (_speakers()[code] + 1)) ** 0.5 for code in whole if code in CODES}
+    total = sum(scores.values()) or 1
+    return [(code, score / total) for code, score in Counter(scores).most_common(4)], count
+
+
+@cache
+def _speakers() -> Counter[str]:
+    """For each language, the sum over all countries of the percentage of people who speak it."""
+    speakers: Counter[str] = Counter()
+    for languages in get_global("territory_languages").values():
+        for code, use in languages.items():
+            speakers[code.partition("_")[0]] += use["population_percent"]
+    return speakers
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -1,0 +1,140 @@
+"""Reads the numbers in a text: digits by the rules of CLDR, and words with text2num."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import MAX_PREC, Context, Decimal
+from functools import lru_cache
+
+from babel import Locale, UnknownLocaleError
+from babel.numbers import get_decimal_symbol, get_group_symbol
+from text_to_num import alpha2digit
+
+from errandry.formats import jsontext
+from errandry.formats.text import MAX_DIGITS
+
+Number = int | float | Decimal
+
+# Tried when the language is not known: those of text2num, and those that count in ten thousands.
+_USUAL = ("en", "da", "de", "es", "fr", "it", "nl", "pt", "ja", "ko", "zh")
+_EXACT = Context(prec=MAX_PREC)
+# Normalizing would join a fraction or a power to the digits before it.
+_BEFORE_FRACTION = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
+_BEFORE_POWER = re.compile(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹])")
+_MARKS = {"−": "-", "–": "-", "⁄": "/", "’": "'", "٬": "'", "٫": ".", "٪": "%"}
+_MARK = re.compile(f"[{''.join(_MARKS)}]")
+_NUMBER = r"""(?=[-\d.(\[])(?P<bracket>[(\[])?(?P<sign>(?<![\da-zà-ӿ%°)-])-[$€£¥]?)?
+    (?: (?<![\d/])(?:(?P<whole>\d{1,9})[ ])?(?P<over>\d{1,9})/(?P<under>\d{1,9})(?![\d/]|[.,]\d)
+      | 10[ ]?(?:\^|\*\*)[ ]?[({]?(?P<power>[-+]?\d{1,3})(?!\d)
+      | (?P<digits>[1-9]\d{0,2}(?:[ ]\d{3}(?!\d)){1,9}+(?:[.,]\d++)?|(?:(?<![\w.])\.)?\d++(?:[.,']\d++)*+)
+        (?:(?:e|[ ]?[x×*·][ ]?10[ ]?(?:\^|\*\*)[ ]?[({]?)(?P<exponent>[-+]?\d{1,3})(?!\d))?
+    )(?P<gap>[ ]?)(?:(?P<percent>%)|(?P<scale>SCALES))?"""
+_WITH_DECIMAL_MARK = {
+    mark: re.compile(rf"(\d*|(?!0)\d{{1,3}}(?:(?:{group}\d{{3}})+|(?:,\d\d)+,\d{{3}}))(?:[{mark}](\d+))?")
+    for mark, group in ((".", "[,' ]"), (",", "[.' ]"))
+}
+
+
+def numbers_in(text: str, language: str | None = None) -> set[Number]:
+    """Every number that `text` states. What can be read in two ways gives both, as "5%" gives 5 and 0.05."""
+    text = unicodedata.normalize("NFKC", _BEFORE_POWER.sub("^", _BEFORE_FRACTION.sub(" ", text)))
+    text = _MARK.sub(lambda mark: _MARKS[mark[0]], text)
+    pattern = _notation(language)[0]
+    matches = {match[0]: match for match in pattern.finditer(text)}
+    values = {value for match in matches.values() for value in _values(match, language)}
+    rest = ", ".join(dict.fromkeys(pattern.sub("\n", text).splitlines()))
+    for spelled in {with_digits(rest, locale.language) for locale in locales(language)}:
+        values.update(Decimal(each.replace(",", ".")) for each in re.findall(r"\d+(?:[.,]\d+)?", spelled))
+    return {_number(each) for each in values if abs(each.adjusted()) + len(each.as_tuple().digits) <= MAX_DIGITS}
+
+
+def knows_words(language: str | None) -> bool:
+    """Whether numbers that are written as words can be read in `language`."""
+    try:
+        alpha2digit("", (language or "").partition("-")[0])
+    except ValueError:
+        return False
+    return True
+
+
+def with_digits(text: str, language: str) -> str:
+    """`text` with its number words as digits, if they can be read."""
+    return str(alpha2digit(text, language, 0)) if knows_words(language) else text
+
+
+@lru_cache(maxsize=64)
+def locales(language: str | None) -> tuple[Locale, ...]:
+    """The locale of `language`, or several usual ones if it is not known."""
+    for code in (language, language.partition("-")[0]) if language else ():
+        with suppress(ValueError, UnknownLocaleError):
+            return (Locale.parse(code, sep="-"),)
+    return tuple(map(Locale, _USUAL))
+
+
+@lru_cache(maxsize=64)
+def _notation(language: str | None) -> tuple[re.Pattern[str], dict[str, set[int]], set[str], bool]:
+    """A number's pattern, the powers of ten of words such as "million", the decimal marks, and if spaces group."""
+    scales: dict[str, set[int]] = {}
+    for locale in locales(language):
+        for word, power in (_scales(Locale("en")) | _scales(locale)).items():
+            scales.setdefault(word, set()).add(power)
+    words = sorted(scales, key=len, reverse=True)
+    # A wide character, such as 万, is followed by the next word with no space.
+    words = [re.escape(word) + ("" if unicodedata.east_asian_width(word[-1]) == "W" else r"(?!\w)") for word in words]
+    pattern = re.compile(_NUMBER.replace("SCALES", "|".join(words)), re.VERBOSE | re.IGNORECASE)
+    marks = {get_decimal_symbol(locale) for locale in locales(language)}
+    return pattern, scales, marks, all(get_group_symbol(locale).isspace() for locale in locales(language))
+
+
+def _scales(locale: Locale) -> dict[str, int]:
+    scales: dict[str, int] = {}
+    for by_plural in locale.compact_decimal_formats.values():
+        for size, form in (item for sizes in by_plural.values() for item in sizes.items()):
+            if match := re.fullmatch(r"(0+)\s?([^0;]+)", form.pattern):
+                word = unicodedata.normalize("NFKC", match[2]).replace("'", "").rstrip(".").lower()
+                scales[word] = len(size) - len(match[1])
+    return scales
+
+
+def _values(match: re.Match[str], language: str | None) -> Iterator[Decimal]:
+    if match["under"]:
+        whole, over, under = (Decimal(match[part] or 0) for part in ("whole", "over", "under"))
+        # It may also be a score or a date.
+        values = [over, under, *([whole] if whole else [])]
+        values[:0] = [Decimal(repr(float(whole + over / under)))] if under else []
+    else:
+        values = _readings(match["digits"] or "1", language, bool(match["bracket"]))
+    powers = {0, -2} if match["percent"] else {0}
+    if word := match["scale"]:
+        # One letter may also be a unit, as in "5m" and "300 K".
+        may_be_unit = len(word) == 1 and word.isascii() and word != "k" and (word.islower() or match["gap"])
+        powers = _notation(language)[1].get(word.lower(), {0}) | ({0} if may_be_unit else set())
+    exponent = int(match["power"] or match["exponent"] or 0)
+    is_list = bool(match["under"] or match["bracket"]) or not _is_one(match["digits"] or "1")
+    for place, value in enumerate(values):
+        signed = value.copy_negate() if match["sign"] and not (is_list and place) else value
+        yield from (signed.scaleb(exponent + power, _EXACT) for power in powers)
+
+
+def _is_one(digits: str) -> bool:
+    return any(form.fullmatch(digits) for form in _WITH_DECIMAL_MARK.values())
+
+
+def _readings(digits: str, language: str | None, in_brackets: bool = False) -> list[Decimal]:
+    """The language's own reading if there is one, or else the other, or else the items of a list."""
+    if len(digits) > MAX_DIGITS and digits.isdecimal():
+        return []
+    _, _, marks, groups_with_spaces = _notation(language)
+    fits = {mark: match for mark, form in _WITH_DECIMAL_MARK.items() if (match := form.fullmatch(digits))}
+    chosen = [fits[mark] for mark in marks if mark in fits] or fits.values()
+    values = [Decimal(re.sub(r"\D", "", match[1]) + "." + (match[2] or "")) for match in chosen]
+    separator = next((mark for mark in " ,'." if mark in digits), None)
+    may_be_list = (separator == " " and not groups_with_spaces) or (separator == "," and in_brackets)
+    if not fits or (may_be_list and not re.search(r"[ ,]0\d", digits)):
+        values += [value for item in digits.split(separator) if item for value in _readings(item, language)]
+    return values
+
+
+def _number(value: Decimal) -> Number:
+    return int(value) if value == int(value) else jsontext.number(f"{value:f}".rstrip("0"))
