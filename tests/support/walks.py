@@ -6,10 +6,11 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from errandry.conversation.calls import Completion, Request, ToolCall
-from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnContext, User
+from errandry.conversation.calls import Completion, Request, ToolCall, UnusableReply
+from errandry.conversation.context import CurrentDraft, Ending, Entry, Repair, ToolSpec, TurnContext, User
+from errandry.errors import ErrandryError
 from errandry.formats import jsontext
-from errandry.replies.validation import ValidReply, validate_reply
+from errandry.replies.validation import InvalidReply, ValidReply, validate_reply
 from errandry.strategies import answer
 from errandry.tasks.loading import parse_task
 from errandry.tasks.model import Task
@@ -21,6 +22,13 @@ def tree_task(nodes: Mapping[str, Any], *edges: Any, fields: Mapping[str, Any] |
     listed = [{"from": a, "to": b, **dict(*rest)} for a, b, *rest in edges or itertools.pairwise(names)]
     document = {"name_for_system": "walk", "definition_for_system": "The user wants help", **(fields or {})}
     return parse_task(document | {"tree": {"start": names[0], "nodes": dict(nodes), "edges": listed, **tree}})
+
+
+def intent(name: str) -> str:
+    return f'{{"intent": "{name}"}}'
+
+
+ACCEPT, REFUSE, CHANGE, QUESTION, SKIP, OTHER = map(intent, ("accept", "refuse", "change", "question", "skip", "other"))
 
 
 class Replies:
@@ -69,6 +77,8 @@ class Conversation:
         self.state: dict[str, Any] = {}
         self.events: list[Mapping[str, Any]] = []
         self.draft: CurrentDraft | None = None
+        self.facts: Mapping[str, Any] = {}
+        self.repair: Repair | None = None
         self.pending: ToolCall | None = None
         self.cancel_at: Mapping[str, Any] | None = None
         self._exchange = self.turns = 0
@@ -103,30 +113,41 @@ class Conversation:
 
     async def turn(self) -> ValidReply:
         """A new turn for the latest entry. Called again after a failure, it is a retry."""
-        self.turns += 1
-        for _ in range(100):
-            self._raw = []
-            try:
-                ending = await answer(self._context(), "single", self.model, self)
-                break
-            except Stopped:
-                if self.cancel_at in self.events:
-                    self.cancel_at = None
-                    raise
-        else:
-            raise AssertionError(f"The walk makes no progress: {self.events[-3:]}")
-        reply = validate_reply("".join(self._raw), ending.finish, self.tools, self.draft is not None)
-        assert isinstance(reply, ValidReply), reply
+        self.turns, self.repair = self.turns + 1, None
+        ending, reply = await self._attempt()
+        if isinstance(reply, InvalidReply):
+            self.repair = Repair("".join(self._raw), reply.detail)
+            assert reply.code == "invalid_data", reply
+            ending, reply = await self._attempt()
+        if isinstance(reply, InvalidReply):
+            raise ErrandryError(reply.code, reply.detail)
         self.state = jsontext.loads(jsontext.dumps(ending.state))
-        self.language = self.language or reply.language
+        self.facts = self.facts if ending.facts is None else ending.facts
+        self.language = reply.language or self.language
         if reply.draft:
             before = self.draft or CurrentDraft(0, None, "")
-            self.draft = CurrentDraft(before.version + 1, reply.title or before.title, reply.draft)
+            self.draft = CurrentDraft(before.version + 1, reply.title or before.title, reply.draft, reply.data)
         self.pending = ToolCall("call", reply.tool, reply.arguments or {}) if reply.tool else None
         self.history.append(
             Entry("assistant", reply.message, self._exchange, call=self.pending, created_at=self.tick())
         )
         return reply
+
+    async def _attempt(self) -> tuple[Ending, ValidReply | InvalidReply]:
+        for _ in range(100):
+            self._raw = []
+            try:
+                ending = await answer(self._context(), "single", self.model, self)
+            except UnusableReply as error:
+                return Ending(), InvalidReply(error.code, error.detail)
+            except Stopped:
+                if self.cancel_at in self.events:
+                    self.cancel_at = None
+                    raise
+            else:
+                raw, has_draft = "".join(self._raw), self.draft is not None
+                return ending, validate_reply(raw, ending.finish, self.tools, has_draft, self.task)
+        raise AssertionError(f"The walk makes no progress: {self.events[-3:]}")
 
     def write(self, text: str) -> None:
         self._raw.append(text)
@@ -150,4 +171,6 @@ class Conversation:
             language=self.language,
             draft=self.draft,
             state=self.state,
+            repair=self.repair,
+            facts=self.facts,
         )

@@ -8,6 +8,7 @@ import pytest
 from errandry.testing import Gate, Reply
 from tests.support.recorder import Answer
 from tests.support.waiting import wait_until
+from tests.support.walks import ACCEPT, CHANGE, OTHER
 
 
 @pytest.fixture
@@ -64,7 +65,8 @@ def test_a_dead_end_fails_the_turn_and_a_retry_runs_that_node_alone(stack, mark)
     assert first.count == 1
 
 
-def test_a_tool_waits_for_consent_and_its_denial_takes_an_edge(stack, recorder):
+def test_a_tool_waits_for_consent_and_its_denial_takes_an_edge(stack, recorder, mark):
+    stack.model.on(f"yes {mark}", ACCEPT)
     tool = stack.add_tool(url=recorder.on("/file", Answer("T-1")))
     tree = chain(
         file={"type": "tool", "tool": tool, "arguments": {"text": "{message}"}},
@@ -74,7 +76,7 @@ def test_a_tool_waits_for_consent_and_its_denial_takes_an_edge(stack, recorder):
     tree["edges"].append({"from": "file", "status": "denied", "to": "kept"})
     conversation = stack.conversation(stack.add_task(tree=tree))
     first = stack.say(conversation, "Broken {file}")["approval"]
-    second = stack.say(conversation, "yes")["approval"]
+    second = stack.say(conversation, f"yes {mark}")["approval"]
     assert first["id"] != second["id"] and first["arguments"] == second["arguments"] == {"text": "Broken {file}"}
     denied = stack.decide(second["id"], "deny", reason="later")
     assert stack.wait_turn(denied["next_turn_id"])["message"] == "Not filed: later"
@@ -96,10 +98,11 @@ def test_a_cancelled_turn_has_asked_nothing(stack, mark):
 
 def test_a_mojodex_workflow_is_reviewed_step_by_step(stack, mark):
     outline = stack.model.on(f"List the stops {mark}", "Oslo, Bergen")
-    stack.model.on(f"Ajoute Bodø {mark}", "Oslo, Bergen, Bodø")
+    stack.model.on(f"Ajoute Bodø {mark}", CHANGE, "Oslo, Bergen, Bodø")
     stack.model.on(f"Count the days {mark}", "Six")
     writer = stack.model.on(f"Write each day {mark}", "Day 1: Oslo")
-    stack.model.on(f"Shorter {mark}", "Oslo")
+    stack.model.on(f"Shorter {mark}", CHANGE, "Oslo")
+    stack.model.on(f"Parfait {mark}", ACCEPT)
     steps = [
         {"name_for_system": "stops", "definition_for_system": f"List the stops {mark}"},
         {
@@ -118,9 +121,9 @@ def test_a_mojodex_workflow_is_reviewed_step_by_step(stack, mark):
     assert turn["outcome"] == "question" and turn["message"].startswith("Oslo, Bergen\n\nCela vous convient-il")
     assert "The country: Norway" in outline.requests[0].text
     assert stack.say(conversation, f"Ajoute Bodø {mark}")["message"].startswith("Oslo, Bergen, Bodø\n\n")
-    draft = stack.say(conversation, "Parfait")["draft"]
+    draft = stack.say(conversation, f"Parfait {mark}")["draft"]
     assert (draft["title"], draft["text"]) == ("Voyage", "Day 1: Oslo") and "Bodø" in writer.requests[0].text
-    assert stack.say(conversation, "oui")["message"] == "C'est terminé."
+    assert stack.say(conversation, "OK")["message"] == "C'est terminé."
     assert [node for node, _ in path(stack, conversation)] == [
         "stops",
         "review_stops",
@@ -201,37 +204,54 @@ def pay(tool, amount):
 
 
 @pytest.mark.parametrize(("decision", "status"), [("approve", 200), ("approve", 500), ("deny", 200)])
-def test_messages_that_waited_behind_a_call_do_not_make_it_again(stack, recorder, decision, status):
+def test_messages_that_waited_behind_a_call_do_not_make_it_again(stack, recorder, mark, decision, status):
+    stack.model.on(mark, OTHER)
     tool = stack.add_tool(url=recorder.on("/pay", Answer(status=status)), parameters=PAY, approver="staff")
     task = stack.add_task(tree=chain(pay=pay(tool, 200), end={"type": "message", "text": "Paid."}))
     conversation = stack.conversation(task)
     approval = stack.say(conversation, "Please pay")["approval"]
-    waiting = [stack.send(conversation, text)["turn_id"] for text in ("It is urgent", "Any news?")]
+    waiting = [stack.send(conversation, f"{text} {mark}")["turn_id"] for text in ("It is urgent", "Any news?")]
     stack.decide(approval["id"], decision, remember=True)
 
     assert all("send it again" in stack.wait_turn(turn_id)["message"] for turn_id in waiting)
     assert len(recorder.requests) == (decision == "approve")
-    assert stack.say(conversation, "Pay another claim")["outcome"] == "approval"
+    assert stack.say(conversation, f"Pay another claim {mark}")["outcome"] == "approval"
 
 
 def test_the_tasks_own_instructions_reach_a_trees_draft_and_its_revision(stack, mark):
-    rule = stack.model.on(mark, "We are sorry.", "Sorry.")
+    rule = stack.model.on(mark, "We are sorry.", CHANGE, "Sorry.")
     blocks = {"rules": "{{ super() }}Never promise a refund to {{ user.name }}", "reply_format": "Use <tags>"}
     tree = chain(letter={"type": "draft", "prompt": mark})
     task = stack.add_task(tree=tree, prompt_blocks=blocks, final_instruction="Sign as Claims")
     conversation = stack.conversation(task, user={"name": "Ana"})
     stack.say(conversation, "Hello")
     stack.say(conversation, f"Make it shorter {mark}")
-    first, revision = (call.messages[0]["content"] for call in rule.requests)
+    first, _, revision = (call.messages[0]["content"] for call in rule.requests)
     assert all("Never promise a refund to Ana" in text and "<tags>" not in text for text in (first, revision))
     assert "Sign as Claims" in first and "# Rules" not in first
 
 
-def test_fields_that_a_tree_would_ignore_are_refused(stack):
+def test_a_fact_that_no_node_asks_for_is_refused(stack):
     facts = [{"info_name": "day", "description": "The day"}]
     task = {"name_for_system": "ignored", "definition_for_system": "A", "tree": chain(ask=ASK)}
     refused = stack.http.post("/v1/tasks", json=task | {"infos_to_extract": facts})
-    assert "infos_to_extract: has no effect" in refused.json()["detail"]
+    assert "infos_to_extract[0].info_name: is asked for by no node" in refused.json()["detail"]
+
+
+def test_a_tree_gives_typed_facts_and_repairs_its_data_without_writing_again(stack, mark):
+    letter = stack.model.on(f"Write {mark}", f"Letter {mark}")
+    data = stack.model.on(f"Letter {mark}", '{"urgent": "perhaps"}', '{"urgent": true}')
+    stack.model.on(f"euros {mark}", '{"claim": 41.5}')
+    task = stack.add_task(
+        tree=chain(claim=ASK, letter={"type": "draft", "prompt": f"Write {mark}"}),
+        infos_to_extract=[{"info_name": "claim", "description": "The amount", "type": "number"}],
+        output_schema={"type": "object", "properties": {"urgent": {"type": "boolean"}}, "required": ["urgent"]},
+    )
+    conversation = stack.conversation(task, user={"language": "en"})
+    stack.say(conversation, "Hello")
+    turn = stack.say(conversation, f"41.50 euros {mark}")
+    assert (turn["facts"], turn["draft"]["data"]) == ({"claim": 41.5}, {"urgent": True})
+    assert (letter.count, data.count) == (1, 2)
 
 
 def test_a_misspelt_argument_is_not_left_to_the_model(stack):

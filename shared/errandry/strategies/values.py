@@ -1,11 +1,10 @@
 """Keeps a model that writes a tool's arguments from replacing the user's value with one that fits."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from decimal import Decimal
 from typing import Any
 
 from errandry.formats import jsontext
-from errandry.strategies.numbers import Number, numbers_in
 
 _KEPT = ("type", "title", "description", "required", "$ref", "$id", "$anchor", "$schema")
 _NAMED_PARTS = ("properties", "$defs", "definitions")
@@ -38,23 +37,13 @@ def own_types(schema: Mapping[str, Any]) -> list[str]:
     return [named] if isinstance(named, str) else list(dict.fromkeys(named))
 
 
-def is_conversion(value: Any, text: str) -> bool:
-    """Whether `value` only puts `text` in another form. Number words of an unknown language cannot be checked."""
-    numbers, letters = numbers_in(text), _letters(text)
-    return all(
-        _letters(leaf) in letters if isinstance(leaf, str) else not (is_number(leaf) and numbers) or leaf in numbers
-        for _, leaf in leaves(value)
-    )
-
-
-def is_substitute(value: Any, said: str, fits: Callable[[Any], bool]) -> bool:
-    """Whether `value` has a number that is not in `said`, at a place where a number in `said` would be rejected."""
-    numbers = numbers_in(said)
+def is_substitute(value: Any, numbers: Set[int | float | Decimal], fits: Callable[[Any], bool]) -> bool:
+    """Whether `value` has a number that is not among the user's `numbers`, where one of those would be rejected."""
     return any(
         not fits(with_leaf(value, place, number))
         for place, leaf in leaves(value)
         if is_number(leaf) and leaf not in numbers
-        for number in _extremes(numbers)
+        for number in ((min(numbers), max(numbers)) if numbers else ())
     )
 
 
@@ -83,17 +72,9 @@ def with_leaf(value: Any, place: ArgumentPath, leaf: Any) -> Any:
     return copy
 
 
-def _extremes(numbers: set[Number]) -> set[Number]:
-    return {min(numbers), max(numbers)} if numbers else set()
-
-
 def _choices(schema: Mapping[str, Any]) -> list[Any]:
     return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
 
 
 def _type_of(value: Any) -> str:
     return "null" if value is None else _TYPES.get(type(value), "object")
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))

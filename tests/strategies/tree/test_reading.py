@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from errandry.strategies.intents import plain_intent
 from errandry.strategies.tree.choices import read_choice, stated
+from errandry.strategies.tree.untagging import untagged
 from errandry.tasks.trees.templates import fill, literal, variables_in
 
 CHOICES = ["yes", "no", "urgent", "not urgent", "C++", 'say "hi"']
@@ -21,8 +21,9 @@ CHOICES = ["yes", "no", "urgent", "not urgent", "C++", 'say "hi"']
         ('{"answer": "yes"', "yes"),
         ("**Yes.**", "yes"),
         ("No, it is urgent", "no"),
-        ("I would call this not urgent at all", "not urgent"),
-        ("It is written in c++ I think", "C++"),
+        ("Not urgent: it can wait", "not urgent"),
+        ("c++", "C++"),
+        ("To nie jest urgent", None),
         ("This isn't urgent", None),
         ("yes or no", None),
         ("I know nothing", None),
@@ -35,17 +36,45 @@ def test_a_choice_is_read_only_where_it_is_beyond_doubt(reply, choice):
 
 
 @pytest.mark.parametrize(
-    ("intent", "texts"),
+    ("answer", "text", "remark"),
     [
-        ("accept", ["OK", "Looks good to me!", "👍🏽", "go ahead", "D’accord", "Ça me va", "Sí, está bien", "Passt"]),
-        ("accept", ["No changes", "That will do nicely", "Rien à redire", "Sin cambios, gracias", "はい"]),
-        ("refuse", ["No.", "not good", "I don't love it", "Non merci", "c'est pas bon", "no me gusta", "👎"]),
-        ("change", ["ok but shorter", "Too long", "oui, mais ajoute la date", "Cambia el título", "vale, más corto"]),
-        (None, ["", "please", "ok?", "don't change it", "yes, Tuesday", "ok 👿", "Can you add a date?"]),
+        ("<execution><title>T</title><draft>Dear Bo,\n\nBye</draft></execution>", "Dear Bo,\n\nBye", ""),
+        ("<user_language>en</user_language>\n<need_tool>no</need_tool>\n<draft>Hi</draft>", "Hi", ""),
+        ("<assistant_message>Done.</assistant_message><execution><draft>Hi</draft></execution>", "Hi", "Done."),
+        ("Sure:\n<draft>Take two.</draft>\nNote: no alcohol.", "Take two.", "Sure:\nNote: no alcohol."),
+        ("Sure: <draft>Hi</draft>", "Hi", "Sure:"),
+        ("```xml\n<execution>\n<draft>Hi</draft>\n</execution>\n```", "Hi", ""),
+        ('<execution><draft>Hi</draft><data>{"a": 1}</data></execution>', "Hi", ""),
+        ("<draft><title>Shop</title><p>1 < 2</p></draft>", "<title>Shop</title><p>1 < 2</p>", ""),
+        ("<assistant_message>Hi</assistant_message>", "Hi", ""),
+        ("<title>Charged twice</title>", "Charged twice", ""),
+        ("<title>Refund</title>\nDear Bo", "Refund\n\nDear Bo", ""),
+        ("<DRAFT>Hi", "Hi", ""),
+        ("Hi</draft></execution>", "Hi", ""),
     ],
 )
-def test_plain_feedback_needs_no_model(intent, texts):
-    assert {feedback: plain_intent(feedback) for feedback in texts} == dict.fromkeys(texts, intent)
+def test_a_text_is_taken_out_of_its_tags(answer, text, remark):
+    written = untagged(answer)
+    assert (written.text, written.remark.split()) == (text, remark.split())
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Put the text between <draft> and </draft>",
+        "Use `<draft>` for it.",
+        "Tags: <draft>, <title> and more.",
+        "<html>\n<title>Shop</title>\n</html>",
+        "<title>Shop</title>\n<p>Open</p>",
+        "Put this in the head:\n<title>Shop</title>",
+        "<post>\n<draft>true</draft>\n</post>",
+        "<execution>\n<id>build</id>\n</execution>",
+        "<data>7</data>",
+        "Write to <ada@example.com> if 1 < 2",
+    ],
+)
+def test_markup_that_belongs_to_a_text_stays(answer):
+    assert untagged(answer) == (answer, "")
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)

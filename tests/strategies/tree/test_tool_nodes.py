@@ -8,7 +8,7 @@ import pytest
 
 from errandry.conversation.context import ToolSpec
 from errandry.formats import jsontext
-from tests.support.walks import Conversation, Replies, tree_task
+from tests.support.walks import CHANGE, REFUSE, Conversation, Replies, tree_task
 
 CAPPED = {"type": "number", "maximum": 5000}
 TEXT = {"type": "string"}
@@ -59,8 +59,8 @@ async def test_a_value_that_breaks_a_constraint_fails_with_no_model_call(convers
 @pytest.mark.parametrize("text", ["9,000", "9000 euros", "nine thousand", "9k", "neuf mille", "€9 000"])
 @pytest.mark.parametrize("arguments", [{"amount": "{message}"}, {"lines": [{"sum": "{message}"}]}])
 async def test_the_model_never_swaps_a_value_for_one_that_fits(arguments, text, written):
-    model = Replies(jsontext.spaced({"amount": written, "lines.0.sum": written}))
-    chat = Conversation(guarded(**arguments), model, [pay(amount=CAPPED, lines=LINES)])
+    model = Replies(jsontext.spaced({"amount": written, "lines.0.sum": written}), jsontext.spaced({"words": text}))
+    chat = Conversation(guarded(**arguments), model, [pay(amount=CAPPED, lines=LINES)], language="en")
     assert (await chat.say(text)).message == "Sorry"
     assert "5000" not in str(model.requests[0])
 
@@ -88,10 +88,26 @@ async def test_a_missing_argument_is_not_written_to_fit(converse):
     ],
 )
 async def test_a_value_takes_the_schemas_form_with_every_digit(converse, schema, text, written, value):
-    model = Replies(*[f'{{"value": {written}}}'] * bool(written))
+    model = Replies(*[f'{{"value": {written}}}', f'{{"words": "{text}"}}'] * bool(written))
     assert (await converse(guarded(value="{message}"), model, [pay(value=schema)]).say(text)).arguments == {
         "value": value
     }
+
+
+@pytest.mark.parametrize(("language", "said"), [("es", "1.200 euros"), ("de", "1.200"), ("pl", "tysiąc dwieście zł")])
+async def test_a_number_is_read_in_the_users_language(converse, language, said):
+    tree = tree_task({"claim": CLAIM, "pay": call(amount="{claim}") | {"text": "Pay?"}})
+    model = Replies('{"amount": 1200}', f'{{"words": "{said}"}}')
+    chat = converse(tree, model, [pay(amount=CAPPED)], language=language)
+    await chat.say("", "start")
+    assert (await chat.say(said)).arguments == {"amount": 1200}
+
+
+async def test_where_the_model_and_the_library_disagree_the_question_is_asked_again(converse):
+    model = Replies('{"amount": 2}', '{"words": "2 million"}')
+    chat = converse(tree_task({"claim": CLAIM, "pay": call(amount="{claim}")}), model, [pay(amount={"type": "number"})])
+    await chat.say("I would like to make a claim")
+    assert (await chat.say("$2 million")).message.endswith("Please give another.\n\nHow much?")
 
 
 async def test_with_no_failed_edge_the_question_is_asked_again(converse):
@@ -157,13 +173,13 @@ async def test_a_draft_from_before_the_edit_gets_a_new_version(converse, source)
 
 async def test_later_prompts_and_revisions_are_told_what_ran(converse):
     nodes = {"claim": CLAIM, "pay": call(amount="{claim}"), "letter": {"type": "draft", "prompt": "Confirm {claim}"}}
-    chat = converse(tree_task(nodes), Replies("v1", "v2"), [pay(amount=CAPPED)])
+    chat = converse(tree_task(nodes), Replies("v1", CHANGE, "v2"), [pay(amount=CAPPED)])
     await chat.say("go")
     await chat.say("200")
     await chat.decide("succeeded", amount=150)
     await chat.say("shorter")
     assert chat.model.prompts[0] == "Confirm 150"
-    assert ["amount is 150" in request.messages[0].content for request in chat.model.requests] == [True, True]
+    assert ["amount is 150" in request.messages[0].content for request in chat.model.requests[::2]] == [True, True]
 
 
 @pytest.mark.parametrize(("edit", "arguments"), [("EUR 150", {"text": "150"}), ("USD 150", None)])
@@ -183,7 +199,7 @@ async def test_a_bound_argument_is_dropped(converse):
 
 
 async def test_the_user_is_told_that_staff_decide_and_cannot_deny_for_them(converse):
-    chat = converse(guarded(amount=1), Replies(), [replace(pay(amount=CAPPED), approver="staff")])
+    chat = converse(guarded(amount=1), Replies(REFUSE), [replace(pay(amount=CAPPED), approver="staff")])
     assert (await chat.say("go")).message.startswith("A colleague must approve this first.")
     chat.settle("expired")
     assert (await chat.say("no")).tool == "pay"

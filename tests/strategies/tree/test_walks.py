@@ -11,7 +11,7 @@ from errandry.conversation.context import CurrentDraft, ToolSpec
 from errandry.conversation.history import OMITTED, count_tokens
 from errandry.settings.root import bundled_tasks
 from errandry.tasks.loading import load_task
-from tests.support.walks import Conversation, Replies, Stopped, tree_task
+from tests.support.walks import ACCEPT, CHANGE, OTHER, QUESTION, REFUSE, SKIP, Conversation, Replies, Stopped, tree_task
 
 SEATS = {"type": "object", "properties": {"seats": {"type": "integer"}, "note": {"type": "string"}}}
 RESERVE = ToolSpec("reserve", "Books a table", SEATS | {"required": ["seats"]})
@@ -56,7 +56,7 @@ async def failure(turn):
 
 
 async def test_the_bundled_tree_writes_a_ticket(converse):
-    model = Replies('{"answer": "billing"}', "It is urgent.", "Charged\ntwice")
+    model = Replies('{"answer": "billing"}', "Urgent.", "Charged\ntwice", ACCEPT)
     chat = converse(load_task(bundled_tasks() / "support_triage.json"), model)
     assert (await chat.say("", action="start")).message == "What has gone wrong?"
     assert (await chat.say("You charged me twice")).message.startswith("Which invoice")
@@ -207,7 +207,9 @@ async def test_half_an_answer_chooses_no_branch(converse, reply, code):
 
 
 async def test_a_question_that_was_never_shown_takes_no_answer(converse):
-    chat = converse(tree_task({"a": {"prompt": "?"}, "q": asks("Name?"), "end": says("{q}/{message}")}), Replies("a1"))
+    chat = converse(
+        tree_task({"a": {"prompt": "?"}, "q": asks("Name?"), "end": says("{q}/{message}")}), Replies("a1", OTHER)
+    )
     chat.cancel_at = done("a", "a1")
     with pytest.raises(Stopped):
         await chat.say("first")
@@ -233,36 +235,90 @@ REVIEWED = {"plan": {"prompt": "Plan"}, "check": {"type": "review"}, "end": says
     ],
 )
 async def test_a_review_revises_until_it_is_accepted(converse, language, change, accept, question):
-    chat = converse(tree_task(REVIEWED), Replies("plan one", "plan two"), language=language)
+    chat = converse(tree_task(REVIEWED), Replies("plan one", CHANGE, "plan two", ACCEPT), language=language)
     assert (await chat.say("go")).message.startswith(f"plan one\n\n{question}")
     reply = await chat.say(change)
     assert reply.outcome == "question" and reply.message.startswith(f"plan two\n\n{question}")
-    assert "plan one" in chat.model.prompts[1] and change in chat.model.prompts[1]
+    assert "plan one" in chat.model.prompts[2] and change in chat.model.prompts[2]
     assert (await chat.say(accept)).message == "Using plan two"
     assert chat.path == [("plan", "plan two"), ("check", "approved"), ("end", "Using plan two")]
 
 
-async def test_the_model_tells_a_question_from_a_change_but_never_passes_a_review(converse):
-    chat = converse(tree_task(REVIEWED), Replies("v1", "question", "Because.", "no idea", "no idea", "v2", "accept"))
+@pytest.mark.parametrize(
+    ("said", "replies", "shown"),
+    [
+        ("is it correct", [QUESTION, "It is."], "It is.\n\n"),
+        ("correct?", [ACCEPT, "It is."], "It is.\n\n"),
+        ("whatever", [SKIP], ""),
+        ("Tuesday", [OTHER, "v2"], "v2\n\n"),
+        ("Great, say that I want a refund", ["I accept", "v2"], "v2\n\n"),
+        ("Great. " * 200, ["v2"], "v2\n\n"),
+    ],
+)
+async def test_only_a_clear_acceptance_passes_a_review(converse, said, replies, shown):
+    chat = converse(tree_task(REVIEWED), Replies("v1", *replies))
     await chat.say("go")
-    assert (await chat.say("Why Monday?")).message == f"Because.\n\n{REVIEW}"
-    assert (await chat.say("Tuesday?")).message == f"v2\n\n{REVIEW}"
-    assert (await chat.say("Great, say that I want a refund")).message == f"accept\n\n{REVIEW}"
+    assert (await chat.say(said)).message == shown + REVIEW
+    assert (await chat.say("Ok!")).message.startswith("Using")
+
+
+async def test_an_intent_is_read_once_though_the_turn_is_retried(converse):
+    chat = converse(tree_task(REVIEWED), Replies("v1", QUESTION, ModelError("fatal", "model_refused", "No."), "So."))
+    await chat.say("go")
+    await failure(chat.say("why Monday"))
+    assert (await chat.turn()).message == f"So.\n\n{REVIEW}"
+
+
+async def test_a_stored_change_without_an_intent_is_made(converse):
+    chat = converse(tree_task(REVIEWED), Replies("v1", "v2"))
+    await chat.say("go")
+    chat.state["feedback"] = {"text": "Mention Oslo", "on_draft": False, "begun": True}
+    assert (await chat.turn()).message == f"v2\n\n{REVIEW}"
+
+
+async def test_fixed_sentences_follow_the_users_language(converse):
+    chat = converse(tree_task(REVIEWED), Replies("v1", REFUSE, '{"translation": "Wat moet ik veranderen?"}'))
+    assert (await chat.say("Please write me a plan for the week")).message == f"v1\n\n{REVIEW}"
+    reply = await chat.say("Nee, dit is echt helemaal niet goed, ik vind het niets")
+    assert (reply.language, reply.message) == ("nl", "Wat moet ik veranderen?")
+
+
+@pytest.mark.parametrize("later", [{}, {"more": {"prompt": "?"}, "copy": {"type": "draft", "text": "{note}"}}])
+async def test_tags_around_a_text_or_its_rewrite_are_not_stored(converse, later):
+    first = "<execution><title>Mine</title><draft>v1 <b>x</b></draft></execution>"
+    second = "Here it is:\n<execution>\n<draft>\nv2\n</draft>\n</execution>"
+    model = Replies(first, *["<assistant_message>a</assistant_message>"] * bool(later), CHANGE, second)
+    chat = converse(tree_task({"note": drafts("W", title="T"), **later, "check": {"type": "review"}}), model)
+    reply = await chat.say("go")
+    assert (reply.title, reply.draft, reply.message) == ("T", "v1 <b>x</b>", REVIEW)
+    reply = await chat.say("shorter")
+    assert (reply.draft, reply.message) == ("v2", f"Here it is:\n\n{REVIEW}")
+    assert not any("<draft>" in answer or "<assistant" in answer for _, answer in chat.path)
+
+
+@pytest.mark.parametrize("text", ["Use <draft> tags, as in <title>.", "<html><title>A</title></html>", "1 <t"])
+async def test_a_streamed_text_keeps_its_own_markup(text):
+    assert (await Conversation(tree_task({"note": drafts("W")}), Replies(f"\n{text}\n")).say("go")).draft == text
+
+
+async def test_tags_with_no_text_are_an_empty_reply():
+    chat = Conversation(tree_task({"note": drafts("W")}), Replies("<draft></draft>"))
+    assert (await failure(chat.say("go"))).code == "empty_reply"
 
 
 async def test_no_at_a_review_takes_its_edge_or_asks_what_to_change(converse):
-    chat = converse(tree_task(REVIEWED), Replies("v1"))
+    chat = converse(tree_task(REVIEWED), Replies("v1", REFUSE))
     await chat.say("go")
-    assert (await chat.say("Not good")).message == "What should I change?"
+    assert (await chat.say("no, that's no good")).message == "What should I change?"
     edges = [("plan", "check"), ("check", "end"), ("check", "drop", {"status": "rejected"})]
-    chat = converse(tree_task(REVIEWED | {"drop": says("Dropped")}, *edges), Replies("v1"))
+    chat = converse(tree_task(REVIEWED | {"drop": says("Dropped")}, *edges), Replies("v1", REFUSE))
     await chat.say("go")
     assert (await chat.say("non")).message == "Dropped"
 
 
 @pytest.mark.parametrize("unseen", ["v1", "v2"])
 async def test_ok_never_approves_a_text_that_was_not_shown(converse, unseen):
-    chat = converse(tree_task(REVIEWED), Replies("v1", "v2"))
+    chat = converse(tree_task(REVIEWED), Replies("v1", CHANGE, "v2"))
     chat.cancel_at = done("plan", unseen)
     with pytest.raises(Stopped):
         await chat.say("go")
@@ -273,7 +329,7 @@ async def test_ok_never_approves_a_text_that_was_not_shown(converse, unseen):
 
 async def test_a_review_shows_the_node_that_it_names(converse):
     nodes = {"a": {"prompt": "A"}, "b": {"prompt": "B"}, "check": {"type": "review", "of": "a", "text": "Fine?"}}
-    chat = converse(tree_task(nodes), Replies("a1", "b1"))
+    chat = converse(tree_task(nodes), Replies("a1", "b1", ACCEPT))
     assert (await chat.say("go")).message == "a1\n\nFine?"
     assert (await chat.say("yes")).message == "That is all done."
 
@@ -289,10 +345,11 @@ async def test_later_nodes_use_a_draft_as_edited_by_hand(converse):
 
 
 async def test_after_the_end_a_message_edits_the_draft(converse):
-    chat = converse(tree_task({"note": drafts("W", title="T")}), Replies("v1", "v2", '{"answer": "accept"}', "w1"))
+    chat = converse(tree_task({"note": drafts("W", title="T")}), Replies("v1", CHANGE, "v2", REFUSE, ACCEPT, "w1"))
     await chat.say("go")
     await chat.say("Make it shorter")
     assert chat.draft == CurrentDraft(2, "T", "v2")
+    assert (await chat.say("no, that's no good")).message == "What should I change?"
     reply = await chat.say("Thanks, see you next week")
     assert (reply.draft, reply.message) == (None, "That is all done.")
     assert (await chat.say("", action="start")).draft == "w1"
@@ -300,7 +357,7 @@ async def test_after_the_end_a_message_edits_the_draft(converse):
 
 
 async def test_after_an_end_with_no_draft_a_message_starts_again(converse):
-    chat = converse(tree_task({"echo": says("Got {message}")}), Replies())
+    chat = converse(tree_task({"echo": says("Got {message}")}), Replies(ACCEPT, OTHER))
     assert [(await chat.say(text)).message for text in ("one", "thanks", "two")] == [
         "Got one",
         "That is all done.",
@@ -309,9 +366,9 @@ async def test_after_an_end_with_no_draft_a_message_starts_again(converse):
 
 
 async def test_an_imported_draft_is_edited(converse):
-    chat = converse(tree_task({"note": drafts("W")}), Replies("v2"))
+    chat = converse(tree_task({"note": drafts("W")}), Replies(CHANGE, "v2"))
     chat.draft = CurrentDraft(1, "T", "imported text")
-    assert (await chat.say("shorter")).draft == "v2" and "imported text" in chat.model.prompts[0]
+    assert (await chat.say("shorter")).draft == "v2" and "imported text" in chat.model.prompts[1]
 
 
 async def test_an_action_on_the_draft_is_not_the_answer_to_a_question(converse):
@@ -323,7 +380,7 @@ async def test_an_action_on_the_draft_is_not_the_answer_to_a_question(converse):
 
 
 async def test_a_text_too_long_to_revise_whole_is_not_cut(converse):
-    chat = converse(tree_task({"note": drafts("W")}), Replies("long " * 1000, prompt_tokens=500))
+    chat = converse(tree_task({"note": drafts("W")}), Replies("long " * 1000, CHANGE, prompt_tokens=500))
     await chat.say("go")
     assert (await failure(chat.say("shorter"))).code == "prompt_too_long"
 
@@ -349,7 +406,7 @@ async def test_else_follows_only_a_tool_that_succeeded(converse):
 
 
 async def test_a_typed_yes_is_not_consent_and_a_typed_no_is_a_denial(converse):
-    chat = converse(booking(("book", "sorry", {"status": "denied"})), Replies(), [RESERVE])
+    chat = converse(booking(("book", "sorry", {"status": "denied"})), Replies(ACCEPT, QUESTION, REFUSE), [RESERVE])
     await chat.say("go")
     assert (await chat.say("yes")).tool == "reserve"
     chat.settle("expired")
@@ -358,14 +415,14 @@ async def test_a_typed_yes_is_not_consent_and_a_typed_no_is_a_denial(converse):
 
 
 async def test_an_edge_may_take_a_proposal_that_expired(converse):
-    chat = converse(booking(("book", "late", {"status": "expired"})), Replies(), [RESERVE])
+    chat = converse(booking(("book", "late", {"status": "expired"})), Replies(OTHER), [RESERVE])
     await chat.say("go")
     chat.settle("expired")
     assert (await chat.say("hello")).message == "late"
 
 
 async def test_a_result_is_kept_when_its_follow_up_turn_never_ran(converse):
-    chat = converse(booking(), Replies(), [RESERVE])
+    chat = converse(booking(), Replies(QUESTION), [RESERVE])
     await chat.say("go")
     chat.settle("succeeded", "table 4")
     assert (await chat.say("well?")).message == "Booked: table 4"
@@ -408,7 +465,7 @@ async def test_a_walk_that_ends_on_a_tool_or_a_choice_does_not_show_its_answer(c
 
 async def test_a_question_about_the_draft_is_answered_without_what_was_never_shown(converse):
     nodes = {"book": {"type": "tool", "tool": "reserve", "arguments": {"seats": 2}}, "note": drafts("W")}
-    chat = converse(tree_task(nodes), Replies("v1", "question", "I do not know."), [RESERVE])
+    chat = converse(tree_task(nodes), Replies("v1", QUESTION, "I do not know."), [RESERVE])
     await chat.say("a table on Monday")
     await chat.decide("succeeded", "fraud score 87")
     await chat.say("What did the tool say?")
@@ -426,7 +483,7 @@ async def test_the_model_is_told_of_dropped_steps_and_of_an_unknown_zone(convers
 
 
 async def test_a_queued_message_is_kept_and_answers_no_question(converse):
-    chat = converse(tree_task({"q": asks("Name?"), "end": says("{q}/{message}")}), Replies())
+    chat = converse(tree_task({"q": asks("Name?"), "end": says("{q}/{message}")}), Replies(OTHER))
     before = chat.tick()
     await chat.say("go")
     after = chat.tick()
@@ -436,7 +493,7 @@ async def test_a_queued_message_is_kept_and_answers_no_question(converse):
 
 
 async def test_a_second_answer_to_one_question_does_not_answer_the_next(converse):
-    chat = converse(tree_task({"a": asks("A?"), "b": asks("B?"), "end": says("{a}/{b}")}), Replies())
+    chat = converse(tree_task({"a": asks("A?"), "b": asks("B?"), "end": says("{a}/{b}")}), Replies(OTHER))
     await chat.say("go")
     both = chat.tick()
     assert [(await chat.say(text, sent_at=both)).message for text in ("one", "more")] == ["B?", "B?"]
@@ -445,7 +502,7 @@ async def test_a_second_answer_to_one_question_does_not_answer_the_next(converse
 
 async def test_a_queued_ok_or_no_decides_no_review(converse):
     edges = [("plan", "check"), ("check", "end"), ("check", "drop", {"status": "rejected"})]
-    chat = converse(tree_task(REVIEWED | {"drop": says("Dropped")}, *edges), Replies("v1", "v2"))
+    chat = converse(tree_task(REVIEWED | {"drop": says("Dropped")}, *edges), Replies("v1", REFUSE, CHANGE, "v2"))
     before = chat.tick()
     await chat.say("go")
     after_first = chat.tick()
@@ -456,7 +513,7 @@ async def test_a_queued_ok_or_no_decides_no_review(converse):
 
 
 async def test_only_a_no_that_follows_the_proposal_denies_it(converse):
-    chat = converse(booking(("book", "sorry", {"status": "denied"})), Replies(), [RESERVE])
+    chat = converse(booking(("book", "sorry", {"status": "denied"})), Replies(REFUSE, REFUSE), [RESERVE])
     before = chat.tick()
     await chat.say("go")
     after = chat.tick()

@@ -9,8 +9,9 @@ from errandry.conversation.history import is_early
 from errandry.strategies import phrases
 from errandry.strategies.tree.corrections import correct
 from errandry.strategies.tree.feedback import act_on_feedback
-from errandry.strategies.tree.input import is_for_staff
+from errandry.strategies.tree.input import is_for_staff, read_input
 from errandry.strategies.tree.nodes import visit
+from errandry.strategies.tree.reader import Reader
 from errandry.strategies.tree.turn import NodeEvent, TreeTurn, completed, started
 from errandry.strategies.tree.walk import Stuck, Unsent, WalkStep
 from errandry.tasks.trees.model import ToolNode
@@ -19,21 +20,25 @@ from errandry.tasks.trees.templates import MAX_CHARS
 
 
 async def answer(context: TurnContext, model: Model, output: Output) -> Ending:
-    turn = TreeTurn(context, model, output)
-    walk = turn.walk
+    assert context.task.tree, "only a task with a tree is walked"
+    reader = Reader(context, model, output)
+    walk = await read_input(context.task.tree, context, reader)
+    turn = TreeTurn(context, context.task.tree, walk, model, reader, output)
+    if walk.feedback and walk.read_up_to != tuple(context.state.get("read_up_to", ())):
+        await turn.commit()  # If the turn fails, its retry has the intent.
     if walk.feedback:
         await act_on_feedback(turn, walk.feedback)
     if walk.at and not walk.begun:
         await turn.commit(*_enter(turn))
-    while walk.at and (step := walk.given or await visit(turn, walk.at)):
+    while walk.at and (step := await visit(turn, walk.at)):
         await _leave(turn, step)
-    turn.output.finish_draft()
+    await turn.output.finish_draft()
     if walk.at is None and turn.output.is_empty:
         has_waited = context.history[-1].role == "user" and is_early(context.history[-1], walk.shown_at)
-        turn.output.say(turn.localized(phrases.CAME_MEANWHILE if has_waited else phrases.DONE))
+        await turn.say(phrases.CAME_MEANWHILE if has_waited else phrases.DONE)
     # Committed only if the reply is accepted: output that the user never saw must not count as sent or asked.
     walk.unsent, walk.asked = Unsent(), walk.at is not None
-    return Ending(state=walk.state())
+    return Ending(state=walk.state(), facts=turn.facts() if turn.task_facts else None)
 
 
 def _enter(turn: TreeTurn) -> list[NodeEvent]:
@@ -52,11 +57,11 @@ async def _leave(turn: TreeTurn, step: WalkStep) -> None:
     if step.edit and isinstance(node, ToolNode):
         correct(turn, node, step.edit)
     walk.path.append(step)
-    walk.given, walk.arguments, walk.begun, walk.shown_at = None, {}, False, None
+    walk.given, walk.doubt, walk.arguments, walk.begun, walk.shown_at = None, None, {}, False, None
     try:
         if turn.ask_again:
             walk.at, walk.asked, turn.ask_again = turn.ask_again, False, None
-            turn.output.say(turn.localized(phrases.UNUSABLE))
+            await turn.say(phrases.UNUSABLE)
         else:
             route = partial(walk.route, tree, step)
             blocks = any(edge.regex for edge in tree.exits[step.node].values())
@@ -72,5 +77,6 @@ async def _leave(turn: TreeTurn, step: WalkStep) -> None:
         raise
     if walk.at is None and step.status:
         by_staff = isinstance(node, ToolNode) and is_for_staff(turn.context, node)
-        turn.output.say(turn.localized(phrases.NOT_APPROVED if by_staff else phrases.STOPPED))
+        await turn.say(phrases.NOT_APPROVED if by_staff else phrases.STOPPED)
     await turn.commit(completed(step), *entered)
+    await turn.output.write_data()

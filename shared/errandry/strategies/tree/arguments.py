@@ -1,18 +1,20 @@
 """A tool node's arguments: filled from its templates, typed by the tool's schema, and completed by the model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
+from errandry.conversation.context import ToolSpec
 from errandry.formats import jsontext
 from errandry.formats.schemas import argument_diagnostic
 from errandry.formats.string_formats import format_diagnostic
 from errandry.replies.coercion import MAYBE_THOUSANDS
+from errandry.strategies.reading.numbers import numbers_in
 from errandry.strategies.values import (
     ArgumentPath,
-    is_conversion,
     is_number,
     is_substitute,
     leaves,
@@ -20,12 +22,11 @@ from errandry.strategies.values import (
     unconstrained,
     with_leaf,
 )
+from errandry.tasks.facts import Fact, parameter_facts
 from errandry.tasks.trees.routes import folded
 from errandry.tasks.trees.templates import fill_json, strings, variables_in
 
 _MAX_HOPS = 8
-# A value in one of these shares no letters with the user's words for it.
-_REWRITTEN = ("date", "time", "date-time", "duration")
 
 
 class Arguments:
@@ -35,10 +36,16 @@ class Arguments:
     """
 
     def __init__(
-        self, template: Mapping[str, Any], values: Mapping[str, str], schema: Mapping[str, Any], language: str | None
+        self,
+        template: Mapping[str, Any],
+        values: Mapping[str, str],
+        checked: Set[str],
+        spec: ToolSpec,
+        language: str | None,
     ) -> None:
-        self._is_english = (language or "").partition("-")[0] == "en"
-        self._template, self._schema = template, schema
+        """The variables in `checked` hold values that are already typed, and written as in JSON."""
+        self._template, self._checked, self._spec, self._language = template, checked, spec, language
+        self._schema = schema = spec.parameters
         self._definitions = {key: schema[key] for key in ("$schema", "$defs", "definitions") if key in schema}
         required = schema.get("required", ())
         self.given: dict[str, Any] = {
@@ -52,25 +59,27 @@ class Arguments:
             if isinstance(leaf, str) and not self._fits(place, leaf):
                 self._convert(place, leaf)
 
-    def gap_schema(self) -> dict[str, Any]:
-        properties = {_label(place): self._part(place) for place in self.gaps}
+    def conversions(self) -> list[tuple[Fact, str]]:
+        """Each gap that has a string, as a fact to read from that string."""
+        texts = {place: text for place, text in self.gaps.items() if text}
+        parameters = {**self._definitions, "properties": {_label(place): self._part(place) for place in texts}}
+        facts = parameter_facts(replace(self._spec, parameters=parameters))
+        return [(replace(fact, required=True), text) for fact, text in zip(facts, texts.values(), strict=False)]
+
+    def missing_schema(self) -> dict[str, Any]:
+        properties = {_label(place): self._part(place) for place, text in self.gaps.items() if not text}
         loose: dict[str, Any] = unconstrained({**self._definitions, "type": "object", "properties": properties})
         # Null lets a model whose output is constrained by the schema say that the user gave no value.
         loose["properties"] = {name: {"anyOf": [part, {"type": "null"}]} for name, part in loose["properties"].items()}
         return loose | {"required": list(properties)}
 
     def completed(self, written: Mapping[str, Any], said: str) -> dict[str, Any]:
-        """`given`, plus the model's values that agree with their gap's text or, if it has none, with `said`."""
+        """`given`, plus the model's values, unless one replaces a number in its gap's text or else in `said`."""
         arguments = self.given
         for place, text in self.gaps.items():
-            if (value := written.get(_label(place))) is None:
-                continue
-            if text:
-                is_rewritten = isinstance(value, str) and any(name in _REWRITTEN for name in self._formats(place))
-                agrees = is_rewritten or is_conversion(value, text)
-            else:
-                agrees = not is_substitute(value, said, partial(self._fits, place))
-            if agrees:
+            value, fits = written.get(_label(place)), partial(self._fits, place)
+            numbers = numbers_in(text or said, self._language) or numbers_in(text)
+            if value is not None and not is_substitute(value, numbers, fits):
                 arguments = with_leaf(arguments, place, value)
         return arguments
 
@@ -88,11 +97,12 @@ class Arguments:
         types = {kind for option in options for kind in own_types(option)}
         choices = (choice for option in options for choice in option.get("enum", [option.get("const")]))
         readings: list[Any] = [each for each in choices if isinstance(each, str) and folded(each) == folded(text)]
-        is_typed_in = any(map(variables_in, strings(at(self._template, place))))
-        # In many languages 4.500 is four and a half thousand, so the model reads it, with the conversation before it.
-        is_ambiguous = is_typed_in and not self._is_english and MAYBE_THOUSANDS.fullmatch(text)
+        names = {name for each in strings(at(self._template, place)) for name in variables_in(each)}
         with suppress(ValueError, RecursionError):
             value = jsontext.loads(text)
+            # In many languages 4.500 is four and a half thousand.
+            may_be_grouped = names - self._checked and MAYBE_THOUSANDS.fullmatch(text)
+            is_ambiguous = may_be_grouped and numbers_in(text, self._language) != {value}
             if not is_ambiguous and (self._fits(place, value) or (is_number(value) and types & {"integer", "number"})):
                 readings.append(value)
         if readings:
@@ -100,11 +110,8 @@ class Arguments:
         elif not text or (types and "string" not in types) or self._is_misformatted(place, text):
             self.gaps[place] = text
 
-    def _formats(self, place: ArgumentPath) -> list[str]:
-        return [option["format"] for option in self._options(self._part(place)) if "format" in option]
-
     def _is_misformatted(self, place: ArgumentPath, text: str) -> bool:
-        names = self._formats(place)
+        names = [option["format"] for option in self._options(self._part(place)) if "format" in option]
         return bool(names) and all(format_diagnostic(name, text) for name in names)
 
     def _fits(self, place: ArgumentPath, value: Any) -> bool:
@@ -142,14 +149,6 @@ def at(value: Any, place: ArgumentPath) -> Any:
         else:
             value = value.get(key) if isinstance(value, Mapping) else None
     return value
-
-
-def written(reply: str) -> dict[str, Any]:
-    """The model's JSON object, which may have a fence or a sentence around it."""
-    try:
-        return dict(jsontext.loads(reply[reply.find("{") : reply.rfind("}") + 1]))
-    except (ValueError, RecursionError):
-        return {}
 
 
 def _member(schema: Mapping[str, Any], key: str | int) -> Any:

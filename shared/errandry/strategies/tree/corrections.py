@@ -1,6 +1,6 @@
 """Updates a walk's variables, and the texts written from them, after an approver edits a tool call."""
 
-from collections.abc import Mapping
+from functools import partial
 
 from errandry.strategies.tree import edits
 from errandry.strategies.tree.arguments import at
@@ -14,44 +14,43 @@ from errandry.tasks.trees.templates import fill, strings, variables_in
 
 def correct(turn: TreeTurn, node: ToolNode, edit: Edit) -> None:
     """Sets `edit.corrections`. A draft that stated an old value gets a new version."""
-    values, nodes = turn.prompts.values(), turn.tree.nodes
-    found = edit.corrections = edits.traced(node.arguments, edit, values)
+    values, nodes, language = turn.prompts.values(), turn.tree.nodes, turn.prompts.language
+    arguments, mentions = turn.template(node, edit.proposed), partial(edits.mentions, language=language)
+    found = edit.corrections = edits.traced(arguments, edit, values)
     traced = set(found)
     said = {name: text for name, text in turn.prompts.said().items() if name not in traced}
     # The source of a value that the model wrote is unknown, so every user text that contains it is corrected.
-    loose = edits.untraced(node.arguments, edit, turn.prompts.said().keys())
+    loose = edits.untraced(arguments, edit, turn.prompts.said().keys())
     for place in loose:
         old = at(edit.proposed, place)
-        containing = [name for name, text in said.items() if edits.mentions(text, old)]
-        is_sure = len({said[name] for name in containing}) == 1 and edits.mentions(said[containing[0]], old) == 1
+        containing = [name for name, text in said.items() if mentions(text, old)]
+        is_sure = len({said[name] for name in containing}) == 1 and mentions(said[containing[0]], old) == 1
         for name in containing:
-            _restate(found, name, values, place, edit, is_sure and _is_unique(place, edit))
-        for name in () if containing else _behind_prompts(turn, at(node.arguments, place)) & said.keys():
+            _restate(turn, name, place, edit, is_sure and _is_unique(place, edit))
+        for name in () if containing else _behind_prompts(turn, at(arguments, place)) & said.keys():
             text = found[name].new if name in found else values[name]
             found[name] = Correction(old=values[name], new=f"{text} {edits.mark_of(place, edit)}", is_exact=False)
     for name in turn.walk.latest_nodes():
         written = nodes[name]
         if name in traced or not isinstance(written, PromptNode | DraftNode | MessageNode):
             continue
-        template = (
-            "" if isinstance(written, PromptNode) else translated(written.text or {"en": ""}, turn.prompts.language)
-        )
+        template = "" if isinstance(written, PromptNode) else translated(written.text or {"en": ""}, language)
         is_fixed = bool(template) and fill(template, values).strip() == values[name]
         if is_fixed and (used := [found[each] for each in variables_in(template) if each in found]):
             text = fill(template, values | {each: new.new for each, new in found.items()}).strip()
             found[name] = Correction(old=values[name], new=text, is_exact=all(each.is_exact for each in used))
         for place in () if is_fixed else edits.edited(edit):
             old = at(edit.proposed, place)
-            if edits.mentions(values[name], old):
+            if mentions(values[name], old):
                 others = (found[each].new if each in found else text for each, text in said.items())
-                is_sure = _is_unique(place, edit) and not any(edits.mentions(text, old) for text in others)
-                _restate(found, name, values, place, edit, is_sure)
+                is_sure = _is_unique(place, edit) and not any(mentions(text, old) for text in others)
+                _restate(turn, name, place, edit, is_sure)
     draft = turn.walk.latest_draft(turn.tree)
     if draft and draft.node in found.keys() - traced and (text := found[draft.node].new):
         turn.walk.unsent.draft = text
         if title := getattr(nodes[draft.node], "title", None):
             now = values | {name: new.new for name, new in found.items()}
-            turn.walk.unsent.title = " ".join(fill(translated(title, turn.prompts.language), now).split())
+            turn.walk.unsent.title = " ".join(fill(translated(title, language), now).split())
 
 
 def _behind_prompts(turn: TreeTurn, template: object) -> set[str]:
@@ -60,11 +59,10 @@ def _behind_prompts(turn: TreeTurn, template: object) -> set[str]:
     return {name for node in nodes if isinstance(node, PromptNode) for name in variables_in(node.prompt)}
 
 
-def _restate(
-    found: dict[str, Correction], name: str, values: Mapping[str, str], place: ArgumentPath, edit: Edit, is_sure: bool
-) -> None:
+def _restate(turn: TreeTurn, name: str, place: ArgumentPath, edit: Edit, is_sure: bool) -> None:
+    found, values = edit.corrections, turn.prompts.values()
     so_far = found.get(name) or Correction(old=values[name], new=values[name])
-    after = edits.restated(so_far.new, place, edit, is_sure)
+    after = edits.restated(so_far.new, place, edit, is_sure, turn.prompts.language)
     found[name] = Correction(old=so_far.old, new=after.new, is_exact=so_far.is_exact and after.is_exact)
 
 

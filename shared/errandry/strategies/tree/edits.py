@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from errandry.formats import jsontext
-from errandry.strategies.numbers import numbers_in
+from errandry.strategies.reading.numbers import numbers_in
 from errandry.strategies.tree.arguments import at
 from errandry.strategies.tree.walk import Correction, Edit
 from errandry.strategies.values import ArgumentPath, is_number, leaves
@@ -45,20 +45,20 @@ def edited(edit: Edit) -> Iterator[ArgumentPath]:
     return (place for place, old in leaves(edit.proposed) if as_text(old) and at(edit.ran, place) != old)
 
 
-def mentions(text: str, value: Any) -> int:
+def mentions(text: str, value: Any, language: str | None) -> int:
     """How often `text` states `value`. Another spelling of a number counts once."""
     pattern = _whole(value)
-    return len(pattern.findall(text)) + (is_number(value) and value in numbers_in(pattern.sub(" ", text)))
+    return len(pattern.findall(text)) + (is_number(value) and value in numbers_in(pattern.sub(" ", text), language))
 
 
-def restated(text: str, place: ArgumentPath, edit: Edit, is_sure: bool) -> Correction:
+def restated(text: str, place: ArgumentPath, edit: Edit, is_sure: bool, language: str | None) -> Correction:
     """Replaces the old value in `text` with the edited one. If that is ambiguous, appends a mark to it instead."""
     old, new, mark = at(edit.proposed, place), at(edit.ran, place), mark_of(place, edit)
     is_exact = is_sure and new is not None and not _reshaped(edit, place)
     changed, count = _whole(old).subn(lambda found: as_text(new) if is_exact else f"{found[0]} {mark}", text)
-    if count < mentions(text, old):
+    if count < mentions(text, old, language):
         # A text that is little more than the number, such as "two hundred euros", is replaced entirely.
-        if is_exact and len(text.split()) <= 4 and numbers_in(text) == {old}:
+        if is_exact and len(text.split()) <= 4 and numbers_in(text, language) == {old}:
             return Correction(old=text, new=as_text(new))
         return Correction(old=text, new=f"{changed} {mark}", is_exact=False)
     return Correction(old=text, new=changed, is_exact=is_exact)

@@ -3,8 +3,7 @@
 from functools import partial
 
 from errandry.strategies import phrases
-from errandry.strategies.intents import Intent, chosen_intent, intent_choice, plain_intent
-from errandry.strategies.tree.asking import ask_choice, ask_text
+from errandry.strategies.tree.asking import ask_text
 from errandry.strategies.tree.turn import TreeTurn, completed, started
 from errandry.strategies.tree.walk import Feedback, WalkStep
 from errandry.tasks.trees.model import PromptNode, ReviewNode
@@ -19,8 +18,8 @@ async def act_on_feedback(turn: TreeTurn, feedback: Feedback) -> None:
     else:
         review, step = None, walk.latest_draft(turn.tree)
     text = turn.prompts.values()[step.node] if step else walk.unsent.draft or (draft.text if draft else "")
-    match await _intent(turn, feedback):
-        case "change":
+    match feedback.intent:
+        case "change" | None:  # The first release could store a change without its intent.
             await _revise(turn, feedback, step, text)
         case "question":
             messages = turn.prompts.explanation(text, feedback.text)
@@ -35,20 +34,9 @@ async def act_on_feedback(turn: TreeTurn, feedback: Feedback) -> None:
             walk.given = WalkStep(node=review, answer="rejected", status="rejected")
         case "refuse" if review:
             turn.refused = True
-        case "refuse" if text:
-            turn.output.say(turn.localized(phrases.WHAT_TO_CHANGE))
+        case "refuse":
+            await turn.say(phrases.WHAT_TO_CHANGE if text else phrases.LISTENING)
     walk.feedback = None
-
-
-async def _intent(turn: TreeTurn, feedback: Feedback) -> Intent:
-    feedback.intent = feedback.intent or plain_intent(feedback.text)
-    if feedback.intent is None and (node := intent_choice(feedback.text, at_review=not feedback.on_draft)):
-        messages = turn.prompts.choice(node, feedback=feedback.text)
-        feedback.intent = chosen_intent(
-            await ask_choice(turn.model, messages, node.choices, "its reading of the message"), node
-        )
-        await turn.commit()
-    return feedback.intent or "change"
 
 
 async def _revise(turn: TreeTurn, feedback: Feedback, step: WalkStep | None, text: str) -> None:
@@ -68,3 +56,4 @@ async def _revise(turn: TreeTurn, feedback: Feedback, step: WalkStep | None, tex
     if step:
         step.answer = text
     await turn.commit(*([completed(step)] if step else []))
+    await turn.output.write_data()

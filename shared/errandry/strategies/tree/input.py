@@ -1,19 +1,28 @@
 """Applies new history entries to a walk. Each entry is read once, however often the turn is retried."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
 
+from errandry.conversation.calls import Model
 from errandry.conversation.context import Entry, TurnContext
 from errandry.conversation.history import awaits_staff, is_early
-from errandry.strategies.intents import plain_intent
+from errandry.strategies.reading.intents import Intent, read_intent
 from errandry.strategies.tree.walk import Edit, Feedback, Walk, WalkStep
-from errandry.tasks.actions import task_actions
+from errandry.tasks.actions import BUILT_IN, task_actions
 from errandry.tasks.trees.model import QuestionNode, ReviewNode, ToolNode, Tree
 from errandry.tasks.trees.routes import TreeError
 
+IntentOf = Callable[[Entry], Awaitable[Intent]]
 
-def read_input(tree: Tree, context: TurnContext) -> Walk:
+_BARE = ("accept", "refuse", "skip")
+"""The intents of a message that asks for nothing."""
+_LONGEST_BARE = 1000
+
+
+async def read_input(tree: Tree, context: TurnContext, reader: Model) -> Walk:
     """Returns the stored walk, updated from the history. Re-raises the error that stopped it, if that still applies."""
     walk = Walk.model_validate(context.state)
+    intent_of = partial(_intent, context, reader)
     unread = list(_unread_entries(walk, context.history))
     said = [entry for entry in unread if entry.role == "user"]
     if walk.stuck and not said and (walk.at is None or walk.stuck.turn_id == context.turn_id):
@@ -28,15 +37,23 @@ def read_input(tree: Tree, context: TurnContext) -> Walk:
         times = (entry.created_at.timestamp() for entry in context.history if entry.role != "user" and entry.created_at)
         walk.shown_at = max(times, default=None)
     if walk.at and walk.asked and isinstance(node := tree.nodes[walk.at], ToolNode):
-        _read_result(walk, walk.at, tree, unread, reply, is_for_staff(context, node))
+        await _read_result(walk, walk.at, tree, unread, reply, None if is_for_staff(context, node) else intent_of)
     if said:
-        walk = _read_user_messages(walk, tree, context, said)
+        walk = await _read_user_messages(walk, tree, context, said, intent_of)
     walk.stuck = None
     return walk
 
 
 def is_for_staff(context: TurnContext, node: ToolNode) -> bool:
     return any(spec.name == node.tool and awaits_staff(spec) for spec in context.tools)
+
+
+async def _intent(context: TurnContext, reader: Model, message: Entry) -> Intent:
+    # The model sees only the ends of a long message, and would miss a request in between.
+    if task_actions(context.task).get(message.action or "") in BUILT_IN or len(message.text) > _LONGEST_BARE:
+        return "change"
+    shown = next((entry.text for entry in reversed(context.history) if entry.role == "assistant"), "")
+    return await read_intent(reader, shown or "Here is the text.", message.text)
 
 
 def _unread_entries(walk: Walk, history: Sequence[Entry]) -> Iterator[Entry]:
@@ -52,9 +69,10 @@ def _unread_entries(walk: Walk, history: Sequence[Entry]) -> Iterator[Entry]:
                 yield entry
 
 
-def _read_result(
-    walk: Walk, node: str, tree: Tree, unread: Sequence[Entry], proposal: Entry | None, for_staff: bool
+async def _read_result(
+    walk: Walk, node: str, tree: Tree, unread: Sequence[Entry], proposal: Entry | None, intent_of: IntentOf | None
 ) -> None:
+    """`intent_of` is None if staff decide, so that no message can."""
     walk.asked = False
     result = next((entry for entry in unread if entry.role == "tool"), None)
     if result is None:
@@ -63,7 +81,8 @@ def _read_result(
     status = result.status
     if status in ("expired", "superseded") and not walk.exits(tree, node, status):
         # A typed "no" is a denial. A typed "yes" is never consent: like any other text, it gets a new proposal.
-        if for_staff or is_early(unread[-1], walk.shown_at) or plain_intent(unread[-1].text) != "refuse":
+        last = unread[-1]
+        if not intent_of or last.role != "user" or is_early(last, walk.shown_at) or await intent_of(last) != "refuse":
             return
         status = "denied"
     walk.given = WalkStep(node=node, answer=result.text, status=None if status == "succeeded" else status)
@@ -71,48 +90,60 @@ def _read_result(
         walk.given.edit = Edit(proposed=dict(proposal.call.arguments), ran=dict(result.call.arguments))
 
 
-def _read_user_messages(walk: Walk, tree: Tree, context: TurnContext, said: Sequence[Entry]) -> Walk:
-    last = said[-1]
-    plain = plain_intent(last.text) in ("accept", "refuse")
-    text = _joined(*(entry.text for entry in said))
+async def _read_user_messages(
+    walk: Walk, tree: Tree, context: TurnContext, said: Sequence[Entry], intent_of: IntentOf
+) -> Walk:
+    last, text = said[-1], _joined(*(entry.text for entry in said))
+    if last.action == "start":
+        return Walk(at=tree.start, message=text, read_up_to=walk.read_up_to)
     node = tree.nodes[walk.at] if walk.at else None
     action = task_actions(context.task).get(last.action or "")
     drafted = walk.latest_draft(tree) if walk.path else context.draft
     ended = node is None and not walk.stuck
-    on_draft = bool(action and action.needs_draft and not plain) or bool(ended and (drafted or (walk.path and plain)))
-    if last.action == "start":
-        return Walk(at=tree.start, message=text, read_up_to=walk.read_up_to)
+    on_draft = bool(
+        (ended and (drafted or (walk.path and await intent_of(last) in _BARE)))
+        or (action and action.needs_draft and await intent_of(last) not in _BARE)
+    )
     if not (node or on_draft) and is_early(last, walk.shown_at):
         return walk  # The message waited behind a call, and a new walk would make that call again.
     if not (node or on_draft):
         return Walk(at=tree.start, message=text, read_up_to=walk.read_up_to, unsent=walk.unsent)
     early = [entry for entry in said if is_early(entry, walk.shown_at)]
     if on_draft or isinstance(node, ReviewNode):
-        pending = walk.feedback.text if walk.feedback else ""
         # An "ok" or "no" sent before the text was shown decides nothing, and must not replace a pending change.
-        if not (plain and last in early and not on_draft):
-            walk.feedback = Feedback(text=last.text if plain else _joined(pending, text), on_draft=on_draft)
-        elif request := _joined(pending, *_request(said)):
-            walk.feedback = Feedback(text=request, on_draft=False)
+        if await intent_of(last) in _BARE and (on_draft or last not in early):
+            walk.feedback = Feedback(text=last.text, on_draft=on_draft, intent=await intent_of(last))
+        else:
+            walk.feedback = await _requested(walk.feedback, said, on_draft, intent_of)
         if walk.feedback:
             walk.feedback.is_early = last in early
-        _keep(walk, () if on_draft else early)
+        await _keep(walk, () if on_draft else early, intent_of)
     elif walk.at and walk.asked and isinstance(node, QuestionNode) and last not in early:
-        _keep(walk, early)
+        await _keep(walk, early, intent_of)
         walk.given = WalkStep(node=walk.at, answer=_joined(*(entry.text for entry in said if entry not in early)))
     else:
-        _keep(walk, said)
+        await _keep(walk, said, intent_of)
     return walk
 
 
-def _keep(walk: Walk, said: Sequence[Entry]) -> None:
-    """Appends messages that do not answer a node to `walk.message`."""
-    if (text := _joined(*_request(said))) and text != walk.message:
+async def _requested(
+    pending: Feedback | None, said: Sequence[Entry], on_draft: bool, intent_of: IntentOf
+) -> Feedback | None:
+    """All that is asked for and not yet done. It is a change unless it is only questions."""
+    parts = [(pending.text, pending.intent)] if pending else []
+    parts += [(entry.text, await intent_of(entry)) for entry in said]
+    if not (parts := [(text, intent) for text, intent in parts if intent not in _BARE]):
+        return pending
+    is_question = all(intent == "question" for _, intent in parts)
+    text = _joined(*(text for text, _ in parts))
+    return Feedback(text=text, on_draft=on_draft, intent="question" if is_question else "change")
+
+
+async def _keep(walk: Walk, said: Sequence[Entry], intent_of: IntentOf) -> None:
+    """Appends messages that do not answer a node to `walk.message`, unless they are a bare yes or no."""
+    text = _joined(*[entry.text for entry in said if await intent_of(entry) not in ("accept", "refuse")])
+    if text and text != walk.message:
         walk.message, walk.arguments = _joined(walk.message, text), {}
-
-
-def _request(said: Sequence[Entry]) -> list[str]:
-    return [entry.text for entry in said if plain_intent(entry.text) not in ("accept", "refuse")]
 
 
 def _joined(*texts: str) -> str:

@@ -1,14 +1,19 @@
 """What each kind of node does."""
 
 from functools import partial
+from typing import Any
 
+from errandry.conversation.context import Entry, ToolSpec
 from errandry.conversation.history import awaits_staff
 from errandry.formats.schemas import argument_diagnostic
 from errandry.replies.tags.writing import Write
 from errandry.strategies import phrases
+from errandry.strategies.reading.facts import read_facts
 from errandry.strategies.tree.arguments import Arguments
 from errandry.strategies.tree.asking import ask_arguments, ask_choice, ask_text
+from errandry.strategies.tree.questions import visit_question
 from errandry.strategies.tree.turn import TreeTurn
+from errandry.strategies.tree.untagging import Written
 from errandry.strategies.tree.walk import WalkStep
 from errandry.tasks.trees.checks import misspelt_argument
 from errandry.tasks.trees.model import (
@@ -27,6 +32,10 @@ from errandry.tasks.trees.templates import strings, variables_in
 async def visit(turn: TreeTurn, name: str) -> WalkStep | None:
     """Runs a node. Returns None if the node waits for an answer or an approval, which ends the turn."""
     match node := turn.tree.nodes[name]:
+        case QuestionNode():
+            return await visit_question(turn, name, node)
+        case _ if turn.walk.given:
+            return turn.walk.given
         case PromptNode():
             text = await _prompt(turn, name, node)
         case ChoiceNode():
@@ -35,13 +44,8 @@ async def visit(turn: TreeTurn, name: str) -> WalkStep | None:
             text = await _draft(turn, name, node)
         case MessageNode():
             turn.output.say(text := turn.localized(node.text))
-        case QuestionNode() if name in turn.known_answers():
-            text = turn.known_answers()[name]
-        case QuestionNode():
-            turn.output.ask(turn.localized(node.text))
-            return None
         case ReviewNode():
-            _review(turn, name, node)
+            await _review(turn, name, node)
             return None
         case ToolNode():
             return await _propose(turn, name, node)
@@ -52,18 +56,18 @@ async def _prompt(turn: TreeTurn, name: str, node: PromptNode) -> str:
     source = partial(ask_text, turn.model, turn.prompts.answer(node.prompt, node.alone), f"node {name!r}")
     targets = (turn.tree.nodes[edge.to] for edge in turn.walk.exits(turn.tree, name).values())
     ends_or_is_reviewed = all(isinstance(target, ReviewNode) and target.of in (None, name) for target in targets)
-    return await (turn.output.stream_message(source) if node.show or ends_or_is_reviewed else source())
+    return await turn.output.stream_message(source) if node.show or ends_or_is_reviewed else (await source()).text
 
 
 async def _draft(turn: TreeTurn, name: str, node: DraftNode) -> str:
-    async def source(write: Write | None) -> str:
+    async def source(write: Write | None) -> Written:
         if node.prompt:
             return await ask_text(turn.model, turn.prompts.draft(node.prompt, node.alone), f"node {name!r}", write)
         if not (text := turn.localized(node.text or {})):
             raise TreeError("empty_reply", f"The `text` of node {name!r} is empty once filled. Check its variables.")
         if write:
             write(text)
-        return text
+        return Written(text)
 
     ahead = turn.tree.after(name, turn.stops())
     last = not any(isinstance(turn.tree.nodes[other], DraftNode) for other in ahead)
@@ -71,13 +75,14 @@ async def _draft(turn: TreeTurn, name: str, node: DraftNode) -> str:
     return await turn.output.draft(title, source, last)
 
 
-def _review(turn: TreeTurn, name: str, node: ReviewNode) -> None:
+async def _review(turn: TreeTurn, name: str, node: ReviewNode) -> None:
     step = turn.reviewed(name, node)
     text = turn.prompts.values()[step.node]
     is_seen = turn.walk.asked or text in turn.walk.unsent.messages
     if isinstance(turn.tree.nodes[step.node], PromptNode) and not is_seen:
         turn.output.say(text)
-    turn.output.ask(turn.localized(phrases.WHAT_TO_CHANGE if turn.refused else node.text or phrases.REVIEW))
+    phrase = phrases.WHAT_TO_CHANGE if turn.refused else phrases.REVIEW
+    await turn.output.ask(turn.localized(node.text) if node.text and not turn.refused else await turn.voice.say(phrase))
 
 
 async def _propose(turn: TreeTurn, name: str, node: ToolNode) -> WalkStep | None:
@@ -89,18 +94,18 @@ async def _propose(turn: TreeTurn, name: str, node: ToolNode) -> WalkStep | None
         return WalkStep(node=name, answer=problem, status="failed")
     if misspelt := misspelt_argument(node, spec.parameters):
         return WalkStep(node=name, answer=misspelt, status="failed")
-    template = spec.unbound(node.arguments)
+    template = spec.unbound(turn.template(node, spec.parameters.get("required", ())))
     used = {variable for text in strings(template) for variable in variables_in(text)}
     if inexact := used & turn.prompts.inexact():
         problem = (
             f"The tool {node.tool} was not called: an approver's edit left {{{min(inexact)}}} with no exact value."
         )
         return WalkStep(node=name, answer=problem, status="failed")
-    plan = Arguments(template, turn.prompts.values(), spec.parameters, turn.prompts.language)
+    plan = Arguments(template, turn.prompts.values(), turn.typed_facts.keys(), spec, turn.prompts.language)
     said = "\n".join(turn.prompts.said().values()) + "\n" + turn.prompts.derived_answers()
     arguments = plan.completed(walk.arguments, said)
     if plan.gaps and argument_diagnostic(spec.parameters, arguments):
-        walk.arguments = await ask_arguments(turn.model, turn.prompts, spec, plan)
+        walk.arguments = await _fill_gaps(turn, spec, plan)
         arguments = plan.completed(walk.arguments, said)
         if not argument_diagnostic(spec.parameters, arguments):
             await turn.commit()
@@ -112,10 +117,21 @@ async def _propose(turn: TreeTurn, name: str, node: ToolNode) -> WalkStep | None
     if not earlier or earlier.arguments != arguments:
         walk.shown_at = None
     if awaits_staff(spec):
-        turn.output.say(turn.localized(phrases.AWAITING_STAFF))
-    explanation = turn.localized(node.text) if node.text else turn.localized(phrases.PROPOSAL, tool=node.tool)
-    turn.output.propose(node.tool, arguments, explanation)
+        await turn.say(phrases.AWAITING_STAFF)
+    explanation = turn.localized(node.text) if node.text else await turn.voice.say(phrases.PROPOSAL, tool=node.tool)
+    await turn.output.propose(node.tool, arguments, explanation)
     return None
+
+
+async def _fill_gaps(turn: TreeTurn, spec: ToolSpec, plan: Arguments) -> dict[str, Any]:
+    """A value that only the model vouches for counts if no library disputes it, and a person will see the call."""
+    found = {} if all(plan.gaps.values()) else await ask_arguments(turn.reader, turn.prompts, spec, plan)
+    for fact, text in plan.conversions():
+        talk = [Entry("assistant", fact.description), Entry("user", text)]
+        reading = (await read_facts(turn.reader, turn.context, [fact], talk, turn.prompts.language)).get(fact.name)
+        if reading and (reading.status != "doubtful" or (spec.needs_consent and not reading.is_disputed)):
+            found[fact.name] = reading.value
+    return found
 
 
 def _question_behind(turn: TreeTurn, variables: list[str]) -> str | None:

@@ -4,10 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from errandry.replies.tags.writing import TagWriter, Write
+from errandry.strategies.tree.untagging import Written
 from errandry.strategies.tree.walk import Unsent
 
-TextSource = Callable[[Write | None], Awaitable[str]]
+TextSource = Callable[[Write | None], Awaitable[Written]]
 """Produces a text, and streams it to the function given, if any."""
+
+DataSource = Callable[[str], Awaitable[Mapping[str, Any]]]
 
 # Parts of one message are paragraphs. The parser trims the first break.
 _PARAGRAPH = "\n\n"
@@ -16,11 +19,11 @@ _PARAGRAPH = "\n\n"
 class WalkOutput:
     """First writes the messages that earlier attempts and turns left unsent. A reply has only the latest draft."""
 
-    def __init__(self, writer: TagWriter, unsent: Unsent) -> None:
-        self._writer, self._unsent = writer, unsent
-        self._draft_written = False
-        for text in unsent.messages:
-            self._message(text)
+    def __init__(self, writer: TagWriter, unsent: Unsent, data: DataSource | None) -> None:
+        self._writer, self._unsent, self._data = writer, unsent, data
+        self._draft_written = self._awaits_data = False
+        self._messages_written = 0
+        self._write_messages()
 
     @property
     def is_empty(self) -> bool:
@@ -28,14 +31,16 @@ class WalkOutput:
 
     def say(self, text: str) -> None:
         if text:
-            self._message(text)
             self._unsent.messages.append(text)
+            self._write_messages()
 
     async def stream_message(self, source: TextSource) -> str:
         with self._writer.message() as write:
             write(_PARAGRAPH)
-            text = await source(write)
+            text, remark = await source(write)
         self._unsent.messages.append(text)
+        self._messages_written += 1
+        self.say(remark)
         return text
 
     async def draft(self, title: str | None, source: TextSource, last: bool) -> str:
@@ -43,32 +48,44 @@ class WalkOutput:
         title = title or self._unsent.title
         if last:
             self._title(title)
-            with self._writer.draft() as write:
-                text = await source(write)
+            with self._writer.draft(then_data=bool(self._data)) as write:
+                text, remark = await source(write)
         else:
-            text = await source(None)
-        self._unsent.title, self._unsent.draft, self._draft_written = title, text, last
+            text, remark = await source(None)
+        self._unsent.title, self._unsent.draft = title, text
+        self._draft_written, self._awaits_data = last, last and bool(self._data)
+        self.say(remark)
         return text
 
-    def finish_draft(self) -> None:
+    async def write_data(self) -> None:
+        """Follows the commit of a streamed draft, so that bad data does not cost the text."""
+        if self._data and self._awaits_data:
+            self._writer.data(await self._data(self._unsent.draft or ""))
+            self._awaits_data = False
+            self._write_messages()
+
+    async def finish_draft(self) -> None:
         if self._unsent.draft is not None and not self._draft_written:
             self._title(self._unsent.title)
-            with self._writer.draft() as write:
+            with self._writer.draft(then_data=bool(self._data)) as write:
                 write(self._unsent.draft)
-            self._draft_written = True
+            self._draft_written, self._awaits_data = True, bool(self._data)
+        await self.write_data()
 
-    def ask(self, text: str) -> None:
-        self.finish_draft()
+    async def ask(self, text: str) -> None:
+        await self.finish_draft()
         with self._writer.question() as write:
             write(_PARAGRAPH + text)
 
-    def propose(self, tool: str, arguments: Mapping[str, Any], explanation: str) -> None:
-        self.finish_draft()
+    async def propose(self, tool: str, arguments: Mapping[str, Any], explanation: str) -> None:
+        await self.finish_draft()
         self._writer.tool(tool, arguments, explanation and _PARAGRAPH + explanation)
 
-    def _message(self, text: str) -> None:
-        with self._writer.message() as write:
-            write(_PARAGRAPH + text)
+    def _write_messages(self) -> None:
+        while not self._awaits_data and self._messages_written < len(self._unsent.messages):
+            with self._writer.message() as write:
+                write(_PARAGRAPH + self._unsent.messages[self._messages_written])
+            self._messages_written += 1
 
     def _title(self, title: str | None) -> None:
         if title:

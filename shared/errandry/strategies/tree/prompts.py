@@ -10,7 +10,8 @@ from errandry.conversation.clock import prompt_time, with_zone_warning
 from errandry.conversation.context import Entry, ToolSpec, TurnContext
 from errandry.conversation.history import OMITTED, clip, count_tokens, describe_result, edit_note
 from errandry.errors import ErrandryError
-from errandry.formats.languages import detect, name_of
+from errandry.formats.languages import name_of
+from errandry.strategies.reading.language import user_language
 from errandry.strategies.tree import choices
 from errandry.strategies.tree.edits import as_text
 from errandry.strategies.tree.walk import Walk, WalkStep, variables
@@ -38,7 +39,7 @@ class Prompts:
 
     def __init__(self, context: TurnContext, tree: Tree, walk: Walk, tokens: int) -> None:
         self._context, self._tree, self._walk, self._tokens = context, tree, walk, tokens
-        self.language = context.language or context.user.language or detect(walk.message)
+        self.language = user_language(context)
         self._rules = own_instructions(context)
         texts, self._images = split_inputs(context.task, context.inputs)
         self._inputs = {name: as_text(value) for name, value in texts.items()}
@@ -95,7 +96,7 @@ class Prompts:
         earlier = self._earlier(self._tokens - _size([*head, prompt]))
         return [*head, *earlier, replace(prompt, images=self._images)]
 
-    def choice(self, node: ChoiceNode, **extra: str) -> list[PromptMessage]:
+    def choice(self, node: ChoiceNode) -> list[PromptMessage]:
         template = f"{node.prompt}\n\n{literal(choices.instruction(node.choices))}"
         if (about := node.about) is None:
             return self.answer(template)
@@ -113,7 +114,7 @@ class Prompts:
                 *examples,
                 PromptMessage("user", fill(about, values).strip() or "(nothing)"),
             ],
-            self.values() | extra,
+            self.values(),
         )
 
     def arguments(self, spec: ToolSpec, schema: Mapping[str, Any], given: Mapping[str, Any]) -> list[PromptMessage]:

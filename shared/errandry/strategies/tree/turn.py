@@ -1,45 +1,59 @@
 """The state that is shared during one attempt at a tree's turn."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from errandry.conversation.calls import Model
 from errandry.conversation.context import Output, TurnContext
+from errandry.formats import jsontext
 from errandry.replies.tags.writing import TagWriter
-from errandry.strategies.tree.input import read_input
+from errandry.strategies.draft_data import draft_data
+from errandry.strategies.tree.edits import as_text
 from errandry.strategies.tree.output import WalkOutput
 from errandry.strategies.tree.prompts import Prompts
-from errandry.strategies.tree.walk import WalkStep
+from errandry.strategies.tree.reader import Reader
+from errandry.strategies.tree.walk import Walk, WalkStep
+from errandry.strategies.voice import Voice
+from errandry.tasks.facts import Fact, name_key, task_facts
 from errandry.tasks.parts import translated
-from errandry.tasks.trees.model import QuestionNode, ReviewNode
+from errandry.tasks.trees.model import QuestionNode, ReviewNode, ToolNode, Tree
 from errandry.tasks.trees.routes import TreeError
 from errandry.tasks.trees.templates import fill
 
 NodeEvent = Mapping[str, Any]
 
+_NOTES = {"title", "description", "default", "examples", "$defs", "definitions"}
+
 
 class TreeTurn:
-    def __init__(self, context: TurnContext, model: Model, output: Output) -> None:
-        assert context.task.tree, "only a task with a tree is walked"
-        self.context, self.model, self._attempt_output = context, model, output
-        self.tree = context.task.tree
-        self.walk = read_input(self.tree, context)
-        self.prompts = Prompts(context, self.tree, self.walk, model.prompt_tokens)
+    def __init__(
+        self, context: TurnContext, tree: Tree, walk: Walk, model: Model, reader: Reader, output: Output
+    ) -> None:
+        self.context, self.tree, self.walk, self.model, self.reader = context, tree, walk, model, reader
+        self.prompts = Prompts(context, tree, walk, model.prompt_tokens)
+        self.voice = Voice(reader, self.prompts.language)
+        facts = task_facts(context.task, context.tools)
+        self.task_facts = [fact for fact in facts if isinstance(tree.nodes.get(fact.name), QuestionNode)]
+        self.typed_facts = {fact.name: fact for fact in self.task_facts if _is_typed(fact)}
         writer = TagWriter(output.write)
         if self.prompts.language:
             writer.language(self.prompts.language)
-        self.output = WalkOutput(writer, self.walk.unsent)
+        self.output = WalkOutput(writer, walk.unsent, None if context.task.output_schema is None else self._data)
         self.refused = False
         """Whether the user has just said no to a review, without saying why."""
         self.ask_again: str | None = None
         """The question to ask again, because the current node's tool rejected its answer."""
 
     async def commit(self, *events: NodeEvent) -> None:
-        await self._attempt_output.checkpoint(self.walk.state(), events)
+        await self.reader.commit(self.walk.state(), events)
 
-    def localized(self, translations: Mapping[str, str], **extra: str) -> str:
-        """A text for the user, in their language, with its variables filled."""
-        return fill(translated(translations, self.prompts.language), self.prompts.values() | extra).strip()
+    async def say(self, phrase: Mapping[str, str]) -> None:
+        self.output.say(await self.voice.say(phrase))
+
+    def localized(self, translations: Mapping[str, str]) -> str:
+        """A node's text, in the user's language, with its variables filled."""
+        return fill(translated(translations, self.prompts.language), self.prompts.values()).strip()
 
     def reviewed(self, name: str, node: ReviewNode) -> WalkStep:
         if step := self.walk.latest_text(self.tree, node.of):
@@ -51,6 +65,31 @@ class TreeTurn:
         answered = {step.node for step in self.walk.path}
         return {name: value for name, value in self.prompts.values().items() if value and name not in answered}
 
+    def facts(self) -> dict[str, Any]:
+        """The answers that are facts, with approvers' edits. One that an edit left inexact or unfit is none."""
+        values, answered = self.prompts.values(), set(self.walk.latest_nodes()) - self.prompts.inexact()
+        facts = {}
+        for fact in self.task_facts:
+            text, stored = values.get(fact.name), self.context.facts.get(fact.name)
+            if fact.name not in answered or not text:
+                continue
+            if as_text(stored) == text:  # Its type may be that of a tool which this turn is not offered.
+                facts[fact.name] = stored
+            elif fact.fits(text):
+                facts[fact.name] = text
+            else:
+                with suppress(ValueError, RecursionError):
+                    facts |= {fact.name: value} if fact.fits(value := jsontext.loads(text)) else {}
+        return facts
+
+    def template(self, node: ToolNode, names: Iterable[str]) -> dict[str, Any]:
+        """The node's arguments. Of `names`, those that it leaves out take the fact of their name."""
+        facts = {name_key(name): f"{{{name}}}" for name in self.facts()}
+        return {name: facts[name_key(name)] for name in names if name_key(name) in facts} | dict(node.arguments)
+
+    async def _data(self, text: str) -> dict[str, Any]:
+        return await draft_data(self.context, self.reader, text, self.facts())
+
     def stops(self) -> set[str]:
         """The nodes at which this turn is sure to end."""
         known = self.known_answers()
@@ -59,6 +98,10 @@ class TreeTurn:
             for name, node in self.tree.nodes.items()
             if isinstance(node, ReviewNode) or (isinstance(node, QuestionNode) and name not in known)
         }
+
+
+def _is_typed(fact: Fact) -> bool:
+    return {key: value for key, value in fact.schema.items() if key not in _NOTES} not in ({}, {"type": "string"})
 
 
 def started(node: str) -> NodeEvent:

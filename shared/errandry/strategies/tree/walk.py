@@ -6,8 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from errandry.conversation.calls import Finish
 from errandry.formats import patterns
-from errandry.strategies.intents import Intent
+from errandry.strategies.reading.checks import Reading
+from errandry.strategies.reading.intents import Intent
 from errandry.tasks.trees.model import DraftNode, Edge, PromptNode, Tree
 from errandry.tasks.trees.routes import Condition, TreeError, caseless, dead_end, folded, pick
 
@@ -65,6 +67,13 @@ class Stuck(BaseModel):
     detail: str
 
 
+class Answers(BaseModel):
+    """What the model has answered to the short calls of the turn `turn_id`, by each request's hash."""
+
+    turn_id: str = ""
+    by_request: dict[str, tuple[str, Finish]] = {}
+
+
 class Walk(BaseModel):
     path: list[WalkStep] = []
     at: str | None = None
@@ -86,14 +95,17 @@ class Walk(BaseModel):
     """
     given: WalkStep | None = None
     """The answer to `at` from the user or a tool."""
+    doubt: Reading | None = None
+    """The value for the question of `at` that the user was asked to confirm."""
     feedback: Feedback | None = None
     arguments: dict[str, Any] = {}
     """Arguments for the tool of `at` that the model wrote."""
     unsent: Unsent = Unsent()
     stuck: Stuck | None = None
+    answers: Answers | None = None
 
     def state(self) -> dict[str, Any]:
-        return self.model_dump(exclude_defaults=True)
+        return self.model_dump(exclude_defaults=True, exclude={"answers"})
 
     def latest_nodes(self) -> list[str]:
         """The nodes that have run, in the order of their latest steps."""
