@@ -11,7 +11,7 @@ from errandry.conversation.calls import ToolCall
 from errandry.conversation.context import CurrentDraft, Entry, ToolSpec
 from errandry.replies.grammar import reply_grammar
 from errandry.replies.validation import ValidReply, validate_reply
-from tests.support.contexts import RESERVE, context
+from tests.support.contexts import RESERVE, TYPED, context
 
 TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\[(?:[^\]\\]|\\.)*\]|[a-z][a-z0-9-]*|\{[0-9,]+\}|[()|*+?]|\S')
 ALPHABET = [*'<</drexDRaft> \n\u00a0\u3000=\\"é0189bn', *"ABCEF-+"]
@@ -35,6 +35,8 @@ CONTEXTS = {
     "first": (context(tools=[RESERVE, NOTE, NOTHING]), {"question", "approval", "draft"}),
     "no tools": (context(language="fr"), {"question", "draft"}),
     "no facts": (context({"infos_to_extract": []}), {"question", "draft"}),
+    "typed": (context(TYPED), {"question", "draft"}),
+    "typed edit": (context(TYPED, draft=CurrentDraft(1, "T", "B")), {"question", "draft", "message"}),
     "denied": (context(tools=[RESERVE], history=DENIED), {"question", "approval", "draft", "message"}),
     "edit": (context(tools=[RESERVE], draft=CurrentDraft(1, "T", "B")), {"question", "approval", "draft", "message"}),
     "edit, no tools": (context(draft=CurrentDraft(1, "T", "B")), {"question", "draft", "message"}),
@@ -91,7 +93,7 @@ def test_whatever_the_grammar_allows_is_accepted_unless_a_value_is_refused(name)
     chance, seen = random.Random(1), set()
     for _ in range(250):
         raw = sample("root", trees, chance)
-        validation = validate_reply(raw, "stop", given.tools, given.draft is not None)
+        validation = validate_reply(raw, "stop", given.tools, given.draft is not None, given.task)
         if not isinstance(validation, ValidReply) and re.search(
             "is not (one of|of type 'integer')|not finite|400 digits|lone surrogate|twice|<draft> holds a placeholder",
             validation.detail,
@@ -149,6 +151,18 @@ QUESTION = "<ask_user_primary_info>Is it < 5 km away?</ask_user_primary_info>"
 )
 def test_what_a_first_reply_may_be(raw, allowed):
     assert allows(reply_grammar(context(tools=[RESERVE], language="en")), raw) == allowed
+
+
+def test_a_typed_task_has_facts_and_data_and_no_flag_for_an_optional_fact():
+    grammar = reply_grammar(context(TYPED), "en")
+    facts = '<facts>{"seats": 12.5, "Day of visit": "soon", "area": null}</facts>'
+    settled = SETTLED.replace("restaurant", "seats")
+    draft = "<execution><title>T</title><draft>B</draft>{}</execution>"
+    with_data = draft.format('<data>{"deposit": 41.5}</data>')
+    assert allows(grammar, facts + settled + with_data)
+    assert not allows(grammar, settled + with_data)
+    assert not allows(grammar, facts + settled + draft.format(""))
+    assert not allows(grammar, facts + settled + draft.format("<data>{}</data>"))
 
 
 def test_a_call_for_staff_comes_with_a_message_for_the_user():

@@ -35,9 +35,9 @@ def cut(text: str, places: Iterable[int]) -> list[str]:
     return [text[edges[index] : edges[index + 1]] for index in range(len(edges) - 1)]
 
 
-def streamed(chunks: Iterable[str]) -> ParsedReply:
+def streamed(chunks: Iterable[str], typed: bool = False) -> ParsedReply:
     """Parses chunk by chunk, and checks that the deltas which stand add up to the fields, which are trimmed."""
-    parser = TagParser()
+    parser = TagParser(typed=typed)
     deltas: list[Delta] = []
     for chunk in (*chunks, None):
         withdrawals = parser.withdrawals

@@ -27,6 +27,19 @@ BOOK_TABLE = {
     ],
     "tools": [{"tool_name": "reserve", "usage_description": "Make the booking"}],
 }
+TYPED = {
+    "infos_to_extract": [
+        {"info_name": "seats", "description": "How many people", "type": "integer", "maximum": 8},
+        {
+            "info_name": "Day of visit",
+            "description": "When to go",
+            "type": "date",
+            "question": {"en": "Which day?", "fr": "Quel jour ?"},
+        },
+        {"info_name": "area", "description": "Where to sit", "choices": ["inside", "terrace"], "required": False},
+    ],
+    "output_schema": {"type": "object", "properties": {"deposit": {"type": "number"}}, "required": ["deposit"]},
+}
 
 
 def context(task: dict[str, Any] | None = None, **fields: Any) -> TurnContext:

@@ -10,7 +10,19 @@ EXAMPLE: dict[str, Any] = {
         "instruction": "Write it",
         "title_format": "The subject",
         "draft_format": "One paragraph",
-        "facts": [{"name": "subject", "description": "What it is about", "tag": "subject"}],
+        "facts": [
+            {
+                "name": "subject",
+                "description": "What it is about",
+                "tag": "subject",
+                "type": "text",
+                "rule": 'matching "^[A-Z]"',
+                "required": True,
+                "question": "What is it about?",
+            }
+        ],
+        "is_typed": True,
+        "output_schema": {},
         "tag_proper_nouns": True,
         "has_tools": True,
     },
@@ -22,6 +34,7 @@ EXAMPLE: dict[str, Any] = {
     "has_staff_tools": True,
     "native_tools": False,
     "language": "en",
+    "language_name": "English",
     "editing": False,
     "transcribed": True,
     "clock": {"date": "Monday 7 January 2030 (2030-01-07)", "time": "09:00", "timezone": "UTC", "is_local": False},

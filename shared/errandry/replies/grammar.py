@@ -43,12 +43,18 @@ _JSON_TYPES = ("string", "integer", "number", "boolean", "null", "array", "objec
 _OPEN_ENDED = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "if", "$ref")
 
 
-def reply_grammar(context: TurnContext) -> str:
-    """Allows only replies whose flags agree with their branch, whose tool exists, and whose draft is not empty."""
+def reply_grammar(context: TurnContext, language: str | None = None) -> str:
+    """Allows only replies whose flags agree with their branch, whose tool exists, and whose draft is not empty.
+
+    `language` is the user's, if it has been found since the conversation's was stored.
+    """
+    task = context.task
     return _grammar(
-        facts=tuple(info.tag for info in context.task.infos_to_extract),
+        facts=tuple(info.tag for info in task.infos_to_extract if info.required),
+        values=tuple(info.info_name for info in task.infos_to_extract if task.is_typed),
+        data_schema=jsontext.dumps(task.output_schema) if task.output_schema else None,
         tools=tuple((tool.name, jsontext.dumps(tool.parameters), awaits_staff(tool)) for tool in context.tools),
-        detect_language=not (context.language or context.user.language),
+        detect_language=not (language or context.language or context.user.language),
         editing=context.draft is not None,
         after_tool=any(entry.role == "tool" for entry in context.history[-1:]),
     )
@@ -57,12 +63,19 @@ def reply_grammar(context: TurnContext) -> str:
 @lru_cache(maxsize=256)
 def _grammar(
     facts: Sequence[str],
+    values: Sequence[str],
+    data_schema: bytes | None,
     tools: Sequence[tuple[str, bytes, bool]],
     detect_language: bool,
     editing: bool,
     after_tool: bool,
 ) -> str:
-    rules = [f"root ::= ws {'language ' if detect_language else ''}{'edit' if editing else 'settled-0'}"]
+    start = ("language " if detect_language else "") + ("facts " if values else "")
+    rules = [f"root ::= ws {start}{'edit' if editing else 'settled-0'}"]
+    if values:
+        # Any value is allowed, so that one which does not fit is written as the user gave it.
+        members = " comma ".join(f'{_json(name)} ":" ws value' for name in values)
+        rules.append(f"facts ::= {_element(tag.FACTS, _braced(members))} ws")
     if detect_language:
         code = f'({" | ".join(map(_literal, sorted(CODES)))}) ("-" [A-Z]{{2}})?'
         rules.append(f"language ::= {_element(tag.LANGUAGE, code)} ws")
@@ -75,12 +88,13 @@ def _grammar(
         rules += _flags(facts, f"{call}{no_tool}{'(work | prose)' if after_tool else 'work'}")
     title, draft = _element(tag.TITLE, f"{_GAP} line"), _element(tag.DRAFT, f"{_GAP} body")
     rules.append(f"question ::= {_element(tag.QUESTION, f'{_GAP} asking')}")
-    rules.append(f"work ::= {_element(tag.EXECUTION, f'ws {title} ws {draft} ws')}")
+    data = f" {_element(tag.DATA, _object(jsontext.loads(data_schema)))} ws" if data_schema else ""
+    rules.append(f"work ::= {_element(tag.EXECUTION, f'ws {title} ws {draft} ws{data}')}")
     if tools:
         calls = " | ".join(_call(name, jsontext.loads(schema), staff) for name, schema, staff in tools)
         rules.append(f"call ::= {_flag(tag.NEED_TOOL, 'yes')} ({calls})")
         rules.append(f"explanation ::= {_element(tag.EXPLANATION, f'{_GAP} prose')}")
-    return "\n".join(rules) + _TEXT + (_JSON.lstrip() if tools else "")
+    return "\n".join(rules) + _TEXT + (_JSON.lstrip() if tools or values or data else "")
 
 
 def _flags(facts: Sequence[str], act: str) -> Iterator[str]:
@@ -128,7 +142,11 @@ def _object(schema: dict[str, Any]) -> str:
         members += "".join(f" (comma {pair})?" for pair in optional)
     else:
         members = f"({' | '.join(optional)}) (comma ({' | '.join(optional)}))*" if optional else ""
-    return f'"{{" ws {members if required or not members else f"({members})?"} ws "}}"'
+    return _braced(members if required or not members else f"({members})?")
+
+
+def _braced(members: str) -> str:
+    return f'"{{" ws {members} ws "}}"'
 
 
 def _flag(name: str, value: str) -> str:

@@ -22,7 +22,13 @@ TurnOutcome = Literal["approval", "draft", "question", "message"]
 
 _NO_TOOL = ("none", "null", "n/a")
 # What weak models copy from the format, or from the history's stand-in for an old draft, instead of filling it in.
-_PLACEHOLDER = re.compile(r"…|\.\.\.|yes(?:/| or )no|<yes/no>|<\w+ [^<>=]*>|\(Version \d+, since replaced\.\)")
+# The last two described a draft in the first release's prompt, which a task's own blocks may have taken over.
+_PLACEHOLDER = re.compile(
+    r"…|\.\.\.|yes(?:/| or )no|<yes/no>|<\w+ [^<>=]*>|\(Version \d+, since replaced\.\)"
+    r"|(?i:the finished piece of work|a few words that say what it is)\.?"
+)
+# The words before the description in the prompt.
+_DRAFT_LABEL = "itstextshouldbe"
 # How the model families begin a native call. It reaches the text if the server has no parser for it.
 _UNPARSED_CALL = re.compile(
     r"""(?<![`"'])(?:<[|｜]?(?:\w+:)?(?:tool|function)[_▁]?call|\[TOOL_CALLS]|<function=|<invoke name|<\|python_tag)""",
@@ -67,7 +73,11 @@ def validate_reply(
 
     reply = parse(storable(raw), user_facing_tools(tools), typed=task is not None and task.is_typed)
     tool = reply.tool if reply.tool and _is_call(reply.tool, tools) else None
-    if problem := _format_problem(reply, tool) or _unparsed_call(reply.message, tools):
+    if (
+        problem := _format_problem(reply, tool)
+        or _copied_description(reply, task)
+        or _unparsed_call(reply.message, tools)
+    ):
         return InvalidReply("unusable_reply", problem)
     if not (reply.message or reply.draft or tool):
         return InvalidReply(
@@ -117,6 +127,18 @@ def _format_problem(reply: ParsedReply, tool: str | None) -> str | None:
     if not tool and (reply.arguments or (reply.explanation and not reply.draft and not reply.question)):
         return f"The reply describes a call but names no tool. <{tag.TOOL}> must hold the tool's name."
     return None
+
+
+def _copied_description(reply: ParsedReply, task: Task | None) -> str | None:
+    # A tree's draft may be a text of the task's own.
+    description = _letters(task.output_format_instruction_draft) if task and not task.tree else ""
+    if description and reply.draft and _letters(reply.draft) in (description, _DRAFT_LABEL + description):
+        return f"The reply's <{tag.DRAFT}> only copies the description of the text. It must hold the text itself."
+    return None
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def _unparsed_call(message: str, tools: Sequence[ToolSpec]) -> str | None:

@@ -5,15 +5,28 @@ from typing import Any
 from errandry.conversation.clock import knows_zone, prompt_time
 from errandry.conversation.context import TurnContext
 from errandry.conversation.history import awaits_staff
+from errandry.formats import jsontext
+from errandry.formats.languages import name_of
 from errandry.prompts.blocks import system_prompt
+from errandry.strategies.reading.language import user_language
+from errandry.tasks.facts import Fact, task_facts
 from errandry.tasks.forms import split_inputs
+from errandry.tasks.parts import translated
 
 _CLOCK_STEP_MINUTES = 15
+_TYPES = {
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "date": "a date as YYYY-MM-DD",
+    "time": "a time as HH:MM",
+}
+_LIMITS = {"enum": "one of", "minimum": "at least", "maximum": "at most", "pattern": "matching"}
 
 
 def variables(context: TurnContext, inputs: dict[str, Any], native_tools: bool = False) -> dict[str, Any]:
     """`inputs` are the form's text fields. An unknown value is "", never None."""
-    task, user = context.task, context.user
+    task, user, language = context.task, context.user, user_language(context)
     usage = {tool.tool_name: tool.usage_description for tool in task.tools}
     described = {field.input_name: field.description_for_system for field in task.form(context.language)}
     return {
@@ -24,10 +37,9 @@ def variables(context: TurnContext, inputs: dict[str, Any], native_tools: bool =
             "instruction": task.final_instruction,
             "title_format": task.output_format_instruction_title,
             "draft_format": task.output_format_instruction_draft,
-            "facts": [
-                {"name": info.info_name, "description": info.description, "tag": info.tag}
-                for info in task.infos_to_extract
-            ],
+            "facts": [_fact(fact, language) for fact in task_facts(task, context.tools)],
+            "is_typed": task.is_typed,
+            "output_schema": task.output_schema or {},
             "tag_proper_nouns": task.tag_proper_nouns,
             "has_tools": bool(task.tools),
         },
@@ -47,7 +59,8 @@ def variables(context: TurnContext, inputs: dict[str, Any], native_tools: bool =
         ],
         "has_staff_tools": any(map(awaits_staff, context.tools)),
         "native_tools": native_tools,
-        "language": context.language or user.language or "",
+        "language": language or "",
+        "language_name": name_of(language) if language else "",
         "editing": context.draft is not None,
         "transcribed": any(entry.transcribed for entry in context.history),
         "clock": _clock(context),
@@ -60,6 +73,19 @@ def own_instructions(context: TurnContext) -> str:
         return ""
     values = variables(context, split_inputs(context.task, context.inputs)[0])
     return system_prompt(context.task.prompt_blocks, values, "additions.j2")
+
+
+def _fact(fact: Fact, language: str | None) -> dict[str, Any]:
+    limits = [f"{words} {jsontext.spaced(fact.schema[key])}" for key, words in _LIMITS.items() if key in fact.schema]
+    return {
+        "name": fact.name,
+        "description": fact.description,
+        "tag": fact.tag,
+        "type": fact.type,
+        "rule": ", ".join(filter(None, [_TYPES.get(fact.type), *limits])),
+        "required": fact.required,
+        "question": translated(fact.question, language) if fact.question else "",
+    }
 
 
 def _clock(context: TurnContext) -> dict[str, Any]:

@@ -15,7 +15,7 @@ async def test_one_call_is_passed_on_as_it_streams(server, finish):
     with ScriptedModel(Reply(["<draft>Dear", " Anna</draft>"], finish=finish)) as model:
         endpoint = Endpoint(ModelProfile(base_url=model.url, model="any", server=server))
         try:
-            ending = await answer(context(), "single", ModelSession(endpoint), output)
+            ending = await answer(context(language="en"), "single", ModelSession(endpoint), output)
         finally:
             await endpoint.close()
     [request] = model.requests

@@ -29,8 +29,8 @@ def test_the_prompt_holds_everything_from_least_to_most_changeable():
         *("You are Maître.", "# Rules", "book_table", "wants a restaurant table", "Book it, then write"),
         *("Day of visit: When to go", "RESTAURANT AND DATE", "A SHORT CONFIRMATION"),
         *("Books a table", "Make the booking", '"required": ["seats"]', "Sam Roe", "We lease trucks", "By the window"),
-        *("<user_language>", "<missing_restaurant>", "<missing_day_of_visit>", "<missing_primary_info>"),
-        *("<ask_user_primary_info>", "<execution>", "<tool_arguments>", "Tuesday 8 January 2030", "08:20 (Asia/Tokyo)"),
+        *("<missing_restaurant>", "<missing_day_of_visit>", "<missing_primary_info>"),
+        *("<ask_user_primary_info>", "<tool_arguments>", "<execution>", "Tuesday 8 January 2030", "08:20 (Asia/Tokyo)"),
     ]
     assert sorted(parts, key=text.index) == parts
 
@@ -42,8 +42,8 @@ def test_the_prompt_holds_everything_from_least_to_most_changeable():
         ("asterisks", {"tag_proper_nouns": True}, {}),
         ("transcription", {}, {"history": [Entry("user", "Shay Leia", transcribed=True)]}),
         ("# The user", {}, {"user": User(name="Sam")}),
-        ("code is fr", {}, {"language": "fr"}),
-        ("code is es", {}, {"user": User(language="es")}),
+        ("Write in French", {}, {"language": "fr"}),
+        ("Write in Spanish", {}, {"user": User(language="es")}),
     ],
 )
 def test_a_part_appears_only_when_it_applies(words, task, fields):
@@ -52,7 +52,9 @@ def test_a_part_appears_only_when_it_applies(words, task, fields):
 
 
 def test_a_known_language_is_not_detected_again():
-    assert "<user_language>" not in system(language="fr")
+    unclear = [Entry("user", "ok")]
+    assert "<user_language>" in system(history=unclear)
+    assert "<user_language>" not in system(history=unclear, language="fr") + system()
 
 
 def test_edit_mode_drops_the_flags_and_keeps_the_tools():
@@ -163,7 +165,8 @@ def test_an_omission_is_marked(task, history, tokens):
 def test_the_prompt_says_who_approves():
     staff = system(tools=[replace(RESERVE, approver="staff")])
     assert "Approved by: staff" in staff and "a colleague must approve" in staff
-    assert "Approved by: the user" in system(tools=[RESERVE]) and "colleague" not in system(tools=[RESERVE])
+    assert "Approved by: the user" in system(tools=[RESERVE, replace(RESERVE, name="pay", approver="staff")])
+    assert "colleague" not in system(tools=[RESERVE])
 
 
 def test_a_repair_does_not_ask_for_another_value():

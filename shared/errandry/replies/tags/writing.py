@@ -44,6 +44,9 @@ class TagWriter:
         flags[tag.ANY_MISSING] = any(missing.values())
         self._write("".join(_element(name, "yes" if value else "no") for name, value in flags.items()))
 
+    def facts(self, values: Mapping[str, Any]) -> None:
+        self._write(f"<{tag.FACTS}>{_json(values)}</{tag.FACTS}>\n")
+
     def tool(self, name: str, arguments: Mapping[str, Any], explanation: str = "") -> None:
         self._write(
             _element(tag.NEED_TOOL, "yes")

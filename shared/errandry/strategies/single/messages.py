@@ -46,8 +46,10 @@ def tagged_draft(draft: CurrentDraft) -> str:
     if draft.title:
         with writer.title() as write:
             write(draft.title)
-    with writer.draft() as write:
+    with writer.draft(then_data=draft.data is not None) as write:
         write(draft.text)
+    if draft.data is not None:
+        writer.data(draft.data)
     return "".join(parts).rstrip()
 
 

@@ -14,6 +14,7 @@ from errandry.replies.tags import vocabulary as tag
 from errandry.replies.tags.writing import TagWriter, Write, escape
 from errandry.replies.validation import InvalidReply, validate_call, validate_reply
 from errandry.strategies import phrases
+from errandry.strategies.reading.language import user_language
 from errandry.tasks.parts import translated
 
 STATE_KEY = "waiting_calls"
@@ -56,12 +57,12 @@ def propose_first(context: TurnContext, completion: Completion) -> tuple[str, li
 
     If any of them is not valid, none is proposed, and the model is shown them all for its repair.
     """
-    text = parse(completion.text)
+    text = parse(completion.text, typed=context.task.is_typed)
     tagged = [NativeCall(text.tool, text.raw_arguments)] if text.tool in {tool.name for tool in context.tools} else []
     shown = completion.text + "".join(map(_as_written, completion.calls))
     first, *others = _distinct(_validated(context, call, shown) for call in (*tagged, *completion.calls))
     addition = "" if tagged else _proposal(context, first, completion.text)
-    reply = validate_reply(completion.text + addition, "stop", context.tools, context.draft is not None)
+    reply = validate_reply(completion.text + addition, "stop", context.tools, context.draft is not None, context.task)
     if isinstance(reply, InvalidReply):
         raise UnusableReply(reply.code, reply.detail, shown)
     if reply.tool != first.name:
@@ -88,8 +89,8 @@ def _distinct(calls: Iterable[NativeCall]) -> list[NativeCall]:
 
 def _proposal(context: TurnContext, call: NativeCall, text: str) -> str:
     """The call in tags. Where the `text` before it tells the user nothing, a fixed sentence does."""
-    before = parse(text)
-    language = context.language or context.user.language or before.language
+    before = parse(text, typed=context.task.is_typed)
+    language = user_language(context) or before.language
     parts = ["\n"] if text else []
     writer = TagWriter(parts.append)
     explanation = "" if before.message else translated(phrases.PROPOSAL, language).format(tool=call.name)

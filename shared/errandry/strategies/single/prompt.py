@@ -7,6 +7,7 @@ from errandry.conversation import history
 from errandry.conversation.calls import NativeCall, NativeTool, PromptMessage
 from errandry.conversation.context import Repair, TurnContext
 from errandry.prompts.blocks import system_prompt
+from errandry.replies.tags.writing import TagWriter
 from errandry.strategies.single.messages import messages, tagged_draft
 from errandry.strategies.variables import variables
 from errandry.tasks.forms import split_inputs
@@ -14,6 +15,8 @@ from errandry.tasks.forms import split_inputs
 # The markers around the system prompt, the greeting and a repair, and the words that introduce a pinned draft.
 _FRAME_TOKENS = 96
 _BAD_REPLY_SHARE = 8
+_FACT_TOKENS = 100
+_FROM_PROGRAM = "(From the program, not the user.)"
 
 
 def task_prompt(
@@ -33,8 +36,9 @@ def task_prompt(
     repair = _repair(context.repair, prompt_tokens // _BAD_REPLY_SHARE, bool(context.tools)) if context.repair else []
     current = tagged_draft(draft) if draft else ""
     reminder = _reminder(unmade, prompt_tokens // _BAD_REPLY_SHARE) if unmade else ""
+    known = _known_facts(context)
 
-    fixed = [system, current, reminder, history.OMITTED, *(message.content for message in (*greeting, *repair))]
+    fixed = [system, current, reminder, known, history.OMITTED, *(message.content for message in (*greeting, *repair))]
     spare = prompt_tokens - sum(map(history.count_tokens, fixed)) - history.IMAGE_TOKENS * len(images) - _FRAME_TOKENS
     entries = history.window(context.history, task.max_history_entries, spare)
 
@@ -45,6 +49,8 @@ def task_prompt(
         system += f"\n\n{history.OMITTED}"
     staff_tools = {tool.name for tool in context.tools if history.awaits_staff(tool)}
     talk = _with_images(messages(entries, draft, staff_tools), images)
+    # After the last message, they can change from turn to turn with no miss in the prefix cache.
+    talk[-1] = replace(talk[-1], content=talk[-1].content + known)
     return [PromptMessage("system", system + reminder), *greeting, *talk, *repair]
 
 
@@ -58,6 +64,16 @@ def _with_images(talk: list[PromptMessage], images: list[str]) -> list[PromptMes
     return talk
 
 
+def _known_facts(context: TurnContext) -> str:
+    """A long text is left out: cut short, it would be copied back so."""
+    facts = {name: value for name, value in context.facts.items() if history.count_tokens(str(value)) <= _FACT_TOKENS}
+    if not (facts and context.task.is_typed):
+        return ""
+    parts = [f"\n\n{_FROM_PROGRAM} Known before this message: "]
+    TagWriter(parts.append).facts(facts)
+    return "".join(parts).rstrip()
+
+
 def _reminder(unmade: Sequence[NativeCall], tokens: int) -> str:
     calls = history.clip("\n".join(f"- {call.name} {call.arguments}" for call in unmade), tokens)
     return (
@@ -69,7 +85,7 @@ def _reminder(unmade: Sequence[NativeCall], tokens: int) -> str:
 def _repair(repair: Repair, tokens: int, has_tools: bool) -> list[PromptMessage]:
     values = "If a value that the user gave does not fit a tool, do not alter it: propose no call, and ask the user.\n"
     request = (
-        f"(From the program, not the user.) Your last reply could not be used. {repair.problem}\n"
+        f"{_FROM_PROGRAM} Your last reply could not be used. {repair.problem}\n"
         f"{values if has_tools else ''}"
         "Write the whole reply again, in the reply format and in the user's language. Do not mention this message."
     )
