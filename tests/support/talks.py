@@ -16,13 +16,17 @@ from errandry.tasks.model import Task
 NOW = datetime(2031, 3, 5, 9, 30, tzinfo=UTC)  # A Wednesday.
 
 
-def make_task(facts: Mapping[str, str], tools: Sequence[ToolSpec] = (), **fields: Any) -> Task:
+def make_task(facts: Mapping[str, Any], tools: Sequence[ToolSpec] = (), **fields: Any) -> Task:
     return parse_task(
         {
             "name_for_system": "errand",
             "definition_for_system": "The user has an errand",
             "final_instruction": "Write it up",
-            "infos_to_extract": [{"info_name": name, "description": text} for name, text in facts.items()],
+            "infos_to_extract": [
+                {"info_name": name, "description": f"The {name}"}
+                | (each if isinstance(each, dict) else {"description": each})
+                for name, each in facts.items()
+            ],
             "tools": [{"tool_name": tool.name, "usage_description": tool.description} for tool in tools],
         }
         | fields
@@ -36,24 +40,28 @@ def make_tool(
 
 
 class FakeModel:
-    """Answers a call that has a schema with `fields`, and any other with `prose`, three characters at a time."""
+    """Answers each key of a call's schema from `fields`, three characters at a time.
+
+    A draft's title and text have defaults. So has the choice of a tool: the first one before a draft, and none after.
+    """
 
     takes_grammar = native_tools = False
 
-    def __init__(
-        self, prose: str = "Title: Boiler mended\nThe text.", prompt_tokens: int = 3000, **fields: Any
-    ) -> None:
-        self.prose = prose
-        self.fields = fields
+    def __init__(self, prompt_tokens: int = 3000, **fields: Any) -> None:
+        self.fields = {"title": "Boiler mended", "text": "The text."} | fields
+        self.once: Mapping[str, Any] = {}
         self.raw: str | None = None
         self.prompt_tokens = prompt_tokens
         self.requests: list[Request] = []
 
     async def __call__(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         self.requests.append(request)
-        text = self.prose
-        if request.schema:
-            text = self.raw or jsontext.spaced({name: self.fields.get(name) for name in request.schema["properties"]})
+        keys, fields = request.schema["properties"], self.fields | self.once
+        if "tool" in keys and "Request:" in request.messages[-1].content:
+            fields = {"tool": keys["tool"]["enum"][0]} | fields
+        if "enum" in keys.get("text", {}):
+            fields = fields.get("takes_draft", {})
+        text = self.raw or jsontext.spaced({name: fields.get(name) for name in keys})
         for start in range(0, len(text), 3) if on_text else ():
             on_text(text[start : start + 3])
         return Completion(text, "stop")
@@ -89,26 +97,29 @@ class Talk:
         entries = [*self.context.history, Entry(role, text, max(self._exchange, 1), **fields)]
         self.context = replace(self.context, history=[entry for entry in entries if entry.exchange >= oldest])
 
-    async def say(self, text: str, **fields: Any) -> ValidReply:
+    async def say(self, text: str, reads: Mapping[str, Any] = {}, **fields: Any) -> ValidReply:
+        """`reads` is what the model answers in this turn."""
         self.add("user", text, **fields)
-        return await self.answer()
+        return await self.answer(reads)
 
-    async def settle(self, status: str, result: str = "", **edits: Any) -> ValidReply:
+    async def settle(self, status: str, result: str = "", reads: Mapping[str, Any] = {}, **edits: Any) -> ValidReply:
         call = self.context.history[-1].call
         assert call
         self.add("tool", result, call=replace(call, arguments={**call.arguments, **edits}), status=status)
-        return await self.answer()
+        return await self.answer(reads)
 
-    async def answer(self) -> ValidReply:
-        self.parts, old = [], self.context
+    async def answer(self, reads: Mapping[str, Any] = {}) -> ValidReply:
+        self.parts, old, self.model.once = [], self.context, reads
         ending = await guided.answer(old, self.model, self)
-        reply = validate_reply("".join(self.parts), ending.finish, old.tools, old.draft is not None)
+        reply = validate_reply("".join(self.parts), ending.finish, old.tools, old.draft is not None, old.task)
         assert isinstance(reply, ValidReply), (reply, self.parts)
         draft = (
             CurrentDraft(old.draft.version + 1 if old.draft else 1, reply.title, reply.draft) if reply.draft else None
         )
         state = jsontext.loads(jsontext.dumps(ending.state))
-        self.context = replace(old, state=state, draft=draft or old.draft, language=old.language or reply.language)
+        self.context = replace(
+            old, state=state, facts=ending.facts, draft=draft or old.draft, language=reply.language or old.language
+        )
         call = ToolCall("call", reply.tool, reply.arguments or {}) if reply.tool else None
         self.add("assistant", reply.message, call=call, draft_version=draft and draft.version)
         return reply

@@ -11,6 +11,9 @@ _ENVIRONMENT = Environment(
     loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 
+FREQUENT = ("facts", "intent", "tool_before", "question")
+"""The templates that most turns use. Each begins with a word that no other does, so a server can cache them apart."""
+
 
 @cache
 def _module(template: str) -> Any:

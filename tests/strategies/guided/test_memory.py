@@ -13,8 +13,8 @@ async def test_a_queued_message_answers_no_question_and_does_not_use_it_up():
     question = (await talk.say("I need a letter")).message
     after = talk.now
     for text in ("it is urgent", "blue", "none"):
-        assert (await talk.say(text, created_at=NOW)).message == question
-    assert (await talk.say("green", created_at=after)).outcome == "draft"
+        assert (await talk.say(text, {"intent": "skip"}, created_at=NOW)).message == question
+    assert (await talk.say("green", {"reference": "green"}, created_at=after)).outcome == "draft"
     assert talk.context.state["guided"]["facts"] == {"reference": "green"}
     assert "it is urgent" in model.prompt
 
@@ -43,7 +43,7 @@ async def test_the_latest_context_of_the_users_app_replaces_the_one_before():
     talk = Talk(make_task({"amount": "The amount in euros"}), model, inputs={APP_CONTEXT: "The basket"})
     await talk.say("hello")
     talk.context = replace(talk.context, inputs={APP_CONTEXT: "The checkout"})
-    await talk.say("It is 200 euros")
+    await talk.say("It is 200 euros", {"amount": "200 euros"})
     assert "The checkout" in model.prompt and "The basket" not in model.prompt
 
 

@@ -49,7 +49,7 @@ class Collector:
         """Takes the fields that have a fact's name or description, and returns the others as messages to read."""
         task, unread = self._context.task, []
         fields = [field for shown in task.task_displayed_data for field in shown.json_input]
-        texts, images = split_inputs(task, self._context.inputs)
+        texts = split_inputs(task, self._context.inputs)[0]
         for name, value in self._context.inputs.items():
             keys = {name_key(name), *(name_key(f.description_for_system) for f in fields if f.input_name == name)}
             fact = next((fact for fact in facts if {name_key(fact.name), name_key(fact.description)} & keys), None)

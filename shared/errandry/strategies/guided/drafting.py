@@ -1,5 +1,6 @@
 """The calls that write prose: a draft, an edit and a plain reply. Nothing is removed from what the model writes."""
 
+import re
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -24,6 +25,7 @@ from errandry.tasks.forms import split_inputs
 
 _RETRY_TEMPERATURE = 0.6
 _REPLY_TOKENS = 160
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SCHEMA = object_schema({"title": {"type": "string"}, "text": {"type": "string"}})
 
 
@@ -152,6 +154,8 @@ class Drafter:
 def _fields(raw: str) -> Mapping[str, Any]:
     """The title and the text so far. There are none if the server ignores the schema and the model writes prose."""
     start = raw.lstrip().removeprefix("```json").removeprefix("```").lstrip()
+    # Models put real line breaks in strings, which JSON forbids.
+    start = _STRING.sub(lambda string: string[0].replace("\n", "\\n"), start)
     with suppress(ValueError):
         found = from_json(start, allow_partial="trailing-strings") if start.startswith("{") else {}
         return {name: found[name] for name in ("title", "text") if isinstance(found.get(name), str)}

@@ -69,9 +69,15 @@ async def read_facts(
     for fact in unsaid:
         reading = readings.pop(fact.name)
         if quote := await _source(model, fact, reading.value, talk, said):
-            is_disputed = fact.type in ("integer", "number") and len(numbers_in(quote, language)) == 1
+            is_number = fact.type in ("integer", "number")
+            # Where the user's own words do not fit, the model may have altered them to fit.
+            is_disputed = len(numbers_in(quote, language)) == 1 if is_number else _is_limited(fact)
             readings[fact.name] = Reading(reading.value, "sure" if fact.type == "boolean" else "doubtful", is_disputed)
     return readings
+
+
+def _is_limited(fact: Fact) -> bool:
+    return bool(fact.schema.keys() & {"pattern", "minLength", "maxLength"})
 
 
 async def _source(model: Model, fact: Fact, value: Any, talk: Sequence[Entry], said: Sequence[str]) -> str | None:
