@@ -54,6 +54,11 @@ def detect(text: str, current: str | None = None) -> str | None:
     return code if is_clear else None
 
 
+def is_detectable(code: str) -> bool:
+    """Whether `detect` can ever give this language."""
+    return code.partition("-")[0] in dict(_identifier().rank("a"))
+
+
 def candidates(text: str) -> list[str]:
     """The few likeliest languages of `text`, best first. Empty if there is too little text."""
     return [code for code, _ in _ranked(text[:_SAMPLE_CHARACTERS])[0]]
