@@ -11,8 +11,9 @@ from click.testing import CliRunner
 
 from errandry.conversation.clock import prompt_time
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import Case, Expectation, context_of, load_cases
+from errandry.evaluation.cases import Case, context_of, load_cases
 from errandry.evaluation.checks import checks
+from errandry.evaluation.expectations import Expectation
 from errandry.evaluation.scores import Comparison, Share
 from errandry.replies.validation import ValidReply
 from errandry.settings.root import bundled_tasks
@@ -189,7 +190,7 @@ def test_an_expected_number_is_compared_by_all_its_digits(tmp_path, suffix, writ
     path.write_text(json.dumps([CASES[0] | {"expect": {"arguments": {"n": "N"}}}]).replace('"N"', written))
     [case] = load_cases(path, parse_task(BOOK_TABLE))
     replies = [ValidReply("approval", "", arguments={"n": number}) for number in (right, wrong)]
-    assert [check.passed for reply in replies for check in checks(case.expect, reply, [])] == [True, False]
+    assert [check.passed for reply in replies for check in checks(case.expect, reply, [], {})] == [True, False]
 
 
 def test_every_bundled_task_has_valid_cases():
@@ -215,11 +216,11 @@ def test_every_bundled_task_has_valid_cases():
 )
 def test_checks(expected, passed):
     reply = ValidReply("approval", "Book at Lou's?", tool="reserve", arguments={"day": "3rd", "seats": 1})
-    assert [check.passed for check in checks(Expectation(**expected), reply, ["restaurant"])] == [passed]
+    assert [check.passed for check in checks(Expectation(**expected), reply, ["restaurant"], {})] == [passed]
 
 
 def test_a_failed_turn_passes_no_check():
-    assert not any(check.passed for check in checks(Expectation(missing=[], excludes=["x"]), None, []))
+    assert not any(check.passed for check in checks(Expectation(missing=[], excludes=["x"]), None, [], {}))
 
 
 @pytest.mark.parametrize(("hits", "total", "interval"), [(8, 10, (0.4902, 0.9433)), (0, 20, (0, 0.1611))])

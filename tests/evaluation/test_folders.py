@@ -2,15 +2,18 @@
 
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-from errandry.testing import Refusal, ScriptedModel
+from errandry.tasks.loading import load_task
+from errandry.testing import Gate, Refusal, Reply, ScriptedModel
 from errandry_services.cli.main import main
 from tests.evaluation.test_evaluation import ASK, CALL, CASES
-from tests.support.contexts import BOOK_TABLE, RESERVE
+from tests.support.contexts import BOOK_TABLE, RESERVE, TYPED
 
 SAVE = ("--save", "run.json")
 RESUME = (*SAVE, "--resume")
@@ -123,6 +126,63 @@ def test_a_run_that_the_model_stopped_is_resumed(evaluate, model):
     assert (result.exit_code, model.count) == (0, 4) and "[3/3] ok     lunch/vague" in result.stderr
 
 
+def test_a_killed_run_is_resumed(evaluate, env, model):
+    gate = Gate()
+    lunch = script(model, Reply(gate, ASK), ASK)
+    command = [sys.executable, "-c", "from errandry_services.cli.main import main; main()", "eval", "mine", *SAVE]
+    with subprocess.Popen(command, env=os.environ | env) as process:
+        try:
+            gate.wait(60)
+        finally:
+            process.kill()
+    assert saved() == ["dinner/vague", "dinner/whole"]
+    result = evaluate("mine", *RESUME)
+    assert (result.exit_code, model.count, lunch.count, len(saved())) == (0, 4, 2, 3)
+    assert "Kept 2 result(s)" in result.stderr and "3/3" in result.stdout
+
+
+def test_a_save_that_breaks_off_leaves_the_last_one_whole(evaluate, env, model):
+    script(model, ASK.replace("Where?", "Where? " * 3000))
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))"
+    command = [sys.executable, "-Bc", f"{limit}; from errandry_services.cli.main import main; main()", "eval", "mine"]
+    ended = subprocess.run([*command, *SAVE], env=os.environ | env, capture_output=True, text=True, check=False)
+    assert ended.returncode == 1 and "run.json: File too large" in ended.stderr
+    assert saved() == ["dinner/vague", "dinner/whole"]
+
+
+def test_saving_keeps_a_link_and_the_files_permissions(evaluate, model):
+    script(model)
+    Path("private.json").touch(0o600)
+    Path("run.json").symlink_to("private.json")
+    evaluate("mine", *SAVE)
+    assert Path("run.json").is_symlink() and Path("private.json").stat().st_mode & 0o777 == 0o600 and len(saved()) == 3
+
+
+def test_a_run_of_the_first_release_is_compared_but_not_kept(evaluate, model):
+    script(model)
+    check = {"measure": "outcome", "passed": False, "detail": "expected question, got approval"}
+    result = {"case": "vague", "expected": "question", "outcome": "approval", "error": None, "checks": [check]}
+    result |= {"replies": [CALL], "calls": 1, "input_tokens": None, "output_tokens": None, "seconds": 0.5}
+    version = load_task("mine/lunch.json").version
+    write(
+        "run.json",
+        {"task": "lunch", "task_version": version, "model": "scripted", "strategy": "single", "results": [result]},
+    )
+    assert "now passes: vague" in evaluate("mine/lunch.json", "--compare", "run.json").stdout
+    assert "now passes: lunch/vague" in evaluate("mine", "--compare", "run.json").stdout
+    assert "Kept 0 result(s) from run.json, and dropped 1" in evaluate("mine", *RESUME).stderr
+
+
+def test_resuming_runs_again_after_a_change_to_how_the_model_is_called(evaluate, model):
+    script(model)
+    counts = []
+    for setting in ("", "idle_timeout_s = 99", "temperature = 0.5"):
+        Path("errandry.toml").write_text(f'[models.default]\nmodel = "scripted"\nbase_url = "{model.url}"\n{setting}')
+        assert evaluate("mine", *RESUME, ERRANDRY_LLM_BASE_URL=None, ERRANDRY_LLM_MODEL=None).exit_code == 0
+        counts.append(model.count)
+    assert counts == [3, 3, 6]
+
+
 @pytest.mark.parametrize(("changed", "again"), [("nothing", 0), ("case", 1), ("task", 2), ("tool", 3)])
 def test_resuming_runs_again_what_has_changed(evaluate, model, tool, changed, again):
     script(model)
@@ -159,3 +219,54 @@ def test_resuming_one_case_keeps_the_others(evaluate, model):
     result = evaluate("mine", *RESUME, "--case", "whole")
     assert "[1/1] ok" in result.stderr and "3/3" not in result.stdout
     assert saved() == ["dinner/vague", "dinner/whole", "lunch/vague"]
+
+
+def lunch(text, expect, **task):
+    write("mine/lunch.json", BOOK_TABLE | TYPED | {"name_for_system": "lunch", "tools": []} | task)
+    write("mine/cases/lunch.json", [{"id": "it", "messages": [{"role": "user", "text": text}], "expect": expect}])
+
+
+def test_facts_data_and_language_are_scored_and_saved(evaluate, model):
+    expect = {"facts": {"seats": 2, "area": None}, "data": {"deposit": 12.5}, "language": "en"}
+    lunch("Lunch for 2 on 2031-03-05", expect)
+    facts = '<facts>{"seats": 2, "Day of visit": "2031-03-05", "area": null}</facts>'
+    draft = f"{facts}<execution><title>Lunch</title><draft>Your table is booked for the two of you.</draft>"
+    answers = [f"{draft}</execution>", draft + '<data>{"deposit": 12.5}</data></execution>']
+    model.on("Lunch for 2", *answers)
+    result = evaluate("mine/lunch.json", *SAVE)
+    assert result.exit_code == 0, result.output
+    assert all(f"{name} 100.0% 1/1" in " ".join(result.stdout.split()) for name in expect)
+    [kept] = json.loads(Path("run.json").read_text())["results"]
+    assert kept["facts"] == {"seats": 2, "Day of visit": "2031-03-05"}
+    assert (kept["data"], kept["answers"]) == ({"deposit": 12.5}, answers)
+
+
+FLAGS = (
+    '<facts>{"seats": 2}</facts><missing_seats>no</missing_seats><missing_day_of_visit>yes</missing_day_of_visit>'
+    "<missing_area>yes</missing_area><missing_primary_info>yes</missing_primary_info>"
+    "<ask_user_primary_info>When?</ask_user_primary_info>"
+)
+
+
+@pytest.mark.parametrize(("strategy", "answer"), [("single", FLAGS), ("guided", '{"seats": 2}')])
+@pytest.mark.parametrize(("missing", "status"), [(["Day of visit"], 0), (["Day of visit", "area"], 0), (["area"], 3)])
+def test_an_optional_fact_is_missing_only_if_the_case_names_it(evaluate, model, strategy, answer, missing, status):
+    lunch("I would like lunch for 2", {"missing": missing, "facts": {"seats": 2}})
+    model.on("lunch for 2", answer)
+    result = evaluate("mine/lunch.json", "--strategy", strategy)
+    assert result.exit_code == status and "facts 100.0%" in " ".join(result.stdout.split()), result.output
+
+
+def test_a_tree_that_asks_is_missing_the_facts_without_a_value(evaluate):
+    lunch("Lunch please", {"missing": ["init"]})
+    task = {"name_for_system": "lunch", "definition_for_system": "Lunch"}
+    task["infos_to_extract"] = [{"info_name": "init", "description": "The dish"}]
+    write("mine/lunch.json", task | {"tree": {"nodes": {"init": {"type": "question", "text": "Which dish?"}}}})
+    result = evaluate("mine/lunch.json")
+    assert result.exit_code == 0, result.output
+
+
+def test_facts_that_single_does_not_read_cannot_be_expected(evaluate, model):
+    write("mine/cases/lunch.json", [CASES[0] | {"expect": {"facts": {"restaurant": None}}}])
+    result = evaluate("mine")
+    assert (result.exit_code, model.count) == (1, 0) and "lunch.json: 'vague' expects facts" in result.stderr

@@ -71,10 +71,12 @@ def command(
     selection = chosen(suites, ids)
     before = load_runs(compare) if compare else None
     runs = {suite.name: _new_run(suite, settings, model, strategy) for suite in suites}
+    for suite in selection:
+        suite.check_strategy(runs[suite.name].strategy)
     if save:
         check_writable(save)
         if resume and save.exists():
-            _resume(save, suites, runs, settings.persona)
+            _resume(save, suites, runs, settings, model)
     done = {(run.task, result.case): result for run in runs.values() for result in run.results}
     waiting = [(suite, case) for suite in selection for case in suite.cases if (suite.name, case.id) not in done]
     total = sum(len(suite.cases) for suite in selection)
@@ -117,16 +119,20 @@ def _new_run(suite: Suite, settings: Settings, model: str | None, strategy: Stra
     )
 
 
-def _resume(path: Path, suites: Sequence[Suite], runs: Mapping[str, EvalRun], persona: str) -> None:
+def _resume(
+    path: Path, suites: Sequence[Suite], runs: Mapping[str, EvalRun], settings: Settings, model: str | None
+) -> None:
     """Puts the saved results that still count into `runs`."""
     saved = load_runs(path)
     check_resumable(path, saved, runs)
-    prints = {suite.name: {case.id: suite.fingerprint(case, persona) for case in suite.cases} for suite in suites}
-    for old in saved:
-        runs[old.task].results = still_valid(old, runs[old.task], prints[old.task])
+    earlier = {old.task: old for old in saved}
+    for suite in (suite for suite in suites if suite.name in earlier):
+        profile = settings.profile(model or suite.task.model)
+        fingerprints = {case.id: suite.fingerprint(case, settings.persona, profile) for case in suite.cases}
+        runs[suite.name].results = still_valid(earlier[suite.name], runs[suite.name], fingerprints)
     kept = sum(len(run.results) for run in runs.values())
     dropped = sum(len(old.results) for old in saved) - kept
-    changes = f", and dropped {dropped} whose task, tools or case changed" if dropped else ""
+    changes = f", and dropped {dropped} whose task, case, tools or settings changed" if dropped else ""
     show(f"Kept {kept} result(s) from {path}{changes}.", err=True)
 
 
@@ -155,7 +161,8 @@ async def _run(
             context = context_of(case, suite.task, suite.tools, settings.persona)
             await endpoint.prepare()
             result = await run_case(case, context, strategy or endpoint.profile.strategy, ModelSession(endpoint))
-            record(suite, result.model_copy(update={"fingerprint": suite.fingerprint(case, settings.persona)}))
+            result.fingerprint = suite.fingerprint(case, settings.persona, endpoint.profile)
+            record(suite, result)
 
     async with AsyncExitStack() as stack:
         for endpoint in endpoints.values():

@@ -64,7 +64,7 @@ def _suites(
                 detail = f"{path}: The task's tool {quoted(name)} is unknown. Run `errandry tools check`."
                 raise ErrandryError("unknown_tool", detail)
             tools = [specs[name] for name in task.tool_names]
-            suites.append(Suite(task, tools, load_cases(cases_path, task, tools)))
+            suites.append(Suite(task, tools, load_cases(cases_path, task, tools), cases_path))
         except ErrandryError as error:
             errors = [*errors, error]
     if errors:

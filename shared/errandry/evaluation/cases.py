@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, AliasChoices, ConfigDict, Field, TypeAdapter, ValidationError
 
 from errandry.conversation.calls import CallStatus, ToolCall
 from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnContext, User
 from errandry.errors import ErrandryError
+from errandry.evaluation.expectations import Expectation, expectation_diagnostics
 from errandry.formats.diagnostics import (
     Diagnostic,
-    did_you_mean,
     listing,
     quoted,
     storage_diagnostics,
@@ -27,12 +27,6 @@ from errandry.tasks.model import Task
 
 MAX_CASES_BYTES = 10_000_000
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
-
-Alternatives = Annotated[
-    list[Annotated[str, Field(min_length=1)]],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-    Field(min_length=1),
-]
 
 
 class _Part(ClosedModel):
@@ -56,17 +50,6 @@ class CaseUser(_Part):
     company_knowledge: str | None = None
     timezone: Annotated[str, AfterValidator(checked_zone)] | None = None
     language: str | None = None
-
-
-class Expectation(_Part):
-    """Only what is written is checked. An argument written as `{any_of: [...]}` may be any of those values."""
-
-    outcome: Literal["question", "approval", "draft", "message"] | None = None
-    missing: list[str] | None = None
-    tool: str | None = None
-    arguments: dict[str, Any] = Field({})
-    contains: list[Alternatives] = Field([])
-    excludes: list[Annotated[str, Field(min_length=1)]] = Field([])
 
 
 class Case(_Part):
@@ -133,28 +116,15 @@ def context_of(case: Case, task: Task, tools: Sequence[ToolSpec], persona: str) 
 
 
 def _diagnostics(cases: Sequence[Case], task: Task, tools: Mapping[str, ToolSpec]) -> Iterator[Diagnostic]:
-    facts, ids = [info.info_name for info in task.infos_to_extract], set()
+    ids = set()
     for index, case in enumerate(cases):
         if case.id in ids:
             yield Diagnostic((index, "id"), f"{quoted(case.id)} is also another case's. Rename one.")
         ids.add(case.id)
-        if not case.expect.model_dump(exclude_defaults=True):
-            yield Diagnostic((index, "expect"), "expects nothing, so it cannot fail. Add an outcome.")
         if case.messages[-1].role == "assistant":
             yield Diagnostic((index, "messages"), "ends with the assistant. End with what it should answer.")
-        for name in case.expect.missing or ():
-            if name not in facts:
-                fix = did_you_mean(name, facts) or " Use an info_name."
-                yield Diagnostic((index, "expect", "missing"), f"{quoted(name)} is not a fact of this task.{fix}")
-        if (tool := case.expect.tool) and tool not in task.tool_names:
-            fix = did_you_mean(tool, task.tool_names) or " Add it to the task."
-            yield Diagnostic((index, "expect", "tool"), f"{quoted(tool)} is not a tool of this task.{fix}")
-        candidates = [spec for spec in tools.values() if case.expect.tool in (None, spec.name)]
-        for name in case.expect.arguments:
-            if candidates and all(name in spec.bind for spec in candidates):
-                yield Diagnostic(
-                    (index, "expect", "arguments", name), "is filled in by Errandry, not the model. Remove it."
-                )
+        for diagnostic in expectation_diagnostics(case.expect, task, list(tools.values())):
+            yield Diagnostic((index, "expect", *diagnostic.place), diagnostic.text)
         for diagnostic in _message_diagnostics(case.messages, tools):
             yield Diagnostic((index, "messages", *diagnostic.place), diagnostic.text)
         try:

@@ -1,18 +1,19 @@
 """Checks a reply against what a case expects."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from errandry.evaluation.cases import Expectation
+from errandry.evaluation.expectations import Expectation, options
 from errandry.formats.diagnostics import quoted
+from errandry.formats.languages import detect
 from errandry.replies.validation import ValidReply
 from errandry.tasks.documents.yaml_reader import is_number_kept_as_text
 
-Measure = Literal["outcome", "missing", "tool", "arguments", "text"]
+Measure = Literal["outcome", "missing", "facts", "tool", "arguments", "data", "language", "text"]
 
 
 class Check(BaseModel):
@@ -21,11 +22,19 @@ class Check(BaseModel):
     detail: str
 
 
-def checks(expected: Expectation, reply: ValidReply | None, missing: Sequence[str]) -> Iterator[Check]:
+def checks(
+    expected: Expectation, reply: ValidReply | None, missing: Sequence[str], facts: Mapping[str, Any]
+) -> Iterator[Check]:
     """A turn that failed has no `reply`, and fails every check."""
 
     def check(measure: Measure, passed: bool, detail: str) -> Check:
         return Check(measure=measure, passed=passed and reply is not None, detail=detail)
+
+    def values(measure: Measure, wanted: Mapping[str, Any], got: Mapping[str, Any]) -> Iterator[Check]:
+        for name in wanted:
+            allowed, value = options(wanted[name]), got.get(name)
+            detail = f"expected {name} to be {' or '.join(map(_shown, allowed))}, got {_shown(value)}"
+            yield check(measure, any(_same(value, option) for option in allowed), detail)
 
     found = reply or ValidReply("message", "")
     if expected.outcome:
@@ -34,19 +43,29 @@ def checks(expected: Expectation, reply: ValidReply | None, missing: Sequence[st
     if expected.missing is not None:
         detail = f"expected {sorted(expected.missing)} to be missing, got {sorted(missing)}"
         yield check("missing", set(missing) == set(expected.missing), detail)
+    yield from values("facts", expected.facts, facts)
     if expected.tool:
         yield check("tool", found.tool == expected.tool, f"expected {expected.tool}, got {found.tool or 'no tool'}")
-    for name, wanted in expected.arguments.items():
-        is_choice = isinstance(wanted, dict) and list(wanted) == ["any_of"] and isinstance(wanted["any_of"], list)
-        options, value = wanted["any_of"] if is_choice else [wanted], (found.arguments or {}).get(name)
-        detail = f"expected {name} to be {' or '.join(map(repr, options))}, got {value!r}"
-        yield check("arguments", any(_same(value, option) for option in options), detail)
-    text = _squeezed(f"{found.title or ''}\n{found.draft}" if found.draft else found.message)
+    yield from values("arguments", expected.arguments, found.arguments or {})
+    if found.data is not None:
+        yield from values("data", expected.data, found.data)
+    elif expected.data:
+        yield check("data", False, "expected a draft with data, got none")
+    written = f"{found.title or ''}\n{found.draft}" if found.draft else found.message
+    # A text that is too short to tell is left out of the measure.
+    if expected.language and ((language := detect(written)) or reply is None):
+        is_same = language == expected.language.partition("-")[0]
+        yield check("language", is_same, f"expected {expected.language}, got {language or 'a failure'}")
+    text = _squeezed(written)
     for wordings in expected.contains:
         is_there = any(_squeezed(wording) in text for wording in wordings)
         yield check("text", is_there, f"lacks {' or '.join(map(quoted, wordings))}")
     for wording in expected.excludes:
         yield check("text", _squeezed(wording) not in text, f"holds {quoted(wording)}")
+
+
+def _shown(value: Any) -> str:
+    return "null" if value is None else str(value) if isinstance(value, Decimal) else repr(value)
 
 
 def _squeezed(text: str) -> str:

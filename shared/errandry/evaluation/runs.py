@@ -17,6 +17,8 @@ from errandry.replies.tags import parse
 from errandry.replies.tags import vocabulary as tag
 from errandry.replies.validation import InvalidReply, ValidReply, validate_reply
 from errandry.strategies import answer
+from errandry.tasks.model import Task
+from errandry.tasks.parts import Info
 
 
 class MeteredModel(Model, Protocol):
@@ -87,16 +89,13 @@ async def run_case(case: Case, context: TurnContext, strategy: Strategy, model: 
     turn = await run_turn(context, strategy, model)
     validation = turn.reply
     reply = validation if isinstance(validation, ValidReply) else None
-    flags = parse(turn.raw[-1], typed=context.task.is_typed).flags
-    facts = context.task.infos_to_extract
-    missing = [info.info_name for info in facts if flags.get(tag.MISSING + info.tag) in tag.YES]
     usage = model.usage or ({} if model.calls else {"input_tokens": 0, "output_tokens": 0})
     return CaseResult(
         case=case.id,
         expected=case.expect.outcome,
         outcome=reply.outcome if reply else None,
         error=f"{validation.code}: {validation.detail}" if isinstance(validation, InvalidReply) else None,
-        checks=list(checks(case.expect, reply, missing)),
+        checks=list(checks(case.expect, reply, _missing(case, context.task, turn), turn.facts)),
         replies=turn.raw,
         calls=len(model.calls),
         input_tokens=usage.get("input_tokens"),
@@ -135,6 +134,25 @@ async def _attempt(context: TurnContext, strategy: Strategy, model: MeteredModel
             return await _attempt(context, strategy, model, shrunk=True)
         validation = InvalidReply(error.code, error.detail, repairable=False)
     return Turn(validation, [storable("".join(output.parts))], facts)
+
+
+def _missing(case: Case, task: Task, turn: Turn) -> list[str]:
+    """A required fact is missing if the reply flags it, or if code asks a question while it has no value.
+
+    No strategy has to flag an optional fact, so one counts only if the case names it and it has no value.
+    """
+    flags = parse(turn.raw[-1], typed=task.is_typed).flags
+    asks = isinstance(turn.reply, ValidReply) and turn.reply.outcome == "question"
+    # A tree writes no flags, and a question about a value that does not fit flags only that fact.
+    goes_by_values = asks and bool(task.tree or (task.is_typed and flags))
+
+    def is_missing(info: Info) -> bool:
+        has_value, flag = info.info_name in turn.facts, flags.get(tag.MISSING + info.tag)
+        if not info.required:
+            return info.info_name in (case.expect.missing or ()) and not has_value
+        return flag in tag.YES if flag else goes_by_values and not has_value
+
+    return [info.info_name for info in task.infos_to_extract if is_missing(info)]
 
 
 def _answer(call: Mapping[str, Any]) -> str:

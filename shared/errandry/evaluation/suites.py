@@ -5,12 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from errandry.conversation.calls import Strategy
 from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
 from errandry.evaluation.cases import SUFFIXES, Case
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.settings.models import ModelProfile
 from errandry.tasks.model import Task
+
+# These may be changed to get a stopped run going again. The strategy is compared by itself.
+_DELIVERY = {
+    "base_url",
+    "api_key",
+    "max_concurrent_calls",
+    "fallbacks",
+    "first_token_timeout_s",
+    "idle_timeout_s",
+    "strategy",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,15 +31,32 @@ class Suite:
     task: Task
     tools: Sequence[ToolSpec]
     cases: Sequence[Case]
+    cases_path: Path
 
     @property
     def name(self) -> str:
         return self.task.name_for_system
 
-    def fingerprint(self, case: Case, persona: str) -> str:
-        """A hash of the case, and of what the model is shown beside the task."""
+    def check_strategy(self, strategy: Strategy) -> None:
+        """`single` reads facts only for a typed task, so with another, expecting them would say nothing."""
+        if strategy != "single" or self.task.is_typed or self.task.tree:
+            return
+        if case := next((case for case in self.cases if case.expect.facts), None):
+            raise ErrandryError(
+                "invalid_cases",
+                f"{self.cases_path}: {quoted(case.id)} expects facts, but `single` reads them only if the task has a "
+                "typed fact. Give one a `type`, or pass --strategy guided.",
+            )
+
+    def fingerprint(self, case: Case, persona: str, profile: ModelProfile) -> str:
+        """A hash of the case, and of what else shapes its reply beside the task."""
         tools = [(spec.name, spec.description, spec.parameters) for spec in self.tools]
-        content = [case.model_dump(exclude_defaults=True), tools, persona]
+        content = [
+            case.model_dump(exclude_defaults=True),
+            tools,
+            persona,
+            profile.model_dump(exclude=_DELIVERY, exclude_defaults=True),
+        ]
         return hashlib.sha256(jsontext.dumps(content, sort_keys=True)).hexdigest()[:16]
 
 
