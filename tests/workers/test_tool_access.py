@@ -185,7 +185,7 @@ def test_a_token_sees_only_the_definitions_that_editable_arguments_use(stack):
     assert browser_of(stack, errand).get(path)["parameters"]["$defs"].keys() == {"Days", "Day"}
 
 
-@pytest.mark.parametrize(("said", "outcome"), [("Pay 9,000 euros", None), ("Pay what you like", "approval")])
+@pytest.mark.parametrize(("said", "outcome"), [("Pay 9,000 euros", "question"), ("Pay what you like", "approval")])
 def test_a_repair_may_replace_the_models_own_number_but_not_the_users(stack, said, outcome):
     tool = stack.add_tool(kind="caller", parameters={"type": "object", "properties": {"amount": {"maximum": 5000}}})
     errand = ToolConversation(stack, [tool])

@@ -27,8 +27,6 @@ _PLACEHOLDER = re.compile(
     r"…|\.\.\.|yes(?:/| or )no|<yes/no>|<\w+ [^<>=]*>|\(Version \d+, since replaced\.\)"
     r"|(?i:the finished piece of work|a few words that say what it is)\.?"
 )
-# The words before the description in the prompt.
-_DRAFT_LABEL = "itstextshouldbe"
 # How the model families begin a native call. It reaches the text if the server has no parser for it.
 _UNPARSED_CALL = re.compile(
     r"""(?<![`"'])(?:<[|｜]?(?:\w+:)?(?:tool|function)[_▁]?call|\[TOOL_CALLS]|<function=|<invoke name|<\|python_tag)""",
@@ -132,7 +130,9 @@ def _format_problem(reply: ParsedReply, tool: str | None) -> str | None:
 def _copied_description(reply: ParsedReply, task: Task | None) -> str | None:
     # A tree's draft may be a text of the task's own.
     description = _letters(task.output_format_instruction_draft) if task and not task.tree else ""
-    if description and reply.draft and _letters(reply.draft) in (description, _DRAFT_LABEL + description):
+    draft = reply.draft or ""
+    # The copy may begin with the prompt's label for it, which ends in a colon.
+    if description and description in (_letters(draft), _letters(draft.partition(":")[2])):
         return f"The reply's <{tag.DRAFT}> only copies the description of the text. It must hold the text itself."
     return None
 
