@@ -45,7 +45,7 @@ def name_of(code: str) -> str:
 def detect(text: str, current: str | None = None) -> str | None:
     """The language of `text`, or None if it is unclear, as for a name. Leaving a `current` language takes more."""
     ranking, words = _ranked(text[:_SAMPLE_CHARACTERS])
-    if not ranking:
+    if not ranking or words < 3:
         return None
     (code, chance), (_, runner_up) = ranking[:2]
     if current and current.partition("-")[0] == code:
@@ -70,8 +70,9 @@ def _ranked(text: str) -> tuple[list[tuple[str, float]], int]:
     text = _ADDRESS_OR_ID.sub("", text.lower() if text.isupper() else text)
     words = _WORD.findall(text)
     plain = words[:1] + [word for word in words[1:] if not word[0].isupper()]
-    count = len(set(plain))
-    if count < 3 or sum(len(word.encode()) for word in set(plain) if word == word.lower()) < 5:
+    # A name may have short words without a capital, such as "de la".
+    count = len(set(plain)) if sum(len(word.encode()) for word in set(plain) if word == word.lower()) >= 5 else 0
+    if count < 3 and (len(set(words)) < 5 or len(plain) < 2):
         return [], count
     # A capital marks a name, but also a German noun, so such words count for half.
     without_names = _WORD.sub(lambda word: word[0] if word[0] in plain else "", text)
@@ -79,19 +80,22 @@ def _ranked(text: str) -> tuple[list[tuple[str, float]], int]:
     if max(whole, key=whole.__getitem__) == "zxx":  # Not language at all.
         return [], count
     # A few words fit many languages, so the widely spoken ones start ahead.
-    scores = {code: (whole[code] * rest[code] * (_speakers()[code] + 1)) ** 0.5 for code in whole if code in CODES}
+    scores = {code: (whole[code] * rest[code] * (_weights()[code] + 1)) ** 0.5 for code in whole if code in CODES}
     total = sum(scores.values()) or 1
     return [(code, score / total) for code, score in Counter(scores).most_common(4)], count
 
 
 @cache
-def _speakers() -> Counter[str]:
-    """For each language, the sum over all countries of the percentage of people who speak it."""
-    speakers: Counter[str] = Counter()
+def _weights() -> Counter[str]:
+    """For each language, the percentage of people who speak it, summed over all countries."""
+    weights: Counter[str] = Counter()
+    national: Counter[str] = Counter()
     for languages in get_global("territory_languages").values():
-        for code, use in languages.items():
-            speakers[code.partition("_")[0]] += use["population_percent"]
-    return speakers
+        for tag, use in languages.items():
+            weights[code := tag.partition("_")[0]] += use["population_percent"]
+            if use["official_status"] == "official" and use["population_percent"] >= 50:
+                national[code] = 200  # Or Bulgarian would be taken for Russian.
+    return weights | national
 
 
 @cache

@@ -78,18 +78,21 @@ def _says_day(words: str, parts: re.Match[str], day: date, now: datetime, langua
         return numbers_in(rest.replace(day.isoformat(), " "), language) == set()
     if pair := _DAY_AND_MONTH.search(rest):
         return _says_pair(pair, parts, day, now, language) and not numbers_in(rest.replace(pair[0], " "), language)
+    numbers, count = numbers_in(rest, language), abs(int(parts["count"] or 0))
+    last_word, _ = _parse(words.rpartition(" ")[2], language, now, "future")
+    if count and units and not parts["weekday"] and last_word and last_word.date() == now.date():
+        # dateparser reads "a week from today" as a week ago.
+        return (numbers or {1}, units) == ({count}, {parts["unit"]})
     # A year, or a weekday's week, that is not stated may be past or future.
-    read = [_parse(words, language, now.replace(tzinfo=None), side) for side in ("future", "past")]
+    read = [_parse(words, language, now, side) for side in ("future", "past")]
     days = {moment.date() for moment, period in read if moment and period not in ("week", "month", "year")}
     is_day_of_month = bool(parts["day"]) and not parts["month"] and not months
     if day in days or (days and not (is_day_of_month and {each.day for each in days} == {day.day})):
         return day in days
-    numbers = numbers_in(rest, language)
     if parts["day"]:
         has_year = day.year in numbers or abs(day - now.date()).days <= 366
         has_month = bool(months) or not parts["month"]
         return has_year and has_month and not units and numbers - {day.year} == {day.day}
-    count = abs(int(parts["count"] or 0))
     if not parts["weekday"]:
         is_read = any(moment and moment.date() == day for moment, _ in read)
         # With no number, as in "next week", it is any day of a period.
@@ -163,7 +166,7 @@ def _parse(words: str, language: str | None, now: datetime, side: str) -> tuple[
     known = [
         code for code in dict.fromkeys([*(each.language for each in locales(language)), "en"]) if code in language_order
     ]
-    settings = {"RELATIVE_BASE": now, "PREFER_DATES_FROM": side, "RETURN_TIME_AS_PERIOD": True}
+    settings = {"RELATIVE_BASE": now.replace(tzinfo=None), "PREFER_DATES_FROM": side, "RETURN_TIME_AS_PERIOD": True}
     try:
         found = DateDataParser(known, use_given_order=True, settings=settings).get_date_data(words)
     except (ValueError, OverflowError):
@@ -188,14 +191,16 @@ def _names(kind: str, language: str | None) -> tuple[re.Pattern[str], dict[str, 
         re.escape(name) if unicodedata.east_asian_width(name[-1]) == "W" else rf"(?<![^\W\d]){re.escape(name)}(?!\w)"
         for name in sorted(meanings, key=len, reverse=True)
     ]
-    return re.compile("|".join(names)), meanings
+    return re.compile("|".join(names) or "(?!)"), meanings
 
 
 def _named(kind: str, locale: Locale) -> Iterable[tuple[int | str, str]]:
     if kind == "units":
         amounts = [(unit, format_unit(n, f"duration-{unit}", locale=locale)) for unit in _UNITS for n in (1, 2, 5)]
         return [(unit, re.sub(r"\d", "", amount)) for unit, amount in amounts]
-    return [item for context in getattr(locale, kind).values() for item in context.get("wide", {}).items()]
+    # Short names of days and months are often other words too. A period's full name may be listed as its short one.
+    widths = ("wide", "abbreviated") if kind == "day_periods" else ("wide",)
+    return [item for names in getattr(locale, kind).values() for width in widths for item in names[width].items()]
 
 
 def _folded(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from contextlib import suppress
 from decimal import MAX_PREC, Context, Decimal
 from functools import lru_cache
@@ -19,11 +18,15 @@ Number = int | float | Decimal
 # Tried when the language is not known: those of text2num, and those that count in ten thousands.
 _USUAL = ("en", "da", "de", "es", "fr", "it", "nl", "pt", "ja", "ko", "zh")
 _EXACT = Context(prec=MAX_PREC)
+# The power of a unit, as in m², and the digits in a hash or a key.
+_NO_NUMBER = re.compile(r"(?<=[a-z])[²³]|\b(?=\d*+[A-Za-z])[0-9A-Za-z]{32,}")
 # Normalizing would join a fraction or a power to the digits before it.
 _BEFORE_FRACTION = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
 _BEFORE_POWER = re.compile(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹])")
 _MARKS = {"−": "-", "–": "-", "⁄": "/", "’": "'", "٬": "'", "٫": ".", "٪": "%"}
 _MARK = re.compile(f"[{''.join(_MARKS)}]")
+# text2num takes quadratic time, so it gets long text in pieces, which end at punctuation if there is any.
+_PIECE = re.compile(r"(?s).{1,2000}(?:[,.;!?]|\Z)|.{1,2000}\s|.{1,2000}")
 _NUMBER = r"""(?=[-\d.(\[])(?P<bracket>[(\[])?(?P<sign>(?<![\da-zà-ӿ%°)-])-[$€£¥]?)?
     (?: (?<![\d/])(?:(?P<whole>\d{1,9})[ ])?(?P<over>\d{1,9})/(?P<under>\d{1,9})(?![\d/]|[.,]\d)
       | 10[ ]?(?:\^|\*\*)[ ]?[({]?(?P<power>[-+]?\d{1,3})(?!\d)
@@ -31,21 +34,23 @@ _NUMBER = r"""(?=[-\d.(\[])(?P<bracket>[(\[])?(?P<sign>(?<![\da-zà-ӿ%°)-])-[$
         (?:(?:e|[ ]?[x×*·][ ]?10[ ]?(?:\^|\*\*)[ ]?[({]?)(?P<exponent>[-+]?\d{1,3})(?!\d))?
     )(?P<gap>[ ]?)(?:(?P<percent>%)|(?P<scale>SCALES))?"""
 _WITH_DECIMAL_MARK = {
-    mark: re.compile(rf"(\d*|(?!0)\d{{1,3}}(?:(?:{group}\d{{3}})+|(?:,\d\d)+,\d{{3}}))(?:[{mark}](\d+))?")
+    mark: re.compile(rf"-?(\d*|(?!0)\d{{1,3}}(?:(?:{group}\d{{3}})+|(?:,\d\d)+,\d{{3}}))(?:[{mark}](\d+))?")
     for mark, group in ((".", "[,' ]"), (",", "[.' ]"))
 }
 
 
 def numbers_in(text: str, language: str | None = None) -> set[Number]:
     """Every number that `text` states. What can be read in two ways gives both, as "5%" gives 5 and 0.05."""
-    text = unicodedata.normalize("NFKC", _BEFORE_POWER.sub("^", _BEFORE_FRACTION.sub(" ", text)))
+    text = unicodedata.normalize("NFKC", _BEFORE_POWER.sub("^", _BEFORE_FRACTION.sub(" ", _NO_NUMBER.sub(" ", text))))
     text = _MARK.sub(lambda mark: _MARKS[mark[0]], text)
     pattern = _notation(language)[0]
     matches = {match[0]: match for match in pattern.finditer(text)}
     values = {value for match in matches.values() for value in _values(match, language)}
     rest = ", ".join(dict.fromkeys(pattern.sub("\n", text).splitlines()))
     for spelled in {with_digits(rest, locale.language) for locale in locales(language)}:
-        values.update(Decimal(each.replace(",", ".")) for each in re.findall(r"\d+(?:[.,]\d+)?", spelled))
+        # text2num gives "two point five million" as "2.5 1000000".
+        for digits, zeros in set(re.findall(r"(\d+(?:[.,]\d+(?: 1(0{3,})(?!\d))?)?)", spelled)):
+            values.add(Decimal(f"{digits.split()[0].replace(',', '.')}e{len(zeros)}"))
     return {_number(each) for each in values if abs(each.adjusted()) + len(each.as_tuple().digits) <= MAX_DIGITS}
 
 
@@ -60,7 +65,10 @@ def knows_words(language: str | None) -> bool:
 
 def with_digits(text: str, language: str) -> str:
     """`text` with its number words as digits, if they can be read."""
-    return str(alpha2digit(text, language, 0)) if knows_words(language) else text
+    if not knows_words(language):
+        return text
+    pieces = _PIECE.findall(text.encode(errors="replace").decode())
+    return "".join(alpha2digit(piece, language, 0) for piece in pieces)
 
 
 @lru_cache(maxsize=64)
@@ -97,42 +105,35 @@ def _scales(locale: Locale) -> dict[str, int]:
     return scales
 
 
-def _values(match: re.Match[str], language: str | None) -> Iterator[Decimal]:
+def _values(match: re.Match[str], language: str | None) -> set[Decimal]:
+    sign = "-" if match["sign"] else ""
     if match["under"]:
-        whole, over, under = (Decimal(match[part] or 0) for part in ("whole", "over", "under"))
+        whole, over, under = (int(match[part] or 0) for part in ("whole", "over", "under"))
         # It may also be a score or a date.
-        values = [over, under, *([whole] if whole else [])]
-        values[:0] = [Decimal(repr(float(whole + over / under)))] if under else []
+        values = [Decimal(part) for part in match.group("whole", "over", "under") if part]
+        values += [Decimal(f"{sign}{whole + over / under}")] if under else []
     else:
-        values = _readings(match["digits"] or "1", language, bool(match["bracket"]))
+        values = _readings(sign + (match["digits"] or "1"), language, bool(match["bracket"]))
     powers = {0, -2} if match["percent"] else {0}
     if word := match["scale"]:
-        # One letter may also be a unit, as in "5m" and "300 K".
-        may_be_unit = len(word) == 1 and word.isascii() and word != "k" and (word.islower() or match["gap"])
-        powers = _notation(language)[1].get(word.lower(), {0}) | ({0} if may_be_unit else set())
+        powers = _notation(language)[1].get(word.lower(), {0})
+        if len(word) == 1 and word.isascii() and word != "k" and (word.islower() or match["gap"]):
+            # The letter may be a unit in "5m" and "300 K", and is one in "5 m".
+            powers = {0} if word.islower() and match["gap"] else powers | {0}
     exponent = int(match["power"] or match["exponent"] or 0)
-    is_list = bool(match["under"] or match["bracket"]) or not _is_one(match["digits"] or "1")
-    for place, value in enumerate(values):
-        signed = value.copy_negate() if match["sign"] and not (is_list and place) else value
-        yield from (signed.scaleb(exponent + power, _EXACT) for power in powers)
-
-
-def _is_one(digits: str) -> bool:
-    return any(form.fullmatch(digits) for form in _WITH_DECIMAL_MARK.values())
+    return {value.scaleb(exponent + power, _EXACT) for value in values for power in powers}
 
 
 def _readings(digits: str, language: str | None, in_brackets: bool = False) -> list[Decimal]:
     """The language's own reading if there is one, or else the other, or else the items of a list."""
-    if len(digits) > MAX_DIGITS and digits.isdecimal():
-        return []
     _, _, marks, groups_with_spaces = _notation(language)
     fits = {mark: match for mark, form in _WITH_DECIMAL_MARK.items() if (match := form.fullmatch(digits))}
     chosen = [fits[mark] for mark in marks if mark in fits] or fits.values()
-    values = [Decimal(re.sub(r"\D", "", match[1]) + "." + (match[2] or "")) for match in chosen]
+    values = [Decimal(re.sub("[.,' ]", "", digits[: match.end(1)]) + "." + (match[2] or "")) for match in chosen]
     separator = next((mark for mark in " ,'." if mark in digits), None)
     may_be_list = (separator == " " and not groups_with_spaces) or (separator == "," and in_brackets)
     if not fits or (may_be_list and not re.search(r"[ ,]0\d", digits)):
-        values += [value for item in digits.split(separator) if item for value in _readings(item, language)]
+        values += [value for item in set(digits.split(separator)) - {"", "-"} for value in _readings(item, language)]
     return values
 
 
