@@ -49,6 +49,7 @@ TURN_ERRORS = {
         "contradictory_reply",
         "unknown_tool",
         "invalid_arguments",
+        "invalid_data",
         "reply_truncated",
         "content_filtered",
     ): "[The reply](prompts.md#repair) cannot be used.",
