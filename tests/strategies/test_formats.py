@@ -7,26 +7,29 @@ from tests.support.walks import Conversation, Replies, tree_task
 
 
 @pytest.mark.parametrize(
-    ("name", "said", "written", "proposed"),
+    ("name", "said", "replies", "value"),
     [
-        ("date", "next Friday", "2030-05-17", True),
-        ("email", "it is ana@example.org", "ana@example.org", True),
-        ("email", "my sister", "bo@example.org", False),
+        ("date", "tomorrow", ['{"value": "tomorrow"}', '{"day": "today + 1 day"}'], "2030-05-07"),
+        ("date", "tomorrow", ['{"value": "tomorrow"}', '{"day": "today + 3 days"}'], None),
+        ("email", "it is ana@example.org", ['{"value": "ana@example.org"}'], "ana@example.org"),
+        ("email", "my sister", ['{"value": "bo@example.org"}', '{"words": null}'], None),
+        ("email", "my sister", ['{"value": "bo@example.org"}', '{"words": "my sister"}'], None),
+        ("duration", "2 hours", ['{"value": "PT2H"}', '{"words": "2 hours"}'], "PT2H"),
     ],
 )
-async def test_a_tree_has_the_model_convert_an_answer(name, said, written, proposed):
+async def test_a_tree_has_the_model_convert_an_answer(name, said, replies, value):
     book = {"type": "tool", "tool": "book", "arguments": {"value": "{message}"}}
     nodes = {"book": book, "sorry": {"type": "message", "text": "Sorry"}}
     task = tree_task(nodes, ("book", "sorry", {"status": "failed"}))
     tool = make_tool("book", {"value": {"type": "string", "format": name}})
-    reply = await Conversation(task, Replies(f'{{"value": "{written}"}}'), [tool]).say(said)
-    assert reply.arguments == ({"value": written} if proposed else None)
+    reply = await Conversation(task, Replies(*replies), [tool]).say(said)
+    assert reply.arguments == ({"value": value} if value else None)
 
 
 @pytest.mark.parametrize("name", ["length", "time"])
 async def test_guided_has_the_model_write_a_duration(name):
     tool = make_tool("book", {name: {"type": "string", "format": "duration"}})
-    talk = Talk(make_task({}, [tool]), FakeModel(**{name: "PT2H"}), [tool])
+    talk = Talk(make_task({}, [tool]), FakeModel(), [tool])
     await talk.say("Book it")
-    await talk.say("2 hours")
+    await talk.say("2 hours", {name: "PT2H", "words": "2 hours"})
     assert talk.context.history[-1].call.arguments == {name: "PT2H"}

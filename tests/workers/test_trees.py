@@ -277,7 +277,8 @@ def test_an_edit_marks_the_answer_from_which_a_prompt_worked_out_the_value(stack
 @pytest.mark.parametrize(("language", "amount"), [("de", 4500), ("en", 4.5)])
 def test_a_dot_before_three_digits_is_read_by_the_users_language(stack, mark, language, amount):
     stack.model.on(mark, '{"amount": 4500}')
-    tool = stack.add_tool(kind="caller", parameters=PAY, description=mark)
+    parameters = PAY | {"properties": {"amount": {"type": "number", "description": mark}}}
+    tool = stack.add_tool(kind="caller", parameters=parameters)
     task = stack.add_task(tree=chain(claim=ASK, pay=pay(tool, "{claim}")))
     conversation = stack.conversation(task, user={"language": language})
     stack.say(conversation, "Hallo")

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from errandry import ErrandryError
-from errandry.conversation.context import ToolSpec
+from errandry.conversation.context import CurrentDraft, ToolSpec
 from tests.support.walks import ACCEPT, CHANGE, REFUSE, SKIP, Conversation, Replies, tree_task
 
 ASK = {"type": "question", "text": "How much?"}
@@ -110,6 +110,12 @@ async def test_an_edit_that_the_fact_refuses_leaves_no_fact(converse):
     chat = converse(paying({"amount": "{amount}"}, type="number", maximum=500), Replies('{"amount": 200}'), [PAY])
     await answered(chat, "200")
     assert (await chat.decide("succeeded", amount=900)).message == "Got 900" and chat.facts == {}
+
+
+async def test_an_imported_draft_keeps_its_facts(converse):
+    chat = converse(asking(type="number"), Replies(CHANGE, "v2"))
+    chat.draft, chat.facts = CurrentDraft(1, None, "v1"), {"amount": 5}
+    assert (await chat.say("shorter")).draft == "v2" and chat.facts == {"amount": 5}
 
 
 async def test_each_draft_has_its_data(converse):

@@ -129,7 +129,11 @@ async def _fill_gaps(turn: TreeTurn, spec: ToolSpec, plan: Arguments) -> dict[st
     for fact, text in plan.conversions():
         talk = [Entry("assistant", fact.description), Entry("user", text)]
         reading = (await read_facts(turn.reader, turn.context, [fact], talk, turn.prompts.language)).get(fact.name)
-        if reading and (reading.status != "doubtful" or (spec.needs_consent and not reading.is_disputed)):
+        # A free text that the user did not write is made up. A duration has no spelling that they would write.
+        is_converted = fact.type != "text" or fact.schema.get("format") == "duration"
+        if reading and (
+            reading.status != "doubtful" or (is_converted and spec.needs_consent and not reading.is_disputed)
+        ):
             found[fact.name] = reading.value
     return found
 

@@ -8,9 +8,10 @@ from typing import Any
 from errandry.conversation.calls import PromptMessage, ToolCall
 from errandry.conversation.clock import prompt_time, with_zone_warning
 from errandry.conversation.context import Entry, ToolSpec, TurnContext
-from errandry.conversation.history import OMITTED, clip, count_tokens, describe_result, edit_note
+from errandry.conversation.history import OMITTED, clip, describe_result, edit_note
 from errandry.errors import ErrandryError
 from errandry.formats.languages import name_of
+from errandry.strategies.reading.asking import size
 from errandry.strategies.reading.language import user_language
 from errandry.strategies.tree import choices
 from errandry.strategies.tree.edits import as_text
@@ -23,7 +24,7 @@ from errandry.tasks.trees.templates import fill, literal
 
 Values = Mapping[str, str]
 
-_MESSAGE_TOKENS = 6
+_MESSAGE_TOKENS = 8
 _SHORTEST_VALUE_TOKENS = 48
 # These keys contain a space, so no template can refer to them.
 _KNOWLEDGE, _OPENING, _EDITS = "company knowledge", "opening message", "approvers' edits"
@@ -90,10 +91,10 @@ class Prompts:
             ]
 
         values = self.values() | {_OPENING: self._walk.message, _EDITS: self._edits()} | extra
-        *head, prompt = self._fitted(pinned, values, _size([_OMITTED]) if self._walk.path and not alone else 0)
+        *head, prompt = self._fitted(pinned, values, size([_OMITTED]) if self._walk.path and not alone else 0)
         if alone:
             return [*head, prompt]
-        earlier = self._earlier(self._tokens - _size([*head, prompt]))
+        earlier = self._earlier(self._tokens - size([*head, prompt]))
         return [*head, *earlier, replace(prompt, images=self._images)]
 
     def choice(self, node: ChoiceNode) -> list[PromptMessage]:
@@ -182,7 +183,7 @@ class Prompts:
     ) -> list[PromptMessage]:
         """Cuts the middle out of the longest values until the messages fit."""
         messages, share = build(values), self._tokens * 4 // 3
-        while _size(messages) + spare > self._tokens:
+        while size(messages) + spare > self._tokens:
             if (share := share * 3 // 4) < _SHORTEST_VALUE_TOKENS:
                 raise ErrandryError(
                     "prompt_too_long",
@@ -195,14 +196,14 @@ class Prompts:
     def _earlier(self, tokens: int) -> list[PromptMessage]:
         """The latest steps that fit in `tokens`. The last step is clipped to fit, since prompts usually refer to it."""
         kept: list[list[PromptMessage]] = []
-        tokens -= _size([_OMITTED])
+        tokens -= size([_OMITTED])
         for place in reversed(range(len(self._walk.path))):
             if not (exchange := self._exchange(place)):
                 continue
-            if not kept and _size(exchange) > tokens:
+            if not kept and size(exchange) > tokens:
                 share = max(tokens // len(exchange) - _MESSAGE_TOKENS, _SHORTEST_VALUE_TOKENS)
                 exchange = [replace(message, content=clip(message.content, share)) for message in exchange]
-            if (tokens := tokens - _size(exchange)) < 0:
+            if (tokens := tokens - size(exchange)) < 0:
                 kept.append([_OMITTED])
                 break
             kept.append(exchange)
@@ -227,7 +228,3 @@ class Prompts:
             case _:
                 prompt = [PromptMessage("user", fill(node.prompt, values))] if node.prompt else []
                 return [*prompt, PromptMessage("assistant", step.answer)]
-
-
-def _size(messages: Sequence[PromptMessage]) -> int:
-    return sum(count_tokens(message.content) + _MESSAGE_TOKENS for message in messages)

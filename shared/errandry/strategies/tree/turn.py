@@ -67,6 +67,8 @@ class TreeTurn:
 
     def facts(self) -> dict[str, Any]:
         """The answers that are facts, with approvers' edits. One that an edit left inexact or unfit is none."""
+        if not (self.walk.at or self.walk.path):  # An imported draft has facts, but no walk.
+            return dict(self.context.facts)
         values, answered = self.prompts.values(), set(self.walk.latest_nodes()) - self.prompts.inexact()
         facts = {}
         for fact in self.task_facts:
