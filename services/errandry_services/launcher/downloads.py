@@ -43,12 +43,13 @@ def package(spec: str, prefix: Path, cache: Path) -> None:
 @click.argument("source")
 @click.argument("ollama_url")
 @click.argument("name")
+@click.argument("scratch", type=Path)
 @click.argument("facts", type=Path)
-def model(source: str, ollama_url: str, name: str, facts: Path) -> None:
-    from errandry_services.launcher.weights import import_model
+def model(source: str, ollama_url: str, name: str, scratch: Path, facts: Path) -> None:
+    from errandry_services.launcher.importing import import_model
 
     try:
-        write_private(facts, json.dumps({"context_tokens": import_model(source, ollama_url, name)}))
+        write_private(facts, json.dumps(import_model(source, ollama_url, name, scratch)))
     except ErrandryError as error:
         raise click.ClickException(without_passwords(error.detail)) from None
 

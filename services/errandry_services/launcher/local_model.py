@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import sys
+import threading
 from pathlib import Path
 from typing import Self
 
@@ -14,9 +16,13 @@ from errandry_services.launcher.child import Child
 from errandry_services.launcher.files import locked, make_folder
 from errandry_services.launcher.ports import LOOPBACK, free_port, listening
 from errandry_services.launcher.programs import cache_folder, fetch, installed
+from errandry_services.launcher.slots import fill_slots, slot_count
 
 CONTEXT_TOKENS = 4096
-"""Two cores take two minutes to read this many tokens, and a larger context costs memory."""
+"""Two cores take three minutes to read this many tokens, and a larger context costs memory."""
+
+_FACTS = "imported-2.json"
+"""Marks a finished import. Raise the number to have every model imported again."""
 
 _OTHERWISE = "set ERRANDRY_LLM_BASE_URL and ERRANDRY_LLM_MODEL to use a model that runs elsewhere"
 _OLLAMA = "ollama >=0.24,<0.25" + (" cpu*" if sys.platform == "linux" else "")
@@ -40,19 +46,23 @@ class LocalModel:
             "OLLAMA_HOST": self._url,
             "OLLAMA_MODELS": str(self._store),
             "OLLAMA_NO_CLOUD": "1",
-            "OLLAMA_NUM_PARALLEL": "1",
-            "OLLAMA_KEEP_ALIVE": "1h",
+            "OLLAMA_KEEP_ALIVE": "-1",  # Unloading the model would empty its prompt cache.
         }
+        self._stopped = threading.Event()
         self.child = Child("ollama", [installed(_OLLAMA, cache, _OTHERWISE) / "ollama", "serve"], self._env, log)
 
     def __enter__(self) -> Self:
         try:
-            context_tokens = min(CONTEXT_TOKENS, self._imported_context())
+            sizes = self._imported_sizes()
+            context_tokens = min(CONTEXT_TOKENS, sizes["context_tokens"])
+            slots = slot_count(context_tokens * sizes["bytes_per_token"])
+            self._env["OLLAMA_NUM_PARALLEL"] = str(slots)
             self._env["OLLAMA_CONTEXT_LENGTH"] = str(context_tokens)
             self._start()
         except BaseException:
             self.child.kill()
             raise
+        threading.Thread(target=self._fill_slots_after_each_start, args=[slots], daemon=True).start()
         self.profile = ModelProfile(
             base_url=f"{self._url}/v1",
             model=self._name,
@@ -68,31 +78,44 @@ class LocalModel:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._stopped.set()
         self.child.stop(grace_s=3)
 
     def _start(self) -> None:
         self.child.start()
         self.child.await_ready(lambda: listening(self._port))
 
-    def _imported_context(self) -> int:
-        facts = self._store / "imported.json"
+    def _fill_slots_after_each_start(self, slots: int) -> None:
+        filled = None
+        while not self._stopped.is_set():
+            if self.child.pid != filled and listening(self._port):
+                filled = self.child.pid
+                fill_slots(self._url, self._name, slots)
+            self._stopped.wait(1)
+
+    def _imported_sizes(self) -> dict[str, int]:
+        facts = self._store / _FACTS
         with locked(self._store / "lock"):
             if not facts.exists():
+                self._drop_leftovers()
                 self._start()
-                if not fetch("model", self._source, self._url, self._name, facts):
+                imported = fetch("model", self._source, self._url, self._name, self._store / "scratch", facts)
+                self.child.stop()
+                self._drop_leftovers()
+                if not imported:
                     raise ErrandryError(
                         "bad_model", f"Could not prepare the local model. Check ERRANDRY_LOCAL_MODEL, or {_OTHERWISE}."
                     )
-                self.child.stop()
-                self._drop_leftovers()
-        return int(json.loads(facts.read_text())["context_tokens"])
+        return dict(json.loads(facts.read_text()))
 
     def _drop_leftovers(self) -> None:
-        """The import leaves two unquantised copies, together four times the size of the model."""
+        """Deletes what Ollama leaves behind: unquantised copies, a replaced model, and the parts of a broken import."""
         manifests = "".join(path.read_text() for path in self._store.glob("manifests/**/latest"))
-        for blob in self._store.glob("blobs/*") if manifests else ():
+        for blob in self._store.glob("blobs/*"):
             if blob.name.removeprefix("sha256-") not in manifests:
                 blob.unlink()
+        for folder in self._store.glob("ollama-safetensors*"):
+            shutil.rmtree(folder)
 
 
 def _identify(source: str) -> tuple[str, str]:

@@ -80,7 +80,7 @@ class Settings(BaseSettings):
     )
     llm_strategy: Strategy | None = Field(None, description="The default model's strategy.")
     local_model: str = Field(
-        "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        "HuggingFaceTB/SmolLM3-3B",
         description="The hub name or folder of the model that `up` runs when no endpoint is set.",
     )
     persona: str = Field(

@@ -1,0 +1,45 @@
+"""Gives each frequent prompt its own slot in Ollama's prompt cache, and has the model read it ahead of time.
+
+Ollama sends a call to the free slot whose text starts most like the call's, and to the first slot in a tie. Calls that
+come one at a time therefore all use the first slot, and each evicts the prompt before it. `OLLAMA_MULTIUSER_CACHE` is
+meant to prevent that, but in Ollama 0.24 it crashes the runner.
+"""
+
+from contextlib import suppress
+from itertools import islice
+
+import httpx2
+import psutil
+
+from errandry.strategies.templating import FREQUENT, opening
+
+
+def slot_count(slot_bytes: int) -> int:
+    """One for each frequent prompt and one for all the others, within a fifth of the machine's memory."""
+    return max(1, min(len(FREQUENT) + 1, psutil.virtual_memory().total // 5 // slot_bytes))
+
+
+def fill_slots(ollama_url: str, model: str, slots: int) -> None:
+    """A failure is ignored: it only makes turns slower, and they report a server that is down."""
+    prompts = [
+        [{"role": message.role, "content": message.content} for message in opening(template)]
+        for template in FREQUENT[: slots - 1]
+    ]
+    with suppress(httpx2.HTTPError), httpx2.Client(base_url=ollama_url, timeout=None, trust_env=False) as ollama:
+        _reserve(ollama, model, ["-", *(prompt[0]["content"].split()[0] for prompt in prompts)])
+        for prompt in prompts:
+            ollama.post("/api/chat", json={"model": model, "messages": prompt, "options": {"num_predict": 1}})
+
+
+def _reserve(ollama: httpx2.Client, model: str, first_words: list[str]) -> None:
+    """A slot is busy while its call streams, so each call has to take the next. The format keeps a call going."""
+    streams = []
+    for word in first_words:
+        messages = [{"role": "system", "content": word}, {"role": "user", "content": "Count."}]
+        call = {"model": model, "messages": messages, "format": {"const": "1 " * 100}}
+        streams.append(ollama.send(ollama.build_request("POST", "/api/chat", json=call), stream=True))
+    for stream in streams[:-1]:
+        stream.close()
+    # Ollama frees the slot of a closed call at that call's next token, so wait for a few.
+    list(islice(streams[-1].iter_lines(), 6))
+    streams[-1].close()
