@@ -26,6 +26,7 @@ _ENDINGS = {"failed": phrases.CALL_FAILED, "unknown": phrases.CALL_UNKNOWN}
 
 async def answer(context: TurnContext, model: Model, output: Output) -> Ending:
     writer, memory = TagWriter(output.write), Memory.of(context.state)
+    memory.facts = {**context.facts, **memory.facts}  # An import may bring facts and no state.
     if (language := user_language(context)) and language != context.language:
         writer.language(language)
     finish = await _Turn(context, model, writer, memory, language).take()
