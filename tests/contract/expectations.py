@@ -8,6 +8,8 @@ from tests.support.scripts import proposal
 from tests.support.waiting import wait_until
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)")
+_ADDED = {"draft.completed": {"data"}, "turn.completed": {"facts"}}
+"""Fields that a migration gives to the events that were stored without them."""
 
 
 def says_the_same(apis, answers):
@@ -15,6 +17,8 @@ def says_the_same(apis, answers):
         api = apis[tenant]
         now = stored_events(api, path.split("/")[3], len(then)) if path.endswith("/events") else api.get(path)
         assert known_part(now, then) == known_part(then, then), path
+        for event in now if path.endswith("/events") else ():
+            assert event.keys() >= _ADDED.get(event["type"], set()), path
 
 
 def known_part(value, then):
@@ -63,7 +67,9 @@ def finishes_the_work(api, recorder, stops):
 
 def goes_on_talking(api, model, stops):
     assert api.say(stops["tree"], "Blue")["draft"]["text"] == "Begin: Blue"
-    assert api.say(stops["guided"], "four")["outcome"] == "draft"
+    model.on("four", '{"people": "four"}', '{"title": "Bill", "text": "30 each"}')
+    turn = api.say(stops["guided"], "four")
+    assert (turn["outcome"], turn["facts"]) == ("draft", {"total": "120 euros", "people": "four"})
     model.on("Once more", proposal("by_caller"))
     again = api.say(stops["trusted"], "Once more")["approval"]
     assert again["decided_by"] == "key:admin"

@@ -81,7 +81,8 @@ class Sample:
             return stops[name]
 
         self.say(stop("tree", "survey"), text="Begin")
-        self.say(stop("guided", "guided"), text="The bill was 120 euros")
+        stack.model.on("The bill was 120 euros", '{"total": "120 euros"}')
+        assert self.say(stop("guided", "guided"), text="The bill was 120 euros")["outcome"] == "question"
         self.propose(stop("pending", "errand"), "send")
         self.running(api.decide(self.propose(stop("caller", "errand"), "by_caller")))
         self.running(api.decide(self.propose(stop("trusted", "errand"), "by_caller"), remember=True))

@@ -35,6 +35,10 @@ def test_a_sample_opens_whole_and_goes_on(revision, databases, database_url, new
         finishes_the_work(api, recorder, sample.record["unfinished"])
         goes_on_talking(api, model, sample.record["unfinished"])
 
+        for tenant, path, exported in sample.record["answers"]:
+            if tenant == "acme" and path.endswith("/export"):
+                assert api.post("/v1/conversations/import", exported)["facts"] == exported.get("facts", {})
+
 
 def test_the_last_revision_has_a_sample():
     assert (dumps.STORED / f"{revisions.HEAD}.sql").exists(), "Run scripts/regenerate."

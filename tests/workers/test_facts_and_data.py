@@ -34,8 +34,12 @@ TYPED = {
 
 
 @pytest.fixture(scope="module")
-def site(new_stack):
-    with new_stack(config='webhook_networks = ["127.0.0.0/8"]') as stack:
+def site(new_stack, shared_model):
+    config = f"""
+        webhook_networks = ["127.0.0.0/8"]
+        models.guided = {{ base_url = "{shared_model.url}", model = "scripted", strategy = "guided" }}
+    """
+    with new_stack(config=config) as stack:
         stack.task, stack.plain = stack.add_task(**TYPED), stack.add_task()
         yield stack
 
@@ -117,7 +121,6 @@ def test_the_tags_are_hidden_as_they_stream_only_if_the_task_has_them(site, type
 def test_data_that_does_not_fit_gets_one_repair_and_a_failed_turn_keeps_no_facts(site, client):
     conversation = claimed(site, client).conversation_id
     unfit = facts(amount=7) + draft("Claim", "Pay less.", total="a little")
-    site.model.on("a little", unfit, unfit, draft("Claim", "Pay less.", total=7))
     failed = site.say(conversation, saying(site, 7, unfit, unfit, unfit, draft("Claim", "Pay less.", total=7)))
     assert (failed["error"]["code"], failed["attempt"], failed["facts"]) == ("invalid_data", 2, {})
     assert failed["partial"] == {"message": None, "title": "Claim", "text": "Pay less."}
@@ -195,6 +198,12 @@ def test_an_import_brings_them_back_and_the_next_turn_goes_on_from_them(site, cl
     assert (elsewhere["facts"], elsewhere["draft"]["data"]) == ({}, None)
 
 
+def test_the_guided_strategy_keeps_facts_that_were_imported_without_its_state(site):
+    document = {"task": site.add_task(model="guided", **TYPED), "messages": [], "facts": {"day": "2026-03-02"}}
+    turn = site.say(site.post("/v1/conversations/import", document)["id"], saying(site, "a lot", "{}"))
+    assert (turn["outcome"], turn["facts"]) == ("question", {"day": "2026-03-02"})
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
@@ -249,7 +258,12 @@ def test_the_chat_shows_them(site):
 @pytest.mark.parametrize(("user", "languages"), [({}, ["en", "de", "de"]), ({"language": "fr"}, ["fr"] * 3)])
 def test_the_language_follows_the_replies_unless_the_caller_set_it(site, user, languages):
     conversation, seen = site.conversation(site.plain, user=user), []
-    for reply in ("<user_language>en</user_language>Yes?", "<user_language>de</user_language>Gern.", "Gut."):
-        site.say(conversation, saying(site, 5, reply))
+    for text, reply in (
+        ("Please write a short note to the neighbours about the party", "<user_language>en</user_language>When?"),
+        ("Bitte schreib lieber auf Deutsch, das verstehe ich viel besser", "<user_language>de</user_language>Gern."),
+        ("Die Feier ist am Samstag und beginnt schon am frühen Abend", "Gut."),
+    ):
+        site.model.on(text, reply)
+        site.say(conversation, text)
         seen.append(site.get(f"/v1/conversations/{conversation}")["language"])
     assert seen == languages

@@ -77,13 +77,14 @@ def test_text_is_messages_and_the_draft_is_state(stack, tab):
     assert said(run(forwardedProps={"errandry": {"user": {"name": "Zoé"}}})) == [("assistant", "What shall I book?")]
     assert said(run(word))[1:] == [("user", word), ("assistant", "For\u2028whom?")]
     state = run([{"type": "text", "text": "Ana"}], on)["state"]
-    assert {"version": None, "title": "Dinner", "text": "For Ana", "sources": []} in streamed
+    assert {"version": None, "title": "Dinner", "text": "For Ana", "data": None, "sources": []} in streamed
     [conversation] = stack.get("/v1/conversations", external_id=word)["items"]
     assert conversation["user"] == {"name": "Zoé"}
     assert state == {
         "theme": "dark",
         "conversationId": conversation["id"],
-        "draft": {"version": 1, "title": "Dinner", "text": "For Ana at eight.", "sources": []},
+        "draft": {"version": 1, "title": "Dinner", "text": "For Ana at eight.", "data": None, "sources": []},
+        "facts": {},
     }
     shorter = run(forwardedProps={"errandry": {"action": {"name": "shorter"}}})["state"]
     assert shorter["draft"]["text"] == "Ana, 8."
