@@ -16,7 +16,7 @@ from errandry_services.launcher.chat_templates import TEMPLATES
 from errandry_services.launcher.conversion import Checkpoint
 from errandry_services.launcher.weights import Weights
 
-_CURE = "Choose a Llama, SmolLM, Qwen, Gemma, Mistral or Phi-3 model, or serve this one yourself."
+_CURE = "Choose a Llama, SmolLM, Qwen2, Gemma or Phi-3 model, or serve this one yourself."
 
 
 def import_model(source: str, ollama_url: str, name: str, scratch: Path) -> dict[str, int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 from huggingface_hub import snapshot_download
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from errandry.errors import ErrandryError
 
@@ -30,7 +31,7 @@ class Weights:
             return
         for part in scratch.rglob("*.incomplete"):  # The hub's client does not resume a file.
             part.unlink()
-        with self._hub_errors():
+        with self._hub_errors(), disable_progress_bars():
             files = snapshot_download(
                 source, local_dir=scratch, allow_patterns=_LARGE, ignore_patterns=["*/*"], dry_run=True
             )
@@ -38,7 +39,8 @@ class Weights:
             raise ErrandryError("bad_model", f"{source} has no *.safetensors files.")
         self.size = sum(file.file_size or 0 for file in files)
         self.size_to_download = sum(file.file_size or 0 for file in files if not (scratch / file.filename).exists())
-        self._download(_SMALL)
+        with disable_progress_bars():
+            self._download(_SMALL)
 
     def download(self) -> None:
         if self.size_to_download:
