@@ -8,8 +8,12 @@ output_format_instruction_draft: The text of the post, in short paragraphs
 infos_to_extract:
   - info_name: news
     description: The news, event or idea that the post is about
+    type: text
+    question: What do you want to share?
   - info_name: audience
     description: The people that the post is for
+    type: text
+    question: Who is the post for?
 greeting: Tell me what you want to share and who it is for, and I will write the post.
 icon: 📣
 task_displayed_data:

@@ -67,7 +67,7 @@ def finishes_the_work(api, recorder, stops):
 
 def goes_on_talking(api, model, stops):
     assert api.say(stops["tree"], "Blue")["draft"]["text"] == "Begin: Blue"
-    model.on("four", '{"people": "four"}', '{"title": "Bill", "text": "30 each"}')
+    model.on("four", '{"people": "four"}', '{"intent": "other"}', '{"title": "Bill", "text": "30 each"}')
     turn = api.say(stops["guided"], "four")
     assert (turn["outcome"], turn["facts"]) == ("draft", {"total": "120 euros", "people": "four"})
     model.on("Once more", proposal("by_caller"))

@@ -12,9 +12,8 @@ from tests.support.walks import Conversation, Replies, tree_task
         ("date", "tomorrow", ['{"value": "tomorrow"}', '{"day": "today + 1 day"}'], "2030-05-07"),
         ("date", "tomorrow", ['{"value": "tomorrow"}', '{"day": "today + 3 days"}'], None),
         ("email", "it is ana@example.org", ['{"value": "ana@example.org"}'], "ana@example.org"),
-        ("email", "my sister", ['{"value": "bo@example.org"}', '{"words": null}'], None),
-        ("email", "my sister", ['{"value": "bo@example.org"}', '{"words": "my sister"}'], None),
-        ("duration", "2 hours", ['{"value": "PT2H"}', '{"words": "2 hours"}'], "PT2H"),
+        ("email", "my sister", ['{"value": "bo@example.org"}'], None),
+        ("duration", "2 hours", ['{"value": "PT2H"}'], "PT2H"),
     ],
 )
 async def test_a_tree_has_the_model_convert_an_answer(name, said, replies, value):
@@ -31,5 +30,5 @@ async def test_guided_has_the_model_write_a_duration(name):
     tool = make_tool("book", {name: {"type": "string", "format": "duration"}})
     talk = Talk(make_task({}, [tool]), FakeModel(), [tool])
     await talk.say("Book it")
-    await talk.say("2 hours", {name: "PT2H", "words": "2 hours"})
+    await talk.say("2 hours", {name: "PT2H"})
     assert talk.context.history[-1].call.arguments == {name: "PT2H"}

@@ -143,10 +143,7 @@ async def _single_turn(endpoint: Endpoint, persona: str) -> Finding:
 
 async def _schema(endpoint: Endpoint) -> Finding:
     profile = endpoint.profile
-    reply, reasons = await _short_reply(endpoint, Request(_HELLO, temperature=0, schema=_SCHEMA))
-    if reasons and profile.strategy == "guided":
-        fix = 'Set strategy = "single", or turn reasoning off in extra_body.'
-        return Finding(False, f"It reasons before it answers, and the short calls of `guided` leave no room. {fix}")
+    reply = await _short_reply(endpoint, Request(_HELLO, temperature=0, schema=_SCHEMA))
     # A small model may spend its last tokens on white space, and never reach the closing brace.
     if "".join(reply.split()).removesuffix("}") == f'{{"fruit":"{_WORD}"':
         return Finding(True, "It enforces a JSON schema.")
@@ -158,19 +155,19 @@ async def _schema(endpoint: Endpoint) -> Finding:
 
 async def _grammar(endpoint: Endpoint) -> Finding:
     profile = endpoint.profile
-    reply, _ = await _short_reply(endpoint, Request(_HELLO, grammar=f'root ::= "{_WORD}"'))
+    reply = await _short_reply(endpoint, Request(_HELLO, grammar=f'root ::= "{_WORD}"'))
     if reply.strip() == _WORD:
         return Finding(True, "It enforces a grammar.")
     return Finding(False, f'It does not enforce a grammar: it wrote "{quoted(reply[:60], profile)}". {_fix(profile)}')
 
 
-async def _short_reply(endpoint: Endpoint, request: Request) -> tuple[str, bool]:
-    """The reply, and whether the model needed more room for it because it reasons first."""
+async def _short_reply(endpoint: Endpoint, request: Request) -> str:
+    """A model that reasons first gets a second call, with more room."""
     session = ModelSession(endpoint)
     completion = await session(replace(request, max_tokens=_TOKENS))
     if completion.text or completion.finish != "length":
-        return completion.text, False
-    return (await session(replace(request, max_tokens=_REASONING_TOKENS))).text, True
+        return completion.text
+    return (await session(replace(request, max_tokens=_REASONING_TOKENS))).text
 
 
 def _fix(profile: ModelProfile) -> str:

@@ -58,11 +58,6 @@ async def test_a_model_that_works_is_described(script, options, words):
         ("Let me see.[/THINK]Quince", {}, "Set opens_think = true"),
         (able, {"opens_think": True}, "Remove opens_think"),
         (Reply(Reasoning("Hmm"), finish="length"), {}, "Raise max_output_tokens"),
-        (
-            unless(lambda call: call.body["max_tokens"] < 100, Reply(Reasoning("Hmm"), finish="length")),
-            {"strategy": "guided"},
-            "reasons before it answers",
-        ),
         (unless(lambda call: "crate 9" in call.text, "<draft>…"), {}, 'set strategy = "guided"'),
         (unless(lambda call: "tools" in call.body, "I would."), {"native_tools": True}, "native_tools = false"),
         (able, {"provider": "openai", "native_tools": True}, "set reasoning_effort to 'none'"),

@@ -39,7 +39,7 @@ async def test_notes_then_the_missing_fact_then_a_draft():
 
 
 async def test_a_value_that_the_user_never_said_does_not_count():
-    talk = Talk(LETTER, FakeModel(reader="John Smith", topic="the meeting", step="unknown", words="John Smith"))
+    talk = Talk(LETTER, FakeModel(reader="John Smith", topic="the meeting", step="unknown"))
     assert (await talk.say("Write a letter, quickly")).outcome == "question"
     assert missing(talk) == {"reader", "topic", "step"} and talk.context.facts == {}
 
@@ -49,6 +49,24 @@ async def test_a_declined_fact_is_not_asked_for_again(intent):
     talk = await waiting_for_step()
     assert (await talk.say("There is none", {"intent": intent})).outcome == "draft"
     assert "nothing to say on: What happens next" in talk.model.prompt and "step" not in talk.context.facts
+
+
+async def test_a_refusal_that_the_model_copies_is_not_a_value():
+    talk = await waiting_for_step()
+    assert (await talk.say("There is none", {"step": "There is none", "intent": "skip"})).outcome == "draft"
+    assert "step" not in talk.context.facts
+
+
+async def test_the_model_s_own_idea_is_neither_taken_nor_offered():
+    talk = Talk(LETTER, FakeModel())
+    assert (await talk.say(NOTES, READ | {"step": "Discuss possible prices with Priya"})).message == ASKS_FOR_STEP
+
+
+async def test_a_part_of_a_text_can_be_corrected():
+    talk = Talk(make_task({"step": {}, "reader": {}}), FakeModel())
+    await talk.say("I will send the plan on Tuesday", {"step": "send the plan on Tuesday"})
+    await talk.say("Make that Thursday", {"step": "send the plan on Thursday"})
+    assert talk.context.facts == {"step": "send the plan on Thursday"}
 
 
 async def test_a_fact_is_asked_for_twice_at_most():
@@ -98,7 +116,7 @@ async def test_a_value_that_does_not_fit_gets_a_question_that_says_what_is_neede
 @pytest.mark.parametrize(("intent", "facts"), [("accept", {"people": 4}), ("refuse", {})])
 async def test_where_the_model_and_the_library_disagree_the_user_decides(intent, facts):
     talk = Talk(make_task({"people": {"type": "integer"}}), FakeModel())
-    question = await talk.say("me and 3 friends", {"people": 4, "words": "me and 3 friends"})
+    question = await talk.say("2 couples", {"people": 4})
     assert question.message.endswith("Do you mean 4?") and talk.context.facts == {}
     reply = await talk.say("well", {"intent": intent})
     assert (reply.outcome, talk.context.facts) == ("draft" if facts else "question", facts)

@@ -30,9 +30,7 @@ async def proposed(tool=RESERVE):
 
 async def test_a_required_argument_that_is_no_fact_is_asked_for():
     talk = booking()
-    question = await talk.say(
-        "Chez Lou on Friday, on the terrace", BOOKING | {"seats": None, "terrace": True, "words": "on the terrace"}
-    )
+    question = await talk.say("Chez Lou on Friday, on the terrace", BOOKING | {"seats": None, "terrace": True})
     assert question.message == "Could you tell me the following?\n- seats"
     assert (await talk.say("four", {"seats": 4})).arguments == BOOKING | {"seats": 4, "terrace": True}
     assert talk.context.facts == {"restaurant": "Chez Lou", "day": "Friday"}
@@ -143,7 +141,7 @@ async def test_the_model_chooses_among_tools_and_their_arguments_are_looked_up()
         ({"enum": ["small", "extra_large"]}, "an extra large one", {"it": "extra_large"}, "extra_large"),
         ({"oneOf": [{"const": "S"}, {"const": "XL"}]}, "XL please", {"it": "XL"}, "XL"),
         ({"anyOf": [{"$ref": "#/$defs/size"}, {"type": "null"}]}, "not big, small", {"it": "small"}, "small"),
-        ({"type": "boolean"}, "it should never be insured", {"it": False, "words": "never be insured"}, False),
+        ({"type": "boolean"}, "it should never be insured", {"it": False}, False),
         (TEXT | {"format": "date"}, "on Monday", {"it": "Monday", "day": "Monday"}, "2031-03-10"),
         (
             TEXT | {"format": "date-time"},
@@ -151,7 +149,7 @@ async def test_the_model_chooses_among_tools_and_their_arguments_are_looked_up()
             {"it": "tomorrow at 3pm", "day": "today + 1 day", "time": "15:00"},
             "2031-03-06T15:00:00+01:00",
         ),
-        (TEXT | {"format": "duration"}, "for 2 hours", {"it": "PT2H", "words": "2 hours"}, "PT2H"),
+        (TEXT | {"format": "duration"}, "for 2 hours", {"it": "PT2H"}, "PT2H"),
         (
             TEXT | {"format": "uri"},
             "see https://example.org/a.",
@@ -160,7 +158,7 @@ async def test_the_model_chooses_among_tools_and_their_arguments_are_looked_up()
         ),
         ({"type": "array", "items": TEXT}, "ham, figs and basil", {"it": ["ham", "figs"]}, ["ham", "figs"]),
         ({"type": "object", "required": ["cm"]}, "it is 30 cm wide", {"it": {"cm": 30}}, {"cm": 30}),
-        (WHOLE, "he is 5ft 10in", {"it": 70, "words": "5ft 10in"}, 70),
+        (WHOLE, "he is 5ft 10in", {"it": 70}, 70),
         ({"const": 2}, "go ahead", {}, 2),
     ],
 )
@@ -177,14 +175,14 @@ async def test_arguments_take_the_schema_s_form(schema, text, reads, value):
 async def test_a_value_that_the_model_worked_out_is_confirmed_unless_the_user_will_approve_it(fields):
     tool = replace(make_tool("act", {"inches": WHOLE}), **fields)
     talk = Talk(make_task({"inches": {}}, [tool]), FakeModel(), [tool])
-    assert (await talk.say("he is 5ft 10in", {"inches": 70, "words": "5ft 10in"})).message.endswith("Do you mean 70?")
+    assert (await talk.say("he is 5ft 10in", {"inches": 70})).message.endswith("Do you mean 70?")
     assert (await talk.say("OK")).arguments == {"inches": 70}
 
 
 async def test_a_value_that_the_model_worked_out_is_a_fact_only_once_it_is_approved():
     tool = make_tool("act", {"inches": WHOLE})
     talk = Talk(make_task({"inches": {}}, [tool]), FakeModel(), [tool])
-    assert (await talk.say("he is 5ft 10in", {"inches": 70, "words": "5ft 10in"})).tool == "act"
+    assert (await talk.say("he is 5ft 10in", {"inches": 70})).tool == "act"
     assert talk.context.facts == {}
     await talk.settle("succeeded")
     assert talk.context.facts == {"inches": 70}
@@ -205,13 +203,13 @@ async def test_an_imported_history_that_ends_with_a_result_is_read_before_anythi
         ({"type": "number", "maximum": 5000}, "9,000 euros", 200),
         (TEXT | {"pattern": "^P-"}, "Q-17", "Q-17"),
         (TEXT | {"pattern": "^P-"}, "Q-17", "P-17"),
-        (TEXT | {"maxLength": 3}, "Q1717", "Q17"),
+        (TEXT | {"maxLength": 3}, "Q1717", "Q1717"),
         ({"type": "array", "items": {"enum": ["ham", "figs"]}}, "ham and kiwi", ["ham", "kiwi"]),
     ],
 )
 async def test_a_value_that_does_not_fit_is_neither_replaced_nor_dropped(schema, text, read, is_required):
     tool = make_tool("act", *([{"it": schema}] if is_required else [{}, {"it": schema}]))
-    talk = Talk(make_task({}, [tool]), FakeModel(it=read, words=text), [tool], user=User(language="en"))
+    talk = Talk(make_task({}, [tool]), FakeModel(it=read), [tool], user=User(language="en"))
     assert (await talk.say(text)).outcome == "question"
     assert "5000" not in str(talk.model.requests[0])
 

@@ -69,11 +69,17 @@ async def test_a_number_counts_where_the_library_reads_it_too(text, language, ra
 
 
 @pytest.mark.parametrize(
-    ("text", "language", "wrong"), [("1.200 euros", "es", 1.2), ("$2 million", "en", 2), ("quatre-vingt-dix", "fr", 34)]
+    ("text", "language", "wrong", "offered"),
+    [
+        ("1.200 euros", "es", 1.2, 1200),
+        ("$2 million", "en", 2, 2_000_000),
+        ("quatre-vingt-dix", "fr", 34, 90),
+        ("3 hours", "en", 180, 180),
+    ],
 )
-async def test_a_number_that_the_library_reads_differently_is_never_sure(text, language, wrong):
-    reading = await read(FakeModel(it=wrong, words=text), text, {"type": "number"}, language)
-    assert reading == Reading(wrong, "doubtful", is_disputed=True)
+async def test_a_number_that_the_library_reads_differently_is_never_sure(text, language, wrong, offered):
+    reading = await read(FakeModel(it=wrong), text, {"type": "number"}, language)
+    assert reading == Reading(offered, "doubtful", is_disputed=offered != wrong * 1000 and offered != wrong * 1_000_000)
 
 
 @pytest.mark.parametrize(
@@ -89,8 +95,22 @@ async def test_code_works_out_a_date_or_a_time_from_its_meaning(kind, text, mean
     assert await read(FakeModel(it=text, day=meaning, time=meaning), text, {"type": kind}) == reading
 
 
-async def test_a_boolean_needs_words_that_give_it():
-    assert await read(FakeModel(it=False), "Send my parcel", {"type": "boolean"}) is None
+@pytest.mark.parametrize(
+    ("text", "claim", "reading"),
+    [
+        ("me and 3 friends", 4, Reading(4)),
+        ("2 adults and 3 children", 5, Reading(5)),
+        ("a table, please", 1, None),
+    ],
+)
+async def test_a_count_may_be_a_sum_but_is_never_made_up(text, claim, reading):
+    assert await read(FakeModel(it=claim), text, {"type": "integer"}) == reading
+
+
+async def test_a_number_that_is_part_of_another_value_is_not_taken_twice():
+    task, talk = make_task({"time": {}, "people": {"type": "integer"}}), [Entry("user", "Is 6:15 free?")]
+    model, context = FakeModel(time="6:15", people=6), TurnContext(task, talk, NOW, "")
+    assert await read_facts(model, context, task_facts(task, ()), talk, "en") == {"time": Reading("6:15")}
 
 
 @pytest.mark.parametrize(

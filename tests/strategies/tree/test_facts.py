@@ -52,7 +52,7 @@ async def test_an_untyped_fact_is_the_whole_answer_and_costs_no_call(converse):
     [
         ({"type": "number"}, "It was 41.50 euros", ['{"amount": 41.5}'], 41.5, "41.5"),
         ({"type": "integer"}, "twelve", ['{"amount": 12}'], 12, "12"),
-        ({"type": "boolean"}, "never", ['{"amount": false}', '{"words": "never"}'], False, "false"),
+        ({"type": "boolean"}, "never", ['{"amount": false}'], False, "false"),
         ({"choices": ["all", "half"]}, "Half, please", ['{"amount": "half"}'], "half", "half"),
         ({"pattern": "^[0-9]+$"}, "It is 120", ['{"amount": "120"}'], "120", "120"),
     ],
@@ -74,12 +74,12 @@ async def test_what_does_not_fit_is_asked_for_again_with_what_is_needed(converse
 
 
 async def test_a_doubtful_value_counts_only_once_a_later_message_confirms_it(converse):
-    doubt = ['{"amount": 4}', '{"words": "me and 3 friends"}']
+    doubt = ['{"amount": 4}']
     chat = converse(asking(type="integer"), Replies(*doubt, REFUSE, '{"amount": null}', *doubt, ACCEPT, ACCEPT))
-    assert (await answered(chat, "me and 3 friends")).message == "How much?\nDo you mean 4?"
+    assert (await answered(chat, "2 couples")).message == "How much?\nDo you mean 4?"
     assert (await chat.say("no")).message == "How much?"
     before = chat.tick()
-    await chat.say("me and 3 friends")
+    await chat.say("2 couples")
     assert (await chat.say("yes", sent_at=before)).message.endswith("Do you mean 4?") and chat.facts == {}
     assert (await chat.say("yes")).message == "Got 4" and chat.facts == {"amount": 4}
 

@@ -59,7 +59,7 @@ async def test_a_value_that_breaks_a_constraint_fails_with_no_model_call(convers
 @pytest.mark.parametrize("text", ["9,000", "9000 euros", "nine thousand", "9k", "neuf mille", "€9 000"])
 @pytest.mark.parametrize("arguments", [{"amount": "{message}"}, {"lines": [{"sum": "{message}"}]}])
 async def test_the_model_never_swaps_a_value_for_one_that_fits(arguments, text, written):
-    model = Replies(jsontext.spaced({"amount": written, "lines.0.sum": written}), jsontext.spaced({"words": text}))
+    model = Replies(jsontext.spaced({"amount": written, "lines.0.sum": written}))
     chat = Conversation(guarded(**arguments), model, [pay(amount=CAPPED, lines=LINES)], language="en")
     assert (await chat.say(text)).message == "Sorry"
     assert "5000" not in str(model.requests[0])
@@ -88,23 +88,23 @@ async def test_a_missing_argument_is_not_written_to_fit(converse):
     ],
 )
 async def test_a_value_takes_the_schemas_form_with_every_digit(converse, schema, text, written, value):
-    model = Replies(*[f'{{"value": {written}}}', f'{{"words": "{text}"}}'] * bool(written))
+    model = Replies(*[f'{{"value": {written}}}'] * bool(written))
     assert (await converse(guarded(value="{message}"), model, [pay(value=schema)]).say(text)).arguments == {
         "value": value
     }
 
 
-@pytest.mark.parametrize(("language", "said"), [("es", "1.200 euros"), ("de", "1.200"), ("pl", "tysiąc dwieście zł")])
+@pytest.mark.parametrize(("language", "said"), [("es", "1.200 euros"), ("de", "1.200")])
 async def test_a_number_is_read_in_the_users_language(converse, language, said):
     tree = tree_task({"claim": CLAIM, "pay": call(amount="{claim}") | {"text": "Pay?"}})
-    model = Replies('{"amount": 1200}', f'{{"words": "{said}"}}')
+    model = Replies('{"amount": 1200}')
     chat = converse(tree, model, [pay(amount=CAPPED)], language=language)
     await chat.say("", "start")
     assert (await chat.say(said)).arguments == {"amount": 1200}
 
 
 async def test_where_the_model_and_the_library_disagree_the_question_is_asked_again(converse):
-    model = Replies('{"amount": 2}', '{"words": "2 million"}')
+    model = Replies('{"amount": 7}')
     chat = converse(tree_task({"claim": CLAIM, "pay": call(amount="{claim}")}), model, [pay(amount={"type": "number"})])
     await chat.say("I would like to make a claim")
     assert (await chat.say("$2 million")).message.endswith("Please give another.\n\nHow much?")

@@ -41,9 +41,12 @@ class Collector:
 
     async def learn(self, talk: Sequence[Entry], facts: Sequence[Fact]) -> None:
         readings = await read_facts(self._model, self._context, facts, talk, self._language, self._memory.facts)
-        for name, reading in readings.items():
-            self._memory.take(name, reading)
-            self.has_learnt = True
+        for fact in facts:
+            reading = readings.get(fact.name)
+            # Another form of the user's words can be what a tool wants. Elsewhere it is the model's own idea.
+            if reading and (not _is_reworded(fact, reading) or self._is_wanted_by_a_tool(fact)):
+                self._memory.take(fact.name, reading)
+                self.has_learnt = True
 
     async def read_form(self, facts: Sequence[Fact]) -> list[Entry]:
         """Takes the fields that have a fact's name or description, and returns the others as messages to read."""
@@ -112,6 +115,10 @@ class Collector:
         parameter = next((each for each in self.parameters(tool).values() if each.name == fact.name), None)
         return tool.needs_consent and tool.approver == "user" and bool(parameter and parameter.fits(reading.value))
 
+    def _is_wanted_by_a_tool(self, fact: Fact) -> bool:
+        names = (each.name for tool in self._context.tools for each in self.parameters(tool).values())
+        return fact.name in names and fact.name not in self._memory.facts
+
     async def _convert(self, fact: Fact, given: Any) -> None:
         self._memory.take(fact.name, await self._as_value(fact, given) or Reading(written(given), "unfit"))
 
@@ -120,3 +127,7 @@ class Collector:
             return reading
         talk = [Entry("assistant", fact.description), Entry("user", written(given))]
         return (await read_facts(self._model, self._context, [fact], talk, self._language)).get(fact.name)
+
+
+def _is_reworded(fact: Fact, reading: Reading) -> bool:
+    return reading.status == "doubtful" and fact.type == "text" and not fact.choices and not reading.is_disputed

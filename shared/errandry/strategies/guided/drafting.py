@@ -43,7 +43,8 @@ class Drafter:
     async def draft(self) -> Finish:
         task = self._context.task
         title = task.display(self._context.language).name_for_user or label(task.name_for_system)
-        return await self._write(self._prompt(render("write", "draft", task, self._language, self._problem)), title)
+        asked = render("write", "draft", task, self._context.user.name, self._language, self._problem)
+        return await self._write(self._prompt(asked), title)
 
     async def edit(self, draft: CurrentDraft, instruction: str) -> Finish:
         asked = render("write", "edit", self._context.task, instruction, self._problem)

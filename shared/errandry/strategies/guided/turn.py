@@ -17,9 +17,12 @@ from errandry.strategies.guided.tools import draft_arguments, next_tool, request
 from errandry.strategies.reading.checks import Reading, shortened, written
 from errandry.strategies.reading.intents import Intent, read_intent
 from errandry.strategies.reading.language import user_language
+from errandry.strategies.reading.quotes import words
+from errandry.strategies.values import is_number
 from errandry.strategies.voice import Voice
 from errandry.tasks.facts import Fact
 
+_SHORT_WORDS = 6
 _SHOWN_CHARACTERS = 80
 _ENDINGS = {"failed": phrases.CALL_FAILED, "unknown": phrases.CALL_UNKNOWN}
 
@@ -105,8 +108,16 @@ class _Turn:
         await self.collector.learn(talk, facts if has_new_words else [f for f in facts if f.name not in memory.facts])
 
     async def read_refusal(self) -> None:
-        if self.asked and not self.collector.has_learnt and await self.intent() in ("skip", "refuse"):
-            self.memory.declined += [name for name in self.asked[:1] if name not in self.memory.declined]
+        memory, said = self.memory, words(self.message)
+        # A model copies "there is none" as if it were the answer.
+        copied = [
+            name for name in self.asked if len(said) <= _SHORT_WORDS and words(str(memory.facts.get(name))) == said
+        ]
+        if copied and not is_number(memory.facts[copied[0]]) and await self.intent() == "skip":
+            memory.facts = {name: value for name, value in memory.facts.items() if name not in copied}
+            memory.declined += copied
+        elif self.asked and not self.collector.has_learnt and await self.intent() in ("skip", "refuse"):
+            memory.declined += [name for name in self.asked[:1] if name not in memory.declined]
 
     async def is_given_up(self, tool: ToolSpec) -> bool:
         """Whether the user, told that the tool cannot run without a value, says to go on without."""
@@ -117,10 +128,7 @@ class _Turn:
         """Asks for what is missing, else proposes a tool, else drafts."""
         memory, facts = self.memory, self.collector.facts
         missing = [f for f in facts if f.name not in memory.facts and (f.required or f.name in memory.unsure)]
-        unused = [tool for tool in self.context.tools if tool.name not in memory.calls]
-        if askable := memory.askable(
-            [fact for fact in missing if not any(self.collector.is_left_to_approval(fact, tool) for tool in unused)]
-        ):
+        if askable := memory.askable([fact for fact in missing if fact.name not in self.left_to_approval()]):
             return await self.ask(askable)
         if not memory.notes and not self.context.inputs and not memory.calls:
             return await self.say(phrases.LISTENING)
@@ -134,6 +142,11 @@ class _Turn:
         if tool != self._read_for:
             await self.collector.look_back(tool, self.message)
         return await self.propose(tool)
+
+    def left_to_approval(self) -> set[str]:
+        """The facts whose doubtful values the user will see in a proposal."""
+        unused = [tool for tool in self.context.tools if tool.name not in self.memory.calls]
+        return {f.name for f in self.collector.facts for tool in unused if self.collector.is_left_to_approval(f, tool)}
 
     async def after_call(self, name: str, call: ToolUse) -> Finish:
         draft, tool = self.context.draft, self.tools.get(name)
@@ -213,7 +226,7 @@ class _Turn:
         if memory.record_question(facts, is_unanswered and facts[0].name in self.asked):
             lines.append(await self.voice.say(phrases.NOT_CAUGHT))
         lines.append(await self.voice.ask(facts, memory.unsure))
-        settled = {*memory.facts, *memory.declined}
+        settled = {*memory.facts, *memory.declined, *self.left_to_approval()} - {fact.name for fact in facts}
         missing = {fact.tag: fact.name not in settled for fact in self.collector.facts if fact.required}
         if any(missing.values()):
             self.writer.flags(missing)

@@ -11,10 +11,13 @@ from errandry.formats import jsontext
 from errandry.replies.coercion import coerce
 from errandry.replies.literals import Numeral, plain, read_literal
 from errandry.strategies.reading.language import user_language
-from errandry.strategies.reading.numbers import numbers_in
-from errandry.strategies.reading.quotes import find_quote, words
+from errandry.strategies.reading.numbers import knows_words, numbers_in
+from errandry.strategies.reading.quotes import find_quote, shares_a_word, words
 from errandry.tasks.facts import Fact, task_facts
 from errandry.tasks.forms import split_inputs
+
+_SHORT_WORDS = 4
+_SCALES = {10**power for power in (3, 4, 5, 6, 7, 8, 9, 12)}
 
 READ_CHARACTERS = 12_000
 """Values are looked for in the start and the end of a longer message."""
@@ -32,19 +35,95 @@ class Reading:
     is_disputed: bool = False
 
 
-def check_value(fact: Fact, claimed: Any, said: Sequence[str], language: str | None) -> Reading | None:
-    """None if `claimed` is not a value at all. It is `doubtful` if it is not in `said`."""
-    if claimed is None or claimed in ("", [], {}):
-        return None
-    value = _typed(fact, claimed, language)
-    if isinstance(claimed, Numeral) and not _is_said(value, said, language) and find_quote(claimed, said):
-        value = _typed(fact, str(claimed), language)  # The model copied the digits, with the user's own separators.
+def check_values(
+    facts: Sequence[Fact], claims: Mapping[str, Any], said: Sequence[str], language: str | None
+) -> dict[str, Reading]:
+    """Leaves out each claim that nothing in `said` supports."""
+    readings, stated = {}, {_exact(number) for text in said for number in numbers_in(text, language)}
+    claimed = [fact for fact in facts if claims.get(fact.name) not in (None, "", [], {})]
+    for fact in claimed:
+        others = (written(claims[other.name]) for other in claimed if other is not fact)
+        spare = stated - {_exact(number) for text in others for number in numbers_in(text, language)}
+        if _is_borrowed(fact, claims[fact.name], [claims[other.name] for other in claimed], said):
+            continue
+        if reading := _check(fact, claims[fact.name], said, stated, spare, language):
+            readings[fact.name] = reading
+    return readings
+
+
+def _is_borrowed(fact: Fact, claim: Any, claims: Sequence[Any], said: Sequence[str]) -> bool:
+    """Whether a number was said only inside another short value, as the 5 is in "5:30"."""
+    number = words(claim) if isinstance(claim, Numeral) and fact.type != "json" else []
+    inside = [words(other) for other in claims if type(other) is str and 1 < len(words(other)) <= _SHORT_WORDS]
+    if len(number) != 1:
+        return False
+    return 0 < sum(words(text).count(number[0]) for text in said) <= sum(other.count(number[0]) for other in inside)
+
+
+def check_value(fact: Fact, claim: Any, said: Sequence[str], language: str | None) -> Reading | None:
+    return check_values([fact], {fact.name: claim}, said, language).get(fact.name)
+
+
+def _check(
+    fact: Fact, claim: Any, said: Sequence[str], stated: set[Decimal], spare: set[Decimal], language: str | None
+) -> Reading | None:
+    """`spare` are the `stated` numbers that no other fact has taken."""
+
+    def found(value: Any) -> Reading:
+        return Reading(value, "sure" if fact.fits(value) else "unfit")
+
+    value = _typed(fact, claim, language)
     if fact.type == "text" and not fact.choices and (quote := find_quote(value, said)):
         # Where only the case or the spacing differs, the model's spelling may be the one that fits.
-        value = value if not fact.fits(quote) and words(quote) == words(value) else quote
-    elif not _is_said(value, said, language):
-        return Reading(value, "doubtful") if fact.fits(value) else None
-    return Reading(value, "sure" if fact.fits(value) else "unfit")
+        return found(value if not fact.fits(quote) and words(quote) == words(value) else quote)
+    if not fact.required and not _is_said(value, said, stated) and _is_default(fact, value):
+        return None
+    if isinstance(value, bool) and fact.type == "boolean":
+        return found(value)
+    number = plain(claim) if isinstance(claim, Numeral) and fact.type == "text" else value
+    # A whole number may be a head count: the sum of those that were said, with or without the speaker.
+    is_total = type(number) is int and bool(spare) and number - sum(spare) in (0, 1) and not fact.choices
+    if _is_said(number, said, stated) or is_total:
+        return found(value)
+    if isinstance(claim, Numeral) and find_quote(claim, said):
+        copied = _typed(fact, str(claim), language)  # The model copied the digits, with the user's own separators.
+        if _is_said(copied, said, stated):
+            return found(copied)
+    if _is_number(number):
+        return _doubted_number(fact, _exact(number), spare, language)
+    # A parameter may take a truth value as text. Then the user's words name the parameter, not the value.
+    text, ignored = (
+        (fact.name, "") if written(value).casefold() in ("true", "false") else (written(value), fact.description)
+    )
+    if not (fact.choices or shares_a_word(text, said, ignored)) or not fact.fits(value):
+        return None
+    # Where there is a limit, the model may have altered the user's words to fit it.
+    return Reading(value, "doubtful", is_disputed=bool(fact.schema.keys() & {"pattern", "minLength", "maxLength"}))
+
+
+def _doubted_number(fact: Fact, number: Decimal, spare: set[Decimal], language: str | None) -> Reading | None:
+    """For a number that the library does not find in the user's words."""
+    scaled = [each for each in spare if number and each / number in _SCALES]
+    if len(scaled) == 1:  # The model left out a word such as "million".
+        number, is_disputed = scaled[0], False
+    elif len(spare) == 1:
+        # The library's number is the one to offer, unless the model's could be the same amount in a smaller unit.
+        [read] = spare
+        is_converted = 0 < read < number < read * 100_000 and number % read == 0
+        number, is_disputed = number if is_converted else read, True
+    elif spare or (language and not knows_words(language)):
+        is_disputed = not spare
+    else:
+        return None
+    value = _typed(fact, Numeral(f"{number:f}"), language)
+    if fact.fits(value):
+        return Reading(value, "doubtful", is_disputed)
+    return Reading(value, "unfit") if number in spare else None
+
+
+def _is_default(fact: Fact, value: Any) -> bool:
+    """Models fill an optional field with zero, or with the default that its schema or its description names."""
+    return value == fact.schema.get("default") or (_is_number(value) and value in {0, *numbers_in(fact.description)})
 
 
 def exact_value(fact: Fact, given: Any, language: str | None) -> Reading | None:
@@ -63,15 +142,17 @@ def checked_facts(context: TurnContext, claimed: Mapping[str, Any]) -> dict[str,
     said += [entry.text for entry in context.history if entry.role == "user"]
     said += [written(entry.call.arguments) for entry in context.history if entry.role == "tool" and entry.call]
     said, facts, language = [shortened(text) for text in said[-40:]], dict(context.facts), user_language(context)
-    for fact in task_facts(context.task, context.tools):
-        if claimed.get(fact.name) == facts.get(fact.name):
-            continue
-        if reading := check_value(fact, claimed.get(fact.name), said, language):
-            is_converted = bool(fact.choices) or fact.type in ("date", "time", "boolean")
-            if reading.status == "sure" or (reading.status == "doubtful" and is_converted):
-                facts[fact.name] = reading.value
-            else:
-                facts.pop(fact.name, None)
+    wanted = task_facts(context.task, context.tools)
+    changed = [fact for fact in wanted if claimed.get(fact.name) not in (None, facts.get(fact.name))]
+    readings = check_values(changed, claimed, said, language)
+    for fact in changed:
+        value, reading = claimed[fact.name], readings.get(fact.name)
+        if fact.type in ("date", "time") and fact.fits(value):
+            facts[fact.name] = value
+        elif reading and (reading.status == "sure" or (reading.status == "doubtful" and fact.choices)):
+            facts[fact.name] = reading.value
+        elif reading:
+            facts.pop(fact.name, None)
     return facts
 
 
@@ -113,13 +194,16 @@ def _is_alike(choice: Any, claimed: Any) -> bool:
     return isinstance(choice, str) and isinstance(claimed, str) and words(choice) == words(claimed) != []
 
 
-def _is_said(value: Any, said: Sequence[str], language: str | None) -> bool:
+def _is_said(value: Any, said: Sequence[str], stated: set[Decimal]) -> bool:
     if isinstance(value, Mapping | list):
-        return all(_is_said(each, said, language) for each in (value.values() if isinstance(value, Mapping) else value))
+        return all(_is_said(each, said, stated) for each in (value.values() if isinstance(value, Mapping) else value))
     if _is_number(value):
-        exact = Decimal(str(value))
-        return any(Decimal(str(number)) == exact for text in said for number in numbers_in(text, language))
+        return _exact(value) in stated
     return isinstance(value, str) and find_quote(value, said) is not None
+
+
+def _exact(number: Any) -> Decimal:
+    return Decimal(str(number))
 
 
 def _is_number(value: Any) -> bool:

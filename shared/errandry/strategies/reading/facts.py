@@ -11,10 +11,9 @@ from errandry.conversation.history import clip
 from errandry.formats import jsontext
 from errandry.replies.literals import plain
 from errandry.strategies.reading.asking import ask_json, short_prompt
-from errandry.strategies.reading.checks import Reading, check_value, shortened, written
+from errandry.strategies.reading.checks import Reading, check_values, shortened, written
 from errandry.strategies.reading.dates import DATE_MEANING, read_date, read_time
-from errandry.strategies.reading.numbers import numbers_in
-from errandry.strategies.reading.quotes import find_quote
+from errandry.strategies.reading.quotes import find_quote, words
 from errandry.strategies.templating import render
 from errandry.strategies.values import unconstrained
 from errandry.tasks.facts import Fact
@@ -22,7 +21,6 @@ from errandry.tasks.facts import Fact
 _MOST_MESSAGES = 40
 _DESCRIPTION_TOKENS = 100
 _QUESTION_TOKENS = 200
-_TEXT = {"type": ["string", "null"]}
 # What the model says of the words for a value in each format.
 _PARTS = {"date": ("day",), "time": ("time",), "time-local": ("time",), "date-time": ("day", "time")}
 _MEANINGS = {"day": DATE_MEANING, "time": "^[0-2][0-9]:[0-5][0-9]$"}
@@ -53,44 +51,23 @@ async def read_facts(
 
     prompt = short_prompt(model, "facts", question)
     claims = await ask_json(model, prompt, {fact.name: _answer_schema(fact) for fact in facts}, 64 + 64 * len(facts))
-    readings: dict[str, Reading] = {}
+    claims = {name: claim for name, claim in claims.items() if written(claim) != written(known.get(name))}
+    readings = check_values([fact for fact in facts if fact.schema.get("format") not in _PARTS], claims, said, language)
     for fact in facts:
-        claim = claims.get(fact.name)
-        if claim is None or (fact.name in known and written(claim) == written(known[fact.name])):
-            continue
-        if fact.schema.get("format") in _PARTS:
-            reading = await _moment(model, context, fact, written(claim), said, language)
-        else:
-            reading = check_value(fact, claim, said, language)
-        if reading and (fact.name not in known or reading.value != known[fact.name]):
+        if _is_amended(fact, claims.get(fact.name), known.get(fact.name), said):
+            readings[fact.name] = Reading(claims[fact.name].strip())
+        is_moment = fact.schema.get("format") in _PARTS and claims.get(fact.name)
+        if is_moment and (reading := await _moment(model, context, fact, written(claims[fact.name]), said, language)):
             readings[fact.name] = reading
-    unsaid = [fact for fact in facts if fact.schema.get("format") not in _PARTS and fact.name in readings]
-    unsaid = [fact for fact in unsaid if readings[fact.name].status == "doubtful"]
-    for fact in unsaid:
-        reading = readings.pop(fact.name)
-        if quote := await _source(model, fact, reading.value, talk, said):
-            is_number = fact.type in ("integer", "number")
-            # Where the user's own words do not fit, the model may have altered them to fit.
-            is_disputed = len(numbers_in(quote, language)) == 1 if is_number else _is_limited(fact)
-            readings[fact.name] = Reading(reading.value, "sure" if fact.type == "boolean" else "doubtful", is_disputed)
-    return readings
+    return {name: reading for name, reading in readings.items() if name not in known or reading.value != known[name]}
 
 
-def _is_limited(fact: Fact) -> bool:
-    return bool(fact.schema.keys() & {"pattern", "minLength", "maxLength"})
-
-
-async def _source(model: Model, fact: Fact, value: Any, talk: Sequence[Entry], said: Sequence[str]) -> str | None:
-    """Tells a value that the model worked out from one that it made up: it must quote the words that give it."""
-
-    def question(tokens: int) -> str:
-        chat = [(entry.role, clip(shortened(entry.text), tokens)) for entry in talk[-max(tokens // 16, 2) :]]
-        return render("source", "user", chat, fact.name, clip(fact.description, _DESCRIPTION_TOKENS), written(value))
-
-    if value == fact.schema.get("default") and not fact.required:
-        return None
-    quote = (await ask_json(model, short_prompt(model, "source", question), {"words": _TEXT}, 96)).get("words")
-    return find_quote(quote, said) if isinstance(quote, str) else None
+def _is_amended(fact: Fact, claim: Any, old: Any, said: Sequence[str]) -> bool:
+    """Whether a text is the old one with some of the user's new words put in, as after "make that Thursday"."""
+    if fact.type != "text" or type(claim) is not str or type(old) is not str or not fact.fits(claim):
+        return False
+    added, kept = set(words(claim)) - set(words(old)), set(words(claim)) & set(words(old))
+    return bool(added and kept) and added <= {word for text in said for word in words(text)}
 
 
 async def _moment(
@@ -113,6 +90,8 @@ async def _moment(
         found = read_date(quote, given, now, language) if part == "day" else read_time(quote, given, language)
         if found is None:
             return Reading(quote, "unfit")
+        if part == "day" and not found[1] and read_date(message, given, now, language) == (found[0], True):
+            found = (found[0], True)  # The model quoted only a part of the expression.
         parts[part], is_sure = found[0], is_sure and found[1]
     value = parts.get("time") or parts["day"]
     if form in ("time", "date-time"):

@@ -11,13 +11,16 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _WORD = regex.compile(rf"(?V1)\d+|[{_UNSPACED}]|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+")
 _GAP = regex.compile(r"\s(?:\.\.\.|…)\s")
 _MOST_WORDS = 200
-_SHARE_FOUND = 0.75
+_SHARE_FOUND = 0.6
+_SPARE_WORDS = 4
+_STEM_LETTERS = 5
+_FEWEST_LETTERS = 4
 
 
 def find_quote(quote: str, texts: Sequence[str]) -> str | None:
     """The user's own spelling of `quote`, from the latest text that holds it. None if they did not say it.
 
-    Case, accents and a few small words may differ. A quote of the form "first words ... last words" is filled in.
+    Case, accents, endings and a few small words may differ. A quote of the form "first words ... last words" is filled in.
     """
     quote = quote.strip()
     for text in reversed(texts):
@@ -28,6 +31,12 @@ def find_quote(quote: str, texts: Sequence[str]) -> str | None:
         if spans[0] and spans[-1] and spans[0][0] <= spans[-1][0]:
             return text[spans[0][0] : spans[-1][1]]
     return None
+
+
+def shares_a_word(value: str, texts: Sequence[str], ignored: str) -> bool:
+    """Whether a number or a longer word of `value` is in `texts`, as when a model puts what was said in another form."""
+    telling = {word for word in words(value) if word.isdigit() or len(word) >= _FEWEST_LETTERS} - set(words(ignored))
+    return any(word in telling for text in texts for word in words(text))
 
 
 def words(text: str) -> list[str]:
@@ -45,13 +54,17 @@ def _literal(quote: str, text: str) -> str | None:
 
 
 def _span(quote: str, text: str) -> tuple[int, int] | None:
-    wanted, found = words(quote)[:_MOST_WORDS], list(_WORD.finditer(text))
-    said = [_folded(word[0]) for word in found]
+    wanted, found = [_stem(word) for word in words(quote)[:_MOST_WORDS]], list(_WORD.finditer(text))
+    said = [_stem(_folded(word[0])) for word in found]
     _, anchor, length = SequenceMatcher(None, wanted, said).find_longest_match()
     if not length:
         return None
-    first = max(anchor - len(wanted) - 2, 0)
-    near = [place for place in range(first, min(anchor + 2 * len(wanted) + 2, len(said))) if said[place] in wanted]
+    first = max(anchor - len(wanted) - _SPARE_WORDS, 0)
+    near = [
+        place
+        for place in range(first, min(anchor + 2 * len(wanted) + _SPARE_WORDS, len(said)))
+        if said[place] in wanted
+    ]
     # Of a word that stands there several times, only the nearest ones belong to the quote.
     near.sort(key=lambda place: max(anchor - place, place - anchor - length + 1, 0))
     left, places = list(wanted), []
@@ -62,6 +75,11 @@ def _span(quote: str, text: str) -> tuple[int, int] | None:
     if any(word.isdigit() for word in left) or len("".join(left)) > (1 - _SHARE_FOUND) * len("".join(wanted)):
         return None
     return found[min(places)].start(), found[max(places)].end()
+
+
+def _stem(word: str) -> str:
+    """Models change the endings of words."""
+    return word if word.isdigit() else word[:_STEM_LETTERS]
 
 
 def _folded(word: str) -> str:

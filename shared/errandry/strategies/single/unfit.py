@@ -56,13 +56,14 @@ def unfit_facts(context: TurnContext, reply: ParsedReply, language: str | None) 
         if fact.name in passed and fact.type not in _CONVERTED:
             argument = check_value(fact, passed[fact.name], _said(context), language)
             value = passed[fact.name] if argument and argument.status == "unfit" else value
-        if value in (None, "", [], {}) or check_value(fact, value, [], language):  # It fits, whoever said it.
+        exact = None if value in (None, "", [], {}) else exact_value(fact, value, language)
+        if value in (None, "", [], {}) or (exact and exact.status == "sure"):  # It fits, whoever said it.
             continue
         reading = check_value(fact, value, _said(context), language)
         if reading and reading.status != "unfit":
             continue
         if (acts and fact.required) or check_value(fact, value, _just_said(context), language):
-            shown = reading or exact_value(fact, value, language)
+            shown = reading or exact
             found.append(Unfit(fact, shown.value if shown else value, bool(reading) and fact.type not in _CONVERTED))
     return found
 
@@ -97,7 +98,7 @@ def unfit_arguments(
 def _refused(context: TurnContext, reply: ParsedReply, said: Sequence[str], language: str | None) -> Iterator[Unfit]:
     for fact, value in _arguments(context, reply):
         reading = None if fact.fits(value) else check_value(fact, value, said, language)
-        if reading and reading.status == "unfit":
+        if reading and reading.status == "unfit" and (reading.value == value or isinstance(value, str)):
             yield Unfit(fact, reading.value)
 
 
