@@ -201,6 +201,7 @@ async def test_an_imported_history_that_ends_with_a_result_is_read_before_anythi
     [
         ({"type": "number", "maximum": 5000}, "9,000 euros", 9000),
         ({"type": "number", "maximum": 5000}, "9,000 euros", 200),
+        (TEXT, "a quarter to 9", "9:15"),
         (TEXT | {"pattern": "^P-"}, "Q-17", "Q-17"),
         (TEXT | {"pattern": "^P-"}, "Q-17", "P-17"),
         (TEXT | {"maxLength": 3}, "Q1717", "Q1717"),

@@ -19,8 +19,8 @@ from tests.support.talks import FakeModel, make_task
 NOW = datetime(2031, 3, 5, 9, 30, tzinfo=UTC)  # A Wednesday.
 
 
-async def read(model, text, fact={}, language="en"):
-    task, talk = make_task({"it": fact}), [Entry("user", text)]
+async def read(model, text, fact=None, language="en"):
+    task, talk = make_task({"it": fact or {}}), [Entry("user", text)]
     return (await read_facts(model, TurnContext(task, talk, NOW, ""), task_facts(task, ()), talk, language)).get("it")
 
 
@@ -44,6 +44,8 @@ def answering(raw):
             "It leaks, it shakes and it is very loud",
         ),
         ("Ann", "the annual one", None),
+        ("parking", "by the parks", None),
+        ("printing", "a print, please", None),
         ("2", "we are 25", None),
         ("13th March", "on the 12th of March", None),
         ("New York", "something new", None),

@@ -98,7 +98,11 @@ def _check(
     if not (fact.choices or shares_a_word(text, said, ignored)) or not fact.fits(value):
         return None
     # Where there is a limit, the model may have altered the user's words to fit it.
-    return Reading(value, "doubtful", is_disputed=bool(fact.schema.keys() & {"pattern", "minLength", "maxLength"}))
+    is_limited = bool(fact.schema.keys() & {"pattern", "minLength", "maxLength"})
+    has_new_number = not fact.choices and any(
+        each and _exact(each) not in stated for each in numbers_in(text, language)
+    )
+    return Reading(value, "doubtful", is_disputed=is_limited or has_new_number)
 
 
 def _doubted_number(fact: Fact, number: Decimal, spare: set[Decimal], language: str | None) -> Reading | None:

@@ -20,7 +20,7 @@ _FEWEST_LETTERS = 4
 def find_quote(quote: str, texts: Sequence[str]) -> str | None:
     """The user's own spelling of `quote`, from the latest text that holds it. None if they did not say it.
 
-    Case, accents, endings and a few small words may differ. A quote of the form "first words ... last words" is filled in.
+    Case, accents, endings and small words may differ. The middle of "first words ... last words" is filled in.
     """
     quote = quote.strip()
     for text in reversed(texts):
@@ -34,7 +34,7 @@ def find_quote(quote: str, texts: Sequence[str]) -> str | None:
 
 
 def shares_a_word(value: str, texts: Sequence[str], ignored: str) -> bool:
-    """Whether a number or a longer word of `value` is in `texts`, as when a model puts what was said in another form."""
+    """Whether a number or a longer word of `value` is in `texts`, as when a model rewords what was said."""
     telling = {word for word in words(value) if word.isdigit() or len(word) >= _FEWEST_LETTERS} - set(words(ignored))
     return any(word in telling for text in texts for word in words(text))
 
@@ -54,8 +54,10 @@ def _literal(quote: str, text: str) -> str | None:
 
 
 def _span(quote: str, text: str) -> tuple[int, int] | None:
-    wanted, found = [_stem(word) for word in words(quote)[:_MOST_WORDS]], list(_WORD.finditer(text))
-    said = [_stem(_folded(word[0])) for word in found]
+    wanted, found = words(quote)[:_MOST_WORDS], list(_WORD.finditer(text))
+    said = [_folded(word[0]) for word in found]
+    if len(wanted) > 1:  # A word alone must be exact: with another ending, it is often another word.
+        wanted, said = [_stem(word) for word in wanted], [_stem(word) for word in said]
     _, anchor, length = SequenceMatcher(None, wanted, said).find_longest_match()
     if not length:
         return None

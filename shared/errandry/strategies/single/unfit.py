@@ -55,7 +55,7 @@ def unfit_facts(context: TurnContext, reply: ParsedReply, language: str | None) 
         value = claimed.get(fact.name)
         if fact.name in passed and fact.type not in _CONVERTED:
             argument = check_value(fact, passed[fact.name], _said(context), language)
-            value = passed[fact.name] if argument and argument.status == "unfit" else value
+            value = argument.value if argument and argument.status == "unfit" else value
         exact = None if value in (None, "", [], {}) else exact_value(fact, value, language)
         if value in (None, "", [], {}) or (exact and exact.status == "sure"):  # It fits, whoever said it.
             continue
