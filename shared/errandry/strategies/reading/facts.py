@@ -9,7 +9,6 @@ from errandry.conversation.clock import knows_zone, prompt_time
 from errandry.conversation.context import Entry, TurnContext
 from errandry.conversation.history import clip
 from errandry.formats import jsontext
-from errandry.formats.languages import name_of
 from errandry.replies.literals import plain
 from errandry.strategies.reading.asking import ask_json, short_prompt
 from errandry.strategies.reading.checks import Reading, check_values, shortened, written
@@ -41,9 +40,6 @@ async def read_facts(
     if not facts or not said:
         return {}
 
-    # The prompt is in English, so a small model translates other languages unless it is told of them.
-    foreign = name_of(language) if language and not language.startswith("en") else None
-
     def question(tokens: int) -> str:
         fields = [(fact.name, _described(fact, known, min(tokens, _DESCRIPTION_TOKENS))) for fact in facts]
         chat = [
@@ -51,7 +47,7 @@ async def read_facts(
             for entry in talk[-max(tokens // 16, 2) :]
         ]
         job = clip(context.task.definition_for_system, min(tokens, _DESCRIPTION_TOKENS))
-        return render("facts", "user", job, fields, chat, any(entry.transcribed for entry in talk), foreign)
+        return render("facts", "user", job, fields, chat, any(entry.transcribed for entry in talk))
 
     prompt = short_prompt(model, "facts", question)
     claims = await ask_json(model, prompt, {fact.name: _answer_schema(fact) for fact in facts}, 64 + 64 * len(facts))
