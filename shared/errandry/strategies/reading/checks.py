@@ -13,6 +13,7 @@ from errandry.replies.literals import Numeral, plain, read_literal
 from errandry.strategies.reading.language import user_language
 from errandry.strategies.reading.numbers import knows_words, numbers_in
 from errandry.strategies.reading.quotes import find_quote, shares_a_word, words
+from errandry.strategies.values import is_number
 from errandry.tasks.facts import Fact, task_facts
 from errandry.tasks.forms import split_inputs
 
@@ -39,11 +40,13 @@ def check_values(
     facts: Sequence[Fact], claims: Mapping[str, Any], said: Sequence[str], language: str | None
 ) -> dict[str, Reading]:
     """Leaves out each claim that nothing in `said` supports."""
-    readings, stated = {}, {_exact(number) for text in said for number in numbers_in(text, language)}
     claimed = [fact for fact in facts if claims.get(fact.name) not in (None, "", [], {})]
+    if not claimed:
+        return {}
+    readings, stated = {}, {_exact(number) for text in said for number in numbers_in(text, language)}
+    taken = {fact.name: set(map(_exact, numbers_in(written(claims[fact.name]), language))) for fact in claimed}
     for fact in claimed:
-        others = (written(claims[other.name]) for other in claimed if other is not fact)
-        spare = stated - {_exact(number) for text in others for number in numbers_in(text, language)}
+        spare = stated.difference(*(numbers for name, numbers in taken.items() if name != fact.name))
         if _is_borrowed(fact, claims[fact.name], [claims[other.name] for other in claimed], said):
             continue
         if reading := _check(fact, claims[fact.name], said, stated, spare, language):
@@ -89,7 +92,7 @@ def _check(
         copied = _typed(fact, str(claim), language)  # The model copied the digits, with the user's own separators.
         if _is_said(copied, said, stated):
             return found(copied)
-    if _is_number(number):
+    if is_number(number):
         return _doubted_number(fact, _exact(number), spare, language)
     # A parameter may take a truth value as text. Then the user's words name the parameter, not the value.
     text, ignored = (
@@ -127,13 +130,13 @@ def _doubted_number(fact: Fact, number: Decimal, spare: set[Decimal], language: 
 
 def _is_default(fact: Fact, value: Any) -> bool:
     """Models fill an optional field with zero, or with the default that its schema or its description names."""
-    return value == fact.schema.get("default") or (_is_number(value) and value in {0, *numbers_in(fact.description)})
+    return value == fact.schema.get("default") or (is_number(value) and value in {0, *numbers_in(fact.description)})
 
 
 def exact_value(fact: Fact, given: Any, language: str | None) -> Reading | None:
     """The value of a form's field, if it can be told with no model."""
     value = _typed(fact, given, language)
-    is_exact = fact.fits(value) or (fact.type == "text" and not fact.choices) or _is_number(value)
+    is_exact = fact.fits(value) or (fact.type == "text" and not fact.choices) or is_number(value)
     return Reading(value, "sure" if fact.fits(value) else "unfit") if is_exact else None
 
 
@@ -190,7 +193,7 @@ def _typed(fact: Fact, claimed: Any, language: str | None) -> Any:
             claimed = read_literal(claimed)
     with suppress(ValueError):
         value = coerce(fact.as_parameters(), {"value": claimed})["value"] if fact.type == "json" else plain(claimed)
-        return int(value) if fact.type == "integer" and _is_number(value) and value == int(value) else value
+        return int(value) if fact.type == "integer" and is_number(value) and value == int(value) else value
     return str(claimed)
 
 
@@ -201,14 +204,10 @@ def _is_alike(choice: Any, claimed: Any) -> bool:
 def _is_said(value: Any, said: Sequence[str], stated: set[Decimal]) -> bool:
     if isinstance(value, Mapping | list):
         return all(_is_said(each, said, stated) for each in (value.values() if isinstance(value, Mapping) else value))
-    if _is_number(value):
+    if is_number(value):
         return _exact(value) in stated
     return isinstance(value, str) and find_quote(value, said) is not None
 
 
 def _exact(number: Any) -> Decimal:
     return Decimal(str(number))
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float, Decimal)

@@ -24,7 +24,7 @@ def find_quote(quote: str, texts: Sequence[str]) -> str | None:
     """
     quote = quote.strip()
     for text in reversed(texts):
-        if quote and (found := _literal(quote, text)):
+        if quote and quote in text and (found := _literal(quote, text)):
             return found
     for text in reversed(texts):
         spans = [_span(part, text) for part in _GAP.split(quote, maxsplit=1)]

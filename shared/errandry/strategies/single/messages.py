@@ -8,8 +8,7 @@ from errandry.conversation.context import CurrentDraft, Entry
 from errandry.conversation.history import START, describe_result, edit_note_between
 from errandry.replies.tags import vocabulary as tag
 from errandry.replies.tags.writing import TagWriter, escape
-
-_QUESTION_MARKS = ("?", "？", "؟")
+from errandry.strategies.reading.intents import QUESTION_MARKS
 
 
 def messages(
@@ -62,7 +61,7 @@ def _tagged(entry: Entry, draft: CurrentDraft | None, staff_tools: Container[str
             write(entry.text)
     elif entry.call:
         writer.tool(entry.call.name, entry.call.arguments, entry.text)
-    elif entry.draft_version is None and any(mark in entry.text for mark in _QUESTION_MARKS):
+    elif entry.draft_version is None and any(mark in entry.text for mark in QUESTION_MARKS):
         # Which facts were missing is not stored, so only the flag that sums them up is shown.
         parts.append(f"<{tag.ANY_MISSING}>yes</{tag.ANY_MISSING}>\n")
         with writer.question() as write:

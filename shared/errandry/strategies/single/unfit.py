@@ -1,6 +1,6 @@
 """Finds the values in a reply that do not fit their fact or their tool, and that the user must be asked for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -11,6 +11,7 @@ from errandry.replies.tags import ParsedReply
 from errandry.replies.validation import InvalidReply, fit, validate_call
 from errandry.strategies.reading.checks import check_value, exact_value, shortened, written
 from errandry.strategies.reading.numbers import numbers_in
+from errandry.strategies.values import is_number, leaves
 from errandry.tasks.facts import Fact, name_key, parameter_facts, task_facts
 from errandry.tasks.forms import split_inputs
 from errandry.tasks.parts import Info
@@ -88,7 +89,7 @@ def unfit_arguments(
     assert not isinstance(new, InvalidReply)
     altered = []
     for fact, old in _arguments(context, first):
-        before, after = set(_numbers(old)), set(_numbers(new.get(fact.name)))
+        before, after = _numbers(old), _numbers(new.get(fact.name))
         is_dropped = fact.name not in new and any(each.fact.name == fact.name for each in refused)
         if is_dropped or ((before & numbers) - after and after - before - numbers):
             altered.append(Unfit(fact, old))
@@ -118,12 +119,8 @@ def _object(raw: str) -> dict[str, Any]:
     return found
 
 
-def _numbers(value: Any) -> Iterator[Decimal]:
-    if isinstance(value, Mapping | list):
-        for each in value.values() if isinstance(value, Mapping) else value:
-            yield from _numbers(each)
-    elif type(value) in (int, float, Decimal):
-        yield Decimal(str(value))
+def _numbers(value: Any) -> set[Decimal]:
+    return {Decimal(str(leaf)) for _, leaf in leaves(value) if is_number(leaf)}
 
 
 def _said(context: TurnContext) -> list[str]:
