@@ -4,6 +4,7 @@ import signal
 from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
+import psycopg
 import pytest
 
 from errandry_services.launcher.postgres import Postgres
@@ -32,6 +33,10 @@ def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Postgres]:
     with private_postgres(tmp_path_factory.mktemp("postgres")) as server:
+        # No test cuts the power, and a flush can stall every query for seconds while another test installs packages.
+        with psycopg.connect(server.url(), autocommit=True) as connection:
+            connection.execute("ALTER SYSTEM SET fsync = off")
+            connection.execute("SELECT pg_reload_conf()")
         yield server
 
 

@@ -18,7 +18,7 @@ LIMITS = Limits()
 
 @pytest.fixture(scope="module")
 def tight(new_stack, plain_tasks):
-    limits = "[limits]\nopen_streams = 2\nqueued_turns = 2\nturn_s = 4"
+    limits = "[limits]\nopen_streams = 2\nqueued_turns = 2"
     with new_stack(roles={"tools": 0}, config=limits, tasks=plain_tasks) as stack:
         yield stack
 
@@ -121,10 +121,12 @@ def test_queued_turns(tight):
     assert tight.say(talk.id, "Now there is room")["message"] == "Hello"
 
 
-def test_turn_s_ends_a_reply_that_drags_on_and_a_wait_that_does(tight):
-    dragging = Talk(tight, Reply("Dear", Gate())).send()
-    waiting = Talk(tight, Refusal.busy(retry_after=600)).send()
-    assert [talk.end()["error"]["code"] for talk in (dragging, waiting)] == ["deadline_exceeded"] * 2
-    assert dragging.end()["partial"]["message"] == "Dear"
-    assert ("is busy" in waiting.end()["error"]["detail"], waiting.rule.count) == (True, 1)
-    dragging.rule.wait_until_idle()
+def test_turn_s_ends_a_reply_that_drags_on_and_a_wait_that_does(new_stack, plain_tasks):
+    with new_stack(roles={"tools": 0}, config="[limits]\nturn_s = 6", tasks=plain_tasks) as stack:
+        Talk(stack, "Hello").send().end()  # A worker's first turn is slow.
+        dragging = Talk(stack, Reply("Dear", Gate())).send()
+        waiting = Talk(stack, Refusal.busy(retry_after=600)).send()
+        assert [talk.end()["error"]["code"] for talk in (dragging, waiting)] == ["deadline_exceeded"] * 2
+        assert dragging.end()["partial"]["message"] == "Dear"
+        assert ("is busy" in waiting.end()["error"]["detail"], waiting.rule.count) == (True, 1)
+        dragging.rule.wait_until_idle()

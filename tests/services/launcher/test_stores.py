@@ -10,6 +10,7 @@ import redis
 
 from errandry_services.launcher.postgres import INSTALLED_MAJOR, Postgres
 from errandry_services.launcher.valkey import Valkey
+from tests.support.stores import private_postgres
 
 
 def ask(url, statement):
@@ -17,9 +18,10 @@ def ask(url, statement):
         return connection.execute(statement).fetchone()
 
 
-def test_postgres_is_durable_and_speaks_utf8(postgres):
+def test_postgres_is_durable_and_speaks_utf8(tmp_path):
     settings = "current_setting('fsync'), current_setting('synchronous_commit'), current_setting('server_encoding')"
-    assert ask(postgres.url(), f"SELECT {settings}, lower('ÉTÉ')") == ("on", "on", "UTF8", "été")
+    with private_postgres(tmp_path) as postgres:
+        assert ask(postgres.url(), f"SELECT {settings}, lower('ÉTÉ')") == ("on", "on", "UTF8", "été")
 
 
 def test_postgres_admits_no_other_local_user(postgres):
