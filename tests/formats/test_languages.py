@@ -38,11 +38,11 @@ def test_a_short_request_is_recognised(text, language):
     ids=lambda text: ascii(text[:20]),
 )
 def test_a_name_a_number_or_a_date_has_no_language(text):
-    assert (detect(text), candidates(text)) == (None, [])
+    assert detect(text) is None
 
 
 @pytest.mark.parametrize(
-    ("text", "language"), [("Speel Bella Ciao op Spotify", "nl"), ("I want chili con carne", "en")]
+    ("text", "language"), [("Speel Bella Ciao op Spotify", "nl"), ("I want chili con carne", "en"), ("Wie spät?", "de")]
 )
 def test_an_unclear_text_has_candidates(text, language):
     assert detect(text) is None

@@ -43,3 +43,8 @@ def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
 def spaced(value: Any, indent: int = 0) -> str:
     """For people and models to read: one line with a space after each separator, or else indented."""
     return msgspec.json.format(dumps(value), indent=indent).decode()
+
+
+def is_number(value: Any) -> bool:
+    """True and false are not numbers, though Python takes them for integers."""
+    return type(value) in (int, float, Decimal)

@@ -44,8 +44,8 @@ def name_of(code: str) -> str:
 
 def detect(text: str, current: str | None = None) -> str | None:
     """The language of `text`, or None if it is unclear, as for a name. Leaving a `current` language takes more."""
-    ranking, words = _ranked(text[:_SAMPLE_CHARACTERS])
-    if not ranking or words < 3:
+    words = _telling_words(text[:_SAMPLE_CHARACTERS])
+    if words < 3 or not (ranking := _ranked(text[:_SAMPLE_CHARACTERS])):
         return None
     (code, chance), (_, runner_up) = ranking[:2]
     if current and current.partition("-")[0] == code:
@@ -60,29 +60,38 @@ def is_detectable(code: str) -> bool:
 
 
 def candidates(text: str) -> list[str]:
-    """The few likeliest languages of `text`, best first. Empty if there is too little text."""
-    return [code for code, _ in _ranked(text[:_SAMPLE_CHARACTERS])[0]]
+    """The few likeliest languages of `text`, best first. Empty unless it has two words that are not names."""
+    return [code for code, _ in _ranked(text[:_SAMPLE_CHARACTERS])]
+
+
+def _plain_words(text: str) -> tuple[str, set[str]]:
+    """The text without addresses, and its words that are not names."""
+    text = _ADDRESS_OR_ID.sub("", text.lower() if text.isupper() else text)
+    words = _WORD.findall(text)
+    return text, {*words[:1], *(word for word in words[1:] if not word[0].isupper())}
+
+
+def _telling_words(text: str) -> int:
+    """A name may have short words without a capital, such as "de la", so those alone count for nothing."""
+    plain = _plain_words(text)[1]
+    return len(plain) if sum(len(word.encode()) for word in plain if word == word.lower()) >= 5 else 0
 
 
 @lru_cache(maxsize=256)
-def _ranked(text: str) -> tuple[list[tuple[str, float]], int]:
-    """The likeliest languages with their chances, and the number of different words that are not names."""
-    text = _ADDRESS_OR_ID.sub("", text.lower() if text.isupper() else text)
-    words = _WORD.findall(text)
-    plain = words[:1] + [word for word in words[1:] if not word[0].isupper()]
-    # A name may have short words without a capital, such as "de la".
-    count = len(set(plain)) if sum(len(word.encode()) for word in set(plain) if word == word.lower()) >= 5 else 0
-    if count < 3 and (len(set(words)) < 5 or len(plain) < 2):
-        return [], count
+def _ranked(text: str) -> list[tuple[str, float]]:
+    """The likeliest languages, with their chances."""
+    text, plain = _plain_words(text)
+    if len(plain) < 2:
+        return []
     # A capital marks a name, but also a German noun, so such words count for half.
     without_names = _WORD.sub(lambda word: word[0] if word[0] in plain else "", text)
     whole, rest = (dict(_identifier().rank(each.lower())) for each in (text, without_names))
     if max(whole, key=whole.__getitem__) == "zxx":  # Not language at all.
-        return [], count
+        return []
     # A few words fit many languages, so the widely spoken ones start ahead.
     scores = {code: (whole[code] * rest[code] * (_weights()[code] + 1)) ** 0.5 for code in whole if code in CODES}
     total = sum(scores.values()) or 1
-    return [(code, score / total) for code, score in Counter(scores).most_common(4)], count
+    return [(code, score / total) for code, score in Counter(scores).most_common(4)]
 
 
 @cache

@@ -41,6 +41,11 @@ def read_literal(text: str) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
+def braced(text: str) -> str:
+    """From the first brace to the last. A server may ignore a schema, and a model then puts words around the object."""
+    return text[max(text.find("{"), 0) : text.rfind("}") + 1]
+
+
 def read_object(raw: str) -> dict[str, Any]:
     """Like `read_literal`, for an object. It may be inside a code fence, or inside a string."""
     text = raw.strip().strip("`~").strip()

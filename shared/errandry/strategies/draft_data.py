@@ -8,7 +8,7 @@ from errandry.conversation.clock import prompt_time
 from errandry.conversation.context import TurnContext
 from errandry.conversation.history import clip
 from errandry.formats import jsontext
-from errandry.replies.literals import read_object
+from errandry.replies.literals import braced, read_object
 from errandry.replies.validation import fit
 from errandry.strategies.reading.asking import fitted
 from errandry.strategies.templating import render
@@ -29,8 +29,7 @@ async def draft_data(context: TurnContext, model: Model, text: str, facts: Mappi
     if reply.finish != "stop":
         require_complete_text(reply, "the draft's data")
     try:
-        # A server may ignore the schema, and the model then puts words around the object.
-        return fit(schema, read_object(reply.text[max(reply.text.find("{"), 0) : reply.text.rfind("}") + 1]))[0]
+        return fit(schema, read_object(braced(reply.text)))[0]
     except ValueError:
         detail = "The draft's data is not valid: it must be one JSON object that fits the task's output_schema."
         raise UnusableReply("invalid_data", detail, reply.text) from None

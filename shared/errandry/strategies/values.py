@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from errandry.formats import jsontext
+from errandry.formats.jsontext import is_number
 
 _KEPT = ("type", "title", "description", "required", "$ref", "$id", "$anchor", "$schema")
 _NAMED_PARTS = ("properties", "$defs", "definitions")
@@ -45,10 +46,6 @@ def is_substitute(value: Any, numbers: Set[int | float | Decimal], fits: Callabl
         if is_number(leaf) and leaf not in numbers
         for number in ((min(numbers), max(numbers)) if numbers else ())
     )
-
-
-def is_number(value: Any) -> bool:
-    return type(value) in (int, float, Decimal)
 
 
 ArgumentPath = tuple[str | int, ...]

@@ -46,17 +46,17 @@ def unless_stored(given: Any, validate: ValidatorFunctionWrapHandler, info: Vali
 def _exact(given: Any) -> Any:
     """YAML keeps 12.50 and long numbers as text, so that they lose no digit."""
     with suppress(ValueError, RecursionError):
-        if isinstance(given, str) and _is_number(number := jsontext.loads(given)) and not json_diagnostic([number]):
+        if (
+            isinstance(given, str)
+            and jsontext.is_number(number := jsontext.loads(given))
+            and not json_diagnostic([number])
+        ):
             return number
     return given
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float, Decimal)
-
-
 def _limit(given: Any) -> Any:
-    if not _is_number(number := _exact(given)):
+    if not jsontext.is_number(number := _exact(given)):
         raise ValueError(f"must be a number, not {quoted(given)}. Write digits and a decimal point only, as in 1200.5.")
     return number
 
@@ -66,7 +66,7 @@ Limit = Annotated[int | float | Decimal, PlainValidator(_limit), WithJsonSchema(
 
 def type_of(choices: Sequence[Any]) -> FactType:
     """The type of a fact that names none, by its choices."""
-    if all(map(_is_number, choices)):
+    if all(map(jsontext.is_number, choices)):
         return "integer" if all(type(choice) is int for choice in choices) else "number"
     return "boolean" if all(isinstance(choice, bool) for choice in choices) else "text"
 
@@ -90,7 +90,7 @@ def valid_choices(given: Sequence[Any], named: FactType | None) -> tuple[Any, ..
 
 def _has_type(value: Any, kind: FactType) -> bool:
     if kind in NUMERIC:
-        return _is_number(value) and (kind == "number" or type(value) is int)
+        return jsontext.is_number(value) and (kind == "number" or type(value) is int)
     if kind == "boolean":
         return isinstance(value, bool)
     return isinstance(value, str) and not format_diagnostic(_FORMATS.get(kind, ""), value)

@@ -156,7 +156,9 @@ def test_every_strategy_is_told_the_date_on_the_users_clock(zone, written, strat
     task = {"name_for_system": "note", "definition_for_system": "A note", "final_instruction": "Write it"}
     write("note.json", task | fields)
     before = datetime.now(ZoneInfo(zone))
-    output = tasks("render", "note.json", "--strategy", strategy, "--timezone", written, "-m", "Thank Ada.").stdout
+    output = tasks(
+        "render", "note.json", "--strategy", strategy, "--timezone", written, "-m", "Thank Ada for her help."
+    ).stdout
     assert any(form.format(moment) in output for moment in (before, datetime.now(ZoneInfo(zone))))
 
 

@@ -9,7 +9,7 @@ from errandry.tasks.loading import load_task
 from tests.support.talks import FakeModel, Talk, make_task
 
 LETTER = make_task({"reader": "The reader's name", "topic": "What it is about", "step": "What happens next"})
-NOTES = "Met Priya Nair today. We went through the warehouse rollout, and the scanners keep dropping wifi."
+NOTES = "Met Priya Nair. We went through the warehouse rollout, and the scanners keep dropping wifi."
 READ = {"reader": "Priya Nair", "topic": "the warehouse rollout ... dropping wifi"}
 ASKS_FOR_STEP = "Could you tell me the following?\n- What happens next"
 
@@ -217,3 +217,10 @@ async def test_a_long_and_monotonous_message_is_answered(unit):
     task = make_task({"topic": {}, "count": {"type": "integer"}}, tag_proper_nouns=True)
     talk = Talk(task, FakeModel(topic=unit * 50 + "z", count=7))
     assert (await talk.say(f"x{unit * 20_000}x")).outcome == "question"
+
+
+async def test_a_task_with_no_facts_does_not_draft_from_a_greeting():
+    talk = Talk(make_task({}), FakeModel())
+    assert (await talk.say("Hi there", {"message": "greeting"})).outcome == "message"
+    assert (await talk.say("Spring poem", {"message": "content"})).outcome == "draft"
+    assert "Hi there" not in talk.model.prompt

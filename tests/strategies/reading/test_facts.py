@@ -100,12 +100,13 @@ async def test_code_works_out_a_date_or_a_time_from_its_meaning(kind, text, mean
 @pytest.mark.parametrize(
     ("text", "claim", "reading"),
     [
-        ("me and 3 friends", 4, Reading(4)),
-        ("2 adults and 3 children", 5, Reading(5)),
+        ("me and 3 friends", 4, Reading(4, "doubtful")),
+        ("3 tickets", 4, Reading(4, "doubtful")),
+        ("2 adults and 3 children", 5, Reading(5, "doubtful")),
         ("a table, please", 1, None),
     ],
 )
-async def test_a_count_may_be_a_sum_but_is_never_made_up(text, claim, reading):
+async def test_a_count_may_be_a_sum_that_the_user_confirms_but_is_never_made_up(text, claim, reading):
     assert await read(FakeModel(it=claim), text, {"type": "integer"}) == reading
 
 

@@ -10,6 +10,7 @@ from errandry.strategies.guided.intake import label
 from errandry.strategies.guided.memory import Memory, ToolUse
 from errandry.strategies.reading.checks import Reading, exact_value, written
 from errandry.strategies.reading.facts import read_facts
+from errandry.strategies.reading.quotes import find_quote
 from errandry.tasks.facts import Fact, name_key, parameter_facts, task_facts
 from errandry.tasks.forms import split_inputs
 
@@ -44,7 +45,7 @@ class Collector:
         for fact in facts:
             reading = readings.get(fact.name)
             # Another form of the user's words can be what a tool wants. Elsewhere it is the model's own idea.
-            if reading and (not _is_reworded(fact, reading) or self._is_wanted_by_a_tool(fact)):
+            if reading and (not _is_reworded(fact, reading, talk) or self._is_wanted_by_a_tool(fact)):
                 self._memory.take(fact.name, reading)
                 self.has_learnt = True
 
@@ -129,5 +130,7 @@ class Collector:
         return (await read_facts(self._model, self._context, [fact], talk, self._language)).get(fact.name)
 
 
-def _is_reworded(fact: Fact, reading: Reading) -> bool:
-    return reading.status == "doubtful" and fact.type == "text" and not fact.choices and not reading.is_disputed
+def _is_reworded(fact: Fact, reading: Reading, talk: Sequence[Entry]) -> bool:
+    is_free_text = fact.type == "text" and not fact.choices and not written(reading.value).isdigit()
+    is_offered = is_free_text and reading.status == "doubtful" and not reading.is_disputed
+    return is_offered and not find_quote(written(reading.value), [entry.text for entry in talk])

@@ -6,6 +6,7 @@ from itertools import takewhile
 from errandry.conversation.calls import Finish, Model
 from errandry.conversation.context import CurrentDraft, Ending, Entry, Output, ToolSpec, TurnContext
 from errandry.conversation.history import awaits_staff, edit_note
+from errandry.formats.jsontext import is_number
 from errandry.formats.schemas import argument_diagnostic
 from errandry.replies.tags.writing import TagWriter
 from errandry.strategies import phrases
@@ -15,10 +16,9 @@ from errandry.strategies.guided.intake import is_unprompted, label, last_reply, 
 from errandry.strategies.guided.memory import Memory, ToolUse
 from errandry.strategies.guided.tools import draft_arguments, next_tool, requested_tool
 from errandry.strategies.reading.checks import Reading, shortened, written
-from errandry.strategies.reading.intents import Intent, read_intent
-from errandry.strategies.reading.language import user_language
+from errandry.strategies.reading.intents import Intent, is_greeting, read_intent
+from errandry.strategies.reading.language import opening_language, user_language
 from errandry.strategies.reading.quotes import words
-from errandry.strategies.values import is_number
 from errandry.strategies.voice import Voice
 from errandry.tasks.facts import Fact
 
@@ -30,7 +30,8 @@ _ENDINGS = {"failed": phrases.CALL_FAILED, "unknown": phrases.CALL_UNKNOWN}
 async def answer(context: TurnContext, model: Model, output: Output) -> Ending:
     writer, memory = TagWriter(output.write), Memory.of(context.state)
     memory.facts = {**context.facts, **memory.facts}  # An import may bring facts and no state.
-    if (language := user_language(context)) and language != context.language:
+    language = user_language(context) or await opening_language(model, context)
+    if language and language != context.language:
         writer.language(language)
     finish = await _Turn(context, model, writer, memory, language).take()
     names = [info.info_name for info in context.task.infos_to_extract]
@@ -130,7 +131,10 @@ class _Turn:
         missing = [f for f in facts if f.name not in memory.facts and (f.required or f.name in memory.unsure)]
         if askable := memory.askable([fact for fact in missing if fact.name not in self.left_to_approval()]):
             return await self.ask(askable)
-        if not memory.notes and not self.context.inputs and not memory.calls:
+        is_bare = not (self.context.inputs or memory.calls)
+        if is_bare and not facts and len(memory.notes) == 1 and await is_greeting(self.model, memory.notes[0].text):
+            memory.notes = []
+        if is_bare and not memory.notes:
             return await self.say(phrases.LISTENING)
         tool = await next_tool(self.model, self.context, memory)
         if askable := memory.askable(

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from errandry.conversation.calls import Model, PromptMessage, Request, require_complete_text
 from errandry.conversation.history import count_tokens
-from errandry.replies.literals import read_object
+from errandry.replies.literals import braced, read_object
 from errandry.strategies.templating import opening
 
 _MESSAGE_TOKENS = 8
@@ -50,11 +50,10 @@ async def ask_json(
         reply = await model(Request(messages, temperature=0, schema=schema))
     if "{" not in reply.text and reply.finish != "stop":
         require_complete_text(reply, "its reading of the message")
-    text = reply.text[max(reply.text.find("{"), 0) :]
     with suppress(ValueError):
-        return read_object(text[: text.rfind("}") + 1])
+        return read_object(braced(reply.text))
     with suppress(ValueError):  # It was cut short, so only the values that are whole count.
-        found = from_json(text, allow_partial=True)
+        found = from_json(reply.text[max(reply.text.find("{"), 0) :], allow_partial=True)
         return {name: value for name, value in found.items() if type(value) is str} if type(found) is dict else {}
     return {}
 

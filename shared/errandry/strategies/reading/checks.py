@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 from errandry.conversation.context import TurnContext
 from errandry.formats import jsontext
+from errandry.formats.jsontext import is_number
 from errandry.replies.coercion import coerce
 from errandry.replies.literals import Numeral, plain, read_literal
 from errandry.strategies.reading.language import user_language
 from errandry.strategies.reading.numbers import knows_words, numbers_in
 from errandry.strategies.reading.quotes import find_quote, shares_a_word, words
-from errandry.strategies.values import is_number
 from errandry.tasks.facts import Fact, task_facts
 from errandry.tasks.forms import split_inputs
 
@@ -84,10 +84,11 @@ def _check(
     if isinstance(value, bool) and fact.type == "boolean":
         return found(value)
     number = plain(claim) if isinstance(claim, Numeral) and fact.type == "text" else value
-    # A whole number may be a head count: the sum of those that were said, with or without the speaker.
-    is_total = type(number) is int and bool(spare) and number - sum(spare) in (0, 1) and not fact.choices
-    if _is_said(number, said, stated) or is_total:
+    if _is_said(number, said, stated):
         return found(value)
+    # A whole number may be a head count: the sum of those that were said, with or without the speaker.
+    if type(number) is int and spare and number - sum(spare) in (0, 1) and not fact.choices:
+        return Reading(value, "doubtful" if fact.fits(value) else "unfit")
     if isinstance(claim, Numeral) and find_quote(claim, said):
         copied = _typed(fact, str(claim), language)  # The model copied the digits, with the user's own separators.
         if _is_said(copied, said, stated):

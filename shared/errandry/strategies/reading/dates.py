@@ -26,6 +26,7 @@ _MEANING = re.compile(
     rf"(?:(?P<count>[+-]\d{{1,3}})(?P<unit>{'|'.join(_UNITS)})s?)?"
 )
 _MOST_CHARACTERS = 100
+_SHORT_TEXT = 200
 _DAY_AND_MONTH = re.compile(r"(?<![\d./-])(\d\d?)[./-](\d\d?)(?:[./-](\d{4}|\d\d))?(?!\d)")
 _AM_OR_PM = r"(?<=\d) ?([ap])\.?m\b\.?"
 _CLOCK = re.compile(rf"\d\d?(?::\d\d)?{_AM_OR_PM}|\d\d?:\d\d")
@@ -49,6 +50,13 @@ def read_time(words: str, meaning: str, language: str | None) -> tuple[str, bool
         return None
     clock = time(int(parts[1]), int(parts[2]))
     return f"{clock:%H:%M}", len(words) <= _MOST_CHARACTERS and _says_time(_folded(words), clock, language)
+
+
+def day_words(text: str, language: str | None) -> list[str]:
+    """The words of a short text that name a day on their own, as "tomorrow" does. Shorter words are often others."""
+    found = re.findall(r"\b[^\W\d_]{4,}\b", text) if len(text) <= _SHORT_TEXT else []
+    read = {word: _parse(word, language or "en", _ODD_MOMENT, "future") for word in found}
+    return [word for word, (moment, period) in read.items() if moment and period in ("day", "part_of_day")]
 
 
 def _days(parts: re.Match[str], today: date) -> Iterator[date]:

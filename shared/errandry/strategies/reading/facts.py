@@ -1,18 +1,18 @@
 """Reads facts out of a conversation: one call gives each fact's value or null, and code checks every value."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, time
+from dataclasses import replace
 from typing import Any
 
-from errandry.conversation.calls import Model, PromptMessage
-from errandry.conversation.clock import knows_zone, prompt_time
+from errandry.conversation.calls import Model
 from errandry.conversation.context import Entry, TurnContext
 from errandry.conversation.history import clip
 from errandry.formats import jsontext
 from errandry.replies.literals import plain
 from errandry.strategies.reading.asking import ask_json, short_prompt
 from errandry.strategies.reading.checks import Reading, check_values, shortened, written
-from errandry.strategies.reading.dates import DATE_MEANING, read_date, read_time
+from errandry.strategies.reading.doubts import copied_whole, misplaced, overlooked_day, restored, source_of
+from errandry.strategies.reading.moments import moment_form, read_moment
 from errandry.strategies.reading.quotes import find_quote, words
 from errandry.strategies.templating import render
 from errandry.strategies.values import unconstrained
@@ -21,9 +21,6 @@ from errandry.tasks.facts import Fact
 _MOST_MESSAGES = 40
 _DESCRIPTION_TOKENS = 100
 _QUESTION_TOKENS = 200
-# What the model says of the words for a value in each format.
-_PARTS = {"date": ("day",), "time": ("time",), "time-local": ("time",), "date-time": ("day", "time")}
-_MEANINGS = {"day": DATE_MEANING, "time": "^[0-2][0-9]:[0-5][0-9]$"}
 
 
 async def read_facts(
@@ -52,14 +49,43 @@ async def read_facts(
     prompt = short_prompt(model, "facts", question)
     claims = await ask_json(model, prompt, {fact.name: _answer_schema(fact) for fact in facts}, 64 + 64 * len(facts))
     claims = {name: claim for name, claim in claims.items() if written(claim) != written(known.get(name))}
-    readings = check_values([fact for fact in facts if fact.schema.get("format") not in _PARTS], claims, said, language)
+    readings = check_values([fact for fact in facts if not moment_form(fact)], claims, said, language)
+    quotes = {}
     for fact in facts:
-        if _is_amended(fact, claims.get(fact.name), known.get(fact.name), said):
-            readings[fact.name] = Reading(claims[fact.name].strip())
-        is_moment = fact.schema.get("format") in _PARTS and claims.get(fact.name)
-        if is_moment and (reading := await _moment(model, context, fact, written(claims[fact.name]), said, language)):
+        claim = claims.get(fact.name)
+        if moment_form(fact) and claim:
+            if quote := find_quote(written(claim), said) or await source_of(model, written(claim), said):
+                quotes[fact.name] = quote
+                readings[fact.name] = await read_moment(model, context, fact, quote, said, language)
+        elif _is_amended(fact, claim, known.get(fact.name), said):
+            readings[fact.name] = Reading(written(claim))
+        elif _is_rewritten(fact, claim, readings.get(fact.name)) and (
+            reading := await restored(model, facts, fact, written(claim), said)
+        ):
             readings[fact.name] = reading
+    wrong = await copied_whole(model, facts, readings, said[0]) if talk[0].role == "user" else set()
+    readings = {name: reading for name, reading in readings.items() if name not in wrong}
+    for name in await misplaced(model, facts, readings, said, language):
+        del readings[name]
+    values = {**known, **{name: reading.value for name, reading in readings.items()}, **quotes}
+    if found := await overlooked_day(model, facts, values, said, language):
+        fact, day = found
+        reading = await read_moment(model, context, fact, day, said, language) if moment_form(fact) else Reading(day)
+        if fact.fits(reading.value):  # The model's two answers differ, so the user confirms it.
+            readings[fact.name] = replace(reading, status="doubtful")
     return {name: reading for name, reading in readings.items() if name not in known or reading.value != known[name]}
+
+
+def _is_rewritten(fact: Fact, claim: Any, reading: Reading | None) -> bool:
+    """Whether a required text has a value that the user would be asked about, since those are not their words."""
+    is_free_text = fact.type == "text" and not fact.choices and "format" not in fact.schema
+    return (
+        is_free_text
+        and fact.required
+        and type(claim) is str
+        and bool(words(claim))
+        and (reading is None or reading.is_disputed)
+    )
 
 
 def _is_amended(fact: Fact, claim: Any, old: Any, said: Sequence[str]) -> bool:
@@ -68,46 +94,6 @@ def _is_amended(fact: Fact, claim: Any, old: Any, said: Sequence[str]) -> bool:
         return False
     added, kept = set(words(claim)) - set(words(old)), set(words(claim)) & set(words(old))
     return bool(added and kept) and added <= {word for text in said for word in words(text)}
-
-
-async def _moment(
-    model: Model, context: TurnContext, fact: Fact, claim: str, said: Sequence[str], language: str | None
-) -> Reading | None:
-    """A date or a time: the model says what the user's words mean, and code does the calendar."""
-    if not (quote := find_quote(claim, said)):
-        return None
-    message, now, form = (
-        next(text for text in reversed(said) if quote in text),
-        prompt_time(context),
-        fact.schema["format"],
-    )
-    parts, is_sure = {}, True
-    for part in _PARTS[form]:
-        prompt = _moment_prompt(model, part, message, quote)
-        meaning = {"anyOf": [{"type": "string", "pattern": _MEANINGS[part]}, {"type": "null"}]}
-        answer = await ask_json(model, prompt, {part: meaning}, 48)
-        given = written(answer.get(part) or "")
-        found = read_date(quote, given, now, language) if part == "day" else read_time(quote, given, language)
-        if found is None:
-            return Reading(quote, "unfit")
-        if part == "day" and not found[1] and read_date(message, given, now, language) == (found[0], True):
-            found = (found[0], True)  # The model quoted only a part of the expression.
-        parts[part], is_sure = found[0], is_sure and found[1]
-    value = parts.get("time") or parts["day"]
-    if form in ("time", "date-time"):
-        day = date.fromisoformat(parts["day"]) if "day" in parts else now.date()
-        # With no offset, a tool takes the time as local, which is all that is known of it.
-        moment = datetime.combine(day, time.fromisoformat(value), now.tzinfo if knows_zone(context) else None)
-        value = moment.isoformat() if form == "date-time" else moment.isoformat().partition("T")[2]
-    return (
-        Reading(value, "sure" if is_sure else "doubtful", not is_sure) if fact.fits(value) else Reading(quote, "unfit")
-    )
-
-
-def _moment_prompt(model: Model, part: str, message: str, quote: str) -> list[PromptMessage]:
-    start = message.find(quote)
-    around = message[max(start - 100, 0) : start + len(quote) + 100]
-    return short_prompt(model, part, lambda tokens: render(part, "user", clip(around, tokens), clip(quote, tokens)))
 
 
 def _described(fact: Fact, known: Mapping[str, Any], tokens: int) -> str:
@@ -127,13 +113,13 @@ def _described(fact: Fact, known: Mapping[str, Any], tokens: int) -> str:
 
 
 def _answer_schema(fact: Fact) -> Mapping[str, Any]:
-    """A model that wants to write a number where only text is allowed writes null, so both are."""
+    """A model that wants to write a number or "true" where only text is allowed writes null, so all are."""
     if fact.choices:
         return {"enum": [*plain(fact.choices), None]}
     if fact.type == "json":
         shape = _shape(fact)
         return {} if "$ref" in jsontext.spaced(shape) else {"anyOf": [shape, {"type": "null"}]}
-    return {"type": ["boolean", "null"] if fact.type == "boolean" else ["string", "number", "null"]}
+    return {"type": ["boolean", "null"] if fact.type == "boolean" else ["string", "number", "boolean", "null"]}
 
 
 def _shape(fact: Fact) -> dict[str, Any]:

@@ -5,10 +5,12 @@ from typing import Literal, cast, get_args
 from errandry.conversation.calls import Model
 from errandry.conversation.history import clip
 from errandry.strategies.reading.asking import ask_option, short_prompt
+from errandry.strategies.reading.quotes import words
 from errandry.strategies.templating import render
 
 Intent = Literal["accept", "refuse", "change", "question", "skip", "other"]
 
+_GREETING_WORDS = 4
 QUESTION_MARKS = ("?", "？", "؟")
 
 _SHOWN_TOKENS = 80
@@ -29,3 +31,10 @@ async def read_intent(model: Model, shown: str, message: str) -> Intent:
     intent = await ask_option(model, short_prompt(model, "intent", question), "intent", get_args(Intent))
     # An approval that was never given costs more than a needless question.
     return "question" if intent == "accept" and is_question else cast(Intent, intent or "other")
+
+
+async def is_greeting(model: Model, message: str) -> bool:
+    if len(words(message)) > _GREETING_WORDS:
+        return False
+    prompt = short_prompt(model, "greeting", lambda tokens: render("greeting", "user", clip(message, tokens)))
+    return await ask_option(model, prompt, "message", ["greeting", "content"]) == "greeting"

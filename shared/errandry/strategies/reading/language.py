@@ -1,10 +1,15 @@
 """Chooses the language in which to answer the user."""
 
+from errandry.conversation.calls import Model
 from errandry.conversation.context import TurnContext
-from errandry.formats.languages import detect
+from errandry.conversation.history import clip
+from errandry.formats.languages import candidates, detect, name_of
+from errandry.strategies.reading.asking import ask_option, short_prompt
+from errandry.strategies.templating import render
 from errandry.tasks.forms import split_inputs
 
 _MOST_MESSAGES = 20
+_MESSAGE_TOKENS = 60
 
 
 def user_language(context: TurnContext) -> str | None:
@@ -16,3 +21,14 @@ def user_language(context: TurnContext) -> str | None:
     form = "\n".join(value for value in fields if isinstance(value, str))
     found = (detect(text, context.language) for text in reversed([form, *messages][-_MOST_MESSAGES:]))
     return next(filter(None, found), context.language)
+
+
+async def opening_language(model: Model, context: TurnContext) -> str | None:
+    """For a first message that is too short for `detect`: the library's best guess, if the model makes the same."""
+    texts = [entry.text for entry in context.history if entry.role == "user" and not entry.action]
+    codes = candidates(texts[0]) if len(texts) == 1 else []
+    if not codes or codes[0] == "en":  # With no language, replies are in English anyway.
+        return None
+    prompt = short_prompt(model, "language", lambda _: render("language", "user", clip(texts[0], _MESSAGE_TOKENS)))
+    names = dict.fromkeys([*map(name_of, (*codes, "en")), "unclear"])
+    return codes[0] if await ask_option(model, prompt, "language", list(names)) == name_of(codes[0]) else None

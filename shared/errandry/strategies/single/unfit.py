@@ -6,12 +6,13 @@ from decimal import Decimal
 from typing import Any
 
 from errandry.conversation.context import TurnContext
+from errandry.formats.jsontext import is_number
 from errandry.replies.literals import plain, read_object
 from errandry.replies.tags import ParsedReply
 from errandry.replies.validation import InvalidReply, fit, validate_call
 from errandry.strategies.reading.checks import check_value, exact_value, shortened, written
 from errandry.strategies.reading.numbers import numbers_in
-from errandry.strategies.values import is_number, leaves
+from errandry.strategies.values import leaves
 from errandry.tasks.facts import Fact, name_key, parameter_facts, task_facts
 from errandry.tasks.forms import split_inputs
 from errandry.tasks.parts import Info

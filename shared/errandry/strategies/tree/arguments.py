@@ -9,13 +9,13 @@ from urllib.parse import unquote
 
 from errandry.conversation.context import ToolSpec
 from errandry.formats import jsontext
+from errandry.formats.jsontext import is_number
 from errandry.formats.schemas import argument_diagnostic
 from errandry.formats.string_formats import format_diagnostic
 from errandry.replies.coercion import MAYBE_THOUSANDS
 from errandry.strategies.reading.numbers import numbers_in
 from errandry.strategies.values import (
     ArgumentPath,
-    is_number,
     is_substitute,
     leaves,
     own_types,

@@ -10,6 +10,7 @@ from errandry.conversation.context import ToolSpec
 from errandry.formats import jsontext
 from errandry.formats.text import json_diagnostic
 from errandry.replies.answers import stream_answer
+from errandry.replies.literals import braced
 from errandry.replies.tags.writing import Write
 from errandry.strategies.reading.asking import object_schema
 from errandry.strategies.tree import choices
@@ -46,7 +47,7 @@ async def ask_arguments(model: Model, prompts: Prompts, spec: ToolSpec, argument
     """The model's value for each missing argument that it can write."""
     schema, found = arguments.missing_schema(), {}
     reply = await model(Request(prompts.arguments(spec, schema, arguments.given), temperature=0, schema=schema))
-    with suppress(ValueError, RecursionError):  # The object may have a fence or a sentence around it.
-        written = jsontext.loads(reply.text[reply.text.find("{") : reply.text.rfind("}") + 1])
+    with suppress(ValueError, RecursionError):
+        written = jsontext.loads(braced(reply.text))
         found = {name: value for name, value in written.items() if name in schema["properties"]}
     return {} if json_diagnostic(found) else found

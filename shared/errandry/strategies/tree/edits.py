@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from errandry.formats import jsontext
+from errandry.formats.jsontext import is_number
 from errandry.strategies.reading.numbers import numbers_in
 from errandry.strategies.tree.arguments import at
 from errandry.strategies.tree.walk import Correction, Edit
-from errandry.strategies.values import ArgumentPath, is_number, leaves
+from errandry.strategies.values import ArgumentPath, leaves
 from errandry.tasks.trees.templates import fill, variables_in
 
 _SLOT = "\x00"
