@@ -174,7 +174,7 @@ async def test_the_words_that_the_first_release_stored_become_typed_values():
     stored = {"read_up_to": 1, "facts": {"total": "120 euros"}, "waiting_for": ["people"]}
     talk = Talk(task, FakeModel(), state={"guided": stored})
     talk.add("user", "The bill was 120 euros")
-    await talk.say("four", {"people": 4})
+    await talk.say("four", {"people": 4, "total": 120})
     assert talk.context.facts == {"total": 120, "people": 4}
 
 

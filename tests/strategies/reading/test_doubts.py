@@ -6,7 +6,7 @@ from errandry.conversation.context import Entry, TurnContext
 from errandry.strategies.reading.checks import Reading
 from errandry.strategies.reading.facts import read_facts
 from errandry.tasks.facts import task_facts
-from tests.support.talks import NOW, FakeModel, Talk, make_task
+from tests.support.talks import NOW, FakeModel, Talk, make_task, make_tool
 
 COUNT = {"type": "integer"}
 
@@ -63,11 +63,15 @@ async def test_a_day_that_was_said_in_passing_is_offered(fact, value):
     model = FakeModel(field="when", day="today + 1 day")
     assert await read({"when": fact}, "Siete aperti domani?", model, "it") == {"when": Reading(value, "doubtful")}
     assert await read({"when": fact}, "Siete aperti domani?", FakeModel(field="other"), "it") == {}
+    assert await read({"when": fact}, "Non domani", FakeModel(field="when", day=None), "it") == {}
 
 
 @pytest.mark.parametrize(
     ("text", "reads", "value"),
-    [("Are you open tomorrow?", {"field": "it"}, "tomorrow"), ("It is for me and 3 friends", {"it": 4}, "4")],
+    [
+        ("Are you open tomorrow?", {"field": "it", "day": "today + 1 day"}, "tomorrow"),
+        ("It is for me and 3 friends", {"it": 4}, "4"),
+    ],
 )
 async def test_an_offered_text_becomes_a_fact_once_the_user_agrees(text, reads, value):
     talk = Talk(make_task({"it": {}}), FakeModel())
@@ -88,7 +92,8 @@ async def test_an_offered_text_becomes_a_fact_once_the_user_agrees(text, reads, 
 )
 async def test_a_date_takes_the_layout_that_its_description_gives(description, value):
     model = FakeModel(it="Friday at 4pm", day="Friday", time="16:00")
-    assert (await read({"it": description}, "Come on Friday at 4pm", model))["it"].value == value
+    tool = make_tool("book", {"it": {"type": "string", "description": description}})
+    assert (await Talk(make_task({}, [tool]), model, [tool]).say("Come on Friday at 4pm")).arguments == {"it": value}
 
 
 @pytest.mark.parametrize(("answer", "language"), [("German", "de"), ("Polish", None), ("unclear", None)])

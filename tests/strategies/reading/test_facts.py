@@ -43,6 +43,9 @@ def answering(raw):
             "Hi. It leaks, it shakes and it is very loud. Bye",
             "It leaks, it shakes and it is very loud",
         ),
+        ("Christopher Li", "for Christopher Lee, please", "Christopher Lee"),
+        ("Atlanta, GA", "to Atlanta going by bus", "Atlanta"),
+        ("maria.gonzalez@example.com", "to maria.gonzalez@example.de now", "maria.gonzalez@example.de"),
         ("Ann", "the annual one", None),
         ("parking", "by the parks", None),
         ("printing", "a print, please", None),
@@ -61,7 +64,7 @@ def test_a_quote_is_found_in_the_user_s_spelling(quote, text, found):
     [
         ("La cuenta es de 1.200 euros", "es", "1200", 1200),
         ("La cuenta es de 1.200 euros", "es", "1.200", 1200),
-        ("La cuenta es de 1.200 euros", "es", '"1.200 euros"', 1200),
+        ("La cuenta es de 1.200 euros", "es", '"1.200 €"', 1200),
         ("It cost $2 million", "en", "2000000", 2_000_000),
         ("quatre-vingt-dix", "fr", "90", 90),
     ],

@@ -44,8 +44,10 @@ class Collector:
         readings = await read_facts(self._model, self._context, facts, talk, self._language, self._memory.facts)
         for fact in facts:
             reading = readings.get(fact.name)
+            if not reading or (reading.status == "doubtful" and reading.value == self._memory.refused.get(fact.name)):
+                continue
             # Another form of the user's words can be what a tool wants. Elsewhere it is the model's own idea.
-            if reading and (not _is_reworded(fact, reading, talk) or self._is_wanted_by_a_tool(fact)):
+            if not _is_reworded(fact, reading, talk) or self._is_wanted_by_a_tool(fact):
                 self._memory.take(fact.name, reading)
                 self.has_learnt = True
 

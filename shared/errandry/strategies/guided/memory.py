@@ -38,6 +38,8 @@ class Memory(BaseModel):
     facts: dict[str, Any] = {}
     """The checked values of the task's facts and of its tools' parameters."""
     unsure: dict[str, Reading] = {}
+    refused: dict[str, Any] = {}
+    """For each fact, the latest value that the user did not confirm. It is not offered again."""
     declined: list[str] = []
     times_asked: dict[str, int] = {}
     waiting_for: list[str] | None = None
@@ -72,6 +74,11 @@ class Memory(BaseModel):
         if old is not None and old != reading.value:
             self.note(f"{name} is {written(reading.value)}, not {written(old)}", "Correction")
 
+    def decline(self, name: str) -> None:
+        self.facts.pop(name, None)
+        self.unsure.pop(name, None)
+        self.declined.append(name)
+
     def note(self, text: str, label: str = "") -> None:
         """The first notes and the latest matter most, so the middle is dropped."""
         self.notes.append(Note(text=shortened(text, _NOTE_CHARACTERS // 2), label=label))
@@ -93,7 +100,8 @@ class Memory(BaseModel):
     def askable(self, missing: Sequence[Fact]) -> list[Fact]:
         """A value that could not be used is asked about alone. So is a fact whose question got no answer."""
         facts = [fact for fact in missing if fact.name not in self.declined]
-        facts = [fact for fact in facts if self.times_asked.get(fact.name, 0) < _ASKS_PER_FACT]
+        offered = {name for name, reading in self.unsure.items() if reading.status == "doubtful"}
+        facts = [fact for fact in facts if fact.name in offered or self.times_asked.get(fact.name, 0) < _ASKS_PER_FACT]
         if unsure := [fact for fact in facts if fact.name in self.unsure]:
             return unsure[:1]
         return facts[:1] if facts and facts[0].name in self.times_asked else facts[:_FACTS_PER_QUESTION]

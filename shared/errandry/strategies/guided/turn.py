@@ -102,6 +102,7 @@ class _Turn:
                 memory.take(name, Reading(reading.value))
                 self.collector.has_learnt = True
             elif reading and reading.status == "doubtful":
+                memory.refused[name] = reading.value
                 self.asked = []  # A "no" refuses the value, not the fact.
         form = await self.collector.read_form(facts) if self.is_first else []
         talk, self.unread, self.is_first, self._read_for = [*form, *self.unread], [], False, tool
@@ -111,12 +112,12 @@ class _Turn:
     async def read_refusal(self) -> None:
         memory, said = self.memory, words(self.message)
         # A model copies "there is none" as if it were the answer.
-        copied = [
-            name for name in self.asked if len(said) <= _SHORT_WORDS and words(str(memory.facts.get(name))) == said
-        ]
-        if copied and not is_number(memory.facts[copied[0]]) and await self.intent() == "skip":
-            memory.facts = {name: value for name, value in memory.facts.items() if name not in copied}
-            memory.declined += copied
+        texts = {name: value for name, value in memory.facts.items() if not is_number(value)}
+        copied = {name for name, value in texts.items() if len(said) <= _SHORT_WORDS and words(str(value)) == said}
+        copied |= {name for name, each in memory.unsure.items() if each.status == "unfit" and not is_number(each.value)}
+        if (names := [name for name in self.asked if name in copied]) and await self.intent() == "skip":
+            for name in names:
+                memory.decline(name)
         elif self.asked and not self.collector.has_learnt and await self.intent() in ("skip", "refuse"):
             memory.declined += [name for name in self.asked[:1] if name not in memory.declined]
 
@@ -205,6 +206,8 @@ class _Turn:
         if call and is_open and await self.intent() in ("accept", "refuse"):
             self.collector.has_learnt = False
             return await self.after_open_call(name, call)
+        if self.asked and not self.latest.action:
+            return await self.after_late_question(draft, used, call)
         if not self.latest.action and await self.propose_if_asked():
             return "stop"
         match await self.intent():
@@ -215,12 +218,31 @@ class _Turn:
             case "question":
                 return await self.reply()
         await self.read(used)
+        return await self.revise(draft, used, call, self.message)
+
+    async def after_late_question(self, draft: CurrentDraft, used: ToolSpec | None, call: ToolUse | None) -> Finish:
+        """The user answers a question about a value in their request to change the draft."""
+        facts, memory = [fact for fact in self.collector.facts if fact.name in self.asked], self.memory
+        await self.read(used)
+        await self.read_refusal()
+        if askable := memory.askable([fact for fact in facts if fact.name not in memory.facts]):
+            return await self.ask(askable)
+        values = [
+            f"{label(fact.name)}: {written(memory.facts[fact.name])}" for fact in facts if fact.name in memory.facts
+        ]
+        if not values:
+            return await self.say(phrases.WHAT_TO_CHANGE)
+        since = takewhile(lambda entry: not entry.draft_version, reversed(self.context.history))
+        request = [entry.text for entry in since if entry.role == "user"][-1:]
+        return await self.revise(draft, used, call, "\n".join([*request, *values]))
+
+    async def revise(self, draft: CurrentDraft, used: ToolSpec | None, call: ToolUse | None, request: str) -> Finish:
         if unsure := self.memory.askable([fact for fact in self.collector.facts if fact.name in self.memory.unsure]):
             return await self.ask(unsure)
         # The draft was written from the tool's result, which a corrected argument makes out of date.
         if used and call and call.arguments != call.arguments | await self.collector.arguments(used):
             return await self.propose(used)
-        return await self.drafter.edit(draft, self.message)
+        return await self.drafter.edit(draft, request)
 
     async def ask(self, facts: Sequence[Fact]) -> Finish:
         memory, lines = self.memory, []

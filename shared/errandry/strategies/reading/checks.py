@@ -12,13 +12,14 @@ from errandry.formats.jsontext import is_number
 from errandry.replies.coercion import coerce
 from errandry.replies.literals import Numeral, plain, read_literal
 from errandry.strategies.reading.language import user_language
-from errandry.strategies.reading.numbers import knows_words, numbers_in
-from errandry.strategies.reading.quotes import find_quote, shares_a_word, words
+from errandry.strategies.reading.numbers import is_bare, knows_words, numbers_in
+from errandry.strategies.reading.quotes import find_quote, is_named, shares_a_word, words
 from errandry.tasks.facts import Fact, task_facts
 from errandry.tasks.forms import split_inputs
 
 _SHORT_WORDS = 4
 _SCALES = {10**power for power in (3, 4, 5, 6, 7, 8, 9, 12)}
+_NUMBER = Fact("number", "", {"type": "number"})
 
 READ_CHARACTERS = 12_000
 """Values are looked for in the start and the end of a longer message."""
@@ -83,9 +84,15 @@ def _check(
         return None
     if isinstance(value, bool) and fact.type == "boolean":
         return found(value)
-    number = plain(claim) if isinstance(claim, Numeral) and fact.type == "text" else value
+    number = _typed(_NUMBER, claim, language) if isinstance(claim, Numeral) and fact.type == "text" else value
+    if is_number(value) and language is None and value and _exact(value) * 1000 in stated:
+        # "1.200" has two readings until the language is known, and a model that copies it writes the rarer one.
+        larger = _typed(fact, Numeral(f"{(_exact(value) * 1000).normalize():f}"), language)
+        if fact.fits(larger):
+            return Reading(larger, "doubtful", is_disputed=True)
     if _is_said(number, said, stated):
-        return found(value)
+        is_in_doubt = is_worded(fact, claim, language) and fact.fits(value)
+        return Reading(value, "doubtful", is_disputed=True) if is_in_doubt else found(value)
     # A whole number may be a head count: the sum of those that were said, with or without the speaker.
     if type(number) is int and spare and number - sum(spare) in (0, 1) and not fact.choices:
         return Reading(value, "doubtful" if fact.fits(value) else "unfit")
@@ -134,8 +141,15 @@ def _is_default(fact: Fact, value: Any) -> bool:
     return value == fact.schema.get("default") or (is_number(value) and value in {0, *numbers_in(fact.description)})
 
 
+def is_worded(fact: Fact, claim: Any, language: str | None) -> bool:
+    """Whether a number is given as a text with more words, which only a model can weigh."""
+    return fact.type in ("integer", "number") and type(claim) is str and not (fact.choices or is_bare(claim, language))
+
+
 def exact_value(fact: Fact, given: Any, language: str | None) -> Reading | None:
     """The value of a form's field, if it can be told with no model."""
+    if is_worded(fact, given, language):
+        return None
     value = _typed(fact, given, language)
     is_exact = fact.fits(value) or (fact.type == "text" and not fact.choices) or is_number(value)
     return Reading(value, "sure" if fact.fits(value) else "unfit") if is_exact else None
@@ -159,7 +173,7 @@ def checked_facts(context: TurnContext, claimed: Mapping[str, Any]) -> dict[str,
             facts[fact.name] = value
         elif reading and (reading.status == "sure" or (reading.status == "doubtful" and fact.choices)):
             facts[fact.name] = reading.value
-        elif reading:
+        elif reading or isinstance(value, Numeral):  # The old value is no longer meant.
             facts.pop(fact.name, None)
     return facts
 
@@ -192,7 +206,7 @@ def _typed(fact: Fact, claimed: Any, language: str | None) -> Any:
     elif type(claimed) is str:
         with suppress(ValueError):
             claimed = read_literal(claimed)
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         value = coerce(fact.as_parameters(), {"value": claimed})["value"] if fact.type == "json" else plain(claimed)
         return int(value) if fact.type == "integer" and is_number(value) and value == int(value) else value
     return str(claimed)
@@ -207,7 +221,7 @@ def _is_said(value: Any, said: Sequence[str], stated: set[Decimal]) -> bool:
         return all(_is_said(each, said, stated) for each in (value.values() if isinstance(value, Mapping) else value))
     if is_number(value):
         return _exact(value) in stated
-    return isinstance(value, str) and find_quote(value, said) is not None
+    return isinstance(value, str) and is_named(value, said)
 
 
 def _exact(number: Any) -> Decimal:

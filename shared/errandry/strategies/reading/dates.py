@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 
 from babel import Locale
@@ -57,6 +57,12 @@ def day_words(text: str, language: str | None) -> list[str]:
     found = re.findall(r"\b[^\W\d_]{4,}\b", text) if len(text) <= _SHORT_TEXT else []
     read = {word: _parse(word, language or "en", _ODD_MOMENT, "future") for word in found}
     return [word for word, (moment, period) in read.items() if moment and period in ("day", "part_of_day")]
+
+
+def stated_zone(words: str, language: str | None) -> tzinfo | None:
+    """The time zone that `words` name, as "3pm EST" does."""
+    moment = _parse(words[:_MOST_CHARACTERS], language, _ODD_MOMENT, "future")[0]
+    return moment.tzinfo if moment else None
 
 
 def _days(parts: re.Match[str], today: date) -> Iterator[date]:

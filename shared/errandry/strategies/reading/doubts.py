@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 from errandry.conversation.calls import Model
+from errandry.conversation.context import TurnContext
 from errandry.conversation.history import clip
 from errandry.strategies.reading.asking import ask_json, short_prompt
 from errandry.strategies.reading.checks import Reading, written
 from errandry.strategies.reading.dates import day_words
+from errandry.strategies.reading.moments import moment_form, read_moment
 from errandry.strategies.reading.numbers import with_digits
 from errandry.strategies.reading.quotes import find_quote, words
 from errandry.strategies.templating import render
@@ -89,16 +92,28 @@ async def copied_whole(model: Model, facts: Sequence[Fact], readings: Mapping[st
 
 
 async def overlooked_day(
-    model: Model, facts: Sequence[Fact], values: Mapping[str, Any], said: Sequence[str], language: str | None
-) -> tuple[Fact, str] | None:
-    """A fact with no value, and a word for a day that fills it. Small models miss a day that is said in passing."""
+    model: Model,
+    context: TurnContext,
+    facts: Sequence[Fact],
+    values: Mapping[str, Any],
+    said: Sequence[str],
+    language: str | None,
+) -> dict[str, Reading]:
+    """A day for a fact that has no value. Small models miss one that is said in passing."""
     facts = [fact for fact in facts if fact.type in ("text", "date") and not fact.choices]
     missing = {fact.name: fact for fact in facts if fact.required and fact.name not in values}
     days = day_words(said[-1], language) if missing else []
     if not days or any(find_quote(day, [written(value) for value in values.values()]) for day in days):
-        return None
-    name = await _owner(model, facts, days[0], said)
-    return (missing[name], days[0]) if name in missing else None
+        return {}
+    if not (fact := missing.get(await _owner(model, facts, days[0], said) or "")):
+        return {}
+    # A text keeps the user's word, but it is read too: the message may rule that day out.
+    dated = fact if moment_form(fact) else replace(fact, schema={"type": "string", "format": "date"})
+    reading = await read_moment(model, context, dated, days[0], said, language)
+    if reading.status == "unfit" or not (dated is fact or fact.fits(days[0])):
+        return {}
+    # The model's two answers differ, so the user confirms it.
+    return {fact.name: replace(reading, status="doubtful") if dated is fact else Reading(days[0], "doubtful")}
 
 
 async def _owner(model: Model, facts: Sequence[Fact], phrase: str, said: Sequence[str]) -> str | None:

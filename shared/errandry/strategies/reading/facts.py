@@ -4,13 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from errandry.conversation.calls import Model
+from errandry.conversation.calls import Model, PromptMessage
 from errandry.conversation.context import Entry, TurnContext
 from errandry.conversation.history import clip
 from errandry.formats import jsontext
-from errandry.replies.literals import plain
+from errandry.replies.literals import Numeral, plain
 from errandry.strategies.reading.asking import ask_json, short_prompt
-from errandry.strategies.reading.checks import Reading, check_values, shortened, written
+from errandry.strategies.reading.checks import (
+    READ_CHARACTERS,
+    Reading,
+    check_values,
+    exact_value,
+    is_worded,
+    shortened,
+    written,
+)
 from errandry.strategies.reading.doubts import copied_whole, misplaced, overlooked_day, restored, source_of
 from errandry.strategies.reading.moments import moment_form, read_moment
 from errandry.strategies.reading.quotes import find_quote, words
@@ -46,34 +54,58 @@ async def read_facts(
         job = clip(context.task.definition_for_system, min(tokens, _DESCRIPTION_TOKENS))
         return render("facts", "user", job, fields, chat, any(entry.transcribed for entry in talk))
 
-    prompt = short_prompt(model, "facts", question)
-    claims = await ask_json(model, prompt, {fact.name: _answer_schema(fact) for fact in facts}, 64 + 64 * len(facts))
+    claims = await _claims(model, short_prompt(model, "facts", question), facts, language)
     claims = {name: claim for name, claim in claims.items() if written(claim) != written(known.get(name))}
-    readings = check_values([fact for fact in facts if not moment_form(fact)], claims, said, language)
-    quotes = {}
+    # An optional fact that has a value can be corrected to its default.
+    others = [replace(fact, required=fact.required or fact.name in known) for fact in facts if not moment_form(fact)]
+    readings, quotes = check_values(others, claims, said, language), {}
     for fact in facts:
-        claim = claims.get(fact.name)
+        claim, reading = claims.get(fact.name), readings.get(fact.name)
         if moment_form(fact) and claim:
             if quote := find_quote(written(claim), said) or await source_of(model, written(claim), said):
                 quotes[fact.name] = quote
-                readings[fact.name] = await read_moment(model, context, fact, quote, said, language)
+                reading = await read_moment(model, context, fact, quote, said, language)
         elif _is_amended(fact, claim, known.get(fact.name), said):
-            readings[fact.name] = Reading(written(claim))
-        elif _is_rewritten(fact, claim, readings.get(fact.name)) and (
-            reading := await restored(model, facts, fact, written(claim), said)
-        ):
-            readings[fact.name] = reading
+            reading = Reading(written(claim))
+        elif _is_rewritten(fact, claim, reading):
+            reading = await restored(model, facts, fact, written(claim), said) or reading
+        elif reading is None and fact.name in known and isinstance(claim, Numeral):
+            # "It is just me now" has no number, yet the old one may no longer hold.
+            reading = _disputed(exact_value(fact, claim, language))
+        if reading:
+            readings[fact.name] = _whole(reading, talk)
     wrong = await copied_whole(model, facts, readings, said[0]) if talk[0].role == "user" else set()
     readings = {name: reading for name, reading in readings.items() if name not in wrong}
     for name in await misplaced(model, facts, readings, said, language):
-        del readings[name]
+        if (correction := _disputed(readings.pop(name))) and name in known:
+            readings[name] = correction
     values = {**known, **{name: reading.value for name, reading in readings.items()}, **quotes}
-    if found := await overlooked_day(model, facts, values, said, language):
-        fact, day = found
-        reading = await read_moment(model, context, fact, day, said, language) if moment_form(fact) else Reading(day)
-        if fact.fits(reading.value):  # The model's two answers differ, so the user confirms it.
-            readings[fact.name] = replace(reading, status="doubtful")
+    readings |= await overlooked_day(model, context, facts, values, said, language)
     return {name: reading for name, reading in readings.items() if name not in known or reading.value != known[name]}
+
+
+async def _claims(
+    model: Model, prompt: Sequence[PromptMessage], facts: Sequence[Fact], language: str | None
+) -> dict[str, Any]:
+    """A number that the model copies with other words, as in "two dozen", is asked for again in digits."""
+    shape, tokens = {fact.name: _answer_schema(fact) for fact in facts}, 64 + 64 * len(facts)
+    claims = await ask_json(model, prompt, shape, tokens)
+    if worded := [fact.name for fact in facts if is_worded(fact, claims.get(fact.name), language)]:
+        again = await ask_json(model, prompt, shape | {name: {"type": ["number", "null"]} for name in worded}, tokens)
+        claims |= {name: again[name] for name in worded if isinstance(again.get(name), Numeral)}
+    return claims
+
+
+def _disputed(reading: Reading | None) -> Reading | None:
+    return Reading(reading.value, "doubtful", is_disputed=True) if reading and reading.status != "unfit" else None
+
+
+def _whole(reading: Reading, talk: Sequence[Entry]) -> Reading:
+    """A passage that was found in a shortened message gets its middle back."""
+    if not (isinstance(reading.value, str) and len(reading.value) > READ_CHARACTERS // 2):
+        return reading
+    passage = find_quote(reading.value, [entry.text for entry in talk if entry.role == "user"])
+    return replace(reading, value=passage or reading.value)
 
 
 def _is_rewritten(fact: Fact, claim: Any, reading: Reading | None) -> bool:

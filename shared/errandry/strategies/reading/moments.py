@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime, time
 
 from errandry.conversation.calls import Model, PromptMessage
@@ -10,7 +11,7 @@ from errandry.conversation.context import TurnContext
 from errandry.conversation.history import clip
 from errandry.strategies.reading.asking import ask_json, short_prompt
 from errandry.strategies.reading.checks import Reading, written
-from errandry.strategies.reading.dates import DATE_MEANING, read_date, read_time
+from errandry.strategies.reading.dates import DATE_MEANING, read_date, read_time, stated_zone
 from errandry.strategies.templating import render
 from errandry.tasks.facts import Fact
 
@@ -28,7 +29,7 @@ def moment_form(fact: Fact) -> str | None:
     """The name of a date's or a time's format, or its layout for `strftime`. None for any other fact."""
     if form := fact.schema.get("format"):
         return form if form in _PARTS else None
-    layouts = {layout.upper() for layout in _LAYOUT.findall(fact.description)}
+    layouts = {layout.upper() for layout in _LAYOUT.findall(str(fact.schema.get("description")))}
     if fact.type != "text" or fact.choices or len(layouts) != 1:
         return None
     return re.sub("|".join(_CODES), lambda code: _CODES[code[0]], layouts.pop())
@@ -40,6 +41,9 @@ async def read_moment(
     """`quote` is the user's words for it, as they stand in `said`."""
     message = next(text for text in reversed(said) if quote in text)
     now, form = prompt_time(context), moment_form(fact) or ""
+    if form not in _PARTS:
+        with suppress(ValueError):  # The user has followed the layout, whatever their own country's is.
+            return Reading(datetime.strptime(quote, form).strftime(form))
     parts, is_sure = {}, True
     for part in _PARTS.get(form) or _PARTS["date-time" if "%H" in form else "date"]:
         meaning = {"anyOf": [{"type": "string", "pattern": _MEANINGS[part]}, {"type": "null"}]}
@@ -53,7 +57,7 @@ async def read_moment(
         parts[part], is_sure = found[0], is_sure and found[1]
     day = date.fromisoformat(parts["day"]) if "day" in parts else now.date()
     # With no offset, a tool takes the time as local, which is all that is known of it.
-    zone = now.tzinfo if knows_zone(context) else None
+    zone = stated_zone(quote, language) or (now.tzinfo if knows_zone(context) else None)
     value = _formatted(datetime.combine(day, time.fromisoformat(parts.get("time", "00:00")), zone), form)
     if not fact.fits(value):
         return Reading(quote, "unfit")

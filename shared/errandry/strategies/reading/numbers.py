@@ -54,6 +54,12 @@ def numbers_in(text: str, language: str | None = None) -> set[Number]:
     return {_number(each) for each in values if abs(each.adjusted()) + len(each.as_tuple().digits) <= MAX_DIGITS}
 
 
+def is_bare(text: str, language: str | None) -> bool:
+    """Whether `text` has no word but its number's. Another may change the amount, as "dozen" and "minus" do."""
+    rest = _notation(language)[0].sub(" ", text)
+    return any(not re.search(r"[^\W\d]|-\d", with_digits(rest, locale.language)) for locale in locales(language))
+
+
 def knows_words(language: str | None) -> bool:
     """Whether numbers that are written as words can be read in `language`."""
     try:

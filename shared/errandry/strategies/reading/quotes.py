@@ -11,6 +11,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _WORD = regex.compile(rf"(?V1)\d+|[{_UNSPACED}]|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+")
 _GAP = regex.compile(r"\s(?:\.\.\.|…)\s")
 _MOST_WORDS = 200
+_END_WORDS = 20
 _SHARE_FOUND = 0.6
 _SPARE_WORDS = 4
 _STEM_LETTERS = 5
@@ -26,11 +27,19 @@ def find_quote(quote: str, texts: Sequence[str]) -> str | None:
     for text in reversed(texts):
         if quote and quote in text and (found := _literal(quote, text)):
             return found
+    is_long = len(parts := quote.split()) > _MOST_WORDS
+    ends = [" ".join(parts[:_END_WORDS]), " ".join(parts[-_END_WORDS:])] if is_long else _GAP.split(quote, maxsplit=1)
     for text in reversed(texts):
-        spans = [_span(part, text) for part in _GAP.split(quote, maxsplit=1)]
+        spans = [_span(part, text) for part in ends]
         if spans[0] and spans[-1] and spans[0][0] <= spans[-1][0]:
             return text[spans[0][0] : spans[-1][1]]
     return None
+
+
+def is_named(value: str, texts: Sequence[str]) -> bool:
+    """Whether every word of `value` was said: "Plan A" does not name "Plan B"."""
+    quote = find_quote(value, texts)
+    return quote is not None and set(map(_stem, words(value))) <= set(map(_stem, words(quote)))
 
 
 def shares_a_word(value: str, texts: Sequence[str], ignored: str) -> bool:
@@ -76,7 +85,18 @@ def _span(quote: str, text: str) -> tuple[int, int] | None:
             places.append(place)
     if any(word.isdigit() for word in left) or len("".join(left)) > (1 - _SHARE_FOUND) * len("".join(wanted)):
         return None
-    return found[min(places)].start(), found[max(places)].end()
+    first, last = min(places), max(places)
+    if wanted[0] in left and first and _is_misspelt(found[first - 1], wanted[0], found[first]):
+        first -= 1
+    if wanted[-1] in left and last + 1 < len(found) and _is_misspelt(found[last + 1], wanted[-1], found[last]):
+        last += 1
+    return found[first].start(), found[last].end()
+
+
+def _is_misspelt(word: "regex.Match[str]", wanted: str, neighbour: "regex.Match[str]") -> bool:
+    """Whether `word`, next to a quote, is the end that the model got wrong: a part of a name, or of an address."""
+    gap = word.string[min(word.end(), neighbour.end()) : max(word.start(), neighbour.start())]
+    return gap in (".", "@", "-") or (gap == " " and word[0][0].isupper() and _folded(word[0])[0] == wanted[0])
 
 
 def _stem(word: str) -> str:
