@@ -94,10 +94,28 @@ async def test_a_number_that_the_library_reads_differently_is_never_sure(text, l
         ("date", "two weeks from Friday", "Friday", Reading("2031-03-07", "doubtful", is_disputed=True)),
         ("date", "Friday", None, Reading("Friday", "unfit")),
         ("time", "2 at night", "02:00", Reading("02:00")),
+        ("time", "2 at night", "22:00", Reading("02:00", "doubtful", is_disputed=True)),
+        ("time", "at 7", "20:00", Reading("20:00", "doubtful", is_disputed=True)),
+        ("time", "half past ten at night", "22:30", Reading("22:30", "doubtful", is_disputed=True)),
     ],
 )
 async def test_code_works_out_a_date_or_a_time_from_its_meaning(kind, text, meaning, reading):
     assert await read(FakeModel(it=text, day=meaning, time=meaning), text, {"type": kind}) == reading
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("Please come two weeks from Friday", "doubtful"),
+        ("I need it the day before Friday", "doubtful"),
+        ("Friday in three weeks would do", "doubtful"),
+        ("It has leaked for weeks. Come Friday", "sure"),
+        ("Come on Friday, since it has leaked for weeks", "sure"),
+    ],
+)
+async def test_a_day_is_confirmed_if_the_model_may_have_left_out_a_period_beside_it(text, status):
+    reading = await read(FakeModel(it="Friday", day="Friday"), text, {"type": "date"})
+    assert (reading.value, reading.status) == ("2031-03-07", status)
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,8 @@ _MEANING = re.compile(
 )
 _MOST_CHARACTERS = 100
 _SHORT_TEXT = 200
+_NEAR_WORDS = 3
+_CLAUSE_END = re.compile(r"[.!?;\n]")
 _DAY_AND_MONTH = re.compile(r"(?<![\d./-])(\d\d?)[./-](\d\d?)(?:[./-](\d{4}|\d\d))?(?!\d)")
 _AM_OR_PM = r"(?<=\d) ?([ap])\.?m\b\.?"
 _CLOCK = re.compile(rf"\d\d?(?::\d\d)?{_AM_OR_PM}|\d\d?:\d\d")
@@ -50,6 +52,21 @@ def read_time(words: str, meaning: str, language: str | None) -> tuple[str, bool
         return None
     clock = time(int(parts[1]), int(parts[2]))
     return f"{clock:%H:%M}", len(words) <= _MOST_CHARACTERS and _says_time(_folded(words), clock, language)
+
+
+def stated_hour(words: str, language: str | None) -> str | None:
+    """The one full hour that `words` can mean, as HH:MM."""
+    numbers = numbers_in(words, language) if len(words) <= _MOST_CHARACTERS else set()
+    hours = [hour for hour in range(24) if numbers in ({hour}, {hour % 12 or 12})]
+    said = [hour for hour in hours if _says_time(_folded(words), time(hour), language)]
+    return f"{said[0]:02}:00" if len(said) == 1 else None
+
+
+def is_beside_period(words: str, message: str, language: str | None) -> bool:
+    """Whether `message` may count from the day in `words`, as "two weeks from Friday" does from "Friday"."""
+    before, _, after = message.partition(words)
+    near = [*_CLAUSE_END.split(before)[-1].split()[-_NEAR_WORDS:], *_CLAUSE_END.split(after)[0].split()[:_NEAR_WORDS]]
+    return bool(_take(_folded(" ".join(near)), "units", language)[0])
 
 
 def day_words(text: str, language: str | None) -> list[str]:

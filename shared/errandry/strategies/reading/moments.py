@@ -11,7 +11,14 @@ from errandry.conversation.context import TurnContext
 from errandry.conversation.history import clip
 from errandry.strategies.reading.asking import ask_json, short_prompt
 from errandry.strategies.reading.checks import Reading, written
-from errandry.strategies.reading.dates import DATE_MEANING, read_date, read_time, stated_zone
+from errandry.strategies.reading.dates import (
+    DATE_MEANING,
+    is_beside_period,
+    read_date,
+    read_time,
+    stated_hour,
+    stated_zone,
+)
 from errandry.strategies.templating import render
 from errandry.tasks.facts import Fact
 
@@ -52,9 +59,14 @@ async def read_moment(
         found = read_date(quote, given, now, language) if part == "day" else read_time(quote, given, language)
         if found is None:
             return Reading(quote, "unfit")
-        if part == "day" and not found[1] and read_date(message, given, now, language) == (found[0], True):
-            found = (found[0], True)  # The model quoted only a part of the expression.
-        parts[part], is_sure = found[0], is_sure and found[1]
+        parts[part], is_said = found
+        if part == "day":
+            # The model may have quoted only a part of the expression.
+            is_said = is_said and not is_beside_period(quote, message, language)
+            is_said = is_said or read_date(message, given, now, language) == (parts[part], True)
+        elif not is_said and parts[part].endswith(":00"):
+            parts[part] = stated_hour(quote, language) or parts[part]
+        is_sure = is_sure and is_said
     day = date.fromisoformat(parts["day"]) if "day" in parts else now.date()
     # With no offset, a tool takes the time as local, which is all that is known of it.
     zone = stated_zone(quote, language) or (now.tzinfo if knows_zone(context) else None)
