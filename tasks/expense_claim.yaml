@@ -1,6 +1,12 @@
 # A process with no prompt: the model only reads the user's answers. Its tools are in tools/expenses.py.
 name_for_system: expense_claim
 definition_for_system: The user wants to be paid back for the expenses on one of their reports
+examples:
+  - I want to claim my expenses
+  - Get me reimbursed for my business trip
+  - Please pay out my expense report
+  - The company owes me for a hotel and a train ticket
+  - How do I get my travel costs back?
 icon: 💶
 footer: Keep your receipts for six years.
 task_displayed_data:

@@ -1,5 +1,11 @@
 name_for_system: linkedin_post
 definition_for_system: The user wants a post for LinkedIn
+examples:
+  - Write a LinkedIn post about our launch
+  - I want to announce my new job
+  - Help me share some news with my network
+  - Draft a post for social media about the conference
+  - Can you post that we are hiring?
 final_instruction: >
   Write a LinkedIn post of about 80 words, in the first person. Begin with the news, say why it matters,
   and end with a question to the readers. Use only what the user said.

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from errandry.resources import (
@@ -42,7 +42,7 @@ class StoredEvent(Event):
     created_at: datetime
     external_id: str | None = None
     user_id: str | None = None
-    task: str | None = None
+    task: str | None = Field(None, description="The turn's. With no turn, or before a choice, the conversation's.")
     metadata: dict[str, Any] = Field({}, description="The conversation's, as it was then.")
     message_metadata: dict[str, Any] | None = Field(None, description="That of the message which caused the turn.")
 
@@ -106,6 +106,16 @@ class TurnStarted(StoredEvent):
 
     type: Literal["turn.started"]
     attempt: int
+
+
+class TaskSwitched(StoredEvent):
+    """An assistant has given this turn to another task than the turn before. Null stands for none."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    type: Literal["task.switched"]
+    from_: str | None = Field(alias="from")
+    to: str | None
 
 
 class TurnReset(StoredEvent):

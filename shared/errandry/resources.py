@@ -57,6 +57,7 @@ class Source(Resource):
 
 class Draft(Resource):
     version: int
+    task: str | None = None
     title: str | None
     text: str
     data: dict[str, Any] | None = Field(
@@ -165,7 +166,7 @@ class Turn(Resource):
     usage: Usage | None
     error: Failure | None
     attempt: int
-    task: str | None = None
+    task: str | None = Field(None, description="Null until an assistant has chosen, and if no task fits.")
     task_version: str | None = None
     model: str | None
     reported_model: str | None = Field(None, description="The provider's own name for the model that answered.")
@@ -206,6 +207,7 @@ class ConversationSummary(Resource):
     id: str
     task: str
     task_version: str
+    current_task: str | None = Field(None, description="The assistant's task served last. `draft` and `facts` are its.")
     external_id: str | None
     user: dict[str, Any]
     language: str | None
@@ -232,6 +234,7 @@ class Conversation(ConversationSummary):
 class Message(Resource):
     role: Annotated[str, _known("user", "event", "agent", "assistant", "tool")]
     text: str
+    task: str | None = Field(None, description="The assistant's task that it belongs to, if any.")
     turn_id: str | None = Field(description="Null in imported history, and if the message started no turn.")
     action: str | None
     transcribed: bool
@@ -299,6 +302,7 @@ class TaskSummary(Resource):
     form: list[FormField]
     actions: list[Action]
     tools: list[str]
+    tasks: list[str] = Field([], description="If it is an assistant, the tasks that it chooses among.")
     languages: list[str]
 
 
@@ -379,8 +383,8 @@ class ErasedApproval(Resource):
 
 class ExportLine(Resource):
     type: str = Field(
-        description="`conversation`, `remembered_consent`, `message`, `draft`, `turn`, `attempt`, `approval`, "
-        "`summary`, `schedule`, `event`, `delivery`, `token` or `end`."
+        description="`conversation`, `remembered_consent`, `other_task`, `message`, `draft`, `turn`, `attempt`, "
+        "`approval`, `summary`, `schedule`, `event`, `delivery`, `token` or `end`."
     )
     conversation_id: str | None
     data: dict[str, Any]

@@ -72,6 +72,7 @@ class Sample:
         self._thread()
         self._schedules(note)
         self._summaries(note)
+        self._assistant()
 
         repeat = {"path": "/v1/messages", "json": {"external_id": "once", "task": "note", "text": self.on("Once.")}}
         first = api.http.post(repeat["path"], json=repeat["json"], headers={"Idempotency-Key": "once"}).json()
@@ -241,6 +242,16 @@ class Sample:
         wait_until(lambda: stack.sql("SELECT 1 FROM jobs WHERE failures > 0"))
         stack.sql("UPDATE jobs SET failures = 5, due_at = now() WHERE subject = %s", failing)
         wait_until(lambda: not stack.sql("SELECT 1 FROM jobs WHERE kind = 'summary'"))
+
+    def _assistant(self):
+        """One task's call, and then another task's draft."""
+        api = self.api
+        fields = {"name_for_system": "desk", "definition_for_system": "A desk", "final_instruction": "Say so."}
+        api.post("/v1/tasks", fields | {"tasks": ["errand", "typed"]})
+        conversation = api.conversation("desk")
+        self.say(conversation, text="It cost 41.5", use_task="typed")
+        self.say(conversation, proposal("send"), use_task="errand")
+        self.say(conversation, "Anything else?", use_task="errand")
 
     def _thread(self):
         """News that overtakes a call, a colleague, a burst's wait and a complaint."""

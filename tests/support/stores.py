@@ -21,7 +21,7 @@ CACHE = Path(os.environ.get("ERRANDRY_CACHE_DIR") or default_cache())
 def clean_environment() -> dict[str, str]:
     """This process's environment, less the developer's own Errandry settings and model keys."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("ERRANDRY_", "OPENAI_"))}
-    return kept | {"ERRANDRY_CACHE_DIR": str(CACHE), "ERRANDRY_CONFIG": os.devnull}
+    return kept | {"ERRANDRY_CACHE_DIR": str(CACHE), "ERRANDRY_CONFIG": os.devnull, "ERRANDRY_LOCAL_EMBEDDINGS": "none"}
 
 
 def private_postgres(folder: Path) -> Postgres:

@@ -22,6 +22,7 @@ COMMANDS = {
     "help": "Show this list",
     "quit": "Leave (also Ctrl-D)",
 }
+_FOR_ASSISTANTS = {"task": "List the tasks. With NAME and a message, send that to the task"}
 _BEHIND_STAFF = "Your message is answered after this call, which is for staff to decide."
 _COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
 
@@ -41,7 +42,7 @@ class Dialogue:
         self._enter(conversation)
         self._catch_up(conversation)
         while True:
-            line = self._lines.message([f"/{name}" for name in self._actions | COMMANDS])
+            line = self._lines.message([f"/{name}" for name in self._actions | self._commands])
             if line is None or line in ("/quit", "/exit"):
                 return
             try:
@@ -54,6 +55,8 @@ class Dialogue:
         self._turns, self._undecided = deque(), None
         task = self._client.conversation_task(conversation.id)
         self._actions = {action.name: action for action in task.actions}
+        self._tasks = task.tasks
+        self._commands = (_FOR_ASSISTANTS if task.tasks else {}) | COMMANDS
         self._screen.line(task.title, bold=True)
         keys = " /help lists the commands; Ctrl-D leaves." if self._lines.interactive else ""
         self._screen.notice(f"Conversation {conversation.id}.{keys}", colour="bright_black")
@@ -79,6 +82,8 @@ class Dialogue:
                 self._show(self._client.send(self._conversation.id, line))
             case name if command and name in self._actions:
                 self._act(self._actions[name], command[2] or "")
+            case "task" if command and self._tasks:
+                self._use_task(command[2] or "")
             case "draft":
                 self._show_draft()
             case "facts":
@@ -91,11 +96,21 @@ class Dialogue:
                 self._enter(self._client.create_conversation(self._conversation.task, user=self._conversation.user))
             case "help":
                 actions = {_usage(action)[1:]: action.label for action in self._actions.values()}
-                for usage, meaning in (actions | COMMANDS).items():
+                for usage, meaning in (actions | self._commands).items():
                     self._screen.line(f"  /{usage:<24} {meaning}")
             case name:
-                fix = did_you_mean(name, self._actions | COMMANDS) or " /help lists them."
+                fix = did_you_mean(name, self._actions | self._commands) or " /help lists them."
                 self._report_error(ErrandryError("unknown_command", f"There is no command /{name}.{fix}"))
+
+    def _use_task(self, words: str) -> None:
+        name = max((name for name in self._tasks if f"{words} ".startswith(f"{name} ")), key=len, default=None)
+        if not words:
+            self._screen.line("\n".join(f"  {name}" for name in self._tasks))
+        elif name and (text := words.removeprefix(name).strip()):
+            self._show(self._client.send(self._conversation.id, text, use_task=name))
+        else:
+            fix = "" if name else did_you_mean(words.split()[0], self._tasks)
+            self._report_error(ErrandryError("unknown_task", f"Write it as: /task NAME MESSAGE.{fix or ''}"))
 
     def _act(self, action: Action, words: str) -> None:
         names = action.arguments
@@ -145,6 +160,10 @@ class Dialogue:
             match event:
                 case events.ApprovalRequested():
                     approval_id = event.approval_id
+                case events.TaskSwitched(to=str()):
+                    self._actions = {
+                        each.name: each for each in self._client.conversation_task(event.conversation_id).actions
+                    }
                 case events.TurnCancelled():
                     self._report_error(ErrandryError("cancelled", "The reply was cancelled."))
                 case events.TurnFailed():

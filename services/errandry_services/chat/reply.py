@@ -23,6 +23,8 @@ class ReplyView:
                 self._complete_message(event.text)
             case events.DraftCompleted():
                 self._complete_draft(event)
+            case events.TaskSwitched(to=str(task)):
+                self._screen.notice(f"Task: {task}", colour="bright_black")
             case events.TurnReset() if self._shown:
                 self._void()
             case events.ToolStarted(run_by="caller"):

@@ -38,6 +38,8 @@ def command(
 ) -> None:
     """Talk to a task in the terminal, or through a pipe.
 
+    With no TASK, it opens the assistant that has all the others, or else asks.
+
     Starts the system if none is running. From a pipe, each line is a message, and the line after a proposed tool
     call answers it: only "y" or "yes" runs the tool.
     """
@@ -62,8 +64,10 @@ def _pick_task(client: Client, screen: Screen, lines: LineSource, language: str 
     tasks = list(client.tasks(language=language))
     if not tasks:
         raise ErrandryError("no_tasks", "There is no task. Put one in the folder that ERRANDRY_TASKS_DIR names.")
-    if len(tasks) == 1:
-        return tasks[0].name
+    # An assistant over all the others does the picking itself.
+    names = {task.name for task in tasks}
+    if len(found := [task.name for task in tasks if names <= {task.name, *task.tasks}]) == 1:
+        return found[0]
     width = max(len(task.name) for task in tasks)
     choices: dict[str, str] = {}
     for number, task in enumerate(tasks, 1):

@@ -14,7 +14,7 @@ from errandry.errors import ErrandryError
 from errandry.settings import Settings, load_settings
 from errandry.settings.root import DEFAULT_MODEL
 from errandry_services.launcher.child import Child
-from errandry_services.launcher.home import Home
+from errandry_services.launcher.home import LOCAL_MODELS, Home
 from errandry_services.launcher.roles import errandry
 
 
@@ -39,12 +39,13 @@ def deployed_settings() -> Settings:
     if other_gateway or (settings.database_url and settings.required("database_url") != run.database_url):
         return settings  # Another deployment is meant: this home's secrets must not reach it.
     fields: dict[str, Any] = {name: getattr(settings, name) for name in Settings.model_fields}
-    taken = run.model_dump(exclude={"local_profile", *settings.model_fields_set}, exclude_none=True)
+    taken = run.model_dump(exclude=LOCAL_MODELS | settings.model_fields_set, exclude_none=True)
     for name, value in taken.items():
         fields[name] = SecretStr(value) if Settings.model_fields[name].annotation == SecretStr | None else value
     if run.local_profile and not settings.llm_base_url and DEFAULT_MODEL not in settings.models:
         # This shell's OPENAI_* variables do not count: the system runs on its local model.
         fields["models"] = settings.models | {DEFAULT_MODEL: run.local_profile}
+    fields["embeddings"] = settings.embeddings or run.local_embedding_model
     return Settings.model_construct({*settings.model_fields_set, *taken}, **fields)
 
 

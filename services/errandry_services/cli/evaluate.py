@@ -2,8 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
-from functools import partial
+from contextlib import aclosing
 from pathlib import Path
 from typing import get_args
 
@@ -11,11 +10,11 @@ import click
 
 from errandry.conversation.calls import Strategy
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import Case, context_of
+from errandry.evaluation.cases import Case
 from errandry.evaluation.coverage import coverage_lines
 from errandry.evaluation.junit import junit_xml
 from errandry.evaluation.reports import case_name, report_lines
-from errandry.evaluation.runs import CaseResult, EvalRun, run_case
+from errandry.evaluation.runs import CaseResult, EvalRun
 from errandry.evaluation.saving import (
     check_resumable,
     check_writable,
@@ -26,7 +25,6 @@ from errandry.evaluation.saving import (
     still_valid,
 )
 from errandry.evaluation.suites import Suite, chosen
-from errandry.llm.session import ModelSession
 from errandry.settings import Settings
 from errandry_services.cli.connection import deployed_settings
 from errandry_services.cli.evaluate_files import folder_suites, task_suites, wanted_folder
@@ -157,11 +155,9 @@ def _resume(
     """Puts the saved results that still count into `runs`."""
     saved = load_runs(path)
     check_resumable(path, saved, runs)
-    limit = settings.limits.tool_calls_per_message
     earlier = {old.task: old for old in saved}
     for suite in (suite for suite in suites if suite.name in earlier):
-        profile = settings.profile(model or suite.task.model)
-        fingerprints = {case.id: suite.fingerprint(case, settings.persona, profile, limit) for case in suite.cases}
+        fingerprints = {case.id: suite.fingerprint(case, settings, model) for case in suite.cases}
         runs[suite.name].results = still_valid(earlier[suite.name], runs[suite.name], fingerprints)
     kept = sum(len(run.results) for run in runs.values())
     dropped = sum(len(old.results) for old in saved) - kept
@@ -183,24 +179,15 @@ async def _run(
     record: Callable[[Suite, CaseResult], None],
 ) -> None:
     """Takes the cases in order: one task's share the start of their prompt, which the server then reads once."""
-    from errandry.llm.endpoint import Endpoint  # Loading it takes a second, which a mistyped file need not wait for.
+    from errandry.evaluation.runner import Runner  # It takes a second to load, which a mistyped file need not wait for.
 
-    waiting, limit = iter(cases), settings.limits.tool_calls_per_message
-    endpoints = {name: Endpoint(settings.profile(name)) for name in {model or suite.task.model for suite, _ in cases}}
+    waiting = iter(cases)
 
     async def work() -> None:
         for suite, case in waiting:
-            endpoint = endpoints[model or suite.task.model]
-            context = context_of(case, suite.task, suite.tools, settings.persona)
-            await endpoint.prepare()
-            new_model = partial(ModelSession, endpoint)
-            result = await run_case(case, context, strategy or endpoint.profile.strategy, new_model, limit)
-            result.fingerprint = suite.fingerprint(case, settings.persona, endpoint.profile, limit)
-            record(suite, result)
+            record(suite, await runner.run(suite, case))
 
-    async with AsyncExitStack() as stack:
-        for endpoint in endpoints.values():
-            stack.push_async_callback(endpoint.close)
+    async with aclosing(Runner(settings, model, strategy)) as runner:
         try:
             async with asyncio.TaskGroup() as group:
                 for _ in range(jobs):

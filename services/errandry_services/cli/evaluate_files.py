@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import SUFFIXES, load_cases
+from errandry.evaluation.cases import SUFFIXES, Member, load_cases
 from errandry.evaluation.suites import Suite, cases_beside
 from errandry.formats.diagnostics import quoted
 from errandry.settings import Settings
+from errandry.tasks.assistants import unserved_tasks
 from errandry.tasks.loading import find_task, load_folder
 from errandry.tasks.model import Task
 from errandry_services.terminal import show
@@ -54,17 +55,28 @@ def _suites(
     folder: Path, files: Mapping[Path, tuple[Task, Path]], errors: list[ErrandryError], settings: Settings
 ) -> list[Suite]:
     """Raises one error that lists `errors` and those of every file."""
-    specs = asyncio.run(
-        folder_specs(folder, {name for task, _ in files.values() for name in task.tool_names}, settings)
-    )
+    listed = {name for task, _ in files.values() for name in task.tasks}
+    folders = [each for each in (settings.tasks_dir, folder) if listed and each.is_dir()]
+    known = {
+        task.name_for_system: task for each in folders for task in load_folder(each, settings.tasks_dir)[0].values()
+    }
+    tasks = [*(task for task, _ in files.values()), *(known[name] for name in listed & known.keys())]
+    specs = asyncio.run(folder_specs(folder, {name for task in tasks for name in task.tool_names}, settings))
+
+    def with_tools(path: Path, task: Task) -> Member:
+        if name := next((name for name in task.tool_names if name not in specs), None):
+            detail = f"{path}: The task's tool {quoted(name)} is unknown. Run `errandry tools check`."
+            raise ErrandryError("unknown_tool", detail)
+        return Member(task, [specs[name] for name in task.tool_names])
+
     suites = []
     for path, (task, cases_path) in files.items():
         try:
-            if name := next((name for name in task.tool_names if name not in specs), None):
-                detail = f"{path}: The task's tool {quoted(name)} is unknown. Run `errandry tools check`."
-                raise ErrandryError("unknown_tool", detail)
-            tools = [specs[name] for name in task.tool_names]
-            suites.append(Suite(task, tools, load_cases(cases_path, task, tools), cases_path))
+            assistants = [name for name, each in known.items() if each.tasks]
+            for diagnostic in unserved_tasks(task, known, assistants, " Run `errandry tasks check` on its folder."):
+                raise ErrandryError("invalid_task", f"{path}: {diagnostic}")
+            tools, members = with_tools(path, task).tools, {name: with_tools(path, known[name]) for name in task.tasks}
+            suites.append(Suite(task, tools, load_cases(cases_path, task, tools, members), cases_path, members))
         except ErrandryError as error:
             errors = [*errors, error]
     if errors:

@@ -13,9 +13,12 @@ from errandry.formats.text import read_text
 from errandry.settings import Settings
 from errandry.settings.root import DEFAULT_MODEL
 from errandry.settings.tools import BUILTIN_TOOLS
+from errandry.tasks.assistants import unserved_tasks
 from errandry.tasks.checks import tools_key
 from errandry.tasks.loading import load_folder
 from errandry.tasks.model import Task
+
+_BESIDE = " Put its file beside this one, or check both at once."
 
 
 class KnownNames:
@@ -29,7 +32,7 @@ class KnownNames:
         folders: Collection[Path],
         settings: Settings,
         tools: Collection[str],
-        tasks: Collection[str],
+        tasks: Collection[Task],
         has_packages: bool,
     ) -> None:
         self._has_packages = has_packages
@@ -54,14 +57,37 @@ class KnownNames:
             yield Diagnostic(("model",), f"no model is named {quoted(task.model)}.{fix}")
         for index, action in enumerate(task.actions):
             if action.task and action.task not in self._tasks:
-                fix = did_you_mean(action.task, self._tasks) or " Put its file beside this one, or check both at once."
+                fix = did_you_mean(action.task, self._tasks) or _BESIDE
                 yield Diagnostic(("actions", index, "task"), f"no task is named {quoted(action.task)}.{fix}")
+        if task.tasks:
+            yield from unserved_tasks(
+                task, self._tasks, [name for name, each in self._tasks.items() if each.tasks], _BESIDE
+            )
+
+    def warnings(self, task: Task) -> Iterator[Diagnostic]:
+        """What would make an assistant choose badly, or work otherwise than its tasks do alone."""
+        if not (tasks := [self._tasks[name] for name in task.tasks if name in self._tasks]):
+            return
+        from errandry.strategies.assistant.ranking import Ranker  # It loads NumPy.
+
+        found = Ranker(tasks).overlaps()
+        pairs = {(one.name_for_system, other.name_for_system): texts for one, other, *texts in found}
+        for (one, other), (example, text) in pairs.items():
+            yield Diagnostic(
+                ("tasks", task.tasks.index(one)),
+                f"The examples of {quoted(one)} and {quoted(other)} overlap: {quoted(example)} is like {quoted(text)}. "
+                "Reword one, or users will be asked which they mean.",
+            )
+        for each in tasks:
+            if each.summarize and not task.summarize:
+                detail = "has `summarize`, but a conversation's summary is its assistant's. Set it in this file."
+                yield Diagnostic(("tasks", task.tasks.index(each.name_for_system)), detail)
 
     @cached_property
-    def _tasks(self) -> set[str]:
+    def _tasks(self) -> dict[str, Task]:
         folders = (load_folder(folder, self._settings.tasks_dir)[0] for folder in self._folders if folder.is_dir())
         found = (task for tasks in folders for task in tasks.values())
-        return {*self._given_tasks, *(task.name_for_system for task in found)}
+        return {task.name_for_system: task for task in (*found, *self._given_tasks)}
 
     def _may_be_supplied(self, name: str) -> bool:
         prefixes = tuple(f"{_plain(server)}_" for server in self._settings.tools.mcp)

@@ -76,17 +76,17 @@ def check(paths: Sequence[Path]) -> None:
     problems += [error.detail for error in errors.values()]
     # The tools, models and tasks of a gateway elsewhere are not known here. It checks them when a task is pushed.
     is_remote = bool(paths and given.url) and "tasks_dir" not in given.model_fields_set
-    names = [each.task.name_for_system for each in files.values() if not each.task.is_base]
+    tasks = [each.task for each in files.values() if not each.task.is_base]
     has_packages = bool(metadata.entry_points(group=ENTRY_POINTS))
     known = {}
     for folder in sorted({path.parent for path in files}):
         tools, broken = read_folder(folder / "tools")
         problems += broken
         declared = [*(tool.name for tool in tools.values()), *(spec.name for spec in declared_specs(settings))]
-        known[folder] = KnownNames({folder, settings.tasks_dir}, settings, declared, names, has_packages)
+        known[folder] = KnownNames({folder, settings.tasks_dir}, settings, declared, tasks, has_packages)
     for path, resolved in files.items():
         task = resolved.task
-        if warnings := list(find_warnings(task)):
+        if warnings := [*find_warnings(task), *known[path.parent].warnings(task)]:
             show(listing(resolved.report(warnings, "warning: ")))
         if missing := [] if is_remote else list(known[path.parent].missing(task)):
             problems.append(listing(resolved.report(missing)))

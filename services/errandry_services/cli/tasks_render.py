@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, get_args
@@ -20,7 +20,7 @@ from errandry.llm.session import ModelSession
 from errandry.settings import Settings
 from errandry.settings.models import ModelProfile
 from errandry.tasks.forms import check_inputs
-from errandry.tasks.loading import find_task
+from errandry.tasks.loading import find_task, load_folder
 from errandry.tasks.model import Task
 from errandry_services.cli.connection import deployed_settings
 from errandry_services.cli.zone_option import zone_option
@@ -69,6 +69,10 @@ def render(
         draft=CurrentDraft(1, None, storable(draft)) if draft else None,
         tools=asyncio.run(task_tools(path, task, settings)),
     )
+    if task.tasks:
+        click.echo("This is the prompt for a turn that no task fits.", err=True)
+        beside = {each.name_for_system: each for each in load_folder(path.parent, settings.tasks_dir)[0].values()}
+        context = replace(context, assistant=task, tasks=[beside[name] for name in task.tasks if name in beside])
     show(asyncio.run(_first_prompt(context, strategy or profile.strategy, profile)))
 
 

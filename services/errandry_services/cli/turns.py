@@ -87,7 +87,7 @@ def cancel(ids: tuple[str, ...]) -> None:
 @command.command("case")
 @click.argument("turn_id", metavar="ID")
 @click.option("--append", is_flag=True, help="Add it to the task's cases, if `errandry eval` can then load them.")
-@click.option("--task", metavar="TASK", help="With --append: the task's name or file. Default: the turn's task.")
+@click.option("--task", metavar="TASK", help="With --append: the task's name or file. Default: the conversation's.")
 @click.option(
     "--cases",
     "cases_path",
@@ -116,7 +116,7 @@ def _append(made: Json, wanted: str | None, cases_path: Path | None) -> Path:
     from errandry_services.cli.evaluate_files import task_suites
 
     settings = deployed_settings()
-    path, task = find_task(wanted or made["x-turn"]["task"], settings.tasks_dir)
+    path, task = find_task(wanted or made["x-turn"].get("assistant") or made["x-turn"]["task"], settings.tasks_dir)
     if not cases_path and path.parent == bundled_tasks():
         raise ErrandryError("invalid_cases", "This task's cases are part of Errandry. Name a file of yours in --cases.")
     cases_path = cases_path or cases_beside(path, task) or path.parent / "cases" / f"{path.stem}.yaml"

@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from errandry.errors import ErrandryError
+from errandry.llm.embeddings import Embedder
 from errandry.settings import Settings
+from errandry.settings.models import EmbeddingModel
 from errandry_services.doctor.finding import Finding
 from errandry_services.doctor.probe import probe
 
@@ -22,3 +24,16 @@ async def check(settings: Settings) -> AsyncIterator[tuple[str, Finding]]:
     for name, findings in probes.items():
         for finding in await findings:
             yield f"model {name}", finding
+    if settings.embeddings:
+        yield "embeddings", await _embeddings(settings.embeddings)
+
+
+async def _embeddings(profile: EmbeddingModel) -> Finding:
+    embedder = Embedder(profile)
+    try:
+        (embedding,) = await embedder(["Hello"])
+    except ErrandryError as error:
+        return Finding(False, error.detail)
+    finally:
+        await embedder.close()
+    return Finding(True, f"{profile.model} at {profile.address} gives {len(embedding):,} dimensions.")

@@ -87,6 +87,7 @@ class _Message(Body):
     if_busy: Literal["queue", "reject", "interrupt"] = "queue"
     reply: StrictBool | None = Field(None, description="Whether it starts a turn. Default: unless the role is `agent`.")
     debounce_s: float = Field(0, ge=0, le=600, strict=True, description="How long its turn waits for more messages.")
+    use_task: Identifier | None = Field(None, description="The task of an assistant that is to serve its turn.")
 
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
@@ -94,6 +95,8 @@ class _Message(Body):
             raise ValueError("needs either `text` or `action`, and not both.")
         if self.action and (self.role != "user" or self.reply is False or self.debounce_s):
             raise ValueError("has an `action`, which is the user's and is answered at once. Send `text` instead.")
+        if self.use_task and not (self.role != "agent" if self.reply is None else self.reply):
+            raise ValueError("has `use_task`, but starts no turn. Leave that out, or set `reply` to true.")
         return self
 
 

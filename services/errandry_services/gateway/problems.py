@@ -58,6 +58,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "invalid_task": (422, "The task has errors."),
     "invalid_inputs": (422, "The inputs do not fit the task's form."),
     "invalid_action": (422, "The action's arguments are not valid."),
+    "unknown_task": (422, "`use_task` names no task of this conversation's assistant."),
     "unknown_action": (422, "The task has no such action."),
     "invalid_arguments": (422, "The edited arguments do not fit the tool's parameters."),
     "invalid_transcript": (422, "The file is not a conversation that can be imported."),

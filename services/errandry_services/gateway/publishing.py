@@ -12,6 +12,7 @@ from errandry.formats.jsontext import Json
 from errandry.settings import Settings
 from errandry.settings.root import DEFAULT_MODEL
 from errandry.store import Database, IdempotencyKey, Refused, catalog
+from errandry.tasks.assistants import unserved_tasks
 from errandry.tasks.inheritance import Resolved, Resolver, Source, no_base
 from errandry.tasks.loading import base_notice
 from errandry.tasks.model import Task, canonical
@@ -53,6 +54,7 @@ class Publisher:
             family = _Family(sources, relatives, follow, prune)
             tools = await catalog.granted_tools(self.db, self.tenant)
             resolved = await asyncio.to_thread(self._servable, family, tools)
+            await self._check_assistants([each for each in resolved if each.source in sources], resolved, prune)
             try:
                 changes = await catalog.save_tasks(
                     self.db,
@@ -69,6 +71,18 @@ class Publisher:
                     raise
             else:
                 return {each.task.name_for_system: each.task for each in resolved}, changes
+
+    async def _check_assistants(self, sent: Sequence[Resolved], changing: Sequence[Resolved], prune: bool) -> None:
+        """An assistant that is sent names only tasks that will be in service after this change."""
+        if not any(each.task.tasks for each in sent):
+            return
+        kinds = await catalog.kinds(self.db, self.tenant)
+        served = {name: kind["is_assistant"] for name, kind in kinds.items() if not prune or kind["in_folder"]}
+        served |= {each.task.name_for_system: bool(each.task.tasks) for each in changing if not each.task.is_base}
+        assistants, fix = [name for name in served if served[name]], " Push it first, or with this assistant."
+        errors = [line for each in sent for line in each.report(unserved_tasks(each.task, served, assistants, fix))]
+        if errors:
+            raise ErrandryError("invalid_task", listing(errors))
 
     def _servable(self, family: "_Family", tools: Mapping[str, Json]) -> list[Resolved]:
         found, errors, size = [], [], 0

@@ -25,28 +25,30 @@ _CALL = "tool arguments proposed_arguments explanation editable parameters"
 VISIBLE: dict[type[BaseModel], str] = {
     resources.Page: "items next",
     resources.Accepted: "conversation_id turn_id cursor",
-    resources.Conversation: "id task task_version language greeting draft pending_approval active_turn_id cursor "
-    "paused created_at updated_at",
-    resources.Turn: "id conversation_id status outcome message draft approval partial error attempt retry_of "
+    resources.Conversation: "id task task_version current_task language greeting draft pending_approval "
+    "active_turn_id cursor paused created_at updated_at",
+    resources.Turn: "id conversation_id task status outcome message draft approval partial error attempt retry_of "
     "retried_by feedback created_at started_at first_token_at ended_at",
-    resources.Message: "role text turn_id action transcribed approval_id approver status draft_version created_at "
+    resources.Message: "role text task turn_id action transcribed approval_id approver status draft_version created_at "
     + _CALL,
-    resources.Draft: "version title text data author created_at",
+    resources.Draft: "version task title text data author created_at",
     resources.Approval: "id conversation_id turn_id status approver expires_at decided_at next_turn_id created_at "
-    f"background {_CALL}",
+    f"task background {_CALL}",
     resources.Feedback: "rating created_at",
     resources.Partial: "message title text",
     resources.Failure: "code",
-    resources.TaskSummary: "name version title description icon greeting form actions languages",
+    resources.TaskSummary: "name version title description icon greeting form actions tasks languages",
     resources.FormField: "name type label placeholder options required",
     resources.FormOption: "value label",
     resources.Action: "name label arguments task needs_draft",
-    transcripts.Transcript: "format format_version task language messages drafts",
-    transcripts.TranscriptMessage: f"role text action transcribed approver status draft_version created_at {_CALL}",
-    transcripts.TranscriptDraft: "version title text data author created_at",
+    transcripts.Transcript: "format format_version task current_task language messages drafts",
+    transcripts.TranscriptMessage: "role text task action transcribed approver status draft_version created_at "
+    + _CALL,
+    transcripts.TranscriptDraft: "version task title text data author created_at",
     events.MessageAdded: f"{_STORED} role text action",
     events.ConversationUpdated: f"{_STORED} language task_version paused",
     events.TurnStarted: f"{_STORED} attempt",
+    events.TaskSwitched: f"{_STORED} from to",
     events.TurnReset: f"{_STORED} attempt",
     events.TurnWaiting: f"{_STORED} reason retry_at",
     events.MessageDelta: _DELTA,
@@ -74,10 +76,10 @@ def visible(model: type[BaseModel], value: Json) -> Json | None:
     if not listed or value.get("role") in ("tool", "event"):
         return None
     value = _as_shown(value)
+    fields = {field.alias or name: field for name, field in model.model_fields.items() if not field.exclude}
     seen = {
         name: _field(field.annotation, value[name]) if name in listed and name in value else _empty(field.annotation)
-        for name, field in model.model_fields.items()
-        if not field.exclude
+        for name, field in fields.items()
     }
     return seen | {"detail": _FAILURE_DETAIL} if model is resources.Failure else seen
 

@@ -4,17 +4,15 @@ Ollama's own importer does not know SmolLM3, and gives SmolLM2 the wrong rules f
 """
 
 import json
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import gguf
-import numpy as np
 from gguf import GGMLQuantizationType as Encoding
-from gguf.utility import LocalTensor, SafetensorsLocal
-from numpy.typing import NDArray
+from gguf.utility import LocalTensor
 
+from errandry_services.launcher.tensors import Rows, parameters, read_tensors, write_tensors
 from errandry_services.launcher.vocabulary import Vocabulary
 
 FOUR_BITS_FROM = 2_000_000_000
@@ -22,7 +20,6 @@ FOUR_BITS_FROM = 2_000_000_000
 
 _ARCHITECTURES = {"LlamaForCausalLM": gguf.MODEL_ARCH.LLAMA, "SmolLM3ForCausalLM": gguf.MODEL_ARCH.SMOLLM3}
 _FILE_TYPES = {Encoding.Q8_0: gguf.LlamaFileType.MOSTLY_Q8_0, Encoding.Q4_0: gguf.LlamaFileType.MOSTLY_Q4_0}
-_ROWS_AT_ONCE = 256
 
 
 class Checkpoint:
@@ -47,62 +44,33 @@ class Checkpoint:
 
     def converted_bytes(self, weight_bytes: int) -> int:
         """An estimate from above."""
-        parameters = weight_bytes // (
-            4 if self._config.get("dtype", self._config.get("torch_dtype")) == "float32" else 2
-        )
-        return int(parameters * (0.65 if parameters >= FOUR_BITS_FROM else 1.1))
+        count = weight_bytes // (4 if self._config.get("dtype", self._config.get("torch_dtype")) == "float32" else 2)
+        return int(count * (0.65 if count >= FOUR_BITS_FROM else 1.1))
 
     def convert(self, target: Path, progress: Callable[[float], object]) -> None:
         """Calls `progress` with the share that is written."""
         assert self._vocabulary
         tensors = self._tensors()
-        total = sum(math.prod(tensor.shape) for tensor in tensors.values())
-        usual = Encoding.Q4_0 if total >= FOUR_BITS_FROM else Encoding.Q8_0
+        usual = Encoding.Q4_0 if parameters(tensors) >= FOUR_BITS_FROM else Encoding.Q8_0
         encodings = {name: _encoding(name, tensor.shape, usual) for name, tensor in tensors.items()}
         writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[_ARCHITECTURES[self.architecture]])
         writer.add_file_type(_FILE_TYPES[usual])
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         self._write_dimensions(writer)
         self._vocabulary.write(writer, self._config["vocab_size"])
-        for name, tensor in tensors.items():
-            size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, encodings[name]))
-            writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, raw_dtype=encodings[name])
-        try:
-            writer.write_header_to_file()
-            writer.write_kv_data_to_file()
-            writer.write_ti_data_to_file()
-            written = 0
-            for name, tensor in tensors.items():
-                rows = _encoded_rows(tensor, encodings[name])
-                writer.write_tensor_data(self._paired(rows) if ".attn_q." in name or ".attn_k." in name else rows)
-                written += math.prod(tensor.shape)
-                progress(written / total)
-        finally:
-            writer.close()
+        write_tensors(writer, tensors, encodings, self._paired, progress)
 
     @property
     def _head_size(self) -> int:
         return int(self._config.get("head_dim") or self._config["hidden_size"] // self._config["num_attention_heads"])
 
     def _tensors(self) -> dict[str, LocalTensor]:
-        """By their names in a GGUF file."""
-        layers = self._config["num_hidden_layers"]
-        names = gguf.get_tensor_name_map(_ARCHITECTURES[self.architecture], layers)
-        tensors = {}
-        # Some folders hold the weights a second time, in Meta's layout.
-        for path in sorted(set(self._folder.glob("*.safetensors")) - set(self._folder.glob("consolidated*"))):
-            for stored, tensor in SafetensorsLocal(path).tensors.items():
-                if stored.endswith(".inv_freq"):
-                    continue
-                name = names.get_name(stored, try_suffixes=(".weight", ".bias"))
-                if name is None or tensor.dtype not in ("BF16", "F16", "F32"):
-                    raise ValueError(f"{path.name} holds the unknown tensor {stored} ({tensor.dtype})")
-                tensors[name] = tensor
-        if self._config.get("tie_word_embeddings") and "token_embd.weight" in tensors:
+        architecture, layers = _ARCHITECTURES[self.architecture], self._config["num_hidden_layers"]
+        tensors = read_tensors(self._folder, architecture, layers, lambda name: name.endswith(".inv_freq"))
+        if self._config.get("tie_word_embeddings"):
             tensors.pop("output.weight", None)  # The server then uses the embeddings.
-        needed = ["token_embd", "output_norm", *(f"blk.{layer}.ffn_down" for layer in range(layers))]
-        if missing := [name for name in needed if f"{name}.weight" not in tensors]:
-            raise ValueError(f"no *.safetensors file holds {missing[0]}")
+        if "output_norm.weight" not in tensors:
+            raise ValueError("no *.safetensors file holds output_norm")
         return tensors
 
     def _write_dimensions(self, writer: gguf.GGUFWriter) -> None:
@@ -120,8 +88,10 @@ class Checkpoint:
         writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
         writer.add_vocab_size(config["vocab_size"])
 
-    def _paired(self, rows: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    def _paired(self, name: str, rows: Rows) -> Rows:
         """Transformers rotates each row of a head with the one half a head on. llama.cpp rotates neighbours."""
+        if ".attn_q." not in name and ".attn_k." not in name:
+            return rows
         return rows.reshape(-1, 2, self._head_size // 2, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
 
 
@@ -132,12 +102,3 @@ def _encoding(name: str, shape: tuple[int, ...], usual: Encoding) -> Encoding:
         return Encoding.F16
     # Rounding does the most harm in the matrix that scores the next token.
     return Encoding.Q8_0 if name in ("token_embd.weight", "output.weight") else usual
-
-
-def _encoded_rows(tensor: LocalTensor, encoding: Encoding) -> NDArray[np.uint8]:
-    stored = np.asarray(tensor.mmap_bytes()).reshape(tensor.shape[0], -1)
-    parts = []
-    for start in range(0, len(stored), _ROWS_AT_ONCE):
-        values = gguf.dequantize(stored[start : start + _ROWS_AT_ONCE], Encoding[tensor.dtype])
-        parts.append(gguf.quantize(values, encoding).view(np.uint8))
-    return np.concatenate(parts)

@@ -54,5 +54,18 @@ def model(source: str, ollama_url: str, name: str, scratch: Path, facts: Path) -
         raise click.ClickException(without_passwords(error.detail)) from None
 
 
+@main.command()
+@click.argument("source")
+@click.argument("scratch", type=Path)
+@click.argument("target", type=Path)
+def embeddings(source: str, scratch: Path, target: Path) -> None:
+    from errandry_services.launcher.importing import convert_embeddings
+
+    try:
+        convert_embeddings(source, scratch, target)
+    except ErrandryError as error:
+        raise click.ClickException(without_passwords(error.detail)) from None
+
+
 if __name__ == "__main__":
     main()

@@ -9,12 +9,14 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from errandry.errors import ErrandryError
-from errandry.settings.models import ModelProfile
+from errandry.settings.models import EmbeddingModel, ModelProfile
 from errandry_services.launcher.files import is_locked, locked, make_folder, write_private
+
+LOCAL_MODELS = {"local_profile", "local_embedding_model"}
 
 
 class RunRecord(BaseModel):
-    """The addresses and secrets of a running `up`. All but the last field are settings of the same names."""
+    """The addresses and secrets of a running `up`. All but `LOCAL_MODELS` are settings of the same names."""
 
     url: str
     flower_url: str
@@ -25,6 +27,7 @@ class RunRecord(BaseModel):
     database_url: str = Field(repr=False)
     redis_url: str = Field(repr=False)
     local_profile: ModelProfile | None
+    local_embedding_model: EmbeddingModel | None = None
 
 
 class Home:

@@ -1,10 +1,10 @@
-"""Imports a model into a running Ollama: by our own conversion where it applies, and otherwise by Ollama's."""
+"""Prepares a model for its server. One for Ollama goes by our own conversion where that applies, else by Ollama's."""
 
 import hashlib
 import json
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import httpx2
 from errandry.errors import ErrandryError
 from errandry_services.launcher.chat_templates import TEMPLATES
 from errandry_services.launcher.conversion import Checkpoint
+from errandry_services.launcher.encoders import Encoder
 from errandry_services.launcher.weights import Weights
 
 _CURE = "Choose a Llama, SmolLM, Qwen2, Gemma or Phi-3 model, or serve this one yourself."
@@ -22,7 +23,8 @@ _CURE = "Choose a Llama, SmolLM, Qwen2, Gemma or Phi-3 model, or serve this one 
 def import_model(source: str, ollama_url: str, name: str, scratch: Path) -> dict[str, int]:
     """Returns the model's `context_tokens` and `bytes_per_token`. `scratch` is on the same disk as Ollama's store."""
     converted = scratch / "model.gguf"
-    try:
+    with ExitStack() as exits, _file_errors(source):
+        exits.callback(converted.unlink, missing_ok=True)
         scratch.mkdir(exist_ok=True)
         converted.unlink(missing_ok=True)
         weights = Weights(source, scratch / "download")
@@ -45,17 +47,36 @@ def import_model(source: str, ollama_url: str, name: str, scratch: Path) -> dict
                 files = {path.name: _upload(ollama, path) for path in weights.files()}
                 _create(ollama, name, {"files": files, "quantize": "q8_0"})
             facts = ollama.post("/api/show", json={"model": name}).raise_for_status().json()["model_info"]
-    except (httpx2.HTTPError, OSError) as error:
-        raise ErrandryError("bad_model", f"The import broke off: {error}. Check the free disk space.") from None
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise ErrandryError("bad_model", f"The files of {source} are damaged or incomplete: {error!r}.") from None
-    finally:
-        converted.unlink(missing_ok=True)
     shutil.rmtree(scratch)
     tokenizer = facts.get("tokenizer.ggml.model"), facts.get("tokenizer.ggml.pre")
     if facts["general.architecture"] == "llama" and tokenizer == ("gpt2", "default"):
         click.echo("Warning: Ollama does not know this tokenizer, and may split punctuation differently.", err=True)
     return _sizes({key.removeprefix(f"{facts['general.architecture']}."): value for key, value in facts.items()})
+
+
+def convert_embeddings(source: str, scratch: Path, target: Path) -> None:
+    """Writes an embedding model as the GGUF file `target`. `scratch` is on the same disk."""
+    with _file_errors(source):
+        scratch.mkdir(exist_ok=True)
+        weights = Weights(source, scratch / "download", ["modules.json", "1_Pooling/config.json"])
+        if not (encoder := Encoder(weights.folder)).convertible:
+            cure = "Choose a sentence-transformers model of the BERT or XLM-RoBERTa kind, or serve this one yourself."
+            raise ErrandryError("bad_model", f"The built-in server cannot embed with {source}. {cure}")
+        _check_space(scratch, weights.size_to_download + weights.size)
+        weights.download()
+        encoder.convert(scratch / target.name, lambda _: None)
+        (scratch / target.name).replace(target)
+    shutil.rmtree(scratch)
+
+
+@contextmanager
+def _file_errors(source: str) -> Iterator[None]:
+    try:
+        yield
+    except (httpx2.HTTPError, OSError) as error:
+        raise ErrandryError("bad_model", f"The import broke off: {error}. Check the free disk space.") from None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ErrandryError("bad_model", f"The files of {source} are damaged or incomplete: {error!r}.") from None
 
 
 def _sizes(facts: dict[str, Any]) -> dict[str, int]:

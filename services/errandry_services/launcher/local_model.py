@@ -1,9 +1,7 @@
 """The built-in model: a private Ollama, serving weights that were imported once into the shared cache."""
 
-import hashlib
 import json
 import os
-import re
 import shutil
 import sys
 import threading
@@ -14,8 +12,9 @@ from errandry.errors import ErrandryError
 from errandry.settings.models import ModelProfile
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.files import locked, make_folder
+from errandry_services.launcher.model_cache import cached_model
 from errandry_services.launcher.ports import LOOPBACK, free_port, listening
-from errandry_services.launcher.programs import cache_folder, fetch, installed
+from errandry_services.launcher.programs import fetch, installed
 from errandry_services.launcher.slots import fill_slots, slot_count
 
 CONTEXT_TOKENS = 4096
@@ -34,10 +33,8 @@ class LocalModel:
     profile: ModelProfile
 
     def __init__(self, source: str, folder: Path, log: Path, cache: Path) -> None:
-        self._source, fingerprint = _identify(source)
-        self._name = re.sub(r"[^a-z0-9.]+", "-", Path(self._source).name.lower())[:60].strip("-.") or "local"
         # A store for each model: Ollama deletes unused files as it starts, which would spoil another home's import.
-        self._store = make_folder(cache_folder(cache, "models") / f"{self._name}-{fingerprint}")
+        self._source, self._name, self._store = cached_model(source, cache, "ERRANDRY_LOCAL_MODEL")
         self._port = free_port()
         self._url = f"http://{LOOPBACK}:{self._port}"
         self._env = {
@@ -116,22 +113,3 @@ class LocalModel:
                 blob.unlink()
         for folder in self._store.glob("ollama-safetensors*"):
             shutil.rmtree(folder)
-
-
-def _identify(source: str) -> tuple[str, str]:
-    """A hub name or an absolute path, and a fingerprint that changes with a folder's files."""
-    folder = Path(source).expanduser()
-    if folder.is_dir():
-        if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
-            raise ErrandryError("bad_model", f"ERRANDRY_LOCAL_MODEL: {folder} must hold config.json and *.safetensors.")
-        source = str(folder.resolve())
-        files = [
-            (path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in folder.iterdir() if path.is_file()
-        ]
-    elif re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
-        files = []
-    else:
-        raise ErrandryError(
-            "bad_model", f"ERRANDRY_LOCAL_MODEL is {source!r}: neither a folder nor a hub name such as owner/model."
-        )
-    return source, hashlib.sha256(repr((source, sorted(files))).encode()).hexdigest()[:12]

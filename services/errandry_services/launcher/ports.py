@@ -1,8 +1,12 @@
 """Ports on the loopback address."""
 
 import errno
+import http.client
+import json
 import random
 import socket
+from contextlib import closing
+from typing import Any
 
 from errandry.errors import ErrandryError
 
@@ -39,3 +43,13 @@ def _bind_error(host: str, port: int) -> OSError | None:
     except OSError as error:
         return error
     return None
+
+
+def answer_of(port: int, path: str, key: str = "") -> dict[str, Any]:
+    """The JSON object that a local server answers with, which is empty if it gives none."""
+    try:
+        with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as server:
+            server.request("GET", path, headers={"Authorization": f"Bearer {key.strip()}".encode()} if key else {})
+            return dict(json.load(server.getresponse()))
+    except (OSError, ValueError, TypeError, http.client.HTTPException):
+        return {}

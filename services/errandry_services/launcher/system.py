@@ -1,10 +1,8 @@
 """The whole system on one machine: stores, model, migration, then every role. It stops in the reverse order."""
 
-import http.client
-import json
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from pydantic import SecretStr
@@ -14,15 +12,26 @@ from errandry.formats.passwords import without_passwords
 from errandry.runtime.roles import ROLES
 from errandry.settings import Settings
 from errandry.settings.file import config_path
+from errandry.settings.models import EmbeddingModel
 from errandry.settings.root import DEFAULT_MODEL
 from errandry_services.launcher.child import Child, stop_all
 from errandry_services.launcher.files import stored_secret
-from errandry_services.launcher.home import Home, RunRecord
+from errandry_services.launcher.home import LOCAL_MODELS, Home, RunRecord
+from errandry_services.launcher.local_embeddings import LocalEmbeddings
 from errandry_services.launcher.local_model import LocalModel
-from errandry_services.launcher.ports import FLOWER_PORT, GATEWAY_PORT, LOOPBACK, free_port, listening, require_free
+from errandry_services.launcher.ports import (
+    FLOWER_PORT,
+    GATEWAY_PORT,
+    LOOPBACK,
+    answer_of,
+    free_port,
+    listening,
+    require_free,
+)
 from errandry_services.launcher.postgres import Postgres
 from errandry_services.launcher.roles import errandry
 from errandry_services.launcher.valkey import Valkey
+from errandry_services.terminal import show
 
 DRAIN_S = 3
 """No other worker is there to take over, so a stop does not wait long: unfinished turns go on at the next start."""
@@ -48,6 +57,7 @@ def running_system(settings: Settings, home: Home, port: int | None) -> Iterator
         _migrate(home, database_url)
         if model:
             servers.append(exits.enter_context(model).child)
+        embeddings = _local_embeddings(settings, home, exits, servers)
 
         def start_roles(gateway_port: int, flower_port: int) -> System:
             run = RunRecord(
@@ -59,6 +69,7 @@ def running_system(settings: Settings, home: Home, port: int | None) -> Iterator
                 database_url=database_url,
                 redis_url=redis_url,
                 local_profile=model.profile if model else None,
+                local_embedding_model=embeddings,
             )
             return System(run, servers + exits.enter_context(_roles(settings, home, run, gateway_port, flower_port)))
 
@@ -83,6 +94,23 @@ def _local_model(settings: Settings, home: Home) -> LocalModel | None:
             "or choose the local model with ERRANDRY_LOCAL_MODEL instead.",
         )
     return LocalModel(settings.local_model, home.path / "ollama", home.log("ollama"), settings.cache_dir)
+
+
+def _local_embeddings(settings: Settings, home: Home, exits: ExitStack, servers: list[Child]) -> EmbeddingModel | None:
+    """The system works without embeddings, so it starts without the default model if that cannot be had."""
+    if settings.embeddings or settings.local_embeddings.casefold() == "none":
+        return None
+    try:
+        served = exits.enter_context(
+            LocalEmbeddings(settings.local_embeddings, home.log("embeddings"), settings.cache_dir)
+        )
+    except ErrandryError as error:
+        if "local_embeddings" in settings.model_fields_set:
+            raise
+        show(f"{error.detail} Until the next start, assistants rank their tasks by spelling alone.", err=True)
+        return None
+    servers.append(served.child)
+    return served.profile
 
 
 def _secret(given: SecretStr | None, home: Home, name: str) -> str:
@@ -144,7 +172,7 @@ def _roles(
     def ready() -> bool:
         if dead := next((role for role in roles if not role.alive), None):
             raise dead.failure(f"ended with code {dead.exit_code} while starting")
-        return listening(flower_port) and _reports_ready(gateway_port, run.api_key)
+        return listening(flower_port) and answer_of(gateway_port, "/v1/status", run.api_key).get("ready") is True
 
     try:
         for role in roles:
@@ -156,23 +184,17 @@ def _roles(
 
 
 def role_environment(home: Home, run: RunRecord, drain_s: float) -> dict[str, str]:
-    values = run.model_dump(exclude={"local_profile"}, exclude_none=True)
+    values = run.model_dump(exclude=LOCAL_MODELS, exclude_none=True)
     values |= {"home": home.path, "workers__drain_s": drain_s}
     if config := config_path():  # The file may set another home, where the roles would not find the file.
         values["config"] = config
     if run.local_profile:
         fields = run.local_profile.model_dump(exclude_unset=True)
         values |= {f"models__{DEFAULT_MODEL}__{name}": value for name, value in fields.items()}
+    if run.local_embedding_model:
+        fields = run.local_embedding_model.model_dump(exclude_unset=True)
+        values |= {f"embeddings__{name}": value for name, value in fields.items()}
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     direct = "*" if exempt == "*" else ",".join(filter(None, [exempt, LOOPBACK]))  # The wildcard counts only alone.
     ours = {f"ERRANDRY_{name.upper()}": str(value) for name, value in values.items()}
     return {**os.environ, **ours, "no_proxy": direct, "NO_PROXY": direct}
-
-
-def _reports_ready(port: int, key: str) -> bool:
-    try:
-        with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as gateway:
-            gateway.request("GET", "/v1/status", headers={"Authorization": f"Bearer {key.strip()}".encode()})
-            return json.load(gateway.getresponse()).get("ready") is True
-    except (OSError, ValueError, http.client.HTTPException):
-        return False

@@ -32,8 +32,8 @@ class Vocabulary:
         self._tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
         self.splitter = None
         if self._tokenizer["model"].get("type") == "BPE" and not self._tokenizer.get("normalizer"):
-            steps = list(_steps(self._tokenizer.get("pre_tokenizer"), "pretokenizers"))
-            self.splitter = next((name for name, known in _SPLITTERS.items() if _same(steps, known)), None)
+            found = list(steps(self._tokenizer.get("pre_tokenizer"), "pretokenizers"))
+            self.splitter = next((name for name, known in _SPLITTERS.items() if _same(found, known)), None)
 
     def write(self, writer: GGUFWriter, size: int) -> None:
         """`size` is the number of embeddings, which may be more than the number of tokens."""
@@ -53,19 +53,19 @@ class Vocabulary:
         special.add_to_gguf(writer, quiet=True)
 
     def _adds_first_token(self) -> bool:
-        steps = _steps(self._tokenizer.get("post_processor"), "processors")
-        return any("SpecialToken" in step["single"][0] for step in steps if step["type"] == "TemplateProcessing")
+        found = steps(self._tokenizer.get("post_processor"), "processors")
+        return any("SpecialToken" in step["single"][0] for step in found if step["type"] == "TemplateProcessing")
 
 
-def _steps(stage: dict[str, Any] | None, key: str) -> Iterator[dict[str, Any]]:
+def steps(stage: dict[str, Any] | None, key: str) -> Iterator[dict[str, Any]]:
     if stage and stage["type"] == "Sequence":
         for step in stage[key]:
-            yield from _steps(step, key)
+            yield from steps(step, key)
     elif stage:
         yield stage
 
 
-def _same(steps: list[dict[str, Any]], known: list[dict[str, Any]]) -> bool:
-    return len(steps) == len(known) and all(
-        wanted.items() <= ({"use_regex": True} | step).items() for step, wanted in zip(steps, known, strict=True)
+def _same(found: list[dict[str, Any]], known: list[dict[str, Any]]) -> bool:
+    return len(found) == len(known) and all(
+        wanted.items() <= ({"use_regex": True} | step).items() for step, wanted in zip(found, known, strict=True)
     )

@@ -1,7 +1,7 @@
 """A model's files, from a folder or the Hugging Face hub."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,17 +13,20 @@ from errandry.errors import ErrandryError
 
 _SMALL = ["*.json", "*.jinja", "tokenizer.model"]
 _LARGE = ["*.safetensors"]
+_NESTED = ["[!1]*/*"]
+"""Of the folders, only `1_Pooling` is wanted, which tells how an embedding is made."""
 
 
 class Weights:
     """`folder` has the small files at once, and the rest after `download`. `source` is a hub name or absolute path.
 
     A model that is not in the Hugging Face cache goes to `scratch`, so that the caller can delete it after use.
+    `needed` names the files, beyond those of every model, without which a copy in that cache does not count.
     """
 
-    def __init__(self, source: str, scratch: Path) -> None:
+    def __init__(self, source: str, scratch: Path, needed: Sequence[str] = ()) -> None:
         self._source = source
-        present = Path(source) if Path(source).is_absolute() else _cached(source)
+        present = Path(source) if Path(source).is_absolute() else _cached(source, needed)
         self.folder = present or scratch
         if present:
             self.size = sum(path.stat().st_size for path in present.glob("*.safetensors"))
@@ -33,7 +36,7 @@ class Weights:
             part.unlink()
         with self._hub_errors(), disable_progress_bars():
             files = snapshot_download(
-                source, local_dir=scratch, allow_patterns=_LARGE, ignore_patterns=["*/*"], dry_run=True
+                source, local_dir=scratch, allow_patterns=_LARGE, ignore_patterns=_NESTED, dry_run=True
             )
         if not files:
             raise ErrandryError("bad_model", f"{source} has no *.safetensors files.")
@@ -53,7 +56,7 @@ class Weights:
 
     def _download(self, patterns: list[str]) -> None:
         with self._hub_errors():
-            snapshot_download(self._source, local_dir=self.folder, allow_patterns=patterns, ignore_patterns=["*/*"])
+            snapshot_download(self._source, local_dir=self.folder, allow_patterns=patterns, ignore_patterns=_NESTED)
 
     @contextmanager
     def _hub_errors(self) -> Iterator[None]:
@@ -66,16 +69,17 @@ class Weights:
             ) from None
 
 
-def _cached(name: str) -> Path | None:
+def _cached(name: str, needed: Sequence[str]) -> Path | None:
     """The model's folder in the Hugging Face cache, if all of it is there."""
     with suppress(OSError, ValueError, KeyError):
         folder = Path(
-            snapshot_download(name, allow_patterns=_SMALL + _LARGE, ignore_patterns=["*/*"], local_files_only=True)
+            snapshot_download(name, allow_patterns=_SMALL + _LARGE, ignore_patterns=_NESTED, local_files_only=True)
         )
         index = folder / "model.safetensors.index.json"
         shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
         if all(
-            (folder / file).exists() for file in {"config.json", "tokenizer.json", "tokenizer_config.json", *shards}
+            (folder / file).exists()
+            for file in {"config.json", "tokenizer.json", "tokenizer_config.json", *shards, *needed}
         ):
             return folder
     return None

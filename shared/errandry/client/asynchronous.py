@@ -61,6 +61,7 @@ class _MessageOptions(TypedDict, total=False):
     role: Literal["user", "event", "agent"]
     reply: bool | None
     debounce_s: float
+    use_task: str | None
     action: str | None
     arguments: Mapping[str, Any] | None
     transcribed: bool

@@ -1,6 +1,6 @@
 """What a strategy may ask of a model. `errandry.llm` carries it out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -118,6 +118,10 @@ class Model(Protocol):
 
     async def __call__(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         """Makes one call, handing each piece of text to `on_text` as it comes. Raises `ModelError`."""
+
+
+Embed = Callable[[Sequence[str]], Awaitable[Sequence[Sequence[float]]]]
+"""Gives each text's embedding. Raises `ModelError`."""
 
 
 def require_complete_text(completion: Completion, subject: str) -> str:

@@ -100,6 +100,8 @@ class Entry:
     """Whether this event holds the user's own reminder, whose words are not the backend's."""
     has_turn: bool = True
     """False for a message that asked for no reply, or came during a pause."""
+    task: str | None = None
+    """In an assistant's conversation, the task that it belongs to, if any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +119,11 @@ class TurnContext:
     `state` is what the strategy last kept (JSON). `tools` is empty once a message has used up its tool calls, and
     while a foreground call is open. `open_calls` wait for a decision or a result. `summary` sums up what has left
     the window.
+
+    In a conversation on an `assistant`, `task` is the one that serves the turn, or else the assistant itself.
+    `errandry.conversation.scope` then moves the entries of other tasks from `history` to `others`. `other_draft` is the
+    latest draft of another task. A turn that no task serves has the assistant's `tasks`, and may have to ask which of
+    the `undecided` ones the user means.
     """
 
     task: "Task"
@@ -134,6 +141,11 @@ class TurnContext:
     facts: Mapping[str, Any] = field(default_factory=dict)
     open_calls: Sequence[ToolCall] = ()
     summary: str | None = None
+    assistant: "Task | None" = None
+    others: Sequence[Entry] = ()
+    other_draft: CurrentDraft | None = None
+    tasks: Sequence["Task"] = ()
+    undecided: Sequence["Task"] = ()
 
     @property
     def user_zone(self) -> tzinfo | None:

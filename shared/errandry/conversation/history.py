@@ -103,6 +103,25 @@ def window(
     return kept[::-1]
 
 
+def with_others(
+    own: Sequence[Entry], others: Sequence[Entry], max_exchanges: int | None, tokens: int, timed: Container[int]
+) -> Sequence[Entry]:
+    """A task's `own` window, and as many of the other tasks' latest exchanges as fit in the rest of `tokens`."""
+    if not others:
+        return own
+    tokens -= sum(_cost(exchange) + TIME_TOKENS * (exchange[0].exchange in timed) for exchange in _exchanges(own))
+    kept = list(own)
+    for exchange in _exchanges(others)[::-1][:max_exchanges]:
+        if (tokens := tokens - _cost(exchange) - TIME_TOKENS * (exchange[0].exchange in timed)) < 0:
+            break
+        kept += exchange
+    return sorted(kept, key=lambda entry: entry.exchange)
+
+
+def _exchanges(entries: Sequence[Entry]) -> list[list[Entry]]:
+    return [list(group) for _, group in groupby(entries, key=lambda entry: entry.exchange)]
+
+
 def _aligned(entries: list[Entry], exchanges: int) -> list[Entry]:
     """A full window slides by several exchanges at a time, since each slide costs a miss in the prefix cache."""
     stride = 1 << max((exchanges // _SLIDE_SHARE).bit_length() - 1, 0)

@@ -26,6 +26,13 @@ class Inbox:
     """The calls with no outcome yet. One that has ended is open to a turn that was queued before its outcome."""
     answers_colleague: bool
     """Whether the last thing that the user was shown is a colleague's message."""
+    is_return: bool
+    """Whether the user comes back to this task, after talking to another since its last reply."""
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether the user's words may be about something else than this task's last reply."""
+        return self.answers_colleague or self.is_return
 
     @classmethod
     def of(cls, context: TurnContext) -> "Inbox":
@@ -46,7 +53,14 @@ class Inbox:
             outcomes=[entry for entry in entries if entry.role == "tool" and is_outcome(entry)],
             open_calls=list({call.id: call for call in (*waiting, *context.open_calls)}.values()),
             answers_colleague=agent >= 0,
+            is_return=bool(said) and _has_left(context, said[-1]),
         )
+
+
+def _has_left(context: TurnContext, message: Entry) -> bool:
+    left = [entry.exchange for entry in context.others if entry.role == "user" and entry.exchange < message.exchange]
+    replies = [entry.exchange for entry in context.history if entry.role == "assistant"] if left else []
+    return bool(replies) and replies[-1] < left[-1]
 
 
 def unanswered(history: Sequence[Entry]) -> Sequence[Entry]:

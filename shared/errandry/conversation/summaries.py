@@ -140,7 +140,8 @@ def _line(context: TurnContext, entry: Entry, tokens: int) -> str:
     name, arguments = (entry.call.name, entry.call.arguments) if entry.call else ("", {})
     line = f"Tool {' '.join(name.split())} {entry.status}"
     # A tree shows its results only where its author says so, and an error or an approver's reason is not for the user.
-    if context.task.tree:
+    # An assistant's summary is read by all of its tasks.
+    if context.task.tree or context.assistant:
         return line
     result = entry.text if entry.status == "succeeded" else ""
     return f"{line}, for {' '.join(clip(jsontext.spaced(arguments), tokens).split())}: {quoted(result)}"

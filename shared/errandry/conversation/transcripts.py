@@ -54,6 +54,7 @@ class TranscriptMessage(TranscriptPart):
 
     role: Literal["user", "event", "agent", "assistant", "tool"]
     text: str
+    task: str | None = None
     action: str | None = None
     transcribed: bool = False
     tool: str | None = None
@@ -74,6 +75,7 @@ class TranscriptSource(TranscriptPart):
 
 class TranscriptDraft(TranscriptPart):
     version: int
+    task: str | None = None
     title: str | None = None
     text: str
     data: dict[str, Any] | None = None
@@ -87,6 +89,12 @@ class TranscriptSummary(TranscriptPart):
     parts: dict[Part, Annotated[str, Field(max_length=20_000)]] = Field(
         description="Notes, by the role that they come from. `user` also has the assistant's replies."
     )
+
+
+class TranscriptTask(TranscriptPart):
+    name: str
+    facts: dict[str, Any] = {}
+    state: dict[str, Any] = {}
 
 
 class Transcript(TranscriptPart):
@@ -104,6 +112,8 @@ class Transcript(TranscriptPart):
     summary: TranscriptSummary | None = None
     facts: dict[str, Any] = {}
     state: dict[str, Any] = Field({}, description="How far the task has come, as in a tree. Keep it as it is.")
+    current_task: str | None = Field(None, description="The assistant's task served last. `facts` and `state` are its.")
+    other_tasks: list[TranscriptTask] = Field([], max_length=1000, description="Its other tasks, the latest first.")
 
 
 def read_transcript(document: Any) -> Transcript:
@@ -146,6 +156,12 @@ def _broken_links(transcript: Transcript) -> list[Diagnostic]:
         Diagnostic(("drafts", index, "data"), "is on a user's edit, which has no data. Remove it.")
         for index, draft in enumerate(transcript.drafts)
         if draft.author == "user" and draft.data is not None
+    ]
+    names = [transcript.current_task, *(task.name for task in transcript.other_tasks)]
+    diagnostics += [
+        Diagnostic(("other_tasks", index, "name"), "is listed twice, or is the `current_task`. Remove one.")
+        for index, name in enumerate(names[1:])
+        if name in names[: index + 1]
     ]
     if transcript.summary and transcript.summary.messages > len(transcript.messages):
         detail = "is more than the file has. Correct it, or remove `summary` to have a new one written."
@@ -211,7 +227,8 @@ def _bot_name(entries: list[str]) -> str | None:
 def readable(transcript: Transcript) -> str:
     """Plain text. What people, models and tools wrote is indented, so it cannot pass for a speaker's line."""
     blocks = [f"Conversation: {transcript.task}" if transcript.task else "Conversation"]
-    for heading, values in (("Inputs", transcript.inputs), ("Facts", transcript.facts)):
+    parts = [("Inputs", transcript.inputs), (_of("Facts", transcript.current_task), transcript.facts)]
+    for heading, values in (*parts, *((_of("Facts", task.name), task.facts) for task in transcript.other_tasks)):
         if values:
             blocks.append(_block(heading, "\n".join(f"{name}: {_shown(value)}" for name, value in values.items())))
     if summary := transcript.summary:
@@ -227,6 +244,10 @@ def readable(transcript: Transcript) -> str:
         if waiting and waiting[-1].version == message.draft_version:
             blocks.append(_draft_block(waiting.pop()))
     return "\n\n".join([*blocks, *map(_draft_block, reversed(waiting))]) + "\n"
+
+
+def _of(heading: str, task: str | None) -> str:
+    return f"{heading} (task: {task})" if task else heading
 
 
 def _precedes(draft: TranscriptDraft, message: TranscriptMessage) -> bool:
@@ -248,7 +269,7 @@ def _shown(value: Any) -> str:
 def _message_block(message: TranscriptMessage) -> str:
     if message.role == "tool":
         return _block(f"Tool {message.tool}: {message.status}", message.text, message.created_at)
-    speaker = message.role.capitalize() + (f" (action: {message.action})" if message.action else "")
+    speaker = _of(message.role.capitalize(), message.task) + (f" (action: {message.action})" if message.action else "")
     lines, ran, proposed = [message.text], message.arguments or {}, message.proposed_arguments
     if message.tool:
         lines.append(f"Proposed: {message.tool} {_shown(ran if proposed is None else proposed)}")

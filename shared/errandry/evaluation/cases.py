@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, AliasChoices, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -13,10 +13,12 @@ from errandry.conversation.calls import CallStatus, ToolCall
 from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnContext, User
 from errandry.conversation.history import window
 from errandry.errors import ErrandryError
+from errandry.evaluation.expectations import UNSAID as UNSAID
 from errandry.evaluation.expectations import Expectation, expectation_diagnostics
 from errandry.evaluation.tool_results import with_json_results
 from errandry.formats.diagnostics import (
     Diagnostic,
+    Place,
     did_you_mean,
     listing,
     quoted,
@@ -41,6 +43,7 @@ class _Part(ClosedModel):
 class CaseMessage(_Part):
     role: Literal["user", "event", "agent", "assistant", "tool"]
     text: str = Field("", validation_alias=AliasChoices("text", "content"))
+    task: str | None = Field(UNSAID, validation_alias=AliasChoices("task", "use_task"))
     action: str | None = None
     transcribed: bool = False
     tool: str | None = None
@@ -77,7 +80,16 @@ class Case(_Part):
     expect: Expectation
 
 
-def load_cases(path: Path, task: Task, tools: Sequence[ToolSpec] = ()) -> list[Case]:
+class Member(NamedTuple):
+    """One of an assistant's tasks."""
+
+    task: Task
+    tools: Sequence[ToolSpec]
+
+
+def load_cases(
+    path: Path, task: Task, tools: Sequence[ToolSpec] = (), members: Mapping[str, Member] = {}
+) -> list[Case]:
     """Reads a list of cases in JSON or YAML, or one case a line. Raises `invalid_cases`."""
     document = (read_json_lines if path.suffix.lower() == ".jsonl" else read_document)(path, MAX_CASES_BYTES)
     diagnostics = document.diagnostics + storage_diagnostics(document.value)
@@ -85,7 +97,7 @@ def load_cases(path: Path, task: Task, tools: Sequence[ToolSpec] = ()) -> list[C
     try:
         cases = TypeAdapter(Annotated[list[Case], Field(min_length=1)]).validate_python(value)
         diagnostics += coercion_diagnostics(cases, value, document.numerals)
-        diagnostics += _diagnostics(cases, task, {spec.name: spec for spec in tools})
+        diagnostics += _diagnostics(cases, Member(task, tools), members)
     except ValidationError as error:
         diagnostics += validation_diagnostics(error, value)
     if diagnostics:
@@ -93,24 +105,30 @@ def load_cases(path: Path, task: Task, tools: Sequence[ToolSpec] = ()) -> list[C
     return list(cases)
 
 
-def context_of(case: Case, task: Task, tools: Sequence[ToolSpec], persona: str) -> TurnContext:
+def context_of(
+    case: Case, task: Task, tools: Sequence[ToolSpec], persona: str, assistant: Task | None = None
+) -> TurnContext:
     """The turn context that a worker would build for an imported conversation: it has no strategy state.
 
-    A tree's has no history or draft either, since its messages are replayed.
+    A tree's has no history or draft either, since its messages are replayed. With an `assistant`, each message must
+    have its `task`.
     """
     history: list[Entry] = []
-    draft, call, exchange = None, None, 0
+    draft, other_draft, call, exchange, versions = None, None, None, 0, 0
+    name = None if task == assistant else task.name_for_system
     now, zone = _clock(case)
     waiting: list[ToolCall] = []
     for message in () if task.tree else with_times(case):
-        text, version = user_text(message, task, draft, case.user.language), None
+        is_own, version = not assistant or message.task == name, None
+        text = user_text(message, task, draft, case.user.language) if is_own else message.text
         follows_proposal = bool(history and history[-1].role == "assistant" and history[-1].call)
         awaited = (each for each in waiting if message.role == "tool" and message.tool in (None, each.name))
         late = None if follows_proposal else next(awaited, None)
         exchange += message.is_incoming or late is not None
         if message.draft is not None:
-            version = draft.version + 1 if draft else 1
-            draft = CurrentDraft(version, message.title, message.draft)
+            version = versions = versions + 1
+            written = CurrentDraft(version, message.title, message.draft)
+            draft, other_draft = (written, other_draft) if is_own else (draft, written)
         if message.tool:
             spec = next((spec for spec in tools if spec.name == message.tool), None)
             arguments = spec.unbound(message.arguments) if spec else message.arguments
@@ -118,26 +136,30 @@ def context_of(case: Case, task: Task, tools: Sequence[ToolSpec], persona: str) 
         if late:
             waiting.remove(late)
             call = replace(call, id=late.id) if call and message.arguments else late
-        if call and message.status == "waiting":
+        if call and message.status == "waiting" and is_own:
             waiting.append(call)
         own_call = call if message.tool or message.role == "tool" else None
         status = message.status if message.role == "tool" else None
         entry = Entry(
             message.role, text, max(exchange, 1), message.action, message.transcribed, own_call, status, version
         )
-        history.append(replace(entry, created_at=message.created_at, has_turn=message.has_turn))
+        history.append(
+            replace(entry, created_at=message.created_at, has_turn=message.has_turn, task=message.task or None)
+        )
     return TurnContext(
         task=task,
-        history=window(history, task.max_history_entries or None, sys.maxsize),
+        history=history if assistant else window(history, task.max_history_entries or None, sys.maxsize),
         now=now,
         persona=persona,
         tools=tools,
         user=User(**case.user.model_dump() | {"timezone": zone}),
-        inputs=check_inputs(task, case.inputs, case.user.language),
+        inputs=check_inputs(assistant or task, case.inputs, case.user.language),
         language=case.user.language,
         draft=draft,
         open_calls=waiting,
         summary=case.summary,
+        assistant=assistant,
+        other_draft=other_draft,
     )
 
 
@@ -178,9 +200,14 @@ def user_text(message: CaseMessage, task: Task, draft: CurrentDraft | None, lang
     return instruction.text
 
 
-def _diagnostics(cases: Sequence[Case], task: Task, tools: Mapping[str, ToolSpec]) -> Iterator[Diagnostic]:
+def _diagnostics(cases: Sequence[Case], own: Member, members: Mapping[str, Member]) -> Iterator[Diagnostic]:
+    """An assistant's case is checked against the task that it expects."""
     ids = set()
+    tools = {spec.name: spec for member in (own, *members.values()) for spec in member.tools}
     for index, case in enumerate(cases):
+        task, task_tools = members.get(case.expect.task or "", own)
+        for diagnostic in _task_diagnostics(case, own.task):
+            yield Diagnostic((index, *diagnostic.place), diagnostic.text)
         if case.id in ids:
             yield Diagnostic((index, "id"), f"{quoted(case.id)} is also another case's. Rename one.")
         ids.add(case.id)
@@ -195,17 +222,34 @@ def _diagnostics(cases: Sequence[Case], task: Task, tools: Mapping[str, ToolSpec
                 yield Diagnostic((index, "messages", place, "created_at"), "is outside the years 1971 to 9998. Fix it.")
             elif message.created_at and _aware(message.created_at, zone) > now:
                 yield Diagnostic((index, "messages", place, "created_at"), "is after the case's `now`. Change one.")
-        for diagnostic in expectation_diagnostics(case.expect, task, list(tools.values())):
+        for diagnostic in expectation_diagnostics(case.expect, task, task_tools):
             yield Diagnostic((index, "expect", *diagnostic.place), diagnostic.text)
         for diagnostic in _message_diagnostics(case.messages, task, tools):
             yield Diagnostic((index, "messages", *diagnostic.place), diagnostic.text)
         try:
+            if members:  # Only the choice can tell whose an action is.
+                check_inputs(own.task, case.inputs, case.user.language)
+                continue
             context_of(case, task, (), "")
             for message in case.messages if task.tree else ():
                 # Only the replay can tell whether an action has its draft.
                 user_text(message, task, CurrentDraft(1, None, ""), case.user.language)
         except ErrandryError as error:
             yield Diagnostic((index,), error.detail)
+
+
+def _task_diagnostics(case: Case, own: Task) -> Iterator[Diagnostic]:
+    named: list[tuple[Place, str | None]] = [
+        (("messages", n, "task"), each.task) for n, each in enumerate(case.messages)
+    ]
+    for place, name in [*named, (("expect", "task"), case.expect.task)]:
+        if name != UNSAID and not own.tasks:
+            yield Diagnostic(place, "needs an assistant, which is a file with `tasks`. Remove it.")
+        elif name and name not in own.tasks:
+            fix = did_you_mean(name, own.tasks) or " Name one of its `tasks`, or write null for none."
+            yield Diagnostic(place, f"{quoted(name)} is not a task of this assistant.{fix}")
+    if own.tasks and case.expect.is_task_only and case.messages[-1].task != UNSAID:
+        yield Diagnostic(named[-1][0], "leaves no choice to test. Remove it, or expect more than the task.")
 
 
 def _message_diagnostics(
@@ -230,7 +274,7 @@ def _message_diagnostics(
         for name in message.model_dump(exclude_defaults=True):
             if name in needs and not needs[name][0]:
                 yield Diagnostic((index, name), f"belongs in a message with {needs[name][1]}. Move or remove it.")
-        if is_replayed_result and message.tool and message.tool not in task.tool_names:
+        if is_replayed_result and message.tool and message.tool not in (*task.tool_names, *tools):
             fix = did_you_mean(message.tool, task.tool_names) or " Name one that a node calls."
             yield Diagnostic((index, "tool"), f"{quoted(message.tool)} is not a tool of this task.{fix}")
         is_overtaken = role == "user" or message.status == "superseded"

@@ -11,13 +11,15 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from errandry.conversation.context import CurrentDraft
-from errandry.evaluation.expectations import Expectation, Wording, options
+from errandry.evaluation.expectations import UNSAID, Expectation, Wording, options
 from errandry.formats.diagnostics import quoted
 from errandry.formats.languages import detect
 from errandry.replies.validation import ValidReply
 from errandry.tasks.documents.yaml_reader import is_number_kept_as_text
 
-Measure = Literal["outcome", "path", "missing", "facts", "tool", "arguments", "data", "language", "text", "draft"]
+Measure = Literal[
+    "task", "outcome", "path", "missing", "facts", "tool", "arguments", "data", "language", "text", "draft"
+]
 
 
 class Check(BaseModel):
@@ -80,6 +82,15 @@ def checks(
         yield check("draft", draft is not None, "expected a draft, got none")
     if expected.draft and draft:
         yield from wordings("draft", expected.draft, f"{draft.title or ''}\n{draft.text}")
+
+
+def task_checks(expected: Expectation, task: str | None) -> Iterator[Check]:
+    if expected.task != UNSAID:
+        yield Check(
+            measure="task",
+            passed=task == expected.task,
+            detail=f"expected {expected.task or 'no task'}, got {task or 'no task'}",
+        )
 
 
 def _parting(wanted: Sequence[str], got: Sequence[str]) -> str:

@@ -23,6 +23,9 @@ Alternatives = Annotated[
     Field(min_length=1),
 ]
 
+UNSAID = ""
+"""A `task` that is left out. None stands for no task."""
+
 _FIELD_KEYWORDS = ("$schema", "$id", "$defs", "definitions", "properties")
 _MORE_FIELDS = ("additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf", "if")
 
@@ -37,6 +40,7 @@ class Wording(ClosedModel):
 class Expectation(Wording):
     """Only what is written is checked. In `arguments`, `facts` and `data`, None stands for no value."""
 
+    task: str | None = UNSAID
     outcome: Literal["question", "approval", "draft", "message"] | None = None
     missing: list[str] | None = None
     tool: str | None = None
@@ -46,6 +50,10 @@ class Expectation(Wording):
     language: Annotated[str, AfterValidator(checked_code)] | None = None
     draft: Wording | None = None
     path: list[str] | None = None
+
+    @property
+    def is_task_only(self) -> bool:
+        return self.model_dump(exclude_defaults=True).keys() == {"task"}
 
 
 def options(wanted: Any) -> list[Any]:

@@ -23,10 +23,13 @@ def recorded_case(task: Task, record: Json) -> Json:
     turn, draft = record["turn"], record["turn"]["draft"] or {}
     user = {name: value for name, value in record["user"].items() if name != "id" and value is not None}
     rows = _for_replay(record["messages"]) if task.tree else _with_draft(record["messages"], record["draft"])
+    if record["assistant"]:
+        rows = _with_tasks(rows, record["messages"], task)
     reply = {"message": turn["message"], "title": draft.get("title"), "draft": draft.get("text")}
     case = {
         "id": f"turn-{turn['id']}",
-        "x-turn": {name: turn[name] for name in ("id", "conversation_id", "task", "task_version")},
+        "x-turn": {name: turn[name] for name in ("id", "conversation_id", "task", "task_version")}
+        | _given({"assistant": record["assistant"]}),
         "x-feedback": turn["feedback"] and _given(turn["feedback"] | {"created_at": None}),
         "x-notes": list(_notes(task, record)),
         "user": user,
@@ -34,7 +37,7 @@ def recorded_case(task: Task, record: Json) -> Json:
         "now": _local(turn["started_at"], user.get("timezone")),
         "messages": list(_messages(rows, task, user, turn["started_at"])),
         "x-reply": _given(reply | {"error": turn["error"] and turn["error"]["code"]}),
-        "expect": _expectation(task, turn, record["path"]),
+        "expect": ({"task": turn["task"]} if record["assistant"] else {}) | _expectation(task, turn, record["path"]),
     }
     return dict(_loadable(_given(case)))
 
@@ -54,7 +57,19 @@ def _messages(rows: Sequence[Json], task: Task, user: Json, now: str) -> Iterato
         if role != "assistant" and row["status"] != "waiting" and sent >= "1972":
             message["created_at"] = _local(sent, user.get("timezone"))
         proposal = call.get("id") if role == "assistant" else None
-        yield {"role": role} | message
+        yield {"role": role} | message | row.get("named", {})
+
+
+def _with_tasks(rows: Sequence[Json], stored: Sequence[Json], task: Task) -> list[Json]:
+    """An assistant's case names the task of each message, but for one that the user has just typed.
+
+    The choice for that one is tested, and reads the reply before it, which a tree's `rows` lack.
+    """
+    *earlier, last = [row | {"named": {"task": row["task"]}} for row in rows]
+    if last["role"] != "user" or last["action"]:
+        return [*earlier, last]
+    replies = [row | {"named": {"task": row["task"]}} for row in stored if task.tree and row["role"] == "assistant"]
+    return [*earlier, *replies[-1:], rows[-1]]
 
 
 def _incoming(row: Json, as_action: bool, is_last: bool) -> Json:
@@ -93,9 +108,9 @@ def _with_draft(rows: Sequence[Json], draft: Json | None) -> list[Json]:
     """A case has drafts only in replies. So a person's edit, or a draft older than `rows`, is put in one."""
     if draft is None:
         return list(rows)
-    places = [place for place, row in enumerate(rows) if row["draft"]]
+    places = [place for place, row in enumerate(rows) if row["draft"] and row["draft"]["task"] == draft["task"]]
     if not places:
-        return [rows[0] | {"role": "assistant", "text": "", "call": None, "draft": draft}, *rows]
+        return [rows[0] | {"role": "assistant", "text": "", "call": None, "draft": draft, "task": draft["task"]}, *rows]
     return [row | {"draft": draft} if place == places[-1] else row for place, row in enumerate(rows)]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from errandry.conversation.calls import ToolCall
 from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnContext
 from errandry.conversation.history import awaits_user, window
+from errandry.conversation.scope import served_name
 from errandry.errors import ErrandryError
 from errandry.evaluation.cases import CaseMessage, user_text
 from errandry.formats.diagnostics import quoted
@@ -66,6 +67,9 @@ class Replay:
             if message.role == "assistant":
                 continue
             self._now = message.created_at or self._now
+            if self.context.assistant and message.task != served_name(self.context):
+                self._pass_by(message)
+                continue
             try:
                 (self._accept if message.is_incoming else self._take_result)(message)
                 if index == len(messages) - 1:
@@ -120,7 +124,8 @@ class Replay:
         return True
 
     def _turn_context(self, now: datetime) -> TurnContext:
-        context, most = self.context, self.context.task.max_history_entries
+        context = self.context
+        most = None if context.assistant else context.task.max_history_entries
         history = sorted((e for e in self._history if e.exchange <= self._turn.exchange), key=lambda e: e.exchange)
         has_tools = self._turn.calls < self._call_limit and not self._foreground
         return replace(
@@ -141,6 +146,12 @@ class Replay:
         self._add(replace(entry, has_turn=message.has_turn))
         if message.has_turn:
             self._queued.append(_Turn(entry.exchange, message.role == "user"))
+
+    def _pass_by(self, message: CaseMessage) -> None:
+        """Of another task's messages, the walk learns only that the user has left it."""
+        if message.role == "user" and message.has_turn:
+            self._supersede()
+            self._history.append(Entry("user", message.text, self._last_exchange + 1, task=message.task))
 
     def _supersede(self) -> None:
         """A message waits behind a call that is for staff, or that needs no consent and so is running."""
@@ -190,4 +201,5 @@ class Replay:
 
     def _add(self, entry: Entry) -> None:
         # A tree compares these times, to tell whether a message was sent before the question that it follows.
-        self._history.append(replace(entry, created_at=self._now + timedelta(milliseconds=len(self._history))))
+        created_at = self._now + timedelta(milliseconds=len(self._history))
+        self._history.append(replace(entry, created_at=created_at, task=served_name(self.context)))

@@ -11,7 +11,7 @@ from errandry.conversation.calls import Model, ModelError, Strategy, UnusableRep
 from errandry.conversation.context import Repair, TurnContext
 from errandry.errors import ErrandryError
 from errandry.evaluation.cases import Case, with_times
-from errandry.evaluation.checks import Check, checks
+from errandry.evaluation.checks import Check, checks, task_checks
 from errandry.evaluation.replay import Mismatch, Replay, draft_after
 from errandry.formats import jsontext
 from errandry.formats.text import storable
@@ -22,6 +22,8 @@ from errandry.strategies import answer
 from errandry.tasks.facts import task_infos
 from errandry.tasks.model import Task
 from errandry.tasks.parts import Info
+
+_SUMMED = ("checks", "calls", "input_tokens", "output_tokens", "seconds", "answers")
 
 
 class MeteredModel(Model, Protocol):
@@ -142,6 +144,29 @@ async def run_case(
         path=path,
         edges=sorted({edge for turn in turns for edge in turn.edges}),
     )
+
+
+def with_choice(
+    result: CaseResult | None, case: Case, task: str | None, model: MeteredModel, seconds: float
+) -> CaseResult:
+    """Adds an assistant's choice, which called `model`, to the `result` of its turn. That is None if none was run."""
+    choice = CaseResult(
+        case=case.id,
+        expected=case.expect.outcome,
+        outcome=None,
+        error=None,
+        checks=list(task_checks(case.expect, task)),
+        replies=[],
+        calls=len(model.calls),
+        input_tokens=_tokens([model], "input_tokens"),
+        output_tokens=_tokens([model], "output_tokens"),
+        seconds=round(seconds, 3),
+        answers=[_answer(call) for call in model.calls],
+    )
+    if result is None:
+        return choice
+    pairs = {name: (getattr(choice, name), getattr(result, name)) for name in _SUMMED}
+    return result.model_copy(update={name: None if None in pair else pair[0] + pair[1] for name, pair in pairs.items()})
 
 
 async def _replayed(

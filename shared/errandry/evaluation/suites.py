@@ -1,17 +1,17 @@
 """A suite is a task with its tools and its cases."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from errandry.conversation.calls import Strategy
 from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import SUFFIXES, Case
+from errandry.evaluation.cases import SUFFIXES, Case, Member
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import did_you_mean, quoted
-from errandry.settings.models import ModelProfile
+from errandry.settings import Settings
 from errandry.tasks.model import Task
 
 # These may be changed to get a stopped run going again. The strategy is compared by itself.
@@ -33,6 +33,8 @@ class Suite:
     tools: Sequence[ToolSpec]
     cases: Sequence[Case]
     cases_path: Path
+    members: Mapping[str, Member] = field(default_factory=dict)
+    """An assistant's tasks."""
 
     @property
     def name(self) -> str:
@@ -40,24 +42,32 @@ class Suite:
 
     def check_strategy(self, strategy: Strategy) -> None:
         """`single` reads facts only for a typed task, so with another, expecting them would say nothing."""
-        if strategy != "single" or self.task.is_typed or self.task.tree:
-            return
-        if case := next((case for case in self.cases if case.expect.facts), None):
+        for case in self.cases if strategy == "single" else ():
+            task = self.members[case.expect.task].task if case.expect.task else self.task
+            if not case.expect.facts or task.is_typed or task.tree:
+                continue
             raise ErrandryError(
                 "invalid_cases",
                 f"{self.cases_path}: {quoted(case.id)} expects facts, but `single` reads them only if the task has a "
                 "typed fact. Give one a `type`, or pass --strategy guided.",
             )
 
-    def fingerprint(self, case: Case, persona: str, profile: ModelProfile, call_limit: int) -> str:
+    def fingerprint(self, case: Case, settings: Settings, model: str | None) -> str:
         """A hash of the case, and of what else shapes its reply beside the task."""
-        tools = [(spec.name, spec.description, spec.parameters) for spec in self.tools]
+        specs = [*self.tools, *(spec for member in self.members.values() for spec in member.tools)]
+        tools = [(spec.name, spec.description, spec.parameters) for spec in specs]
+        profile, call_limit = settings.profile(model or self.task.model), settings.limits.tool_calls_per_message
+        ranking = [
+            [member.task.version for member in self.members.values()],
+            settings.embeddings and settings.embeddings.model,
+        ]
         content = [
             case.model_dump(exclude_defaults=True),
             tools,
-            persona,
+            settings.persona,
             profile.model_dump(exclude=_DELIVERY, exclude_defaults=True),
-            *([call_limit] if self.task.tree else []),
+            *([call_limit] if self.task.tree or self.members else []),
+            *(ranking if self.members else []),
         ]
         return hashlib.sha256(jsontext.dumps(content, sort_keys=True)).hexdigest()[:16]
 

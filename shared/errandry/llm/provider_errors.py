@@ -10,7 +10,7 @@ from errandry.conversation.calls import ModelError, UnusableReply
 from errandry.errors import ErrandryError, seconds_to_wait
 from errandry.formats.text import storable
 from errandry.llm.error_bodies import read_error_body
-from errandry.settings.models import ModelProfile
+from errandry.settings.models import ModelProfile, RemoteModel
 
 MAX_BODY_BYTES = 65_536
 MAX_RETRY_AFTER_S = 3600
@@ -169,7 +169,7 @@ class ProviderRefusal(Exception):
         self.provider_error = provider_error
 
 
-def quoted(text: str, profile: ModelProfile) -> str:
+def quoted(text: str, profile: RemoteModel) -> str:
     """Makes a server's message safe for a log or an event: one short line, with no secret or part of one."""
     url = urlsplit(profile.base_url)
     key = (profile.authorization or "").partition(" ")[2]

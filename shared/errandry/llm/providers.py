@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from errandry.settings.models import ModelProfile, Roles, Server
+from errandry.settings.models import ModelProfile, RemoteModel, Roles, Server
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +54,10 @@ def hosted_at(base_url: str) -> Server | None:
     return _host(base_url)[0]
 
 
-def api_url(profile: ModelProfile) -> str:
-    """The URL that routes are added to. A provider's console may show a bare host, or the chat route's whole URL."""
+def api_url(profile: RemoteModel) -> str:
+    """The URL that routes are added to. A provider's console may show a bare host, or a route's whole URL."""
     url = urlsplit(profile.address)
-    path = url.path.rstrip("/").removesuffix("/chat/completions")
+    path = url.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
     return url._replace(path=path or _host(profile.base_url)[1]).geturl()
 
 

@@ -14,7 +14,7 @@ from errandry.formats.jsontext import Json
 from errandry.llm.provider_errors import MAX_BODY_BYTES, ProviderError, ProviderRefusal
 from errandry.llm.providers import api_url, hosted_at
 from errandry.llm.transport import AiohttpTransport
-from errandry.settings.models import ModelProfile
+from errandry.settings.models import RemoteModel
 
 NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 MAX_ANSWER_BYTES = 8_000_000
@@ -25,7 +25,7 @@ class ServerUnavailable(Exception):
 
 
 class Sdk:
-    def __init__(self, profile: ModelProfile) -> None:
+    def __init__(self, profile: RemoteModel) -> None:
         self._url = api_url(profile)
         query = dict(parse_qsl(urlsplit(profile.base_url).query))
         is_azure = "api-version" in query or "azure" in (profile.server, hosted_at(profile.base_url))
@@ -61,15 +61,19 @@ class Sdk:
         """The response with its body still unread. Raises `ProviderRefusal` for an error status."""
         return await self._client.post(path, cast_to=httpx2.Response, content=body, options=self._options, stream=True)
 
+    async def post(self, path: str, body: bytes) -> bytes:
+        """The whole answer. Raises as `open` does."""
+        return await _read(await self.open(path, body), MAX_ANSWER_BYTES)
+
     async def ask(self, path: str, body: Json | None = None, at_root: bool = False) -> Json:
         """A route's JSON object, which is empty if the server has no such route. `at_root` routes lie beside `/v1`."""
         url = (self._url.removesuffix("/v1") if at_root else self._url) + path
         try:
             if body is None:
                 response = await self._client.get(url, cast_to=httpx2.Response, options=self._options, stream=True)
+                data = await _read(response, MAX_ANSWER_BYTES)
             else:
-                response = await self.open(url, orjson.dumps(body))
-            data = await _read(response, MAX_ANSWER_BYTES)
+                data = await self.post(url, orjson.dumps(body))
         except NETWORK_ERRORS as error:
             raise ServerUnavailable from error
         except ProviderRefusal as refused:

@@ -1,10 +1,10 @@
-"""Settings of one model: `[models.NAME]` in errandry.toml."""
+"""Settings of one model: `[models.NAME]` or `[embeddings]` in errandry.toml."""
 
 import base64
 import ipaddress
 import re
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
@@ -60,12 +60,68 @@ class Prices(Section):
     currency: str = Field("USD", pattern="^[A-Z]{3}$", description="An ISO 4217 code.")
 
 
-class ModelProfile(Section):
+class RemoteModel(Section):
+    """Where a model of any kind is served."""
+
     base_url: str = Field(repr=False, description="An OpenAI-compatible endpoint, such as `http://127.0.0.1:8080/v1`.")
     model: str = Field(description="The model's name at that endpoint.")
     api_key: SecretStr | None = Field(None, description="Its key. Write `${NAME}` to read it from the environment.")
-    strategy: Strategy = Field("single", description="`guided` suits small models.")
     server: Server | None = Field(None, description="The provider. Unset, the address or the server itself tells.")
+
+    variables: ClassVar[str] = "ERRANDRY_LLM_"
+
+    @classmethod
+    def named(cls, field: str) -> str:
+        return f"A model's {field} ({cls.variables}{field.upper()})"
+
+    # These raise ErrandryError, not ValueError: the default model is put together after the settings are read.
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_an_address(cls, value: str) -> str:
+        value = value.strip()
+        if not _is_usable(value):
+            raise ErrandryError(
+                "bad_settings",
+                f"{cls.named('base_url')} must be an http or https address, "
+                "such as http://127.0.0.1:8080/v1. Percent-encode a password in it.",
+            )
+        return value
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_a_header(cls, value: SecretStr | None) -> SecretStr | None:
+        key = value.get_secret_value().strip() if value else ""
+        if not re.fullmatch(r"[!-~]*", key):
+            raise ErrandryError(
+                "bad_settings",
+                f"{cls.named('api_key')} holds a space or an unusual character. Copy it again.",
+            )
+        return SecretStr(key) if key else None
+
+    @property
+    def authorization(self) -> str | None:
+        """The header's value, which is a secret: the key, or else the user name and password in `base_url`."""
+        if self.api_key:
+            return f"Bearer {self.api_key.get_secret_value()}"
+        credentials = unquote(urlsplit(self.base_url).netloc.rpartition("@")[0])
+        return f"Basic {base64.b64encode(credentials.encode()).decode()}" if credentials else None
+
+    @property
+    def address(self) -> str:
+        """`base_url` with no user name, password or query, for messages."""
+        url = urlsplit(self.base_url)
+        return url._replace(netloc=url.netloc.rpartition("@")[2], query="").geturl()
+
+
+class EmbeddingModel(RemoteModel):
+    timeout_s: float = Field(10, gt=0, description="The longest wait for one call.")
+
+    variables: ClassVar[str] = "ERRANDRY_EMBEDDINGS__"
+
+
+class ModelProfile(RemoteModel):
+    strategy: Strategy = Field("single", description="`guided` suits small models.")
     native_tools: bool = Field(False, description="`single` offers tools in the request's `tools`, not in the prompt.")
     context_tokens: int = Field(
         32768, ge=512, description="The context window, unless the server has a smaller one. History is trimmed to fit."
@@ -91,31 +147,6 @@ class ModelProfile(Section):
     prices: Prices | None = Field(None, description="For a million tokens, as `{ input = 2, output = 8 }`.")
     first_token_timeout_s: float = Field(120, gt=0, description="The longest wait for the first token.")
     idle_timeout_s: float = Field(60, gt=0, description="The longest wait between tokens; reasoning counts.")
-
-    # These raise ErrandryError, not ValueError: the default model is put together after the settings are read.
-
-    @field_validator("base_url")
-    @classmethod
-    def _is_an_address(cls, value: str) -> str:
-        value = value.strip()
-        if not _is_usable(value):
-            raise ErrandryError(
-                "bad_settings",
-                "A model's base_url (ERRANDRY_LLM_BASE_URL) must be an http or https address, "
-                "such as http://127.0.0.1:8080/v1. Percent-encode a password in it.",
-            )
-        return value
-
-    @field_validator("api_key")
-    @classmethod
-    def _fits_a_header(cls, value: SecretStr | None) -> SecretStr | None:
-        key = value.get_secret_value().strip() if value else ""
-        if not re.fullmatch(r"[!-~]*", key):
-            raise ErrandryError(
-                "bad_settings",
-                "A model's api_key (ERRANDRY_LLM_API_KEY) holds a space or an unusual character. Copy it again.",
-            )
-        return SecretStr(key) if key else None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -144,17 +175,3 @@ class ModelProfile(Section):
     @property
     def prompt_tokens(self) -> int:
         return self.context_tokens - self.reply_tokens
-
-    @property
-    def authorization(self) -> str | None:
-        """The header's value, which is a secret: the key, or else the user name and password in `base_url`."""
-        if self.api_key:
-            return f"Bearer {self.api_key.get_secret_value()}"
-        credentials = unquote(urlsplit(self.base_url).netloc.rpartition("@")[0])
-        return f"Basic {base64.b64encode(credentials.encode()).decode()}" if credentials else None
-
-    @property
-    def address(self) -> str:
-        """`base_url` with no user name, password or query, for messages."""
-        url = urlsplit(self.base_url)
-        return url._replace(netloc=url.netloc.rpartition("@")[2], query="").geturl()

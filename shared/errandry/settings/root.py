@@ -24,7 +24,7 @@ from errandry.settings.endpoints import DEFAULT_MODEL as DEFAULT_MODEL
 from errandry.settings.endpoints import OPENAI_URL, move_model, openai_model, without_moved_credentials
 from errandry.settings.file import config_path, default_home, read_config
 from errandry.settings.limits import Limits, WorkerSettings
-from errandry.settings.models import ModelProfile
+from errandry.settings.models import EmbeddingModel, ModelProfile
 from errandry.settings.section import Folder
 from errandry.settings.tools import ToolSettings
 from errandry.settings.variables import refuse_misspelt
@@ -87,6 +87,10 @@ class Settings(BaseSettings):
         "HuggingFaceTB/SmolLM3-3B",
         description="The hub name or folder of the model that `up` runs when no endpoint is set.",
     )
+    local_embeddings: str = Field(
+        "ibm-granite/granite-embedding-107m-multilingual",
+        description="The hub name or folder of the model that `up` runs unless `[embeddings]` is set, or `none`.",
+    )
     persona: str = Field(
         "You are Errandry, a careful assistant who helps people get one piece of work done.",
         description="Who the assistant is. It opens every prompt.",
@@ -97,6 +101,7 @@ class Settings(BaseSettings):
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field("INFO", description="The least that is logged.")
 
     models: dict[str, ModelProfile] = Field({}, description="Models by name. A task picks one with `model`.")
+    embeddings: EmbeddingModel | None = Field(None, description="The model that ranks an assistant's tasks by meaning.")
     limits: Limits = Limits()
     workers: WorkerSettings = WorkerSettings()
     tools: ToolSettings = ToolSettings()

@@ -39,6 +39,24 @@ async def claim(
     return claimed
 
 
+async def choose_task(
+    db: Database, turn: Json, choice: Json, work: Work, tool_calls: int, history_tokens: Mapping[str, int]
+) -> Json | None:
+    """Stores an assistant's choice for `turn`, and what it cost. Returns what `claim` now would."""
+    chosen: Json | None = await db.change(
+        "choose_task",
+        turn=turn["turn_id"],
+        claim=turn["claim"],
+        choice=choice,
+        model=work.model,
+        spent=work.spent or {},
+        reported_model=work.reported_model,
+        tool_calls=tool_calls,
+        history_tokens=dict(history_tokens),
+    )
+    return chosen
+
+
 async def checkpoint(
     db: Database, turn_id: str, claim: int, number: int, state: Json | None, events: list[Json], lease_s: float
 ) -> bool:

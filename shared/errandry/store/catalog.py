@@ -14,7 +14,7 @@ from errandry.store.tenants import DEFAULT_TENANT
 from errandry.tasks.inheritance import Resolved
 from errandry.tasks.model import Base, Task
 
-_CACHED_VERSIONS = 256
+_CACHED_VERSIONS = 2000
 _versions: OrderedDict[str, Task] = OrderedDict()
 
 # A tenant's own task hides the folder's task of the same name.
@@ -36,15 +36,26 @@ class Relatives:
 
 async def task_version(db: Database, version: str) -> Task:
     """Returns a task by version. A version is a hash of the content, so the cache never goes stale."""
-    if version not in _versions:
-        document = await db.value("SELECT document FROM task_versions WHERE version = %(version)s", version=version)
-        if document is None:
-            raise Refused("task_not_found")
-        _versions[version] = Task.model_validate(document)
-        if len(_versions) > _CACHED_VERSIONS:
-            _versions.popitem(last=False)
-    _versions.move_to_end(version)
-    return _versions[version]
+    if found := await task_versions(db, [version]):
+        return found[0]
+    raise Refused("task_not_found")
+
+
+async def task_versions(db: Database, versions: Sequence[str]) -> list[Task]:
+    """Those of them that are still stored, in order."""
+    found = {version: _versions[version] for version in versions if version in _versions}
+    if absent := tuple(version for version in versions if version not in found):
+        documents = await db.value(
+            "SELECT json_object_agg(version, document) FROM task_versions WHERE version = ANY (%(versions)s::text[])",
+            versions=absent,
+        )
+        found |= {version: Task.model_validate(document) for version, document in (documents or {}).items()}
+    for version, task in found.items():
+        _versions[version] = task
+        _versions.move_to_end(version)
+    while len(_versions) > _CACHED_VERSIONS:
+        _versions.popitem(last=False)
+    return [found[version] for version in versions if version in found]
 
 
 async def current_version(db: Database, tenant: str, name: str) -> Json | None:
@@ -71,6 +82,18 @@ async def task_names(db: Database, tenant: str, *, with_bases: bool = False) -> 
         bases=with_bases,
     )
     return names or []
+
+
+async def kinds(db: Database, tenant: str) -> dict[str, Json]:
+    """Of each task in service: whether it `is_assistant`, and whether the folder has one of its name (`in_folder`)."""
+    found: dict[str, Json] | None = await db.value(
+        f"""SELECT json_object_agg(name, json_build_object(
+            'is_assistant', task_names IS NOT NULL, 'in_folder', in_folder))
+        FROM (SELECT DISTINCT ON (name) *, bool_or(tenant = '') OVER (PARTITION BY name) AS in_folder {_VISIBLE}
+              ORDER BY name, tenant DESC) t JOIN task_versions USING (version)""",
+        tenant=tenant,
+    )
+    return found or {}
 
 
 async def entry(db: Database, tenant: str, name: str, *, with_bases: bool) -> Json | None:
@@ -229,6 +252,7 @@ def _row(resolved: Resolved) -> Json:
         "version": task.version,
         "document": task.document,
         "tool_names": task.tool_names,
+        "task_names": task.tasks or None,
         "history_exchanges": task.max_history_entries,
         "model": task.model,
         "summarize": task.summarize,

@@ -32,23 +32,34 @@ async def update(
     return updated
 
 
-async def read(db: Database, tenant: str, conversation_id: str, selection: str = "conversation_view(c)") -> Any:
+async def read(
+    db: Database, tenant: str, conversation_id: str, selection: str = "conversation_view(c)", **values: Any
+) -> Any:
     found = await db.value(
         f"SELECT {selection} FROM conversations c WHERE id = %(id)s AND tenant = %(tenant)s",
         id=conversation_id,
         tenant=tenant,
+        **values,
     )
     if found is None:
         raise Refused("conversation_not_found")
     return found
 
 
-async def summary_with_draft(db: Database, tenant: str, conversation_id: str) -> Json:
-    """A conversation's summary and its draft, without the inputs, which may hold images."""
-    selection = """conversation_summary(c) || jsonb_build_object('draft', (
-        SELECT jsonb_build_object('version', version, 'title', title, 'text', text)
-        FROM current_draft(c.id) WHERE version IS NOT NULL))"""
-    found: Json = await read(db, tenant, conversation_id, selection)
+async def summary_with_task(db: Database, tenant: str, conversation_id: str, task: str | None = None) -> Json:
+    """A conversation's summary, and the `serving_version` and `draft` of `task`, or else of the task served last.
+
+    `serving_version` is null if an assistant has no such task in service.
+    """
+    selection = """conversation_summary(c) || (
+        SELECT jsonb_build_object(
+            'serving_version', CASE WHEN name = c.task THEN c.task_version ELSE coalesce(
+                (SELECT task_version FROM conversation_tasks WHERE conversation_id = c.id AND task = name),
+                (SELECT version FROM task_in_service(c.tenant, name))) END,
+            'draft', (SELECT jsonb_build_object('version', version, 'title', title, 'text', text) FROM drafts
+                      WHERE conversation_id = c.id AND task = name ORDER BY version DESC LIMIT 1))
+        FROM coalesce(%(task)s::text, c.current_task, c.task) name)"""
+    found: Json = await read(db, tenant, conversation_id, selection, task=task)
     return found
 
 

@@ -1,5 +1,7 @@
 """The versions of a conversation's draft, and the search over a user's drafts."""
 
+from datetime import datetime
+
 from errandry.formats.jsontext import Json
 from errandry.formats.unspaced import UNSPACED, pieces
 from errandry.store.conversations import OWN, ensure_exists
@@ -15,7 +17,8 @@ _SEARCH = """
 WITH latest AS (
     SELECT id, d.* FROM (
         SELECT id FROM conversations WHERE tenant = %(tenant)s AND user_id = %(user_id)s AND id <> %(id)s
-        ORDER BY id DESC LIMIT %(conversations)s) own, current_draft(id) d
+        ORDER BY id DESC LIMIT %(conversations)s) own,
+    LATERAL (SELECT DISTINCT ON (task) * FROM drafts WHERE conversation_id = id ORDER BY task, version DESC) d
 ), wanted AS (
     SELECT replace(
         plainto_tsquery('english', regexp_replace(%(query)s, %(unspaced)s, ' ', 'g'))::text, ' & ', ' | '
@@ -46,6 +49,18 @@ async def versions(db: Database, tenant: str, conversation_id: str, paging: Pagi
     return found
 
 
+async def as_of(db: Database, conversation_id: str, task: str, moment: datetime) -> Json | None:
+    """The draft that `task` had at that moment."""
+    found: Json | None = await db.value(
+        """SELECT draft_view(d) FROM drafts d WHERE conversation_id = %(id)s AND task = %(task)s
+        AND created_at <= %(moment)s ORDER BY version DESC LIMIT 1""",
+        id=conversation_id,
+        task=task,
+        moment=moment,
+    )
+    return found
+
+
 async def edit(
     db: Database,
     tenant: str,
@@ -71,7 +86,7 @@ async def edit(
 
 
 async def search(db: Database, tenant: str, user_id: str, conversation_id: str, query: str, limit: int) -> list[Json]:
-    """The current drafts of this user's other conversations."""
+    """The latest draft of each task in this user's other conversations."""
     found: list[Json] = await db.value(
         _SEARCH,
         tenant=tenant,

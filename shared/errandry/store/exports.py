@@ -19,10 +19,17 @@ class Part:
 
 PARTS = {
     "remembered_consent": Part(
-        "(SELECT id AS conversation_id, key AS tool, value FROM conversations, jsonb_each(trusted_tools)) r",
-        """json_build_object('tool', tool, 'decided_by', value -> 'by', 'credential', value -> 'credential',
+        "(SELECT id AS conversation_id, key AS name, value FROM conversations, jsonb_each(trusted_tools)) r",
+        """json_build_object('tool', substring(name FROM '[^/]*$'), 'task', substring(name FROM '^(.*)/'),
+            'decided_by', value -> 'by', 'credential', value -> 'credential',
             'key_id', value -> 'key_id', 'key_name', value -> 'key_name', 'approval_id', value -> 'remembered_from')""",
-        ("tool",),
+        ("name",),
+    ),
+    "other_task": Part(
+        "(SELECT k.* FROM conversation_tasks k JOIN conversations c ON c.id = k.conversation_id"
+        " WHERE k.task IS DISTINCT FROM c.current_task) r",
+        "json_build_object('task', task, 'task_version', task_version, 'state', state, 'facts', facts)",
+        ("task",),
     ),
     "message": Part("messages r", "message_view(r)", ("exchange", "place")),
     "draft": Part("drafts r", "draft_view(r)", ("version",)),

@@ -10,7 +10,9 @@ from errandry.store.database import Database
 
 _EXPORT = """json_build_object(
     'task', task, 'user', user_profile, 'inputs', inputs, 'metadata', metadata, 'language', language,
-    'state', state, 'facts', facts,
+    'state', state, 'facts', facts, 'current_task', current_task,
+    'other_tasks', ARRAY(SELECT json_build_object('name', task, 'facts', facts, 'state', state) FROM conversation_tasks
+                         WHERE conversation_id = c.id AND task IS DISTINCT FROM c.current_task ORDER BY served_at DESC),
     'messages', (SELECT coalesce(json_agg(message_view(m)::jsonb - '{turn_id, approval_id}'::text[]
                                           || jsonb_build_object('under_way', a.id IS NOT NULL)
                                           ORDER BY m.exchange, place), '[]')
@@ -42,7 +44,7 @@ def history_rows(transcript: Transcript) -> Json:
 
     def close(proposal: Json) -> None:
         status: CallStatus = "unknown" if proposal["under_way"] else "superseded"
-        add(TranscriptMessage(role="tool", text="", status=status), proposal["call"])
+        add(TranscriptMessage(role="tool", text="", status=status, task=proposal["task"]), proposal["call"])
 
     for message in transcript.messages:
         answers = message.role == "tool" and open_call is not None and open_call["name"] == message.tool

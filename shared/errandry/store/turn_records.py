@@ -9,13 +9,17 @@ MAX_BYTES = 1_000_000
 _TURN = """
     SELECT json_build_object(
         'turn', turn_view(t), 'inputs', c.inputs,
-        'task_version', coalesce((SELECT version FROM task_versions WHERE version = t.task_version), c.task_version),
+        'task_version', coalesce(
+            (SELECT version FROM task_versions WHERE version = t.task_version),
+            (SELECT task_version FROM conversation_tasks WHERE conversation_id = c.id AND task = t.task),
+            c.task_version),
+        'assistant', CASE WHEN c.is_assistant THEN c.task END,
         'user', coalesce((
             SELECT data -> 'user' FROM events
             WHERE conversation_id = c.id AND sequence < t.stream AND data ->> 'type' = 'conversation.updated'
             ORDER BY sequence DESC LIMIT 1), c.user_profile),
         'draft', (SELECT draft_view(d) FROM drafts d WHERE conversation_id = c.id AND created_at <= t.started_at
-                  ORDER BY version DESC LIMIT 1),
+                  AND task = t.task ORDER BY version DESC LIMIT 1),
         'path', (SELECT jsonb_path_query_array(state::jsonb, '$.path[*].node') FROM attempts WHERE turn_id = t.id
                  ORDER BY claim DESC LIMIT 1))
     FROM turns t JOIN conversations c ON c.id = t.conversation_id WHERE t.id = %(turn)s AND t.tenant = %(tenant)s"""
@@ -28,7 +32,7 @@ _WALK_START = """
         WHERE conversation_id = t.conversation_id AND exchange < began.exchange AND role = 'assistant'
         ORDER BY exchange DESC LIMIT 1), 1))
     FROM turns t JOIN events e USING (conversation_id) JOIN turns began ON began.id = (e.data ->> 'turn_id')::uuid
-    WHERE t.id = %(turn)s AND began.started_at <= t.started_at
+    WHERE t.id = %(turn)s AND began.started_at <= t.started_at AND began.task = t.task
       AND e.data ->> 'type' = 'node.started' AND e.data ->> 'node' = %(node)s
       AND NOT EXISTS (SELECT FROM events WHERE conversation_id = t.conversation_id AND sequence = e.sequence - 1
                       AND data ->> 'type' = 'node.completed')
@@ -61,7 +65,7 @@ _MESSAGES = """
     SELECT json_build_object('is_cut', (SELECT exchange IS NOT NULL FROM cut), 'messages', json_agg(
         jsonb_build_object(
             'role', role, 'text', m.text, 'action', action, 'transcribed', transcribed, 'call', call,
-            'status', m.status, 'created_at', m.created_at,
+            'status', m.status, 'created_at', m.created_at, 'task', m.task,
             'has_turn', m.turn_id IS NOT NULL OR EXISTS (  -- An imported exchange has a reply and no turn.
                 SELECT FROM messages WHERE (conversation_id, exchange) = (m.conversation_id, m.exchange)
                                        AND role = 'assistant' AND turn_id IS NULL),

@@ -4,14 +4,21 @@ from dataclasses import replace
 
 from errandry.conversation.calls import Model, Strategy
 from errandry.conversation.context import Ending, Output, TurnContext
+from errandry.conversation.scope import scoped
 from errandry.tasks.footers import without_footer
 
 
 async def answer(context: TurnContext, strategy: Strategy, model: Model, output: Output) -> Ending:
     """Writes this turn's reply to `output`. A task that has a tree walks it, whatever the model's strategy."""
+    if context.assistant:
+        context = scoped(context)
     if (draft := context.draft) and context.task.footer:
         context = replace(context, draft=replace(draft, text=without_footer(context.task.footer, draft.text)))
     # Imported on first use, so that a deployment loads only the strategies that it runs.
+    if context.task == context.assistant:
+        from errandry.strategies.assistant import reply
+
+        return await reply.answer(context, model, output)
     if context.task.tree:
         from errandry.strategies import tree
 

@@ -57,8 +57,7 @@ def shown_name(context: TurnContext, tool: str, language: str | None) -> str:
     """The user is not told the name of a tool that staff may have to approve, so the task's title stands for it."""
     if any(spec.name == tool and not awaits_staff(spec) for spec in context.tools):
         return tool
-    task = context.task
-    return task.display(language).name_for_user or task.name_for_system.replace("_", " ").capitalize()
+    return context.task.title(language)
 
 
 def _line(message: PromptMessage) -> tuple[str, str, str]:

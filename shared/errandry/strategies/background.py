@@ -8,6 +8,7 @@ from errandry.conversation.clock import sent_times
 from errandry.conversation.context import Entry, TurnContext
 from errandry.conversation.history import TIME_TOKENS, clip, count_tokens
 from errandry.conversation.labels import SUMMARY, Labelled, incoming
+from errandry.conversation.scope import whole_thread
 
 _LABEL_TOKENS = 64
 _FEWEST_TOKENS = 32
@@ -22,7 +23,7 @@ def summary(context: TurnContext, tokens: int) -> list[PromptMessage]:
 def background(context: TurnContext, tokens: int) -> list[PromptMessage]:
     """For a strategy that shows no history: what it has not read itself, within `tokens`."""
     entries, is_taken_over = [], False
-    for entry in reversed(context.history):
+    for entry in reversed(whole_thread(context)):
         is_taken_over = entry.role == "agent" or (is_taken_over and entry.role != "assistant")
         if entry.role in ("event", "agent") or (entry.role == "user" and is_taken_over):
             entries.append(entry)

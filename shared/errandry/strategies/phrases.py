@@ -266,6 +266,14 @@ WELCOME = {
     "it": "Bene. Mi dica se desidera cambiare qualcosa.",
     "pt": "Muito bem. Diga-me se quiser mudar alguma coisa.",
 }
+WHICH_TASK = {
+    "en": "Which of these do you mean?",
+    "fr": "De quoi s'agit-il ?",
+    "es": "¿A cuál de estas opciones se refiere?",
+    "de": "Was davon meinen Sie?",
+    "it": "A quale di queste opzioni si riferisce?",
+    "pt": "A qual destas opções se refere?",
+}
 LISTENING = {
     "en": "Tell me what you need, and I will get to work.",
     "fr": "Dites-moi ce qu'il vous faut, et je m'en occupe.",

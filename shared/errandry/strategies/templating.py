@@ -11,7 +11,7 @@ _ENVIRONMENT = Environment(
     loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 
-FREQUENT = ("facts", "intent", "tool_before", "question")
+FREQUENT = ("facts", "intent", "tool_before", "question", "subject", "choice")
 """The templates that most turns use. Each begins with a word that no other does, so a server can cache them apart."""
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from errandry.formats.diagnostics import Diagnostic, Place, UnknownField, did_you_mean, quoted
 from errandry.formats.languages import language_code
+from errandry.tasks.assistants import assistant_diagnostics
 from errandry.tasks.documents.strictness import OWN_PREFIX, pairs, spellings
 from errandry.tasks.fact_checks import fact_diagnostics
 from errandry.tasks.model import Task
@@ -15,8 +16,6 @@ from errandry.tasks.trees.workflows import WorkflowStep
 
 UNUSED_FIELDS = ("$schema", "datetime", "output_type", "platforms", "predefined_actions", "result_chat_enabled")
 """Fields that editors and Mojodex write, and that Errandry ignores."""
-ROUTING_FIELDS = ("examples", "tasks")
-"""Lists of strings that an external router may use to choose a task."""
 UNUSED_STEP_FIELDS = ("review_chat_enabled", "step_displayed_data")
 
 _NOT_IN_TREES = {
@@ -32,6 +31,7 @@ def find_diagnostics(task: Task) -> Iterator[Diagnostic]:
     yield from _repeats((tools_key(task),), "tool_name", (tool.tool_name for tool in task.tools))
     yield from _repeats(("actions",), "name", (action.name for action in task.actions))
     yield from fact_diagnostics(task)
+    yield from assistant_diagnostics(task)
     yield from _form_diagnostics(task)
     yield from _brace_diagnostics(task)
     if task.prompt_blocks:
@@ -64,17 +64,10 @@ def find_warnings(task: Task) -> Iterator[Diagnostic]:
     if task.document.get("predefined_actions"):
         fix = 'Add {"name": NAME, "task": TASK_NAME} to `actions` for each.'
         yield Diagnostic(("predefined_actions",), f"point to Mojodex's database ids, and are ignored. {fix}")
-    for name in _routing_fields(task):
-        yield Diagnostic((name,), "is for choosing among tasks, which Errandry does not do. The model does not see it.")
 
 
 def tools_key(task: Task) -> str:
     return "task_tool_associations" if task.document.get("tools") is None else "tools"
-
-
-def _routing_fields(task: Task) -> list[str]:
-    lists = {name: value for name in ROUTING_FIELDS if isinstance(value := task.document.get(name), list)}
-    return [name for name, items in lists.items() if all(isinstance(item, str) for item in items)]
 
 
 def _field_diagnostics(task: Task) -> Iterator[Diagnostic]:
@@ -83,7 +76,7 @@ def _field_diagnostics(task: Task) -> Iterator[Diagnostic]:
             continue
         names = spellings(type(part))
         names.pop("tag", None)  # The task sets it, whatever the file says.
-        others = () if place else (*UNUSED_FIELDS, *_routing_fields(task), "steps")
+        others = () if place else (*UNUSED_FIELDS, "steps")
         yield from _unknown(place, written, [*names, *others])
         for spelling, value in (part.model_extra or {}).items():
             if spelling in names and value and value != getattr(part, names[spelling]):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from errandry.tasks.actions import task_actions
-from errandry.tasks.model import Task
+from errandry.tasks.model import Task, as_words
 from errandry.tasks.parts import INPUT_TYPES, FormField, translated
 
 
@@ -12,7 +12,7 @@ def describe(task: Task, language: str | None = None) -> dict[str, Any]:
     return {
         "name": task.name_for_system,
         "version": task.version,
-        "title": shown.name_for_user or _as_words(task.name_for_system),
+        "title": task.title(language),
         "description": shown.definition_for_user or task.definition_for_system,
         "icon": task.icon,
         "greeting": task.greeting,
@@ -20,7 +20,7 @@ def describe(task: Task, language: str | None = None) -> dict[str, Any]:
         "actions": [
             {
                 "name": name,
-                "label": translated(action.label or _as_words(name), language),
+                "label": translated(action.label or as_words(name), language),
                 "arguments": action.arguments,
                 "task": action.task,
                 "needs_draft": action.needs_draft,
@@ -28,6 +28,7 @@ def describe(task: Task, language: str | None = None) -> dict[str, Any]:
             for name, action in task_actions(task).items()
         ],
         "tools": list(task.tool_names),
+        "tasks": list(task.tasks),
         "languages": [entry.language_code for entry in task.task_displayed_data],
     }
 
@@ -36,14 +37,10 @@ def _field(field: FormField) -> dict[str, Any]:
     return {
         "name": field.input_name,
         "type": field.type,
-        "label": field.description_for_user or _as_words(field.input_name),
+        "label": field.description_for_user or as_words(field.input_name),
         "placeholder": field.placeholder,
         "options": [
             {"value": item.value, "label": item.displayed_text or item.value} for item in field.possible_values
         ],
         "required": field.required,
     }
-
-
-def _as_words(name: str) -> str:
-    return name[0].upper() + name[1:].replace("_", " ")

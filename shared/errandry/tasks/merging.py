@@ -6,7 +6,7 @@ from errandry.formats.diagnostics import Place
 from errandry.tasks.documents.strictness import spellings
 from errandry.tasks.model import Task
 
-NEVER_INHERITED = ("name_for_system", "extends", "$schema")
+NEVER_INHERITED = ("name_for_system", "extends", "examples", "$schema")
 INSTRUCTIONS = ("final_instruction", "tree", "steps")
 """A whole task has one of these."""
 

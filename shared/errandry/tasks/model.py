@@ -6,10 +6,18 @@ import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import orjson
-from pydantic import AliasChoices, Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
+from pydantic import (
+    AliasChoices,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from errandry.errors import ErrandryError
 from errandry.tasks import typed
@@ -29,6 +37,11 @@ from errandry.tasks.parts import (
 from errandry.tasks.trees.model import Tree
 from errandry.tasks.trees.workflows import workflow_tree
 
+MAX_TASKS = 500
+MAX_EXAMPLES = 50
+
+Example = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+
 
 class Task(Part):
     """One piece of work that an assistant helps with."""
@@ -37,6 +50,14 @@ class Task(Part):
     extends: TaskName | None = Field(None, description="Another task or a base, whose fields lie under this one's.")
     definition_for_system: Text = Field(description="What the user wants, in a sentence.")
     final_instruction: Text = Field(description="What to write, once the facts are known. Optional with a `tree`.")
+    examples: tuple[Example, ...] = Field(
+        (), max_length=MAX_EXAMPLES, description="Things that users say when they want this task."
+    )
+    tasks: tuple[TaskName, ...] = Field(
+        (),
+        max_length=MAX_TASKS,
+        description="Makes this file an assistant, which gives each turn to one of these tasks.",
+    )
     output_format_instruction_title: str = Field("", description="What the draft's title holds.")
     output_format_instruction_draft: str = Field("", description="What the draft's text holds.")
     infos_to_extract: tuple[Info, ...] = Field(
@@ -109,9 +130,9 @@ class Task(Part):
     def _valid_schema(cls, schema: dict[str, Any]) -> dict[str, Any] | None:
         return typed.valid_output_schema(schema) if schema else None
 
-    _unless_stored = field_validator("extends", "output_schema", "footer", "summarize", mode="wrap")(
-        typed.unless_stored
-    )
+    _unless_stored = field_validator(
+        "extends", "output_schema", "footer", "summarize", "examples", "tasks", mode="wrap"
+    )(typed.unless_stored)
 
     @property
     def document(self) -> dict[str, Any]:
@@ -146,6 +167,9 @@ class Task(Part):
         by_code = {shown.language_code: shown for shown in self.task_displayed_data}
         return by_code[nearest_language(by_code, language)] if by_code else Display()
 
+    def title(self, language: str | None = None) -> str:
+        return self.display(language).name_for_user or as_words(self.name_for_system)
+
     def form(self, language: str | None = None) -> tuple[FormField, ...]:
         return self.display(language).json_input
 
@@ -163,6 +187,10 @@ class Base(Task):
     final_instruction: str = ""
 
     is_base: ClassVar[bool] = True
+
+
+def as_words(name: str) -> str:
+    return name[0].upper() + name[1:].replace("_", " ")
 
 
 def canonical(document: dict[str, Any]) -> bytes:

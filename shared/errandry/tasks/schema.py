@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from errandry.tasks.checks import ROUTING_FIELDS, UNUSED_FIELDS, UNUSED_STEP_FIELDS
+from errandry.tasks.checks import UNUSED_FIELDS, UNUSED_STEP_FIELDS
 from errandry.tasks.documents.strictness import OWN_PREFIX, spellings
 from errandry.tasks.merging import INSTRUCTIONS, NEVER_INHERITED
 from errandry.tasks.model import Task
@@ -22,8 +22,6 @@ def task_schema() -> dict[str, Any]:
         properties |= {spelling: properties[name] for spelling, name in spellings(part).items()}
     for written, unused in ((schema, UNUSED_FIELDS), (parts["Step"], UNUSED_STEP_FIELDS)):
         written["properties"] |= {name: {"description": "Errandry does not read it."} for name in unused}
-    texts = {"description": "Errandry does not read it.", "type": "array", "items": {"type": "string"}}
-    schema["properties"] |= dict.fromkeys(ROUTING_FIELDS, texts)
     for written in (schema, *parts.values()):
         written |= {"additionalProperties": False, "patternProperties": {f"^{OWN_PREFIX}": {}}}
     filled = {"type": ["string", "array"], "minItems": 1}

@@ -173,7 +173,7 @@ def _events():
     yield table(["Events", "Field", "Type", "Notes"], common)
     rows = []
     for name, schema in schemas.items():
-        own = [field for field in EVENT_TYPES[name].__annotations__ if field != "type"]
+        own = [field.rstrip("_") for field in EVENT_TYPES[name].__annotations__ if field != "type"]
         fields = "; ".join(f"`{field}`: {_type(schema['properties'][field])}" for field in own)
         rows.append([f"`{name}`", fields, schema.get("description")])
     yield table(["Type", "Its own fields", "Meaning"], rows)

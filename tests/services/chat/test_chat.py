@@ -273,3 +273,14 @@ def test_a_token_is_not_asked_to_decide_for_staff(stack):
     token = stack.post(f"/v1/conversations/{conversation}/tokens")["token"]
     done = stack.cli("chat", "--resume", conversation, env={"ERRANDRY_API_KEY": token})
     assert "waits for staff" in done.stderr and "Run it" not in done.stdout + done.stderr
+
+
+def test_with_no_task_the_assistant_over_all_the_others_opens(new_stack):
+    with new_stack() as stack:
+        stack.model.on(word := trigger(), question("Who was there?"))
+        stack.model.on("Write a LinkedIn post about our launch", question("Who is it for?"))
+        lines = ["Write a LinkedIn post about our launch", f"/task meeting_recap {word}", "/task meeting_recip Hi"]
+        run = stack.cli("chat", input="\n".join(lines))
+    assert "Tell me what you need" in run.stdout and "Who is it for?" in run.stdout and "Who was there?" in run.stdout
+    assert re.findall(r"Task: (\w+)", run.stdout + run.stderr) == ["linkedin_post", "meeting_recap"]
+    assert run.returncode == 1 and "Did you mean" in run.stderr

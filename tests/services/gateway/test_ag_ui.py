@@ -340,3 +340,18 @@ def test_a_run_ends_at_once_during_a_pause_and_a_new_tab_shows_the_colleague(sta
     stack.send(conversation, "The roof is being mended", role="event")
     stack.send(conversation, "I am here", role="agent")
     assert said(tab(thread)())[-2:] == [("user", "Anyone?"), ("assistant", "I am here")]
+
+
+def test_an_assistants_state_follows_the_task_in_hand(stack, tab):
+    first, second = stack.add_task(), stack.add_task()
+    run = tab(trigger(), task=stack.add_task(tasks=[first, second]))
+
+    def state(task, reply):
+        stack.model.on(text := trigger(), reply)
+        found = run(text, forwardedProps={"errandry": {"use_task": task}})["state"]
+        return found["task"], found["draft"] and found["draft"]["text"]
+
+    assert state(first, draft("One", "First text")) == (first, "First text")
+    assert state(second, question("What?")) == (second, None)
+    assert state(second, draft("Two", "Second text")) == (second, "Second text")
+    assert state(first, "Welcome back.") == (first, "First text")

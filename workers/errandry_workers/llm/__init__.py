@@ -25,4 +25,5 @@ async def serve(worker: Worker) -> AsyncIterator[Handler]:
     try:
         yield lambda subject, kind="turn": handlers[kind](subject)
     finally:
+        await turns.exits.aclose()
         await models.close()

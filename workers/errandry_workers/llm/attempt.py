@@ -30,8 +30,9 @@ class RunningAttempt:
         """These two are the task's, once it is loaded."""
         self._worker = worker
         self._user_facing = user_facing_tools(tool_specs(turn["tools"]))
-        self._model = ""
-        self._session: ModelSession | None = None
+        self.model = ""
+        self.session: ModelSession | None = None
+        self._choice_calls: list[Json] = []
         self._pieces: list[str] = []
         self._room = worker.settings.limits.reply_chars
         self._first_text_at: float | None = None
@@ -46,14 +47,19 @@ class RunningAttempt:
         session = ModelSession(endpoint)
         if budget := self.turn["notes"].get("budget"):
             session.prompt_tokens, session.reply_tokens = budget
-        self._model, self._session = model, session
+        self.model, self.session = model, session
         return session
+
+    def go_on_with(self, turn: Json) -> None:
+        """`turn` is this one after an assistant's choice, whose usage has been stored."""
+        self.turn, self._user_facing = turn, user_facing_tools(tool_specs(turn["tools"]))
+        self._choice_calls, self.session = self.session.calls if self.session else [], None
 
     def smaller_budget(self) -> list[int]:
         """What the next attempt may spend on its prompt and its reply, after this one overflowed."""
-        assert self._session
-        self._session.shrink()
-        return [self._session.prompt_tokens, self._session.reply_tokens]
+        assert self.session
+        self.session.shrink()
+        return [self.session.prompt_tokens, self.session.reply_tokens]
 
     def notify_parser(self) -> None:
         turn = self.turn
@@ -86,10 +92,10 @@ class RunningAttempt:
             raise Stopped("lost")
 
     def work(self, failed: bool) -> attempts.Work:
-        reply, session = "".join(self._pieces), self._session
+        reply, session = "".join(self._pieces), self.session
         return attempts.Work(
-            model=self._model,
-            calls=session.calls if session else [],
+            model=self.model,
+            calls=[*self._choice_calls, *(session.calls if session else ())],
             spent=session.spent() if session else None,
             reply=reply,
             first_token_ago_s=self._first_text_at and time.monotonic() - self._first_text_at,

@@ -17,6 +17,7 @@ from errandry.conversation.context import (
 from errandry.conversation.summaries import Room, Summary, summary_text
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
+from errandry.store import Database, catalog
 from errandry.tasks.model import Task
 
 
@@ -32,6 +33,19 @@ def context_of(task: Task, turn: Json, persona: str) -> TurnContext:
     )
 
 
+async def with_assistant(db: Database, context: TurnContext, turn: Json) -> TurnContext:
+    if not (found := turn["assistant"]):
+        return context
+    assistant = await catalog.task_version(db, found["version"])
+    other_draft = found["other_draft"] and CurrentDraft(**found["other_draft"])
+    context = replace(context, assistant=assistant, other_draft=other_draft)
+    if context.task != assistant:
+        return context
+    tasks = {task.name_for_system: task for task in await catalog.task_versions(db, found["tasks"])}
+    undecided = [tasks[name] for name in turn["notes"].get("between", ()) if name in tasks]
+    return replace(context, tasks=list(tasks.values()), undecided=undecided, draft=None, state={}, facts={})
+
+
 def with_summary(context: TurnContext, turn: Json, strategy: Strategy, prompt_tokens: int) -> TurnContext:
     """The summary's text depends on the model that will read it."""
     if not turn["summary"]:
@@ -42,7 +56,8 @@ def with_summary(context: TurnContext, turn: Json, strategy: Strategy, prompt_to
 
 def summary_context(task: Task, job: Json, persona: str) -> TurnContext:
     """Its history is what the summary does not cover yet. The rest tells how much room a turn has for that."""
-    return replace(_conversation(task, job, persona), tools=tool_specs(job["tools"]) or ())
+    tools, assistant = tool_specs(job["tools"]) or (), task if task.tasks else None
+    return replace(_conversation(task, job, persona), tools=tools, assistant=assistant)
 
 
 def _conversation(task: Task, row: Json, persona: str) -> TurnContext:

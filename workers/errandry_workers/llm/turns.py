@@ -2,8 +2,10 @@
 
 import logging
 import time
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from errandry import strategies
 from errandry.bus import keys
@@ -11,15 +13,20 @@ from errandry.conversation.calls import ModelError, UnusableReply
 from errandry.conversation.context import Ending
 from errandry.conversation.retries import RetryDecision, after_model_error, past_deadline
 from errandry.errors import ErrandryError
+from errandry.llm.session import ModelSession
 from errandry.replies.repair import after_rejection
 from errandry.replies.validation import InvalidReply
 from errandry.runtime import logs, tracing
 from errandry.store import Unavailable, attempts, catalog
+from errandry.tasks.model import Task
 from errandry_workers.claims import Stopped
 from errandry_workers.llm.attempt import RunningAttempt
-from errandry_workers.llm.context import context_of, with_summary
+from errandry_workers.llm.context import context_of, with_assistant, with_summary
 from errandry_workers.llm.models import Models
 from errandry_workers.worker import Worker, WorkFailed
+
+if TYPE_CHECKING:
+    from errandry_workers.llm.choices import Choices
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +35,7 @@ class Turns:
     def __init__(self, worker: Worker, models: Models) -> None:
         self.worker, self.models = worker, models
         self.attempts: set[RunningAttempt] = set()
+        self.exits = AsyncExitStack()
 
     async def answer(self, turn_id: str) -> None:
         worker = self.worker
@@ -98,6 +106,10 @@ class Turns:
 
     async def _write(self, attempt: RunningAttempt) -> Ending:
         settings, turn = self.worker.settings, attempt.turn
+        if turn["assistant"] and not turn["assistant"]["has_chosen"]:
+            assistant = await catalog.task_version(self.worker.db, turn["task_version"])
+            await self._choices.make(attempt, assistant, partial(self._open_model, attempt, assistant))
+            turn = attempt.turn
         task = await catalog.task_version(self.worker.db, turn["task_version"])
         attempt.typed, attempt.footer = task.is_typed, task.footer
         tracing.note(
@@ -107,17 +119,32 @@ class Turns:
                 "gen_ai.conversation.id": turn["conversation_id"],
             }
         )
-        context = context_of(task, turn, settings.persona)
+        context = await with_assistant(self.worker.db, context_of(task, turn, settings.persona), turn)
+        session = await self._open_model(attempt, task)
+        strategy = settings.profile(attempt.model).strategy
+        context = with_summary(context, turn, strategy, session.prompt_tokens)
+        attempt.notify_parser()
+        return await strategies.answer(context, strategy, session, attempt)
+
+    async def _open_model(self, attempt: RunningAttempt, task: Task) -> ModelSession:
+        """The task's model, or the fallback whose turn it is, once it has room for this attempt."""
+        if attempt.session:
+            return attempt.session
         attempt.models = self.models.names(task.model)
-        name = attempt.models[turn["notes"].get("model", 0) % len(attempt.models)]
-        profile = settings.profile(name)
+        name = attempt.models[attempt.turn["notes"].get("model", 0) % len(attempt.models)]
         await self.models.endpoints[name].prepare()
         session = attempt.use(name, self.models.endpoints[name])
-        context = with_summary(context, turn, profile.strategy, session.prompt_tokens)
-        if profile.max_concurrent_calls:
-            await self.models.permits.take(attempt, name, profile.max_concurrent_calls)
-        attempt.notify_parser()
-        return await strategies.answer(context, profile.strategy, session, attempt)
+        if cap := self.worker.settings.profile(name).max_concurrent_calls:
+            await self.models.permits.take(attempt, name, cap)
+        return session
+
+    @cached_property
+    def _choices(self) -> "Choices":
+        from errandry_workers.llm.choices import Choices  # It loads NumPy, which only an assistant needs.
+
+        choices = Choices(self.worker, self.models)
+        self.exits.push_async_callback(choices.close)
+        return choices
 
     async def stop_cancelled(self) -> None:
         with self.worker.bus.inbox(keys.CANCELLED_TURNS) as inbox:

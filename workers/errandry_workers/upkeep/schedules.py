@@ -3,12 +3,11 @@
 import logging
 from datetime import datetime
 
-from errandry.conversation.context import CurrentDraft
 from errandry.errors import ErrandryError
 from errandry.formats.cron import next_time
 from errandry.formats.diagnostics import quoted
 from errandry.formats.jsontext import Json
-from errandry.store import Database, Refused, Unavailable, catalog, conversations, schedules
+from errandry.store import Database, Refused, Unavailable, addressing, catalog, conversations, schedules
 from errandry.store.schedules import Firing
 from errandry.tasks.actions import Handoff, resolve_action
 from errandry.tasks.forms import check_inputs
@@ -71,22 +70,25 @@ async def _put_off(db: Database, firing: Firing, code: str, delay_s: int) -> Non
 async def _prepare(worker: Worker, schedule: Json) -> tuple[Json | None, Json]:
     """Returns the conversation to open, if any, and the message to send."""
     db, tenant, conversation_id = worker.db, schedule["tenant"], schedule["conversation_id"]
-    action = schedule["message"].get("action")
+    action, use_task = schedule["message"].get("action"), schedule["message"].get("use_task")
     message = schedule["message"] | {"action": action and action["name"]}
     if schedule["task"]:
         task, new = await _opening(db, tenant, schedule["task"], schedule["opening"])
         if action:
-            language = new["user"].get("language")
+            task, language = await addressing.at_start(db, tenant, task, use_task), new["user"].get("language")
             message["text"] = resolve_action(task, action["name"], action["arguments"], None, language).text
         return new, message
     if action:
-        conversation = await conversations.summary_with_draft(db, tenant, conversation_id)
-        task = await catalog.task_version(db, conversation["task_version"])
-        draft = conversation["draft"] and CurrentDraft(**conversation["draft"])
+        conversation, task, draft, message["use_task"] = await addressing.in_conversation(
+            db, tenant, conversation_id, use_task
+        )
         resolved = resolve_action(task, action["name"], action["arguments"], draft, conversation["language"])
         message["text"] = resolved.text
         if isinstance(resolved, Handoff):
-            return (await _opening(db, tenant, resolved.task, conversation))[1], message | {"action": None}
+            return (await _opening(db, tenant, resolved.task, conversation))[1], message | {
+                "action": None,
+                "use_task": None,
+            }
     if message.get("if_busy") == "interrupt":
         stream = (await conversations.events_after(db, tenant, conversation_id, 0, 0))["stream"]
         message["shown"] = stream and {"stream": stream, "partial": await worker.bus.partial(conversation_id, stream)}

@@ -6,8 +6,8 @@ from contextlib import aclosing
 from ag_ui import core as ag
 
 from errandry import events
-from errandry.resources import Approval, Conversation, Message, Page
-from errandry.store import Unavailable, conversations
+from errandry.resources import Approval, Conversation, Draft, Message, Page
+from errandry.store import Unavailable, conversations, drafts
 from errandry.store.pages import Paging
 from errandry_services.gateway.ag_ui.run_request import MAX_RESUMES, RESTORED
 from errandry_services.gateway.ag_ui.start import Start, own_approval
@@ -69,6 +69,11 @@ class AgentRun:
             return []
         event = events.parse_event(item.event)
         batch = list(self._view.show(event))
+        if isinstance(event, events.TaskSwitched) and event.to and self._view.is_news(event):
+            found = await drafts.as_of(self._caller.gateway.db, event.conversation_id, event.to, event.created_at)
+            batch += self._view.switch(
+                event.to, Draft.model_validate(self._caller.sees(Draft, found)) if found else None
+            )
         if isinstance(event, events.ApprovalRequested):
             self._proposed = event.approval_id
         if isinstance(event, events.TurnCompleted):

@@ -19,7 +19,7 @@ RESTORED = "restored:"
 """The id prefix of a message that came from the store, so that it is not mistaken for a new one."""
 
 _CONVERSATION_FIELDS = ("user", "inputs", "metadata")
-_MESSAGE_FIELDS = ("action", "transcribed", "if_busy")
+_MESSAGE_FIELDS = ("action", "transcribed", "if_busy", "use_task")
 
 
 class ResumePayload(Body):

@@ -22,6 +22,7 @@ class View:
         self._conversation_id = conversation.id
         self._saved = _saved(conversation.draft)
         self._facts = conversation.facts
+        self._task = conversation.current_task
         self._sequence = Cursor.parse(conversation.id, conversation.cursor).sequence
         self._message_id: str | None = None
         self._parts: dict[str, list[str]] = {"message": [], "title": [], "text": []}
@@ -37,7 +38,18 @@ class View:
         for turn_id in turn_ids:
             yield from self._void_message(turn_id)
         ours = {"conversationId": self._conversation_id, "draft": self._saved, "facts": self._facts}
-        yield ag.StateSnapshotEvent(snapshot=self._their_state | ours)
+        yield ag.StateSnapshotEvent(snapshot=self._their_state | ours | ({"task": self._task} if self._task else {}))
+
+    def is_news(self, event: events.StoredEvent) -> bool:
+        """An earlier turn that is shown again has an older state than the snapshot."""
+        return event.sequence > self._sequence
+
+    def switch(self, task: str, draft: Draft | None) -> Iterator[ag.BaseEvent]:
+        """Shows the task that an assistant has turned to, and the draft that it had."""
+        if task != self._task:
+            self._task, self._saved = task, _saved(draft)
+            yield _set("/task", task)
+            yield self._show_saved_draft()
 
     def show(self, event: events.Event) -> Iterator[ag.BaseEvent]:
         match event:
@@ -53,21 +65,20 @@ class View:
                 yield from self._end_message()
             case events.DraftDelta():
                 yield from self._grow_draft(event)
-            case events.DraftCompleted() if event.version > (self._saved["version"] if self._saved else 0):
+            case events.DraftCompleted() if self.is_news(event):
                 self._saved = _saved(event)
                 yield self._show_saved_draft()
             case events.ApprovalRequested() if event.tool:  # A token is told only of the calls that it decides.
                 yield from self.call(event.approval_id, event.tool, event.arguments)
             case events.ToolFinished():
                 yield from self.result(event.approval_id, event.status, event.result)
-            case events.TurnWaiting() | events.NodeStarted() | events.NodeCompleted():
+            case events.TurnWaiting() | events.TaskSwitched() | events.NodeStarted() | events.NodeCompleted():
                 yield ag.CustomEvent(name=f"errandry.{event.type}", value=event.model_dump(mode="json"))
             case events.TurnCompleted() | events.TurnFailed() | events.TurnCancelled():
                 yield from self._end_message()
                 yield from self._drop_unsaved_draft()
                 self._last_reply = None
-                # An earlier turn that is shown again has older facts than the snapshot.
-                if isinstance(event, events.TurnCompleted) and event.sequence > self._sequence:
+                if isinstance(event, events.TurnCompleted) and self.is_news(event):
                     yield from self._show_facts(event.facts)
 
     def call(self, approval_id: str, tool: str, arguments: dict[str, Any]) -> Iterator[ag.BaseEvent]:
@@ -174,5 +185,5 @@ def _saved(draft: Draft | events.DraftCompleted | None) -> dict[str, Any] | None
     return draft.model_dump(include={"version", "title", "text", "data", "sources"}) if draft else None
 
 
-def _set(path: str, value: dict[str, Any] | None) -> ag.StateDeltaEvent:
+def _set(path: str, value: Any) -> ag.StateDeltaEvent:
     return ag.StateDeltaEvent.model_validate({"delta": [{"op": "add", "path": path, "value": value}]})

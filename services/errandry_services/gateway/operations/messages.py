@@ -1,10 +1,9 @@
 """Accepts a message, in an existing conversation or a new one."""
 
-from errandry.conversation.context import CurrentDraft
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
 from errandry.runtime import tracing
-from errandry.store import Refused, catalog, conversations, turns
+from errandry.store import Refused, addressing, conversations, turns
 from errandry.tasks.actions import Handoff, resolve_action
 from errandry_services.gateway.bodies import NewConversation, NewMessage, PushedMessage
 from errandry_services.gateway.callers import Caller
@@ -21,16 +20,17 @@ MAX_UNANSWERED = 50
 
 async def send(caller: Caller, conversation_id: str, body: NewMessage, client_id: str | None = None) -> Json:
     """Returns a `resources.Accepted`. A message with a `client_id` is stored once, however late it is sent again."""
-    db, text = caller.gateway.db, body.text or ""
+    db, text, use_task = caller.gateway.db, body.text or "", body.use_task
+    if body.action or use_task:
+        conversation, task, draft, use_task = await addressing.in_conversation(
+            db, caller.tenant, conversation_id, use_task
+        )
     if body.action:
-        conversation = await conversations.summary_with_draft(db, caller.tenant, conversation_id)
-        task = await catalog.task_version(db, conversation["task_version"])
-        draft = conversation["draft"] and CurrentDraft(**conversation["draft"])
         action = resolve_action(task, body.action.name, body.action.arguments, draft, conversation["language"])
         if isinstance(action, Handoff):
             return await _hand_off(caller, conversation, action, body)
         text = action.text
-    message = _message(caller, body, text) | {"client_id": client_id}
+    message = _message(caller, body, text) | {"client_id": client_id, "use_task": use_task}
     if body.if_busy == "interrupt":
         message["shown"] = await text_so_far(caller, conversation_id)
     backlog = caller.gateway.settings.limits.queued_turns
@@ -41,11 +41,8 @@ async def push(caller: Caller, body: PushedMessage) -> Json:
     """As `send`, to the conversation with this external id, which is created on first use."""
     while not (conversation_id := await existing_conversation(caller, body)):
         served = await current_task(caller, body.task)
-        text = (
-            resolve_action(served.task, body.action.name, body.action.arguments, None).text
-            if body.action
-            else body.text
-        )
+        task = await addressing.at_start(caller.gateway.db, caller.tenant, served.task, body.use_task)
+        text = resolve_action(task, body.action.name, body.action.arguments, None).text if body.action else body.text
         try:
             return await _begin(caller, conversation_row(served, body), _message(caller, body.message, text or ""))
         except Refused as refused:
@@ -72,7 +69,8 @@ async def _hand_off(caller: Caller, source: Json, action: Handoff, body: NewMess
         raise ErrandryError("forbidden", "This action starts another conversation, which a token may not. Use a key.")
     served = await current_task(caller, action.task)
     new = NewConversation(task=action.task, user=source["user"], metadata=source["metadata"])
-    return await _begin(caller, conversation_row(served, new), _message(caller, body, action.text) | {"action": None})
+    message = _message(caller, body, action.text) | {"action": None, "use_task": None}
+    return await _begin(caller, conversation_row(served, new), message)
 
 
 async def _begin(caller: Caller, new: Json, message: Json) -> Json:
@@ -89,7 +87,7 @@ def _message(caller: Caller, body: NewMessage, text: str) -> Json:
         )
     action = body.action.name if body.action else None
     return {
-        **body.model_dump(include={"role", "reply", "metadata", "debounce_s", "transcribed", "if_busy"}),
+        **body.model_dump(include={"role", "reply", "metadata", "debounce_s", "transcribed", "if_busy", "use_task"}),
         "text": text,
         "action": action,
         "trace": tracing.traceparent(),

@@ -3,7 +3,7 @@
 from fastapi import Response
 
 from errandry import resources
-from errandry.store import catalog, conversations, drafts
+from errandry.store import addressing, drafts
 from errandry.tasks.footers import with_footer
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import DraftEdit, Paged
@@ -25,8 +25,7 @@ async def edit_draft(caller: Participant, conversation_id: str, body: DraftEdit)
     """Stores an edit as the next version, which has no `data` and keeps the footer. 409 while a turn runs."""
     check_length(caller, body.text)
     db = caller.gateway.db
-    conversation = await conversations.summary_with_draft(db, caller.tenant, conversation_id)
-    task = await catalog.task_version(db, conversation["task_version"])
+    conversation, task, *_ = await addressing.in_conversation(db, caller.tenant, conversation_id)
     text, by_token = with_footer(task.footer, body.text, conversation["language"]), caller.principal.is_token
     draft = await drafts.edit(
         db, caller.tenant, conversation_id, body.base_version, body.title, text, caller.idempotency, by_token=by_token

@@ -12,7 +12,7 @@ from errandry.formats import jsontext
 from errandry.formats.cron import checked_cron, next_time
 from errandry.formats.jsontext import Json
 from errandry.formats.zones import checked_zone
-from errandry.store import catalog, conversations, schedules
+from errandry.store import addressing, schedules
 from errandry.tasks.actions import resolve_action
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import (
@@ -90,8 +90,8 @@ async def create_schedule(caller: Backend, body: NewSchedule) -> Response:
     new = body.model_dump(include={"conversation_id", "task", "message", "cron", "timezone", "cancel_on_reply"})
     if body.task:
         new["opening"] = await _opening(caller, body)
-    elif body.conversation_id and body.message.action:
-        await _check_action(caller, body.conversation_id, body.message.action.name, body.message.action.arguments)
+    elif body.conversation_id and (body.message.action or body.message.use_task):
+        await _check_message(caller, body.conversation_id, body.message)
     if body.cron and body.timezone:
         next_at = next_time(body.cron, body.timezone, await schedules.now(db))
     most = caller.gateway.settings.limits.schedules
@@ -137,17 +137,18 @@ async def _opening(caller: Caller, body: NewSchedule) -> Json:
     """Refuses now what each firing would refuse."""
     described = NewConversation(**body.model_dump(include={"task", "user", "inputs", "metadata"}))
     served = await current_task(caller, described.task)
+    task = await addressing.at_start(caller.gateway.db, caller.tenant, served.task, body.message.use_task)
     if action := body.message.action:
-        resolve_action(served.task, action.name, action.arguments, None)
+        resolve_action(task, action.name, action.arguments, None)
     row = conversation_row(served, described)
     return {name: row[name] for name in ("user", "inputs", "metadata")}
 
 
-async def _check_action(caller: Caller, conversation_id: str, name: str, arguments: Json | None) -> None:
-    db = caller.gateway.db
-    version = await conversations.read(db, caller.tenant, conversation_id, "to_json(task_version)")
+async def _check_message(caller: Caller, conversation_id: str, message: NewMessage) -> None:
+    addressed = await addressing.in_conversation(caller.gateway.db, caller.tenant, conversation_id, message.use_task)
     try:
-        resolve_action(await catalog.task_version(db, version), name, arguments, None)
+        if message.action:
+            resolve_action(addressed.task, message.action.name, message.action.arguments, None)
     except ErrandryError as error:
         if error.code != "draft_required":  # There may be a draft by then.
             raise

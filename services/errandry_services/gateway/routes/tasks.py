@@ -9,7 +9,8 @@ from errandry import resources
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.formats.jsontext import Json
-from errandry.store import Refused, catalog, conversations, inventory
+from errandry.store import Refused, addressing, catalog, inventory
+from errandry.tasks.assistants import unserved_tasks
 from errandry.tasks.differences import differences
 from errandry.tasks.display import describe
 from errandry.tasks.inheritance import Source
@@ -53,16 +54,20 @@ async def get_task(caller: AnyKey, name: str, language: str | None = None) -> Re
     if task.tool_names:
         usable = await (catalog.granted_tools(db, caller.tenant) if own else inventory.tool_names(db))
         detail["warnings"] += [str(missing_tool(name, ())) for name in task.tool_names if name not in usable]
+    if task.tasks:
+        kinds = await catalog.kinds(db, caller.tenant)
+        assistants = [name for name, kind in kinds.items() if kind["is_assistant"]]
+        detail["warnings"] += map(str, unserved_tasks(task, kinds, assistants, " It is left out until it is back."))
     return answer(detail)
 
 
 @router.get("/conversations/{conversation_id}/task", response_model=resources.TaskSummary)
 async def get_conversation_task(caller: Reader, conversation_id: str, language: str | None = None) -> Response:
-    """The version of the task that this conversation runs on."""
+    """The version of the task that this conversation runs on. An assistant has the actions of the task served last."""
     db = caller.gateway.db
-    conversation = await conversations.summary_with_draft(db, caller.tenant, conversation_id)
+    conversation, serving, *_ = await addressing.in_conversation(db, caller.tenant, conversation_id)
     task, language = await catalog.task_version(db, conversation["task_version"]), language or conversation["language"]
-    described = describe(task, language)
+    described = describe(task, language) | {"actions": describe(serving, language)["actions"]}
     if caller.principal.is_token:  # The usual description can fall back to text that is meant for the model.
         described["description"] = task.display(language).definition_for_user or ""
     return answer(described)

@@ -11,12 +11,12 @@ from errandry import resources
 from errandry.conversation.transcripts import Transcript, read_transcript, readable
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import listing, validation_diagnostics
-from errandry.store import catalog, conversations, transcripts
+from errandry.store import conversations, transcripts
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import NewConversation
 from errandry_services.gateway.callers import Backend, Reader
 from errandry_services.gateway.operations.conversations import conversation_answer, conversation_row, current_task
-from errandry_services.gateway.operations.imports import checked_state, fitted
+from errandry_services.gateway.operations.imports import imported
 from errandry_services.gateway.routing import answer
 
 router = routing.router("transcripts")
@@ -54,12 +54,6 @@ async def import_conversation(
         new = conversation_row(served, NewConversation.model_validate(fields))
     except ValidationError as error:
         raise ErrandryError("invalid_transcript", listing(validation_diagnostics(error, fields))) from None
-    tools = await catalog.tool_specs(caller.gateway.db, caller.tenant, served.task.tool_names, served.own)
-    transcript = await asyncio.to_thread(fitted, transcript, served.task, tools)
-    new["facts"] = transcript.facts
-    history = await asyncio.to_thread(transcripts.history_rows, transcript)
-    if transcript.state:
-        exchanges = history["messages"][-1]["exchange"] if history["messages"] else 0
-        new["state"] = await asyncio.to_thread(checked_state, served.task, transcript.state, exchanges)
-    created = await conversations.create(caller.gateway.db, caller.tenant, new, caller.idempotency, history)
+    kept, history = await imported(caller, transcript, served)
+    created = await conversations.create(caller.gateway.db, caller.tenant, new | kept, caller.idempotency, history)
     return answer(await conversation_answer(caller, created), 201)

@@ -40,6 +40,7 @@ BEGIN
     RETURN (SELECT since FROM jobs WHERE subject = _subject AND role = _role AND claim = _claim);
 END $$;
 
+-- An event's `task` is its turn's. Without a turn, or before an assistant has chosen, it is the conversation's.
 CREATE OR REPLACE FUNCTION emit(_conversation uuid, _turn uuid, _type text, _fields jsonb) RETURNS int
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -47,11 +48,13 @@ DECLARE
 BEGIN
     INSERT INTO events
     SELECT _conversation, next_sequence,
-           jsonb_build_object('message_metadata', (SELECT message_metadata FROM turns WHERE id = _turn)) || _fields
+           jsonb_build_object('message_metadata', t.message_metadata,
+                              'task', CASE WHEN t.task_version IS NULL THEN coalesce(t.task, c.task) ELSE t.task END)
+           || _fields
            || jsonb_build_object('type', _type, 'conversation_id', _conversation, 'turn_id', _turn,
                                  'sequence', next_sequence, 'created_at', clock_timestamp(),
-                                 'external_id', external_id, 'user_id', user_id, 'task', task, 'metadata', metadata)
-    FROM conversations WHERE id = _conversation;
+                                 'external_id', external_id, 'user_id', user_id, 'metadata', metadata)
+    FROM conversations c LEFT JOIN turns t ON t.id = _turn WHERE c.id = _conversation;
     RETURN next_sequence;
 END $$;
 

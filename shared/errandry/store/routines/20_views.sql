@@ -3,12 +3,16 @@
 CREATE OR REPLACE FUNCTION draft_view(d drafts) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN jsonb_build_object('version', d.version, 'title', d.title, 'text', d.text, 'data', d.data,
-                              'author', d.author, 'sources', d.sources, 'created_at', d.created_at);
+                              'task', d.task, 'author', d.author, 'sources', d.sources, 'created_at', d.created_at);
 END $$;
 
+-- The latest draft of the task that was served last.
 CREATE OR REPLACE FUNCTION current_draft(_conversation uuid) RETURNS drafts LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN (SELECT d FROM drafts d WHERE conversation_id = _conversation ORDER BY version DESC LIMIT 1);
+    RETURN (SELECT d FROM drafts d
+            WHERE conversation_id = _conversation
+              AND task = (SELECT coalesce(current_task, task) FROM conversations WHERE id = _conversation)
+            ORDER BY version DESC LIMIT 1);
 END $$;
 
 CREATE OR REPLACE FUNCTION run_by(a approvals) RETURNS text LANGUAGE sql IMMUTABLE AS $$
@@ -82,14 +86,15 @@ CREATE OR REPLACE FUNCTION message_view(m messages) RETURNS json LANGUAGE sql ST
         'approval_id', CASE WHEN m.turn_id IS NOT NULL THEN m.call -> 'id' END, 'tool', m.call -> 'name',
         'arguments', m.call -> 'arguments', 'proposed_arguments', m.call -> 'proposed_arguments',
         'approver', m.call -> 'approver', 'status', m.status, 'draft_version', m.draft_version,
-        'metadata', m.metadata, 'created_at', m.created_at)
+        'task', m.task, 'metadata', m.metadata, 'created_at', m.created_at)
 $$;
 
 CREATE OR REPLACE FUNCTION conversation_summary(c conversations) RETURNS jsonb LANGUAGE sql STABLE AS $$
     SELECT jsonb_build_object(
         'id', c.id, 'task', c.task, 'task_version', c.task_version, 'external_id', c.external_id,
         'user', c.user_profile, 'language', c.language, 'metadata', c.metadata, 'paused', c.paused,
-        'wanted_version', c.wanted_version, 'created_at', c.created_at, 'updated_at', c.updated_at)
+        'wanted_version', c.wanted_version, 'current_task', c.current_task,
+        'created_at', c.created_at, 'updated_at', c.updated_at)
 $$;
 
 CREATE OR REPLACE FUNCTION conversation_view(c conversations) RETURNS json LANGUAGE plpgsql STABLE AS $$

@@ -28,7 +28,7 @@ CREATE OR REPLACE FUNCTION calls_behind(t turns, _text text) RETURNS SETOF appro
 DECLARE
     closed int := (SELECT coalesce(max(exchange), 0) FROM turns
                    WHERE conversation_id = t.conversation_id AND exchange BETWEEN t.exchange - 20 AND t.exchange - 1
-                     AND outcome IN ('message', 'draft'));
+                     AND task = t.task AND outcome IN ('message', 'draft'));
     compared int := 0;
     result record;
     a approvals;
@@ -39,7 +39,7 @@ BEGIN
         ORDER BY exchange DESC, place DESC
     LOOP
         SELECT * INTO a FROM approvals WHERE id = (result.call ->> 'id')::uuid;
-        CONTINUE WHEN NOT FOUND OR a.sources = '[]';
+        CONTINUE WHEN NOT FOUND OR a.sources = '[]' OR a.task <> t.task;
         IF result.exchange <= closed THEN
             compared := compared + 1;
             EXIT WHEN compared > 5;
@@ -49,9 +49,11 @@ BEGIN
     END LOOP;
 END $$;
 
--- The latest calls that have sources. With `=` for BETWEEN, the planner may walk back through all tenants' calls by id.
-CREATE OR REPLACE FUNCTION latest_lookups(_conversation uuid, _count int) RETURNS SETOF approvals LANGUAGE sql STABLE AS $$
-    SELECT * FROM approvals WHERE conversation_id BETWEEN _conversation AND _conversation AND sources <> '[]'
+-- The latest calls of the turn's task that have sources. With `=` for BETWEEN, the planner may walk back through all
+-- tenants' calls by id.
+CREATE OR REPLACE FUNCTION latest_lookups(t turns, _count int) RETURNS SETOF approvals LANGUAGE sql STABLE AS $$
+    SELECT * FROM approvals
+    WHERE conversation_id BETWEEN t.conversation_id AND t.conversation_id AND sources <> '[]' AND coalesce(task, t.task) = t.task
     ORDER BY conversation_id DESC, id DESC LIMIT _count
 $$;
 
@@ -63,11 +65,11 @@ DECLARE
     path json;
     lists jsonb[] := '{}';
 BEGIN
-    SELECT * INTO latest FROM latest_lookups(t.conversation_id, 1);
+    SELECT * INTO latest FROM latest_lookups(t, 1);
     IF latest.proposed_by = 'tree' THEN
         SELECT coalesce(state -> 'path', '[]') INTO path FROM conversations WHERE id = t.conversation_id;
         lists := ARRAY(
-            SELECT sources FROM latest_lookups(t.conversation_id, json_array_length(path))
+            SELECT sources FROM latest_lookups(t, json_array_length(path))
             WHERE (node, result) IN (SELECT value ->> 'node', value ->> 'answer' FROM json_array_elements(path))
             ORDER BY id);
     ELSE

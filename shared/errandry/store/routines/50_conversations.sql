@@ -1,20 +1,22 @@
 -- Conversations and their drafts.
 
 -- `_new` is {external_id, task, task_version, own_task, user, inputs, metadata, state, facts, wanted_version}.
+-- An import of an assistant's conversation also has `tasks`, as for `import_tasks`.
 CREATE OR REPLACE FUNCTION add_conversation(_tenant text, _new json) RETURNS uuid LANGUAGE plpgsql AS $$
 DECLARE
     added uuid;
+    has_tasks boolean;
 BEGIN
-    PERFORM FROM task_versions WHERE version = _new ->> 'task_version' FOR KEY SHARE;
+    SELECT task_names IS NOT NULL INTO has_tasks FROM task_versions WHERE version = _new ->> 'task_version' FOR KEY SHARE;
     IF NOT FOUND THEN
         PERFORM refuse('task_not_found');
     END IF;
     INSERT INTO conversations (tenant, external_id, task, task_version, own_task, user_id, user_profile, inputs, metadata,
-                               language, state, facts, wanted_version)
+                               language, state, facts, wanted_version, is_assistant)
     VALUES (_tenant, _new ->> 'external_id', _new ->> 'task', _new ->> 'task_version', (_new ->> 'own_task')::boolean,
             _new #>> '{user,id}', (_new -> 'user')::jsonb, _new -> 'inputs', (_new -> 'metadata')::jsonb,
             _new #>> '{user,language}', coalesce(_new -> 'state', '{}'), coalesce(_new -> 'facts', '{}'),
-            _new ->> 'wanted_version')
+            _new ->> 'wanted_version', has_tasks)
     ON CONFLICT (tenant, external_id) WHERE external_id IS NOT NULL DO NOTHING
     RETURNING id INTO added;
     IF added IS NULL THEN
@@ -33,11 +35,12 @@ BEGIN
         UPDATE conversations SET language = coalesce(_history ->> 'language', language) WHERE id = added;
         INSERT INTO messages
         SELECT added, exchange, place, role, text, NULL, action, transcribed, call, status, draft_version,
-               coalesce(created_at, now()), NULL, nullif(metadata, 'null')
+               coalesce(created_at, now()), NULL, nullif(metadata, 'null'), task
         FROM jsonb_populate_recordset(NULL::messages, _history -> 'messages');
         INSERT INTO drafts
-        SELECT added, version, title, text, author, sources, coalesce(created_at, now()), data
+        SELECT added, version, title, text, author, sources, coalesce(created_at, now()), data, coalesce(task, _new ->> 'task')
         FROM jsonb_populate_recordset(NULL::drafts, _history -> 'drafts');
+        PERFORM import_tasks(added, _new -> 'tasks');
         PERFORM import_summary(added, _history -> 'summary');
     END IF;
     RETURN json_build_object('conversation_id', added,
@@ -54,18 +57,19 @@ DECLARE
     queued int;
     running json;
     version text;
+    versions text[] := ARRAY(SELECT task_version FROM conversation_tasks WHERE conversation_id = _conversation);
 BEGIN
     SELECT count(*) FILTER (WHERE status = 'queued'), json_agg(id) FILTER (WHERE status = 'running')
     INTO queued, running FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL;
     PERFORM add_count('backlog', _tenant, -queued);
     DELETE FROM conversations WHERE id = _conversation RETURNING task_version INTO version;
-    PERFORM delete_unused_versions(ARRAY[version]);
+    PERFORM delete_unused_versions(versions || version);
     RETURN effects(_tenant, _conversation, since,
                    json_build_object('erasure_id', erasure, 'running', coalesce(running, '[]')));
 END $$;
 
--- Adds a draft version. It keeps the previous title unless given one, and a user's edit keeps the previous sources.
--- It never keeps the previous data, which describes another text.
+-- Adds a version of the current task's draft. It keeps the previous title unless given one, and a user's edit keeps the
+-- previous sources. It never keeps the previous data, which describes another text.
 CREATE OR REPLACE FUNCTION add_draft(_conversation uuid, _turn uuid, _title text, _text text, _data json) RETURNS drafts
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -80,9 +84,11 @@ BEGIN
         AND EXISTS (SELECT FROM drafts WHERE conversation_id = _conversation AND author = 'user' AND title = earlier.title) THEN
         earlier.title := NULL;
     END IF;
-    INSERT INTO drafts (conversation_id, version, title, text, data, author, sources)
-    VALUES (_conversation, coalesce(earlier.version, 0) + 1, coalesce(_title, earlier.title), _text, _data,
-            CASE WHEN _turn IS NULL THEN 'user' ELSE 'assistant' END, cited)
+    INSERT INTO drafts (conversation_id, version, title, text, data, author, sources, task)
+    SELECT id, (SELECT coalesce(max(version), 0) + 1 FROM drafts WHERE conversation_id = _conversation),
+           coalesce(_title, earlier.title), _text, _data, CASE WHEN _turn IS NULL THEN 'user' ELSE 'assistant' END, cited,
+           coalesce(current_task, task)
+    FROM conversations WHERE id = _conversation
     RETURNING * INTO d;
     PERFORM emit(_conversation, _turn, 'draft.completed', draft_view(d));
     RETURN d;

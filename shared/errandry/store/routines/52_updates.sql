@@ -12,28 +12,37 @@ LANGUAGE sql AS $$
     WHERE NOT is_base
 $$;
 
+-- Whether the current task has no walk under way, or one that a fault of its version has stopped.
+CREATE OR REPLACE FUNCTION is_between_walks(c conversations) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN c.state ->> 'at' IS NULL OR coalesce((
+        SELECT error ->> 'code' IN ('expression_failed', 'dead_end') FROM turns
+        WHERE conversation_id = c.id AND ended_at IS NOT NULL AND exchange IS NOT NULL AND task = coalesce(c.current_task, c.task)
+        ORDER BY exchange DESC, step DESC LIMIT 1), false);
+END $$;
+
 -- Changes to the wanted version, and returns whether it did. The caller has made sure that no turn is running.
--- A walk ends on the version that it began with, unless it `_restarts`, or a fault of that version has stopped it.
+-- A walk ends on the version that it began with, unless it `_restarts`.
 CREATE OR REPLACE FUNCTION follow_version(c conversations, _restarts boolean) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     target record;
+    has_tasks boolean;
 BEGIN
     SELECT * INTO target FROM find_version(c, c.wanted_version) WHERE version <> c.task_version;
+    IF NOT FOUND OR NOT (_restarts OR is_between_walks(c)) THEN
+        RETURN false;
+    END IF;
+    SELECT task_names IS NOT NULL INTO has_tasks FROM task_versions WHERE version = target.version FOR KEY SHARE;
     IF NOT FOUND THEN
         RETURN false;
-    ELSIF c.state ->> 'at' IS NOT NULL AND NOT _restarts AND NOT coalesce((
-        SELECT error ->> 'code' IN ('expression_failed', 'dead_end') FROM turns
-        WHERE conversation_id = c.id AND ended_at IS NOT NULL AND exchange IS NOT NULL
-        ORDER BY exchange DESC, step DESC LIMIT 1), false) THEN
-        RETURN false;
+    ELSIF c.is_assistant AND NOT has_tasks THEN -- The current task's state is of no use to the task that takes over.
+        UPDATE conversation_tasks SET state = c.state, facts = c.facts WHERE conversation_id = c.id AND task = c.current_task;
+        UPDATE conversations SET current_task = NULL, state = '{}', facts = '{}' WHERE id = c.id;
     END IF;
-    PERFORM FROM task_versions WHERE version = target.version FOR KEY SHARE;
-    IF FOUND THEN
-        UPDATE conversations SET task_version = target.version, own_task = target.own,
-                                 wanted_version = nullif(wanted_version, target.version)
-        WHERE id = c.id;
-    END IF;
-    RETURN FOUND;
+    UPDATE conversations SET task_version = target.version, own_task = target.own, is_assistant = has_tasks,
+                             wanted_version = nullif(wanted_version, target.version)
+    WHERE id = c.id;
+    RETURN true;
 END $$;
 
 CREATE OR REPLACE FUNCTION emit_update(_conversation uuid) RETURNS void LANGUAGE plpgsql AS $$

@@ -31,13 +31,13 @@ BEGIN
     END IF;
 END $$;
 
--- Queues a turn with the place and the cause that `t` has.
+-- Queues a turn with the place and the cause that `t` has. In an assistant's conversation it also keeps `t.task`.
 CREATE OR REPLACE FUNCTION add_turn(t turns) RETURNS uuid LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO turns (conversation_id, tenant, task, task_version, exchange, step, trace, retry_of, by_user, calls,
                        message_metadata, not_before)
-    SELECT id, tenant, task, task_version, t.exchange, t.step, t.trace, t.retry_of, t.by_user, t.calls,
-           t.message_metadata, t.not_before
+    SELECT id, tenant, CASE WHEN is_assistant THEN t.task ELSE task END, CASE WHEN NOT is_assistant THEN task_version END,
+           t.exchange, t.step, t.trace, t.retry_of, t.by_user, t.calls, t.message_metadata, t.not_before
     FROM conversations WHERE id = t.conversation_id
     RETURNING id, tenant INTO t.id, t.tenant;
     PERFORM add_count('backlog', t.tenant);

@@ -7,19 +7,22 @@ END $$;
 
 -- Lets a message join the conversation's last turn, if that is still waiting for more. Returns the turn, or null.
 -- Each message puts it off by its own `_debounce_s`, but by no more than ten times that, or ten minutes, in all.
-CREATE OR REPLACE FUNCTION join_turn(_conversation uuid, _by_user boolean, _metadata jsonb, _debounce_s double precision)
-RETURNS uuid LANGUAGE plpgsql AS $$
+-- A message for one `_task` does not join a turn for another.
+CREATE OR REPLACE FUNCTION join_turn(_conversation uuid, _by_user boolean, _metadata jsonb, _debounce_s double precision,
+                                     _task text) RETURNS uuid LANGUAGE plpgsql AS $$
 DECLARE
     before turns;
     t turns;
 BEGIN
     SELECT * INTO before FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND exchange IS NOT NULL
     ORDER BY exchange DESC, step DESC LIMIT 1;
-    UPDATE turns SET by_user = by_user OR _by_user, message_metadata = coalesce(_metadata, message_metadata),
+    UPDATE turns SET by_user = by_user OR _by_user, task = coalesce(task, _task),
+                     message_metadata = coalesce(_metadata, message_metadata),
                      not_before = greatest(not_before, least(
                          clock_timestamp() + make_interval(secs => _debounce_s),
                          created_at + make_interval(secs => least(10 * _debounce_s, 600))))
     WHERE id = before.id AND status = 'queued' AND not_before IS NOT NULL AND (_debounce_s > 0 OR not_before > clock_timestamp())
+      AND (task = _task) IS NOT FALSE
     RETURNING * INTO t;
     -- `advance` makes the job anew, at the back of the tenant's queue. So a turn that has not changed keeps its job.
     DELETE FROM jobs WHERE subject = t.id AND (t.not_before, t.by_user) <> (before.not_before, before.by_user);
@@ -40,7 +43,7 @@ END $$;
 
 -- Stores a message as a new exchange, and returns the turn that will answer it, if any. The caller has locked the
 -- conversation's row. `_message` is {role, text, action, transcribed, reply, metadata, debounce_s, trace, client_id,
--- scheduled}.
+-- scheduled, use_task}.
 CREATE OR REPLACE FUNCTION append_message(_tenant text, _conversation uuid, _message jsonb, _queued_turns int)
 RETURNS uuid LANGUAGE plpgsql AS $$
 DECLARE
@@ -61,12 +64,12 @@ BEGIN
     END IF;
     next_exchange := last_exchange(_conversation) + 1; -- Only now, since a dropped call's outcome may take an exchange.
     IF replies AND _message ->> 'action' IS NULL THEN
-        answering := join_turn(_conversation, sender = 'user', own_metadata, debounce_s);
+        answering := join_turn(_conversation, sender = 'user', own_metadata, debounce_s, _message ->> 'use_task');
     END IF;
     IF replies AND answering IS NULL THEN
         PERFORM admit(_tenant, _queued_turns);
         answering := add_turn(jsonb_populate_record(NULL::turns, jsonb_build_object(
-            'conversation_id', _conversation, 'exchange', next_exchange, 'step', 0,
+            'conversation_id', _conversation, 'exchange', next_exchange, 'step', 0, 'task', _message -> 'use_task',
             'trace', _message -> 'trace', 'by_user', sender = 'user', 'calls', 0, 'message_metadata', own_metadata,
             'not_before', CASE WHEN debounce_s > 0 THEN clock_timestamp() + make_interval(secs => debounce_s) END)));
     ELSE

@@ -1,10 +1,11 @@
 -- A turn as the workers see it. Each routine returns null, and changes nothing, if its claim has been lost.
 
--- The calls that wait for a decision or a result.
-CREATE OR REPLACE FUNCTION open_calls(_conversation uuid) RETURNS json LANGUAGE plpgsql STABLE AS $$
+-- The task's calls that wait for a decision or a result.
+CREATE OR REPLACE FUNCTION open_calls(_conversation uuid, _task text) RETURNS json LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT coalesce(json_agg(json_build_object('id', id, 'name', tool, 'arguments', arguments) ORDER BY id), '[]')
-            FROM approvals WHERE conversation_id = _conversation AND status IN ('pending', 'approved', 'running'));
+            FROM approvals
+            WHERE conversation_id = _conversation AND status IN ('pending', 'approved', 'running') AND coalesce(task, _task) = _task);
 END $$;
 
 -- The task's tools that the turn may use. Null while a foreground call or 20 others are open, or once `_calls` have led
@@ -36,13 +37,20 @@ CREATE OR REPLACE FUNCTION history_tokens(v task_versions, _tokens jsonb) RETURN
     SELECT coalesce((_tokens ->> coalesce(v.model, 'default'))::int, 0)
 $$;
 
-CREATE OR REPLACE FUNCTION entries_of(_conversation uuid, _first int, _last int) RETURNS json LANGUAGE plpgsql STABLE AS $$
+-- With a `_task` of an assistant, that task's last 20 exchanges before `_first` are added, however long ago they were.
+CREATE OR REPLACE FUNCTION entries_of(_conversation uuid, _first int, _last int, _task text DEFAULT NULL) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT json_agg(m) FROM (
-        SELECT role, text, exchange, action, transcribed, call, status, draft_version, created_at,
+        SELECT role, text, exchange, action, transcribed, call, status, draft_version, created_at, task,
                turn_id IS NOT NULL AS has_turn,
                role = 'event' AND coalesce(metadata -> 'errandry_reminder' = 'true', false) AS is_reminder
-        FROM messages WHERE conversation_id = _conversation AND exchange BETWEEN _first AND _last ORDER BY exchange, place) m);
+        FROM (SELECT * FROM messages WHERE conversation_id = _conversation AND exchange BETWEEN _first AND _last
+              UNION ALL
+              SELECT * FROM messages WHERE conversation_id = _conversation AND task = _task AND exchange IN (
+                  SELECT DISTINCT exchange FROM messages WHERE conversation_id = _conversation AND task = _task AND exchange < _first
+                  ORDER BY exchange DESC LIMIT 20) AND _task IS NOT NULL) found
+        ORDER BY exchange, place) m);
 END $$;
 
 CREATE OR REPLACE FUNCTION draft_of(_conversation uuid) RETURNS json LANGUAGE plpgsql STABLE AS $$
@@ -58,7 +66,9 @@ BEGIN
 END $$;
 
 -- Returns the exchanges since the last reply and up to `_exchanges` before them, but no more than could fit in `_tokens`.
-CREATE OR REPLACE FUNCTION history_of(t turns, _exchanges int, _tokens int) RETURNS json LANGUAGE plpgsql STABLE AS $$
+-- `_task` is as for `entries_of`.
+CREATE OR REPLACE FUNCTION history_of(t turns, _task text, _exchanges int, _tokens int) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     oldest int := t.exchange;
     answered int;
@@ -77,17 +87,55 @@ BEGIN
         _tokens := _tokens - message.tokens;
         EXIT WHEN _tokens < 0;
     END LOOP;
-    RETURN entries_of(t.conversation_id, least(oldest, t.exchange - 1), t.exchange);
+    RETURN entries_of(t.conversation_id, least(oldest, t.exchange - 1), t.exchange, _task);
 END $$;
 
--- A task that bounds its history also gets up to 100 more exchanges, if its summary does not cover them yet.
+-- All that an llm worker needs for a turn. `v` is the version that serves it, and `own` the conversation's. A task that
+-- bounds its history also gets up to 100 more exchanges, if its summary does not cover them yet.
+CREATE OR REPLACE FUNCTION turn_input(t turns, _claim bigint, _tool_calls int, _history_tokens jsonb) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT json_build_object(
+            'turn_id', t.id, 'conversation_id', c.id, 'tenant', t.tenant, 'claim', _claim, 'attempt', t.attempt,
+            'stream', t.stream, 'notes', t.notes, 'trace', t.trace,
+            'age_s', extract(epoch FROM clock_timestamp() - t.started_at)::double precision,
+            'task', coalesce(t.task, c.task), 'task_version', v.version, 'user', c.user_profile, 'inputs', c.inputs,
+            'language', c.language, 'state', c.state, 'facts', c.facts, 'context', c.context,
+            'open_calls', CASE WHEN cardinality(v.tool_names) > 0 THEN open_calls(c.id, t.task) END,
+            'tools', offered_tools(t, v.tool_names, is_own_task(c, t.task), _tool_calls),
+            'trusted', (SELECT json_object_agg(tool, c.trusted_tools #> ARRAY[consent_key(c.current_task, tool), 'fingerprint'])
+                        FROM unnest(v.tool_names) tool WHERE c.trusted_tools <> '{}'),
+            'draft', draft_of(c.id), 'summary', summary,
+            'assistant', CASE WHEN c.is_assistant THEN assistant_input(c, t) END,
+            'history', history_of(t, nullif(t.task, c.task), v.history_exchanges + least(greatest(
+                t.exchange - v.history_exchanges - (summary ->> 'last_exchange')::int, 0), 100), history_tokens(v, _history_tokens)))
+        FROM conversations c JOIN task_versions v ON v.version = coalesce(t.task_version, c.task_version)
+        LEFT JOIN LATERAL (SELECT summary_of(c.id) AS summary FROM task_versions own
+                           WHERE own.version = c.task_version AND own.summarize OFFSET 0) s ON true
+        WHERE c.id = t.conversation_id);
+END $$;
+
+-- What a turn needs to know of its assistant. `tasks` and `served` are there only if the turn has no task.
+CREATE OR REPLACE FUNCTION assistant_input(c conversations, t turns) RETURNS json LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN json_build_object(
+        'version', c.task_version, 'has_chosen', t.task_version IS NOT NULL,
+        'tasks', CASE WHEN t.task IS NULL THEN task_choices(c) END,
+        'served', CASE WHEN t.task IS NULL
+                       THEN ARRAY(SELECT task FROM conversation_tasks WHERE conversation_id = c.id ORDER BY served_at DESC) END,
+        'other_draft', (SELECT json_build_object('version', version, 'title', title, 'text', text) FROM drafts
+                        WHERE conversation_id = c.id AND task IS DISTINCT FROM t.task ORDER BY version DESC LIMIT 1));
+END $$;
+
 CREATE OR REPLACE FUNCTION claim_turn(_turn uuid, _lease_s double precision, _tool_calls int, _history_tokens jsonb)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_conversation((SELECT conversation_id FROM jobs WHERE subject = _turn));
     won bigint;
     first_exchange int;
-    following conversations;
+    restarts boolean;
+    c conversations;
     t turns;
 BEGIN
     won := CASE WHEN since IS NOT NULL THEN claim_job(_turn, 'llm', _lease_s) END;
@@ -103,35 +151,58 @@ BEGIN
     ELSIF t.status = 'queued' THEN
         first_exchange := t.exchange;
         t := catch_up(t);
-        SELECT * INTO following FROM conversations WHERE id = t.conversation_id AND wanted_version IS NOT NULL;
-        IF FOUND THEN
-            IF follow_version(following, EXISTS (SELECT FROM messages WHERE conversation_id = t.conversation_id
-                                                 AND exchange >= first_exchange AND turn_id = t.id AND action = 'start')) THEN
-                PERFORM emit_update(t.conversation_id);
+        SELECT * INTO c FROM conversations WHERE id = t.conversation_id;
+        IF c.wanted_version IS NOT NULL THEN
+            restarts := EXISTS (SELECT FROM messages WHERE conversation_id = c.id
+                                AND exchange >= first_exchange AND turn_id = t.id AND action = 'start');
+            IF follow_version(c, restarts) THEN
+                PERFORM emit_update(c.id);
+                SELECT * INTO c FROM conversations WHERE id = t.conversation_id;
             END IF;
         END IF;
         UPDATE turns SET status = 'running', attempt = 1, started_at = clock_timestamp(), exchange = t.exchange, step = t.step,
-                         task_version = (SELECT task_version FROM conversations WHERE id = t.conversation_id),
+                         task = CASE WHEN c.is_assistant THEN nullif(task, c.task) ELSE c.task END,
+                         task_version = CASE WHEN NOT c.is_assistant THEN c.task_version END,
                          stream = emit(conversation_id, id, 'turn.started', '{"attempt": 1}')
         WHERE id = _turn RETURNING * INTO t;
         PERFORM add_count('backlog', t.tenant, -1);
+        IF c.is_assistant AND t.task IS NOT NULL THEN -- A message's `use_task`, a call's follow-up, or a retry.
+            t := give_turn(t, t.task, NULL, restarts);
+            IF t.task_version IS NULL THEN
+                PERFORM end_turn(t, 'failed', NULL, jsonb_build_object('code', 'task_not_found', 'detail',
+                    'The task that `use_task` names is not one of this assistant''s, or is not in service. Name another.'), NULL);
+                PERFORM advance(c.id);
+                RETURN effects(t.tenant, c.id, since, NULL);
+            END IF;
+        END IF;
     END IF;
-    RETURN effects(t.tenant, t.conversation_id, since, (
-        SELECT json_build_object(
-            'turn_id', t.id, 'conversation_id', c.id, 'tenant', t.tenant, 'claim', won, 'attempt', t.attempt,
-            'stream', t.stream, 'notes', t.notes, 'trace', t.trace,
-            'age_s', extract(epoch FROM clock_timestamp() - t.started_at)::double precision, 'task', t.task,
-            'task_version', t.task_version, 'user', c.user_profile, 'inputs', c.inputs, 'language', c.language,
-            'state', c.state, 'facts', c.facts, 'context', c.context,
-            'open_calls', CASE WHEN cardinality(v.tool_names) > 0 THEN open_calls(c.id) END,
-            'tools', offered_tools(t, v.tool_names, c.own_task, _tool_calls),
-            'trusted', (SELECT json_object_agg(key, value -> 'fingerprint') FROM jsonb_each(c.trusted_tools)),
-            'draft', draft_of(c.id), 'summary', summary,
-            'history', history_of(t, v.history_exchanges + least(greatest(
-                t.exchange - v.history_exchanges - (summary ->> 'last_exchange')::int, 0), 100), history_tokens(v, _history_tokens)))
-        FROM conversations c JOIN task_versions v ON v.version = t.task_version
-        LEFT JOIN LATERAL (SELECT summary_of(c.id) AS summary WHERE v.summarize OFFSET 0) s ON true
-        WHERE c.id = t.conversation_id));
+    RETURN effects(t.tenant, t.conversation_id, since, turn_input(t, won, _tool_calls, _history_tokens));
+END $$;
+
+-- Stores an assistant's choice, with the usage of its model calls, and answers as `claim_turn` does. A choice is made
+-- once. `_choice` is an errandry.strategies.assistant.choice.Choice.
+CREATE OR REPLACE FUNCTION choose_task(_turn uuid, _claim bigint, _choice jsonb, _model text, _spent jsonb,
+                                       _reported_model text, _tool_calls int, _history_tokens jsonb) RETURNS json
+LANGUAGE plpgsql AS $$
+DECLARE
+    since int := lock_claim(_turn, 'llm', _claim);
+    t turns;
+BEGIN
+    IF since IS NULL THEN
+        RETURN NULL;
+    END IF;
+    SELECT * INTO t FROM turns WHERE id = _turn;
+    IF t.task_version IS NULL THEN
+        PERFORM add_choice_usage(t, _model, usage_of(_spent), _reported_model);
+        UPDATE jobs SET permit = NULL WHERE subject = _turn AND permit IS NOT NULL; -- The task may have another model.
+        UPDATE turns SET notes = notes || jsonb_build_object('between', _choice -> 'between')
+        WHERE id = _turn AND _choice -> 'between' <> '[]';
+        t := give_turn(t, _choice ->> 'task', (_choice ->> 'first_exchange')::int, false);
+        IF t.task_version IS NULL THEN -- The task has just been deleted.
+            t := give_turn(t, NULL, NULL, false);
+        END IF;
+    END IF;
+    RETURN effects(t.tenant, t.conversation_id, since, turn_input(t, _claim, _tool_calls, _history_tokens));
 END $$;
 
 -- `_number` counts the claim's checkpoints, so that one sent twice is stored once. A null state keeps the old one.
@@ -158,6 +229,18 @@ BEGIN
     RETURN effects(job.tenant, job.conversation_id, since, 'true');
 END $$;
 
+-- Adds the calls of an assistant's choice to the usage of the turn, and of the assistant.
+CREATE OR REPLACE FUNCTION add_choice_usage(t turns, _model text, u usage, _reported_model text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE turns SET model = _model, reported_model = _reported_model,
+                     (input_tokens, cached_input_tokens, cache_write_input_tokens, output_tokens, cost, currency) = (
+                         SELECT input_tokens, cached_input_tokens, cache_write_input_tokens, output_tokens, cost, currency
+                         FROM with_usage(turns, u))
+    WHERE id = t.id AND u.input_tokens IS NOT NULL;
+    PERFORM add_usage(t.tenant, (SELECT task FROM conversations WHERE id = t.conversation_id), _model, u);
+END $$;
+
 -- Records what an llm worker did under one claim.
 CREATE OR REPLACE FUNCTION record_attempt(
     _turn uuid, _claim bigint, _model text, _calls text, u usage, _first_token_ago_s double precision, _reply text,
@@ -179,7 +262,7 @@ BEGIN
     END IF;
     INSERT INTO attempts (turn_id, claim, number, model, calls, reply, finish, state, facts, error)
     VALUES (_turn, _claim, t.attempt, _model, _calls, _reply, _finish, _state, _facts, _error);
-    PERFORM add_usage(t.tenant, t.task, _model, u);
+    PERFORM add_usage(t.tenant, coalesce(t.task, (SELECT task FROM conversations WHERE id = t.conversation_id)), _model, u);
     RETURN t;
 END $$;
 
@@ -286,10 +369,10 @@ BEGIN
         SELECT json_build_object(
             'claim', j.claim, 'tenant', t.tenant, 'conversation_id', t.conversation_id, 'attempt', t.attempt,
             'stream', t.stream, 'trace', t.trace, 'reply', a.reply, 'finish', a.finish, 'repaired', t.notes ? 'repair',
-            'has_draft', EXISTS (SELECT FROM drafts WHERE conversation_id = t.conversation_id),
-            'task_version', t.task_version, 'open_calls', open_calls(c.id),
+            'has_draft', EXISTS (SELECT FROM drafts WHERE conversation_id = t.conversation_id AND task = t.task),
+            'task_version', t.task_version, 'open_calls', open_calls(c.id, t.task),
             'tools', offered_tools(t, (SELECT tool_names FROM task_versions WHERE version = t.task_version),
-                                   c.own_task, _tool_calls))
+                                   is_own_task(c, t.task), _tool_calls))
         FROM jobs j
         JOIN turns t ON t.id = _turn
         JOIN conversations c ON c.id = t.conversation_id
@@ -345,8 +428,9 @@ BEGIN
     IF _tool IS NOT NULL THEN
         a := propose(t, _tool, _arguments, _explanation);
     END IF;
-    INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, call, draft_version)
-    VALUES (t.conversation_id, t.exchange, 2 * t.step + 1, 'assistant', _message, _turn, call_of(a), d.version);
+    INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, call, draft_version, task)
+    SELECT id, t.exchange, 2 * t.step + 1, 'assistant', _message, _turn, call_of(a), d.version, nullif(t.task, task)
+    FROM conversations WHERE id = t.conversation_id;
     PERFORM end_turn(t, 'completed', _outcome, NULL, NULL);
     IF _tool IS NOT NULL THEN
         PERFORM resolve_at_once(a);

@@ -26,10 +26,15 @@ CREATE OR REPLACE FUNCTION unset_source(a approvals) RETURNS text LANGUAGE sql S
     SELECT min(value) FROM json_each_text(a.spec -> 'bind') WHERE NOT a.bound ? key
 $$;
 
+-- A tool's key in `trusted_tools`. In an assistant's conversation, consent is remembered for one `_task`.
+CREATE OR REPLACE FUNCTION consent_key(_task text, _tool text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(_task || '/', '') || _tool
+$$;
+
 -- The consent that was remembered for this call's tool, or null.
 CREATE OR REPLACE FUNCTION remembered_consent(a approvals) RETURNS jsonb LANGUAGE sql STABLE AS $$
-    SELECT trusted_tools -> a.tool FROM conversations
-    WHERE id = a.conversation_id AND trusted_tools #>> ARRAY[a.tool, 'fingerprint'] = a.spec ->> 'fingerprint'
+    SELECT trusted_tools -> consent_key(a.task, a.tool) FROM conversations
+    WHERE id = a.conversation_id AND trusted_tools #>> ARRAY[consent_key(a.task, a.tool), 'fingerprint'] = a.spec ->> 'fingerprint'
 $$;
 
 -- The status that a new proposal gets with no decision. It is superseded if its user has already written again.
@@ -52,7 +57,7 @@ DECLARE
     a approvals;
 BEGIN
     INSERT INTO approvals (conversation_id, tenant, turn_id, exchange, step, tool, spec, proposed_arguments, arguments,
-                           bound, explanation, expires_at, proposed_by, node, user_id, reported_model, background)
+                           bound, explanation, expires_at, proposed_by, node, user_id, reported_model, background, task)
     SELECT c.id, t.tenant, t.id, t.exchange, t.step, _tool ->> 'name', _tool, _arguments, _arguments,
            bound_arguments(c.id, _tool -> 'bind'), _explanation,
            clock_timestamp() + make_interval(secs => (_tool ->> 'approval_ttl_s')::double precision),
@@ -61,7 +66,7 @@ BEGIN
             WHERE conversation_id = c.id AND (exchange, step) <= (t.exchange, t.step) AND input_tokens IS NOT NULL
               AND status <> 'cancelled'
             ORDER BY exchange DESC, step DESC LIMIT 1),
-           coalesce((_tool ->> 'background')::boolean, false)
+           coalesce((_tool ->> 'background')::boolean, false), c.current_task
     FROM conversations c WHERE c.id = t.conversation_id
     RETURNING * INTO a;
     PERFORM emit(a.conversation_id, t.id, 'approval.requested', access_view(a) || jsonb_build_object(
@@ -73,8 +78,8 @@ END $$;
 -- Lets the conversation go on past an open call, whose result in the history is `waiting`.
 CREATE OR REPLACE FUNCTION detach_call(a approvals) RETURNS approvals LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, call, status)
-    VALUES (a.conversation_id, a.exchange, 2 * a.step + 2, 'tool', '', a.turn_id, call_of(a), 'waiting');
+    INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, call, status, task)
+    VALUES (a.conversation_id, a.exchange, 2 * a.step + 2, 'tool', '', a.turn_id, call_of(a), 'waiting', a.task);
     UPDATE approvals SET detached = true WHERE id = a.id RETURNING * INTO a;
     RETURN a;
 END $$;
@@ -87,9 +92,9 @@ BEGIN
         UPDATE approvals SET outcome_exchange = last_exchange(a.conversation_id) + 1 WHERE id = a.id RETURNING * INTO a;
         UPDATE turns SET exchange = a.outcome_exchange WHERE id = a.next_turn_id;
     END IF;
-    INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, call, status)
+    INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, call, status, task)
     VALUES (a.conversation_id, coalesce(a.outcome_exchange, a.exchange), CASE WHEN a.detached THEN 0 ELSE 2 * a.step + 2 END,
-            'tool', _text, coalesce(a.next_turn_id, a.turn_id), call_of(a), a.status)
+            'tool', _text, coalesce(a.next_turn_id, a.turn_id), call_of(a), a.status, a.task)
     ON CONFLICT (conversation_id, exchange, place) DO UPDATE SET text = excluded.text, status = excluded.status;
     PERFORM add_count('approvals', a.status);
 END $$;
@@ -229,7 +234,7 @@ BEGIN
     WHERE conversation_id = a.conversation_id AND exchange = a.exchange AND place IN (2 * a.step + 1, 2 * a.step + 2)
       AND a.arguments <> a.proposed_arguments;
     UPDATE conversations SET updated_at = now(), trusted_tools = trusted_tools || CASE WHEN _remember
-        THEN jsonb_build_object(a.tool, _credential || jsonb_build_object(
+        THEN jsonb_build_object(consent_key(a.task, a.tool), _credential || jsonb_build_object(
             'fingerprint', a.spec -> 'fingerprint', 'by', _by, 'remembered_from', a.id))
         ELSE '{}' END
     WHERE id = a.conversation_id;

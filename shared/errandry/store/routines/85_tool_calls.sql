@@ -43,7 +43,7 @@ BEGIN
     SELECT * INTO a FROM approvals WHERE id = _approval;
     IF NOT EXISTS (SELECT FROM tools, conversations c
                    WHERE name = a.tool AND spec ->> 'fingerprint' = a.spec ->> 'fingerprint'
-                     AND c.id = a.conversation_id AND (NOT c.own_task OR is_granted(spec, c.tenant))) THEN
+                     AND c.id = a.conversation_id AND (NOT is_own_task(c, a.task) OR is_granted(spec, c.tenant))) THEN
         PERFORM conclude_call(a, CASE a.tries WHEN 0 THEN 'failed' ELSE 'unknown' END,
                               'The tool was changed or removed after this call was proposed, so it was not run.');
         RETURN effects(a.tenant, a.conversation_id, since, NULL);

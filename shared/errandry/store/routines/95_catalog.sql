@@ -1,5 +1,6 @@
 -- Tasks and tools.
--- A `_task` is {name, version, document, tool_names, history_exchanges, model, summarize, is_base, source, extends, file, bundled}.
+-- A `_task` is {name, version, document, tool_names, task_names, history_exchanges, model, summarize, is_base, source,
+-- extends, file, bundled}.
 
 -- Locks the tenant's tasks, and keeps the folder's from changing.
 CREATE OR REPLACE FUNCTION lock_tasks(_tenant text) RETURNS void LANGUAGE sql AS $$
@@ -14,9 +15,10 @@ DECLARE
     last task_history;
     dropped text[];
 BEGIN
-    -- The update changes nothing, but locks a version that exists, so that it is not deleted as unused meanwhile.
+    -- The update locks a version that exists, so that it is not deleted as unused meanwhile. It changes only one that the
+    -- first release stored with its `tasks` unread.
     INSERT INTO task_versions SELECT * FROM json_populate_record(NULL::task_versions, _task)
-    ON CONFLICT (version) DO UPDATE SET tool_names = excluded.tool_names WHERE false;
+    ON CONFLICT (version) DO UPDATE SET task_names = excluded.task_names WHERE task_versions.task_names IS DISTINCT FROM excluded.task_names;
     INSERT INTO tasks (tenant, name, version, file, bundled, is_base, source, extends)
     VALUES (_tenant, t.name, t.version, t.file, coalesce(t.bundled, false), t.is_base, t.source, t.extends)
     ON CONFLICT (tenant, name) DO UPDATE SET version = excluded.version, file = excluded.file, bundled = excluded.bundled,
@@ -95,12 +97,14 @@ BEGIN
         SELECT version FROM task_versions v
         WHERE version = ANY (_versions) AND NOT EXISTS (SELECT FROM task_history WHERE version = v.version)
           AND NOT EXISTS (SELECT FROM conversations WHERE task_version = v.version)
+          AND NOT EXISTS (SELECT FROM conversation_tasks WHERE task_version = v.version)
         FOR UPDATE SKIP LOCKED
     LOOP
         -- Check again under the lock, since the version may have come into use just before.
         DELETE FROM task_versions
         WHERE version = unused AND NOT EXISTS (SELECT FROM task_history WHERE version = unused)
-          AND NOT EXISTS (SELECT FROM conversations WHERE task_version = unused);
+          AND NOT EXISTS (SELECT FROM conversations WHERE task_version = unused)
+          AND NOT EXISTS (SELECT FROM conversation_tasks WHERE task_version = unused);
     END LOOP;
 END $$;
 

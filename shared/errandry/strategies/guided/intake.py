@@ -21,7 +21,8 @@ def take_in(context: TurnContext, memory: Memory) -> list[Entry]:
     if (last := last_reply(context.history)) and last.created_at:
         shown_at = last.created_at.timestamp()
         memory.shown_at = {name: memory.shown_at.get(name, shown_at) for name in memory.waiting_for or ()}
-    memory.has_gaps |= any(entry.exchange > memory.read_up_to + 1 for entry in context.history[:1])
+    if not context.assistant:  # There, the exchanges in between are other tasks'.
+        memory.has_gaps |= any(entry.exchange > memory.read_up_to + 1 for entry in context.history[:1])
     unread: list[Entry] = []
     reply, is_drafted = None, context.draft is not None and memory.read_up_to > 0
     for entry in context.history:

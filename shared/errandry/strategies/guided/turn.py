@@ -18,7 +18,7 @@ from errandry.strategies.guided.intake import is_unprompted, label, last_reply, 
 from errandry.strategies.guided.memory import Memory, ToolUse
 from errandry.strategies.guided.tools import draft_arguments, next_tool, requested_tool
 from errandry.strategies.reading.checks import Reading, shortened, written
-from errandry.strategies.reading.intents import Intent, is_greeting, read_intent
+from errandry.strategies.reading.intents import Intent, is_brief, is_greeting, read_intent
 from errandry.strategies.reading.language import opening_language, user_language
 from errandry.strategies.reading.quotes import words
 from errandry.strategies.voice import Voice
@@ -55,7 +55,7 @@ class _Turn:
         said = inbox.said or _request_behind(context.history, inbox.outcomes) or [Entry("user", "")]
         self.latest = said[-1]
         self.message = "\n".join(entry.text for entry in said).strip()
-        self.asked = seen_questions(self.latest, memory) if inbox.said and not inbox.answers_colleague else []
+        self.asked = seen_questions(self.latest, memory) if inbox.said and not inbox.is_interrupted else []
         self.is_early = is_unprompted(self.latest, context.history)
         self._told: list[str] = []
         self._intent: Intent | None = None
@@ -248,6 +248,8 @@ class _Turn:
                 return await self.say(phrases.WHAT_TO_CHANGE)
             case "question":
                 return await self.reply()
+            case "other" if self.inbox.is_return and is_brief(self.message):
+                return await self.say(phrases.WHAT_TO_CHANGE)
         await self.read(used)
         return await self.revise(draft, used, call, self.message)
 

@@ -12,6 +12,7 @@ from errandry.strategies.templating import render
 Intent = Literal["accept", "refuse", "change", "question", "skip", "other"]
 
 _GREETING_WORDS = 4
+_BRIEF_WORDS = 10
 
 _SHOWN_TOKENS = 80
 _MESSAGE_TOKENS = 400
@@ -31,6 +32,18 @@ async def read_intent(model: Model, shown: str, message: str) -> Intent:
     intent = await ask_option(model, short_prompt(model, "intent", question), "intent", get_args(Intent))
     # An approval that was never given costs more than a needless question.
     return "question" if intent == "accept" and is_question else cast(Intent, intent or "other")
+
+
+def is_brief(message: str) -> bool:
+    """Whether it is too short to hold a request beside the wish to go back to a task."""
+    return len(words(message)) <= _BRIEF_WORDS
+
+
+async def gives_answer(model: Model, question: str, message: str) -> bool:
+    def asked(tokens: int) -> str:
+        return render("answer", "user", clip(question, _SHOWN_TOKENS), clip(message, min(tokens, _MESSAGE_TOKENS)))
+
+    return await ask_option(model, short_prompt(model, "answer", asked), "reply", ["answer", "other"]) == "answer"
 
 
 async def is_greeting(model: Model, message: str) -> bool:

@@ -8,6 +8,7 @@ from errandry.conversation.calls import NativeCall, NativeTool, PromptMessage
 from errandry.conversation.clock import sent_times
 from errandry.conversation.context import Repair, TurnContext
 from errandry.conversation.inbox import Inbox
+from errandry.conversation.scope import whole_thread
 from errandry.conversation.summaries import SUMMARY_SHARE
 from errandry.formats import jsontext
 from errandry.prompts.blocks import system_prompt
@@ -32,7 +33,7 @@ def task_prompt(
     `native_tools` are sent beside the prompt. `unmade` are calls of an earlier reply that will not be proposed.
     Raises ErrandryError: `prompt_too_long` if the last exchange does not fit, `invalid_prompt` if a block fails.
     """
-    task, draft = context.task, context.draft
+    task, draft, thread = context.task, context.draft, whole_thread(context)
     inputs, images = split_inputs(task, context.inputs)
     values = variables(context, inputs, native_tools=bool(native_tools))
     prompt_tokens -= history.tool_tokens(native_tools)
@@ -42,7 +43,7 @@ def task_prompt(
     current = tagged_draft(draft) if draft else ""
     reminder = _reminder(unmade, prompt_tokens // _BAD_REPLY_SHARE) if unmade else ""
     ending = labels.plain(_known_facts(context)) + _duties(context, prompt_tokens // _BAD_REPLY_SHARE)
-    earlier, timed = summary(context, prompt_tokens // SUMMARY_SHARE), sent_times(context, context.history)
+    earlier, timed = summary(context, prompt_tokens // SUMMARY_SHARE), sent_times(context, thread)
     staff_tools = {tool.name for tool in context.tools if history.awaits_staff(tool)}
 
     # All that the prompt may hold beside the history, with the legend that the whole history would need.
@@ -52,10 +53,11 @@ def task_prompt(
         *earlier,
         *repair,
     ]
-    fixed = labels.with_labels([*head, *messages(context.history, draft, times=timed)])[: len(head)]
+    fixed = labels.with_labels([*head, *messages(thread, draft, times=timed)])[: len(head)]
     spare = prompt_tokens - sum(history.count_tokens(message.content) for message in fixed) - _FRAME_TOKENS
     spare -= history.IMAGE_TOKENS * len(images) + history.TIME_TOKENS * bool(timed)
     entries = history.window(context.history, task.max_history_entries, spare, timed)
+    entries = history.with_others(entries, context.others, task.max_history_entries, spare, timed)
 
     # Shown in the turn that wrote it, the draft keeps the system prompt stable and is an example of the format.
     if draft and not any(entry.draft_version == draft.version for entry in entries if entry.role == "assistant"):

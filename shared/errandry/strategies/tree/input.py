@@ -8,7 +8,7 @@ from errandry.conversation.calls import Model
 from errandry.conversation.context import Entry, TurnContext
 from errandry.conversation.history import awaits_staff, is_early
 from errandry.conversation.inbox import Inbox, last_shown
-from errandry.strategies.reading.intents import Intent, read_intent
+from errandry.strategies.reading.intents import Intent, gives_answer, is_brief, read_intent
 from errandry.strategies.tree.awaiting import awaited_result, is_same_call
 from errandry.strategies.tree.walk import Edit, Feedback, Walk, WalkStep
 from errandry.tasks.actions import BUILT_IN, task_actions
@@ -58,8 +58,13 @@ async def read_input(tree: Tree, context: TurnContext, reader: Model) -> Input:
             has_result = walk.given is not None
         if not (said and said[-1].action == "start"):
             outcomes = [entry for entry in outcomes if entry is not result]
-    elif said and node and inbox.answers_colleague:
-        walk.asked = False
+    elif said and node and inbox.is_interrupted:
+        # The question or review is put again, unless the user comes back to the task with the very answer.
+        may_answer = walk.asked and isinstance(node, QuestionNode) and not (inbox.answers_colleague or said[-1].action)
+        shown = last_shown(history)
+        walk.asked = bool(may_answer and shown and await gives_answer(reader, shown.text, said[-1].text))
+        if isinstance(node, ReviewNode) and inbox.is_return and await _only_comes_back(said, intent_of):
+            return Input(walk, news, outcomes, is_idle=False)
     if news and read_before == (0, 0) and not said and all(entry.role == "event" for entry in history):
         return Input(walk.restarted(tree, ""), news, outcomes, is_idle=False)
     # With nothing unread, or only a silent event, this is another attempt at what was read before.
@@ -73,6 +78,10 @@ async def read_input(tree: Tree, context: TurnContext, reader: Model) -> Input:
             walk.sent_at.setdefault("message", said[-1].created_at.timestamp())
     walk.stuck = None
     return Input(walk, news, outcomes, is_idle=False)
+
+
+async def _only_comes_back(said: Sequence[Entry], intent_of: IntentOf) -> bool:
+    return len(said) == 1 and not said[0].action and is_brief(said[0].text) and await intent_of(said[0]) == "other"
 
 
 def is_for_staff(context: TurnContext, node: ToolNode) -> bool:

@@ -1,0 +1,69 @@
+"""Embeddings from an OpenAI-compatible `/embeddings` route."""
+
+import asyncio
+from collections.abc import Sequence
+
+import msgspec
+import orjson
+
+from errandry.conversation.calls import ModelError
+from errandry.llm.provider_errors import ProviderRefusal, quoted
+from errandry.llm.sdk import NETWORK_ERRORS, Sdk
+from errandry.settings.models import EmbeddingModel
+
+TEXTS_PER_CALL = 32
+"""Text Embeddings Inference takes no more by default. A small batch also lets other turns' calls in between."""
+
+
+class _Item(msgspec.Struct):
+    embedding: list[float]
+    index: int = 0  # Gemini leaves it out of the first item.
+
+
+class _Answer(msgspec.Struct):
+    data: list[_Item]
+
+
+class Embedder:
+    def __init__(self, profile: EmbeddingModel) -> None:
+        self._profile, self._sdk = profile, Sdk(profile)
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+    async def __call__(self, texts: Sequence[str]) -> list[list[float]]:
+        """Raises `ModelError`."""
+        found: list[list[float]] = []
+        for start in range(0, len(texts), TEXTS_PER_CALL):
+            found += await self._call(texts[start : start + TEXTS_PER_CALL])
+        if len(found) != len(texts) or len({len(each) for each in found}) > 1 or not all(found):
+            raise self._failure("did not give one embedding of one size for each text")
+        return found
+
+    async def _call(self, texts: Sequence[str]) -> list[list[float]]:
+        profile = self._profile
+        try:
+            async with asyncio.timeout(profile.timeout_s):
+                body = await self._post(orjson.dumps({"model": profile.model, "input": texts}))
+            items = msgspec.json.decode(body, type=_Answer).data
+        except TimeoutError:
+            raise self._failure(f"did not answer within {profile.timeout_s:g} s") from None
+        except NETWORK_ERRORS:
+            raise self._failure("cannot be reached") from None
+        except ProviderRefusal as refused:
+            error = refused.provider_error
+            raise self._failure(f"refused the call ({error.status}: {quoted(error.message, profile)})") from None
+        except msgspec.MsgspecError:
+            raise self._failure("answered with something else than embeddings") from None
+        return [item.embedding for item in sorted(items, key=lambda item: item.index)]
+
+    async def _post(self, body: bytes) -> bytes:
+        """Tries twice, since the server may have just closed a connection that was kept."""
+        try:
+            return await self._sdk.post("/embeddings", body)
+        except NETWORK_ERRORS:
+            return await self._sdk.post("/embeddings", body)
+
+    def _failure(self, cause: str) -> ModelError:
+        detail = f"The embedding model at {self._profile.address} {cause}. Check [embeddings] in errandry.toml."
+        return ModelError("unavailable", "embeddings_failed", detail)
