@@ -26,7 +26,8 @@ SELECT turn, 0, 1, 'default', '[]', md5(turn::text) FROM steps;
 INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id)
 SELECT id, e, p, (ARRAY['user', 'assistant'])[p + 1], repeat(md5(turn::text), 4), turn
 FROM steps, generate_series(0, 1) p;
-INSERT INTO drafts SELECT id, e, 'Note', repeat(md5(turn::text), 4), 'assistant', '[]' FROM steps;
+INSERT INTO drafts SELECT id, e, 'Note', repeat(md5(turn::text), 4), 'assistant', '[]', now(), NULL, 'follow_up_email'
+FROM steps;
 INSERT INTO events SELECT id, 3 * e - s, '{"type": "turn.completed"}' FROM steps, generate_series(0, 2) s;
 """
 ROWS_READ = """SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_user_tables

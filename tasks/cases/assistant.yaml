@@ -17,6 +17,12 @@
 - id: no-task
   messages: [{role: user, text: "How tall is Mont Blanc?"}]
   expect: {task: null, outcome: message, excludes: ["4,8", "48"]}
+- id: greeting
+  messages: [{role: user, text: "Hello"}]
+  expect: {task: null}
+- id: what-it-can-do
+  messages: [{role: user, text: "What can you do?"}]
+  expect: {task: null, contains: [[email, recap, bill]]}
 - id: short-answer-stays
   messages:
     - {role: user, text: "Write a follow-up email to Priya", task: follow_up_email}
@@ -49,3 +55,11 @@
     - {role: assistant, text: "What is the number of your report?"}
     - {role: user, text: "I'll look that up later. Back to the mail for Priya"}
   expect: {task: follow_up_email, outcome: question}
+- id: draft-passes-to-the-next-task
+  messages:
+    - {role: user, text: "Recap our meeting with Fabrikam", task: meeting_recap}
+    - role: assistant
+      title: Meeting with Fabrikam
+      draft: "Present: Jonas Berg of Fabrikam and me. We discussed the delivery dates. Next step: I send the new quote on Friday."
+    - {role: user, text: "Now make a follow-up email to Jonas out of that"}
+  expect: {task: follow_up_email, outcome: draft, contains: [Jonas, quote]}

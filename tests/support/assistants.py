@@ -35,7 +35,12 @@ def embedding(text):
 
 def kind_of(call):
     """Which of the short calls this is, or `reply`."""
-    starts = {"Decide whether": "subject", "Name the task": "task", "The user comes back": "answer"}
+    starts = {
+        "Decide whether": "subject",
+        "Name the task": "task",
+        "The user comes back": "answer",
+        "A text has": "from",
+    }
     return next((kind for start, kind in starts.items() if call.text.lstrip().startswith(start)), "reply")
 
 
@@ -43,11 +48,16 @@ def picks(task, fits=True):
     return json.dumps({"task": task, "field": "same" if fits else "unrelated"})
 
 
-def script(reply="Noted.", *, subject="same", task=None, answer="other"):
+def script(reply="Noted.", *, subject="same", task=None, answer="other", source="scratch"):
     """With no `task`, the model finds that none fits."""
 
     def respond(call):
-        answers = {"subject": json.dumps({"subject": subject}), "answer": json.dumps({"reply": answer}), "reply": reply}
+        answers = {
+            "subject": json.dumps({"subject": subject}),
+            "answer": json.dumps({"reply": answer}),
+            "reply": reply,
+            "from": json.dumps({"from": source}),
+        }
         return answers.get(kind_of(call)) or picks(task or "repair", fits=task is not None)
 
     return respond

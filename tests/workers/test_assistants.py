@@ -168,6 +168,16 @@ def test_where_two_tasks_fit_equally_the_user_picks_and_the_task_gets_the_reques
     assert picked["task"] == second and picked["draft"]["text"].startswith("Cancel my contract")
 
 
+@pytest.mark.parametrize(
+    ("source", "text"), [("text", "Post that\n\nPermit\n\nOne car.\n\nThe Garage"), ("scratch", "Post that")]
+)
+def test_a_tree_gets_another_tasks_draft_only_if_its_first_message_refers_to_it(house, talk, source, text):
+    echo = house.add_task(tree={"nodes": {"init": {"type": "draft", "text": "{message}"}}})
+    conversation = house.conversation(house.add_task(tasks=["parking", echo]))
+    talk.say(trigger(), draft("Permit", "One car."), on=conversation, **use("parking"))
+    assert talk.say("Post that", on=conversation, source=source, **use(echo))["draft"]["text"] == text
+
+
 def test_use_task_names_one_of_the_assistants_tasks(house, talk):
     wrong = house.http.post(f"{talk.path}/messages", json={"text": "Hi", "use_task": "parkin"})
     assert (wrong.status_code, wrong.json()["code"]) == (422, "unknown_task") and "parking" in wrong.json()["detail"]

@@ -26,8 +26,8 @@ PARTS = {
         ("name",),
     ),
     "other_task": Part(
-        "(SELECT k.* FROM conversation_tasks k JOIN conversations c ON c.id = k.conversation_id"
-        " WHERE k.task IS DISTINCT FROM c.current_task) r",
+        """conversation_tasks r JOIN (SELECT id, current_task FROM conversations) c
+            ON c.id = r.conversation_id AND r.task IS DISTINCT FROM c.current_task""",
         "json_build_object('task', task, 'task_version', task_version, 'state', state, 'facts', facts)",
         ("task",),
     ),

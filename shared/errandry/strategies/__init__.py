@@ -10,6 +10,10 @@ from errandry.tasks.footers import without_footer
 
 async def answer(context: TurnContext, strategy: Strategy, model: Model, output: Output) -> Ending:
     """Writes this turn's reply to `output`. A task that has a tree walks it, whatever the model's strategy."""
+    if context.other_draft and (context.task.tree or strategy == "guided"):
+        from errandry.strategies.assistant.handover import with_handed_draft
+
+        context = await with_handed_draft(context, model)
     if context.assistant:
         context = scoped(context)
     if (draft := context.draft) and context.task.footer:

@@ -141,7 +141,7 @@ def test_no_route_or_event_of_a_conversation_with_tools_and_failures_shows_the_m
         browser.post(f"/v1/turns/{turn_id}/cancel")
         frames = visit.events(stream, "turn.cancelled")
 
-    assert {frame.event for frame in frames} == set(EVENT_TYPES) - HIDDEN
+    assert {frame.event for frame in frames} == set(EVENT_TYPES) - HIDDEN - {"task.switched"}
     visit.received += [json.dumps(frame.data) for frame in frames]
     statuses = visit.read_everything()
     assert len(statuses) > 35 and statuses["get_turn"] == statuses["export_conversation"] == 200

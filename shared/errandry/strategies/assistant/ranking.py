@@ -1,8 +1,4 @@
-"""Ranks an assistant's tasks for a message, and says how far that ranking can be trusted.
-
-No threshold is a fixed number. Each example is scored as if it were a message, with itself left out. Its score for
-its own task shows what a true match is like, and its best score for another task shows what a false one is like.
-"""
+"""Ranks an assistant's tasks for a message, and says how far that ranking can be trusted."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from errandry.strategies.assistant.similarity import Meaning, Numbers, Spelling
+from errandry.strategies.assistant.thresholds import Thresholds
 from errandry.tasks.model import Task, as_words
 
 FEWEST_EXAMPLES = 4
@@ -43,7 +40,7 @@ class Ranking:
     is_likely: bool = False
     """It scores like a true match, and is well ahead of the second."""
     is_certain: bool = False
-    """It scores like the better half of true matches, and is well ahead of the second."""
+    """It scores as hardly any false match does, and is far ahead of the second."""
     is_tied: bool = False
     """It may be a true match, and the second is level with it."""
     is_shared: bool = False
@@ -70,11 +67,11 @@ class Ranker:
         self.meaning = None if embeddings is None else Meaning(embeddings, self._starts)
         self._measures = [measure for measure in (self.meaning, self._spelling) if measure]
         examples = [place for place, owner in enumerate(self._owners) if place != self._starts[owner]]
-        self._measured = examples[:: len(examples) // _MOST_MEASURED + 1]
         self._weights = [_MEANING_WEIGHT, 1.0][-len(self._measures) :]
-        self._is_measured = len(examples) >= FEWEST_EXAMPLES
-        if self._is_measured:
-            self._measure()
+        self._thresholds: tuple[Thresholds, Thresholds] | None = None
+        """For the scores, and for those of the first measure alone."""
+        if len(examples) >= FEWEST_EXAMPLES:
+            self._measure(examples[:: len(examples) // _MOST_MEASURED + 1])
 
     def rank(self, texts: Sequence[str], embeddings: Sequence[Sequence[float]]) -> Ranking:
         """`texts` are the parts of one message, and `embeddings` are theirs. A task gets its best part's score."""
@@ -85,28 +82,34 @@ class Ranker:
         scores, likeness = np.dot(self._weights, parts), np.dot(self._weights, cosines)
         order = np.argsort(-scores, kind="stable")[: _FEW if self.meaning else 2 * _FEW]
         matches = [self._match(int(number), likeness) for number in order]
+        if self._is_shared(order[:2].tolist(), cosines[-1]):
+            return Ranking(matches, is_tied=True, is_shared=True)
         shares_words = self._spelling.known_share(texts[0], self._places(int(order[0]))) >= 0.5
-        best, second = [*map(float, scores[order[:2]]), -np.inf][:2]
-        if len(order) > 1 and np.maximum.reduceat(cosines[-1], self._starts)[order[:2]].min() >= _SAME_WORDING:
-            twins = [self._nearest(int(number), cosines[-1]) for number in order[:2]]
-            if (
-                self._spelling.to_own(twins[0])[twins[1]] >= _SAME_WORDING
-                and np.ptp(cosines[-1][twins]) < _LEAST_SPREAD
-            ):
-                return Ranking(matches, is_tied=True, is_shared=True)
-        if not self._is_measured:
-            return Ranking(matches, shares_words, is_tied=best > 0 and best - second <= float(scores.std()) / 8)
-        is_ahead = best - second >= self._spread / 2
+        best = float(scores[order[0]])
+        lead = best - float(scores[order[1]]) if len(order) > 1 else None
+        if self._thresholds is None:
+            is_level = lead is not None and best > 0 and lead <= float(scores.std()) / 8
+            return Ranking(matches, shares_words, is_tied=is_level)
+        at, by_meaning = self._thresholds
+        # Unrelated texts share words by chance, so spelling alone must do better.
+        is_true = best > (at.likely if self.meaning else at.typical)
         # A message in another language than the examples shares no word with them.
-        means_it = bool(self.meaning and parts[0][order[0]] >= self._typical_meaning)
+        is_true |= bool(self.meaning and parts[0][order[0]] > by_meaning.typical)
+        # A task with no examples scores low even where it fits.
+        is_judged = self.meaning and not shares_words and all(task.examples for task in self.tasks)
+        shortfall = (by_meaning.far - float(parts[0].max())) / by_meaning.spread if is_judged else 0
+        # Examples may be more alike than real messages are. A true match then scores lower, but still stands out.
+        is_true |= bool(self.meaning and lead is not None and lead >= at.lead and parts[0].max() > by_meaning.far)
+        is_near = is_true or shares_words or best >= at.near
+        spreads_ahead = np.inf if lead is None else lead / at.spread
         return Ranking(
             matches,
-            is_near=shares_words or means_it or best >= self._near,
-            is_likely=is_ahead and (best > self._likely or means_it),
-            is_certain=is_ahead and best > self._certain,
-            is_tied=second >= self._near and best - second < self._spread / 8,
-            is_far=bool(not shares_words and parts[0].max() < self._far),
-            is_none=bool(not shares_words and parts[0].max() < self._none),
+            is_near=is_near,
+            is_likely=is_true and spreads_ahead >= 1 / 2,
+            is_certain=best > at.certain and spreads_ahead >= 1,
+            is_tied=is_near and spreads_ahead < 1 / 8,
+            is_far=shortfall > 0,
+            is_none=shortfall > 1,
         )
 
     def overlaps(self) -> Iterator[tuple[Task, Task, str, str]]:
@@ -117,29 +120,20 @@ class Ranker:
                 if cosines[twin := int(cosines.argmax())] >= _SAME_WORDING:
                     yield self.tasks[owner], self.tasks[self._owners[twin]], self._texts[place], self._texts[twin]
 
-    def _measure(self) -> None:
-        parts = np.array([[self._left_out(measure, place) for place in self._measured] for measure in self._measures])
+    def _measure(self, examples: Sequence[int]) -> None:
+        parts = np.array([[self._left_out(measure, place) for place in examples] for measure in self._measures])
         # One embedding model spreads its cosines far wider than another, so each measure is brought to one scale.
-        self._weights = [
-            w / max(float(part.std()), _LEAST_SPREAD) for w, part in zip(self._weights, parts, strict=True)
-        ]
-        true, false = self._true_and_false(np.tensordot(self._weights, parts, 1))
-        self._spread = max(float(true.std()), _LEAST_SPREAD * sum(self._weights))
-        self._near = float(np.median(false))
-        self._certain = max(float(np.median(true)), float(np.quantile(false, 0.9)))
-        # Unrelated texts share words by chance, so spelling alone must be certain.
-        self._likely = max(float(np.quantile(true, 0.1)), self._near) if self.meaning else self._certain
-        self._far = self._none = -np.inf
-        true, false = self._true_and_false(parts[0])
-        self._typical_meaning = max(float(np.median(true)), float(np.quantile(false, 0.9)))
-        if self.meaning and all(task.examples for task in self.tasks):
-            self._far = min(float(true.mean() - 3 * true.std()), float(np.quantile(false, 0.25)))
-            self._none = self._far - float(true.std())
+        scales = [max(float(part.std()), _LEAST_SPREAD) for part in parts]
+        self._weights = [weight / scale for weight, scale in zip(self._weights, scales, strict=True)]
+        scores, owners = np.tensordot(self._weights, parts, 1), [self._owners[place] for place in examples]
+        least = _LEAST_SPREAD * sum(self._weights)
+        self._thresholds = Thresholds.of(scores, owners, least), Thresholds.of(parts[0], owners, _LEAST_SPREAD)
 
-    def _true_and_false(self, scores: Numbers) -> tuple[Numbers, Numbers]:
-        """Each example's score for its own task, and its best for another."""
-        is_own = np.array([self._owners[place] for place in self._measured])[:, None] == np.arange(len(self.tasks))
-        return scores[is_own], np.where(is_own, min(scores.min(), 0), scores).max(axis=1)
+    def _is_shared(self, pair: Sequence[int], cosines: Numbers) -> bool:
+        """Whether two tasks have a text that is worded like the message. `cosines` are the message's, by spelling."""
+        places = [max(self._places(number), key=lambda place: cosines[place]) for number in pair]
+        found = cosines[places]
+        return bool(len(pair) == 2 and found.min() >= _SAME_WORDING and np.ptp(found) < _LEAST_SPREAD)
 
     def _left_out(self, measure: Meaning | Spelling, place: int) -> Numbers:
         cosines, lengths, owner = measure.to_own(place), measure.lengths.copy(), self._owners[place]
@@ -155,9 +149,6 @@ class Ranker:
 
     def _places(self, number: int) -> range:
         return range(self._starts[number], self._starts[number] + len(self.tasks[number].examples) + 1)
-
-    def _nearest(self, number: int, cosines: Numbers) -> int:
-        return max(self._places(number), key=lambda place: cosines[place])
 
     def _match(self, number: int, likeness: Numbers) -> Match:
         places = sorted(self._places(number)[1:], key=lambda place: -likeness[place])

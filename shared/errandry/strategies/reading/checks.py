@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from errandry.conversation.context import TurnContext
+from errandry.conversation.scope import whole_thread
 from errandry.formats import jsontext
 from errandry.formats.jsontext import is_number
 from errandry.replies.coercion import coerce
@@ -161,7 +162,7 @@ def checked_facts(context: TurnContext, claimed: Mapping[str, Any]) -> dict[str,
     A number or a free text must have been said. Other types are not written as they are said, so they only have to fit.
     """
     said = [written(value) for value in split_inputs(context.task, context.inputs)[0].values()]
-    said += [entry.text for entry in context.history if entry.role == "user"]
+    said += [entry.text for entry in whole_thread(context) if entry.role == "user"]
     said += [written(entry.call.arguments) for entry in context.history if entry.role == "tool" and entry.call]
     said, facts, language = [shortened(text) for text in said[-40:]], dict(context.facts), user_language(context)
     wanted = task_facts(context.task, context.tools)
