@@ -29,6 +29,7 @@ SMS_LINE = {
 
 PRINTS = {
     "ag-ui.md": ["RUN_FINISHED", TEXT],
+    "assistants.md": ["2/2"],
     "batch.md": [TEXT],
     "chat.md": [TEXT],
     "client.md": [f"draft {TEXT}", "Each person pays 21.60"],

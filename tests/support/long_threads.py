@@ -23,7 +23,8 @@ WITH steps AS (
            'This is what was said at the time about the heating, the stairs and the keys, in note ' || back || '.', turn
     FROM steps, generate_series(0, 1) p
 ), drafts AS (
-    INSERT INTO drafts SELECT id, version, 'Old', 'An old note.', 'assistant', '[{"title": "A page"}]', now(), NULL, 'note'
+    INSERT INTO drafts SELECT id, version, 'Old', 'An old note.', 'assistant', '[{"title": "A page"}]',
+                              now(), NULL, 'note'
     FROM steps WHERE drafts
 ), approvals AS (
     INSERT INTO approvals (id, conversation_id, tenant, turn_id, exchange, step, tool, spec, proposed_arguments,
