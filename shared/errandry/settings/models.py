@@ -1,4 +1,4 @@
-"""Settings of one model: `[models.NAME]` or `[embeddings]` in errandry.toml."""
+"""Settings of one model: `[models.NAME]`, `[embeddings]` or `[transcription]` in errandry.toml."""
 
 import base64
 import ipaddress
@@ -120,9 +120,18 @@ class EmbeddingModel(RemoteModel):
     variables: ClassVar[str] = "ERRANDRY_EMBEDDINGS__"
 
 
+class TranscriptionModel(RemoteModel):
+    timeout_s: float = Field(300, gt=0, description="The longest wait for one voice note.")
+
+    variables: ClassVar[str] = "ERRANDRY_TRANSCRIPTION__"
+
+
 class ModelProfile(RemoteModel):
     strategy: Strategy = Field("single", description="`guided` suits small models.")
     native_tools: bool = Field(False, description="`single` offers tools in the request's `tools`, not in the prompt.")
+    vision: bool | None = Field(
+        None, description="Whether it sees images. Unset, it gets those that a task's form asks for, and no others."
+    )
     context_tokens: int = Field(
         32768, ge=512, description="The context window, unless the server has a smaller one. History is trimmed to fit."
     )

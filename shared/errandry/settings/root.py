@@ -23,8 +23,8 @@ from errandry.formats.passwords import is_misread
 from errandry.settings.endpoints import DEFAULT_MODEL as DEFAULT_MODEL
 from errandry.settings.endpoints import OPENAI_URL, move_model, openai_model, without_moved_credentials
 from errandry.settings.file import config_path, default_home, read_config
-from errandry.settings.limits import Limits, WorkerSettings
-from errandry.settings.models import EmbeddingModel, ModelProfile
+from errandry.settings.limits import CollectionRules, Limits, WorkerSettings
+from errandry.settings.models import EmbeddingModel, ModelProfile, TranscriptionModel
 from errandry.settings.section import Folder
 from errandry.settings.tools import ToolSettings
 from errandry.settings.variables import refuse_misspelt
@@ -101,7 +101,9 @@ class Settings(BaseSettings):
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field("INFO", description="The least that is logged.")
 
     models: dict[str, ModelProfile] = Field({}, description="Models by name. A task picks one with `model`.")
-    embeddings: EmbeddingModel | None = Field(None, description="The model that ranks an assistant's tasks by meaning.")
+    embeddings: EmbeddingModel | None = Field(None, description="The model that ranks tasks and passages by meaning.")
+    transcription: TranscriptionModel | None = Field(None, description="The model that transcribes voice notes.")
+    knowledge: dict[str, CollectionRules] = Field({}, description="Who may use each collection of the tasks folder.")
     limits: Limits = Limits()
     workers: WorkerSettings = WorkerSettings()
     tools: ToolSettings = ToolSettings()
