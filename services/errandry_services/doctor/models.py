@@ -1,12 +1,16 @@
 """Checks each model with real calls."""
 
 import asyncio
+import wave
 from collections.abc import AsyncIterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from errandry.errors import ErrandryError
 from errandry.llm.embeddings import Embedder
+from errandry.llm.transcription import Transcriber
 from errandry.settings import Settings
-from errandry.settings.models import EmbeddingModel
+from errandry.settings.models import EmbeddingModel, TranscriptionModel
 from errandry_services.doctor.finding import Finding
 from errandry_services.doctor.probe import probe
 
@@ -26,6 +30,8 @@ async def check(settings: Settings) -> AsyncIterator[tuple[str, Finding]]:
             yield f"model {name}", finding
     if settings.embeddings:
         yield "embeddings", await _embeddings(settings.embeddings)
+    if settings.transcription:
+        yield "transcription", await _transcription(settings.transcription)
 
 
 async def _embeddings(profile: EmbeddingModel) -> Finding:
@@ -37,3 +43,24 @@ async def _embeddings(profile: EmbeddingModel) -> Finding:
     finally:
         await embedder.close()
     return Finding(True, f"{profile.model} at {profile.address} gives {len(embedding):,} dimensions.")
+
+
+async def _transcription(profile: TranscriptionModel) -> Finding:
+    transcriber = Transcriber(profile)
+    try:
+        with TemporaryDirectory() as folder:
+            await transcriber(_silence(Path(folder)), "wav", "", None)
+    except ErrandryError as error:
+        return Finding(False, error.detail)
+    finally:
+        await transcriber.close()
+    return Finding(True, f"{profile.model} at {profile.address} takes a recording.")
+
+
+def _silence(folder: Path) -> Path:
+    """Writes one second of it."""
+    path = folder / "silence.wav"
+    with wave.open(str(path), "wb") as audio:
+        audio.setparams((1, 2, 16_000, 0, "NONE", ""))
+        audio.writeframes(bytes(32_000))
+    return path

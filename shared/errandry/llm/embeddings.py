@@ -1,14 +1,11 @@
 """Embeddings from an OpenAI-compatible `/embeddings` route."""
 
-import asyncio
 from collections.abc import Sequence
 
 import msgspec
-import orjson
 
 from errandry.conversation.calls import ModelError
-from errandry.llm.provider_errors import ProviderRefusal, quoted
-from errandry.llm.sdk import NETWORK_ERRORS, Sdk
+from errandry.llm.sdk import CallFailed, Sdk
 from errandry.settings.models import EmbeddingModel
 
 TEXTS_PER_CALL = 32
@@ -41,28 +38,15 @@ class Embedder:
         return found
 
     async def _call(self, texts: Sequence[str]) -> list[list[float]]:
-        profile = self._profile
+        fields = {"model": self._profile.model, "input": texts}
         try:
-            async with asyncio.timeout(profile.timeout_s):
-                body = await self._post(orjson.dumps({"model": profile.model, "input": texts}))
+            body = await self._sdk.call("/embeddings", fields, self._profile.timeout_s)
             items = msgspec.json.decode(body, type=_Answer).data
-        except TimeoutError:
-            raise self._failure(f"did not answer within {profile.timeout_s:g} s") from None
-        except NETWORK_ERRORS:
-            raise self._failure("cannot be reached") from None
-        except ProviderRefusal as refused:
-            error = refused.provider_error
-            raise self._failure(f"refused the call ({error.status}: {quoted(error.message, profile)})") from None
+        except CallFailed as failed:
+            raise self._failure(failed.cause) from None
         except msgspec.MsgspecError:
             raise self._failure("answered with something else than embeddings") from None
         return [item.embedding for item in sorted(items, key=lambda item: item.index)]
-
-    async def _post(self, body: bytes) -> bytes:
-        """Tries twice, since the server may have just closed a connection that was kept."""
-        try:
-            return await self._sdk.post("/embeddings", body)
-        except NETWORK_ERRORS:
-            return await self._sdk.post("/embeddings", body)
 
     def _failure(self, cause: str) -> ModelError:
         detail = f"The embedding model at {self._profile.address} {cause}. Check [embeddings] in errandry.toml."

@@ -1,6 +1,8 @@
 """The `openai` package's client, set up to send bytes and give raw bytes back, with no retries of its own."""
 
+import asyncio
 from contextlib import suppress
+from functools import partial
 from importlib import metadata
 from urllib.parse import parse_qsl, urlsplit
 
@@ -11,7 +13,7 @@ import orjson
 
 from errandry.formats.addresses import is_loopback
 from errandry.formats.jsontext import Json
-from errandry.llm.provider_errors import MAX_BODY_BYTES, ProviderError, ProviderRefusal
+from errandry.llm.provider_errors import MAX_BODY_BYTES, ProviderError, ProviderRefusal, quoted
 from errandry.llm.providers import api_url, hosted_at
 from errandry.llm.transport import AiohttpTransport
 from errandry.settings.models import RemoteModel
@@ -19,14 +21,28 @@ from errandry.settings.models import RemoteModel
 NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 MAX_ANSWER_BYTES = 8_000_000
 
+Upload = tuple[str, bytes, str]
+"""A file's name, content and media type."""
+
 
 class ServerUnavailable(Exception):
     """The server is down, or still starting."""
 
 
+class CallFailed(Exception):
+    """`cause` ends a sentence about the model, and holds no secret. `refusal` is the server's error, if it gave one."""
+
+    def __init__(self, cause: str, refusal: ProviderError | None = None) -> None:
+        self.cause, self.refusal = cause, refusal
+
+    @classmethod
+    def refused(cls, error: ProviderError, profile: RemoteModel) -> "CallFailed":
+        return cls(f"refused the call ({error.status}: {quoted(error.message, profile)})", error)
+
+
 class Sdk:
     def __init__(self, profile: RemoteModel) -> None:
-        self._url = api_url(profile)
+        self._profile, self._url = profile, api_url(profile)
         query = dict(parse_qsl(urlsplit(profile.base_url).query))
         is_azure = "api-version" in query or "azure" in (profile.server, hosted_at(profile.base_url))
         self._client = openai.AsyncOpenAI(
@@ -64,6 +80,28 @@ class Sdk:
     async def post(self, path: str, body: bytes) -> bytes:
         """The whole answer. Raises as `open` does."""
         return await _read(await self.open(path, body), MAX_ANSWER_BYTES)
+
+    async def call(self, path: str, fields: Json, timeout_s: float, file: Upload | None = None) -> bytes:
+        """The whole answer to `fields`, which go as JSON, or as a form beside a `file`. Raises `CallFailed`."""
+        send = partial(self._post_form, path, fields, file) if file else partial(self.post, path, orjson.dumps(fields))
+        try:
+            async with asyncio.timeout(timeout_s):
+                with suppress(*NETWORK_ERRORS):  # The server may have just closed a connection that was kept.
+                    return await send()
+                return await send()
+        except TimeoutError:
+            raise CallFailed(f"did not answer within {timeout_s:g} s") from None
+        except NETWORK_ERRORS:
+            raise CallFailed("cannot be reached") from None
+        except ProviderRefusal as refused:
+            raise CallFailed.refused(refused.provider_error, self._profile) from None
+
+    async def _post_form(self, path: str, fields: Json, file: Upload) -> bytes:
+        options = self._options | {"headers": self._headers | {"content-type": "multipart/form-data"}}
+        response = await self._client.post(
+            path, cast_to=httpx2.Response, body=fields, files={"file": file}, options=options, stream=True
+        )
+        return await _read(response, MAX_ANSWER_BYTES)
 
     async def ask(self, path: str, body: Json | None = None, at_root: bool = False) -> Json:
         """A route's JSON object, which is empty if the server has no such route. `at_root` routes lie beside `/v1`."""

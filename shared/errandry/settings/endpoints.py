@@ -28,7 +28,8 @@ def without_moved_credentials(written: TomlTable, variables: TomlTable) -> TomlT
         _drop(kept, "llm_base_url", "llm_api_key")
     for name in _table(kept, "models"):
         move_model(_table(kept, "models", name), _table(variables, "models", name).get("base_url"))
-    move_model(_table(kept, "embeddings"), _table(variables, "embeddings").get("base_url"))
+    for section in ("embeddings", "transcription"):
+        move_model(_table(kept, section), _table(variables, section).get("base_url"))
     for name in _table(kept, "tools", "mcp"):
         server = _table(kept, "tools", "mcp", name)
         if _moved(server.get("url"), _table(variables, "tools", "mcp", name).get("url")):

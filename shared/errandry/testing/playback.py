@@ -74,6 +74,12 @@ class Playback:
             body["object"] = "chat.completion"
         return web.json_response(body | ({"usage": self._usage()} if self._reply.usage else {}))
 
+    async def transcript(self) -> web.StreamResponse:
+        await self._play(_discard)
+        if self._reply.cut:
+            self._cut()
+        return web.json_response({"text": "".join(self._text)})
+
     async def _play(self, write: Callable[[bytes], Awaitable[None]]) -> bytes:
         """Writes the frames that are due before each wait, so a slow server catches up. Returns the unwritten bytes."""
         now = asyncio.get_running_loop().time

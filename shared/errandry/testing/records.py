@@ -27,7 +27,7 @@ class Call:
     @property
     def text(self) -> str:
         """The prompt, or the text of every message, one after another."""
-        return "\n".join(map(_text, self.messages)) if self.messages else self.body["prompt"]
+        return "\n".join(map(_text, self.messages)) if self.messages else self.body.get("prompt", "")
 
     @property
     def last_user(self) -> str:

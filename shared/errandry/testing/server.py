@@ -5,7 +5,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -79,6 +79,8 @@ class ScriptedModel(Record):
         self._api_key = api_key
         self._rules: dict[str, Rule] = {}
         self._otherwise = Rule(replies or [Refusal(400, "No scripted reply matches this call.", "no_script")], False)
+        self._recordings: dict[bytes | None, Rule] = {}
+        self.on_audio(None, Refusal(400, "No scripted transcript matches this call.", "no_script"))
 
     @property
     def url(self) -> str:
@@ -92,6 +94,14 @@ class ScriptedModel(Record):
         """
         rule = Rule([reply, *later], self._keep)
         self._rules = self._rules | {trigger: rule}  # Replaced, not changed: the server's thread may be reading it.
+        return rule
+
+    def on_audio(self, audio: bytes | None, reply: Script, *later: Script) -> Rule:
+        """Transcribes exactly this file, or with None any other, as these replies in order; the last one repeats.
+
+        A call's `body` has the form's fields, with the file's name as `file`.
+        """
+        rule = self._recordings[audio] = Rule([reply, *later], self._keep)
         return rule
 
     def __enter__(self) -> Self:
@@ -118,6 +128,7 @@ class ScriptedModel(Record):
         app = web.Application(client_max_size=MAX_BODY_BYTES)
         app.router.add_post("/v1/chat/completions", self._complete)
         app.router.add_post("/v1/completions", self._complete)
+        app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         for path in self._discovery.pages():
             app.router.add_get(path, self._describe)
         if self._name == "azure":
@@ -155,14 +166,34 @@ class ScriptedModel(Record):
         diagnostic = request_diagnostic(body, request.path.endswith("/chat/completions"), self._provider.max_stops)
         if diagnostic := diagnostic or (self._name and malformed_field(body)):
             return self._refuse(body, Error(diagnostic))
-        peer = request.get_extra_info("peername") or ("", 0)
-        call = Call(request.path, body, request.headers, time.monotonic(), client_port=peer[1])
+        call = _call(request, body)
         asked = Request(call, self._window)
         for check in self._provider.checks:
             if error := check.error(asked):
                 return self._refuse(body, error)
         self._discovery.load(body["model"])
-        rule = self._rule(call)
+        play = Playback.stream if body.get("stream") else Playback.whole
+        return await self._respond(request, asked, self._rule(call), play)
+
+    async def _transcribe(self, request: web.Request) -> web.StreamResponse:
+        if error := self._key_error(request):
+            return self._send(error)
+        form = await request.post()
+        body = {name: value.filename if isinstance(value, web.FileField) else value for name, value in form.items()}
+        if not isinstance(file := form.get("file"), web.FileField) or not body.get("model"):
+            return self._refuse(body, Error("Send a multipart form with `file` and `model`."))
+        with file.file as audio:
+            rule = self._recordings.get(audio.read(), self._recordings[None])
+        return await self._respond(request, Request(_call(request, body), self._window), rule, Playback.transcript)
+
+    async def _respond(
+        self,
+        request: web.Request,
+        asked: Request,
+        rule: Rule,
+        play: Callable[[Playback], Awaitable[web.StreamResponse]],
+    ) -> web.StreamResponse:
+        call = asked.call
         number = rule.count
         self._begin(call)
         rule._begin(call)
@@ -170,8 +201,7 @@ class ScriptedModel(Record):
             answer = rule._answer(call, number)
             if isinstance(answer, Refusal):
                 return refuse(answer)
-            playback = Playback(request, asked, answer, self._provider)
-            return await (playback.stream() if body.get("stream") else playback.whole())
+            return await play(Playback(request, asked, answer, self._provider))
         except (asyncio.CancelledError, ConnectionError):
             call.hung_up = not self._stopping.is_set()
             raise asyncio.CancelledError from None
@@ -204,3 +234,8 @@ class ScriptedModel(Record):
 
     def _send(self, error: Error) -> web.Response:
         return web.json_response(self._provider.error_body(error), status=error.status)
+
+
+def _call(request: web.Request, body: dict[str, Any]) -> Call:
+    peer = request.get_extra_info("peername") or ("", 0)
+    return Call(request.path, body, request.headers, time.monotonic(), client_port=peer[1])
