@@ -24,8 +24,8 @@ def clean_environment() -> dict[str, str]:
     return kept | {"ERRANDRY_CACHE_DIR": str(CACHE), "ERRANDRY_CONFIG": os.devnull, "ERRANDRY_LOCAL_EMBEDDINGS": "none"}
 
 
-def private_postgres(folder: Path) -> Postgres:
-    return Postgres(folder / "postgres", folder / "postgres.log", CACHE)
+def private_postgres(folder: Path, *, pgvector: bool = False) -> Postgres:
+    return Postgres(folder / "postgres", folder / "postgres.log", CACHE, pgvector=pgvector)
 
 
 def private_redis(folder: Path) -> Valkey:
@@ -67,3 +67,10 @@ class Databases:
     def _execute(self, statement: str) -> None:
         with psycopg.connect(self.postgres.url(), autocommit=True) as connection:
             connection.execute(statement.encode())
+
+
+@contextmanager
+def databases_with_pgvector(folder: Path) -> Iterator[Databases]:
+    """Downloads a Postgres the first time, so a test that uses it is marked slow."""
+    with private_postgres(folder, pgvector=True) as postgres:
+        yield Databases(postgres)

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
+import click
+
 from errandry.errors import ErrandryError
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.files import make_folder, stored_secret, write_private
@@ -29,19 +31,29 @@ _USUAL_PLACES = (
 )
 _ENV = {"PATH": os.defpath, "LC_ALL": "C"}
 _LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+_NO_PGVECTOR = (
+    "Could not install Postgres with pgvector, so this home gets another Postgres. "
+    "Unless that one has pgvector, documents are searched by their words alone."
+)
 
 
 class Postgres:
-    """Runs inside a `with` block. `use_machine=False` ignores the machine's own binaries."""
+    """Runs inside a `with` block. `use_machine=False` ignores the machine's own binaries.
+
+    New data gets a Postgres with pgvector if one can be installed, unless `pgvector` is False. Data that is there
+    gets the kind of Postgres that made it.
+    """
 
     child: Child
 
-    def __init__(self, folder: Path, log: Path, cache: Path, *, use_machine: bool = True) -> None:
+    def __init__(
+        self, folder: Path, log: Path, cache: Path, *, use_machine: bool = True, pgvector: bool = True
+    ) -> None:
         self._folder = make_folder(folder.absolute())
         self._cluster = make_folder(self._folder / "cluster")
         self._log = log
         self._password = stored_secret(self._folder / "password")
-        self.binaries = _binaries(self._major(), cache, use_machine)
+        self.binaries = self._binaries(cache, use_machine, pgvector)
         self.port = free_port()
 
     def url(self, database: str = "postgres") -> str:
@@ -76,6 +88,21 @@ class Postgres:
     def start(self) -> None:
         self.child.start()
         self.child.await_ready(self._ready, timeout_s=600)
+
+    def _binaries(self, cache: Path, use_machine: bool, pgvector: bool) -> Path:
+        mark, major = self._folder / "pgvector", self._major()
+        if major and mark.exists():
+            return _installed(major, cache, "set ERRANDRY_DATABASE_URL", "pgvector")
+        mark.unlink(missing_ok=True)
+        if pgvector and not major:
+            try:
+                folder = _installed(INSTALLED_MAJOR, cache, "set ERRANDRY_DATABASE_URL", "pgvector")
+            except ErrandryError:
+                click.echo(_NO_PGVECTOR, err=True)
+            else:
+                write_private(mark, "This data was made by conda-forge's Postgres, and uses its pgvector.\n")
+                return folder
+        return _plain_binaries(major, cache, use_machine)
 
     def _ready(self) -> bool:
         """Reads the status line that `pg_ctl` waits on."""
@@ -140,13 +167,17 @@ def _account() -> dict[str, Any]:
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
-def _binaries(major: int | None, cache: Path, use_machine: bool) -> Path:
+def _plain_binaries(major: int | None, cache: Path, use_machine: bool) -> Path:
     for folder in _on_this_machine() if use_machine else ():
         found = _major_of(folder)
         if found and (found == major if major else found >= OLDEST_MAJOR):
             return folder
     wanted = major or INSTALLED_MAJOR
-    folder = installed(f"postgresql {wanted}.*", cache, f"install Postgres {wanted}, or set ERRANDRY_DATABASE_URL")
+    return _installed(wanted, cache, f"install Postgres {wanted}, or set ERRANDRY_DATABASE_URL")
+
+
+def _installed(major: int, cache: Path, otherwise: str, *extras: str) -> Path:
+    folder = installed(f"postgresql {major}.*", cache, otherwise, extras=extras)
     if _major_of(folder) is None:
         who = " as the user `nobody`" if _account() else ""
         raise ErrandryError(

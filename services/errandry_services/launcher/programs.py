@@ -17,10 +17,10 @@ def cache_folder(cache: Path, name: str, mode: int = 0o700) -> Path:
     return make_folder(make_folder(cache.expanduser().absolute(), _WORLD_READABLE) / name, mode)
 
 
-def installed(spec: str, cache: Path, otherwise: str) -> Path:
-    """The `bin` folder of a conda package. `otherwise` tells the user how to do without it."""
+def installed(spec: str, cache: Path, otherwise: str, *, extras: tuple[str, ...] = ()) -> Path:
+    """The `bin` folder of a conda package and its `extras`. `otherwise` tells the user how to do without it."""
     programs = cache_folder(cache, "programs", _WORLD_READABLE)
-    name = re.sub(r"\W+", "-", spec).strip("-")
+    name = re.sub(r"\W+", "-", " ".join((spec, *extras))).strip("-")
     prefix = programs / name
     complete = prefix / ".complete"
     if complete.exists():
@@ -28,7 +28,7 @@ def installed(spec: str, cache: Path, otherwise: str) -> Path:
     with locked(programs / f"{name}.lock"):
         if not complete.exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            if not fetch("package", spec, prefix, programs / "downloads"):
+            if not fetch("package", prefix, programs / "downloads", spec, *extras):
                 raise ErrandryError(
                     "install_failed", f"Could not install {spec} from conda-forge. Check the network, or {otherwise}."
                 )

@@ -21,6 +21,7 @@ REVISIONS = sorted(path.name[:4] for path in (_MIGRATIONS / "versions").glob("[0
 
 # A routine's plans are kept for the life of a connection, and one made while `jobs` was empty must still serve
 # when it holds a long backlog. Every statement in them has an index, so the planner is told to use it.
+# A routine that has settings of its own keeps them.
 _PIN_PLANS = """
 DO $$
 DECLARE
@@ -29,11 +30,21 @@ BEGIN
     FOR routine IN
         SELECT p.oid FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
         WHERE l.lanname = 'plpgsql' AND p.prorettype = 'json'::regtype AND p.proname = ANY ('{NAMES}')
-          AND p.pronamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+          AND p.proconfig IS NULL AND p.pronamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
     LOOP
         EXECUTE 'ALTER FUNCTION ' || routine || ' SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off'
             || ' SET plan_cache_mode = force_generic_plan';
     END LOOP;
+END $$
+"""
+
+# pgvector is optional, and most servers let only a superuser add it. A server can fail to in many ways.
+_ADD_PGVECTOR = """
+DO $$
+BEGIN
+    CREATE EXTENSION IF NOT EXISTS vector;
+EXCEPTION WHEN OTHERS THEN
+    NULL;
 END $$
 """
 
@@ -74,6 +85,7 @@ def migrate(url: str) -> str:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")
+            connection.exec_driver_sql(_ADD_PGVECTOR)
             connection.exec_driver_sql(routines)
             connection.exec_driver_sql(_PIN_PLANS.replace("NAMES", names))
             connection.exec_driver_sql(_REVOKE_DEFAULT_GRANTS.replace("NAMES", ",".join(_relations())))

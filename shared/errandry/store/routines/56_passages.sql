@@ -1,0 +1,157 @@
+-- Passages and their search. These routines find the candidates, and formats/ranking.py scores them.
+-- No statistics are kept: a search counts or samples the rows themselves, so writers share no row.
+
+CREATE OR REPLACE FUNCTION add_passages(_file uuid, _owner uuid, _index json) RETURNS void
+LANGUAGE sql SET jit = off AS $$
+    INSERT INTO passages (file_id, owner, number, page, length, terms, counts, text)
+    SELECT _file, _owner, number, page, length, terms::int[], decode(counts, 'hex'), text
+    FROM json_to_recordset(_index) AS given (number int, page int, length int, terms text, counts text, text text)
+$$;
+
+-- Whether pgvector is there, in version 0.7 or later.
+CREATE OR REPLACE FUNCTION has_vectors() RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT to_regtype('halfvec') IS NOT NULL
+$$;
+
+-- A bit for each of the first 1,024 dimensions. Embeddings that point the same way share most of them.
+CREATE OR REPLACE FUNCTION signs_of(_embedding real[]) RETURNS varbit LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN binary_quantize(_embedding[:1024]::vector);
+END $$;
+
+CREATE OR REPLACE FUNCTION add_embeddings(_file uuid, _model text, _embeddings json) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    PERFORM FROM files WHERE id = _file AND has_vectors() FOR KEY SHARE;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+    WITH given AS MATERIALIZED (
+        SELECT key::int AS number, translate(value::text, '[]', '{}')::real[] AS embedding FROM json_each(_embeddings))
+    INSERT INTO passage_embeddings (file_id, owner, number, dimensions, signs, model, embedding)
+    SELECT _file, p.owner, g.number, cardinality(g.embedding), signs_of(g.embedding), _model, g.embedding
+    FROM given g, LATERAL (SELECT owner FROM passages WHERE file_id = _file AND number = g.number LIMIT 1) p
+    ORDER BY g.number
+    ON CONFLICT (file_id, number) DO UPDATE
+    SET dimensions = excluded.dimensions, signs = excluded.signs, model = excluded.model, embedding = excluded.embedding;
+END $$;
+
+-- The owners' number of passages, their mean length, and a fair sample of them. Past 1,000 the figures are
+-- estimates, good to a few percent.
+CREATE OR REPLACE FUNCTION sample_passages(_owners uuid[], OUT total float, OUT mean_length float, OUT sample tid[])
+LANGUAGE plpgsql STABLE SET enable_bitmapscan = off AS $$
+BEGIN
+    SELECT CASE WHEN count(*) < 1000 THEN count(*) ELSE 1000 / max(lot) END, avg(length),
+           (array_agg(ctid ORDER BY lot))[:200]
+    INTO total, mean_length, sample
+    FROM (SELECT p.* FROM unnest(_owners) AS searched (id),
+                 LATERAL (SELECT ctid, lot, length FROM passages WHERE owner = searched.id ORDER BY lot LIMIT 1000) p
+          ORDER BY lot LIMIT 1000) lowest;
+END $$;
+
+-- How many passages hold each term, and the `_wanted` passages that hold the most by weight and rarity.
+-- The index is read for the rarest terms first, until a fixed amount of work is done. The common terms that are
+-- left tell little: the sample says how many passages hold them, and they count when the candidates are scored.
+CREATE OR REPLACE FUNCTION passages_by_terms(_owners uuid[], _terms int[], _weights float[], _total float,
+                                             _sample tid[], _wanted int, OUT holding float[], OUT chosen tid[])
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    work_left float := 25000; -- in rows
+    lookup CONSTANT int := 60; -- what it costs to look a term up
+    term record;
+    keys bigint[];
+    holders tid[];
+    hits tid[] := '{}';
+    worths float[] := '{}';
+BEGIN
+    holding := array_fill(0, ARRAY[cardinality(_terms)]);
+    FOR term IN
+        WITH sampled AS MATERIALIZED (SELECT terms[:] FROM passages WHERE ctid = ANY (_sample))
+        SELECT q.*, seen * _total / cardinality(_sample) AS expected
+        FROM unnest(_terms, _weights) WITH ORDINALITY AS q (hash, weight, place),
+             LATERAL (SELECT count(*) AS seen FROM sampled WHERE terms[width_bucket(q.hash, terms)] = q.hash) s
+        ORDER BY (seen + 0.5) / weight, place
+    LOOP
+        holding[term.place] := term.expected;
+        CONTINUE WHEN work_left < lookup OR (term.expected > work_left AND hits <> '{}');
+        keys := ARRAY(SELECT unnest(term_keys(id, ARRAY[term.hash])) FROM unnest(_owners) AS id);
+        holders := ARRAY(SELECT ctid FROM passages WHERE term_keys(owner, terms) && keys LIMIT work_left);
+        IF cardinality(holders) < work_left THEN
+            holding[term.place] := cardinality(holders);
+        END IF;
+        work_left := work_left - lookup - cardinality(holders);
+        hits := hits || holders;
+        worths := worths || array_fill(term.weight * ln(1 + _total / (holding[term.place] + 0.5)),
+                                       ARRAY[cardinality(holders)]);
+    END LOOP;
+    chosen := ARRAY(SELECT hit FROM (SELECT unnest(hits) AS hit, unnest(worths) AS worth) h
+                    GROUP BY hit ORDER BY sum(worth) DESC, hit LIMIT _wanted);
+END $$;
+
+CREATE OR REPLACE FUNCTION likeness_of(_embedding real[], _other real[]) RETURNS float LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN nullif(1 - cosine_distance(_embedding::vector, _other::vector), 'NaN');
+END $$;
+
+-- The `_wanted` passages that are nearest to `_embedding`, of the few hundred whose signs are most like its own.
+CREATE OR REPLACE FUNCTION passages_by_meaning(_owners uuid[], _model text, _embedding real[], _wanted int)
+RETURNS tid[] LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    wanted_signs varbit := signs_of(_embedding);
+    alike tid[];
+BEGIN
+    alike := ARRAY(
+        SELECT ctid FROM passage_embeddings
+        WHERE owner = ANY (_owners) AND model = _model AND dimensions = cardinality(_embedding)
+        ORDER BY hamming_distance(signs, wanted_signs) LIMIT 400);
+    RETURN ARRAY(
+        SELECT (SELECT ctid FROM passages p WHERE p.file_id = e.file_id AND p.number = e.number)
+        FROM passage_embeddings e WHERE ctid = ANY (alike)
+        ORDER BY likeness_of(embedding, _embedding) DESC NULLS LAST LIMIT _wanted);
+END $$;
+
+CREATE OR REPLACE FUNCTION passage_view(_file uuid, _number int, _page int, _text text) RETURNS json
+LANGUAGE sql STABLE AS $$
+    SELECT json_build_object('file_id', _file, 'document', f.name,
+                             'collection', (SELECT name FROM collections WHERE id = f.collection_id),
+                             'number', _number, 'text', _text, 'page', _page)
+    FROM files f WHERE f.id = _file
+$$;
+
+-- It is STABLE, so all of it sees one moment: a document that is being replaced is there in exactly one version.
+CREATE OR REPLACE FUNCTION find_passages(_owners uuid[], _terms int[], _weights float[], _by_terms int,
+                                         _model text, _embedding real[], _by_meaning int) RETURNS json
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan SET work_mem = '32MB'
+SET max_parallel_workers_per_gather = 0 AS $$
+DECLARE
+    sampled record := sample_passages(_owners);
+    by_terms record;
+    chosen tid[];
+BEGIN
+    IF sampled.total = 0 THEN
+        RETURN NULL;
+    END IF;
+    by_terms := passages_by_terms(_owners, _terms, _weights, sampled.total, sampled.sample, _by_terms);
+    chosen := by_terms.chosen;
+    IF _model IS NOT NULL AND has_vectors() THEN
+        chosen := chosen || passages_by_meaning(_owners, _model, _embedding, _by_meaning);
+    ELSE
+        _model := NULL;
+    END IF;
+    RETURN json_build_object(
+        'passages', sampled.total, 'mean_length', sampled.mean_length, 'holding', by_terms.holding,
+        'candidates', ARRAY(
+            SELECT json_build_object(
+                'passage', passage_view(file_id, number, page, text),
+                'length', length,
+                'counts', ARRAY(SELECT ARRAY[hash, get_byte(counts, width_bucket(hash, terms) - 1)]
+                                FROM unnest(_terms) AS hash WHERE terms[width_bucket(hash, terms)] = hash),
+                'likeness', (SELECT likeness_of(embedding, _embedding) FROM passage_embeddings e
+                             WHERE e.file_id = p.file_id AND e.number = p.number AND e.model = _model
+                               AND e.dimensions = cardinality(_embedding)))
+            -- The slices read each stored value once, and not once for each term.
+            FROM (SELECT file_id, owner, number, page, text, length, terms[:], substr(counts, 1) AS counts
+                  FROM passages WHERE ctid = ANY (chosen) ORDER BY file_id, number OFFSET 0) p
+            WHERE owner = ANY (_owners)));
+END $$;
