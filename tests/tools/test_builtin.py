@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl
 import pytest
 
 from errandry.conversation.context import User
+from errandry.formats.markup import readable
 from errandry.tools.builtin import pages
-from errandry.tools.builtin.markup import readable
 from tests.support.recorder import Answer
 from tests.support.workbench import CONTEXT
 

@@ -4,25 +4,22 @@ import codecs
 import re
 from pathlib import Path
 
-import chardet
-
 from errandry.errors import ErrandryError
+from errandry.formats.encodings import (
+    ASIAN,
+    OF_SPREADSHEETS,
+    USUAL,
+    guess_encoding,
+    is_mostly_utf8,
+    sample_at,
+    utf8_letters,
+)
 from errandry.formats.text import decoded
 
 MAX_FILE_BYTES = 200_000_000
 
-_SAMPLE_BYTES = 200_000
-_USUAL = "cp1252"
-_ASIAN = ("cp874", "cp932", "gb18030", "big5hkscs", "cp949")
-_LEGACY = (*(f"cp{page}" for page in range(1250, 1258)), *_ASIAN, "mac-roman", "cp850")
 _BY_CHANCE = 6
 """In an Asian encoding, a line with up to this many letters may happen to be valid UTF-8."""
-_CLOSE = 0.9
-"""An encoding with this share of the best one's confidence fits as well as it does."""
-_EVIDENT = 0.1
-"""Below this confidence the file has too few letters to tell an unusual encoding by."""
-_FAINT = 0.015
-"""Below this confidence it has too few even to rule out the usual one."""
 
 
 def batch_text(path: Path, data: bytes, encoding: str | None) -> tuple[str, str | None]:
@@ -38,14 +35,14 @@ def batch_text(path: Path, data: bytes, encoding: str | None) -> tuple[str, str 
         mixed = ErrandryError("bad_encoding", f"{path}, line {line}: not Unicode, as the rest is. {fix}")
         if error.encoding != "utf-8" or data.startswith(codecs.BOM_UTF8):
             raise mixed from None
-        sample = data[max(0, error.start - 200) :][:_SAMPLE_BYTES]
+        sample = sample_at(data, error.start)
     except UnicodeError as error:  # Such as UTF-16 with no BOM.
         raise ErrandryError("bad_encoding", f"{path}: {error}. Check --encoding, or leave it out.") from None
     lines = [line.decode(errors="replace") for line in data.splitlines() if not line.isascii()]
-    if sum(map(_utf8_letters, lines)) > sum(line.count("\ufffd") for line in lines):
+    if is_mostly_utf8(lines):
         raise mixed
     guess = _guess(sample, problem)
-    if any("\ufffd" not in line and _utf8_letters(line) > (_BY_CHANCE if guess in _ASIAN else 0) for line in lines):
+    if any("\ufffd" not in line and utf8_letters(line) > (_BY_CHANCE if guess in ASIAN else 0) for line in lines):
         raise mixed
     try:
         text = decoded(data, guess)
@@ -54,34 +51,13 @@ def batch_text(path: Path, data: bytes, encoding: str | None) -> tuple[str, str 
     return text, f"{problem}. It is read as {_shown(sample, guess)}. If that is wrong, pass --encoding."
 
 
-def _utf8_letters(line: str) -> int:
-    """How many characters beyond ASCII were valid UTF-8. A legacy encoding would garble those."""
-    return len(line) - len(line.encode("ascii", "ignore")) - line.count("\ufffd")
-
-
 def _guess(sample: bytes, problem: str) -> str:
-    """Of the encodings that fit best, the usual one, or else the only one."""
-    best, shares = _fit(sample)
-    close = [name for name, share in shares.items() if share >= (_CLOSE if best >= _EVIDENT else 2 / 3)]
-    if sample.decode(_USUAL, "replace") in {sample.decode(name, "replace") for name in close}:
-        # Plain English fits the usual one too, and drowns out a few foreign names. So those are judged alone.
-        words = dict.fromkeys(word for word in re.split(rb'[\s,;"]', sample) if len(word) > 3 and not word.isascii())
-        best, shares = _fit(b" ".join(words)) if words else (0, {})
-        if best < _FAINT or shares.get(_USUAL, 0) > 1 / 3:
-            return _USUAL
-    fitting = [name for name, share in shares.items() if share >= _CLOSE]
-    if len({sample.decode(name, "replace") for name in fitting}) == 1 and best >= _EVIDENT:
+    fitting, is_clear = guess_encoding(sample, OF_SPREADSHEETS)
+    if is_clear:
         return fitting[0]
-    choices = " or ".join(_shown(sample, name) for name in [*fitting[:3], _USUAL])
+    choices = " or ".join(_shown(sample, name) for name in [*fitting[:3], USUAL])
     fix = f"Save it as UTF-8, or pass --encoding, such as {choices}."
     raise ErrandryError("bad_encoding", f"{problem}, and its encoding is unclear. {fix}")
-
-
-def _fit(sample: bytes) -> tuple[float, dict[str, float]]:
-    """The best encoding's confidence, and each encoding's share of that, best first."""
-    found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_LEGACY, compat_names=False)
-    best = found[0]["confidence"]
-    return best, {each["encoding"]: each["confidence"] / best if best else 1 for each in found if each["encoding"]}
 
 
 def _shown(sample: bytes, encoding: str) -> str:

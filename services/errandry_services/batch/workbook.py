@@ -7,24 +7,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, iterparse
 from zipfile import BadZipFile, ZipFile
 
-from openpyxl.cell.text import Text
-from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
-from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from errandry.errors import ErrandryError
-from errandry_services.batch.cells import cell_text
+from errandry.formats.cells import cell_text
+from errandry.formats.workbooks import NS, WorkbookReader, is_set
 from errandry_services.batch.columns import CONTINUED, RESULTS_SHEET
 from errandry_services.batch.decoding import MAX_FILE_BYTES
 
 MAX_CELLS = 20_000_000
 """Empty cells to the left of a filled one count, since they take memory and time too."""
 
-_NS = f"{{{SHEET_MAIN_NS}}}"
 _SAVE = "Open it in a spreadsheet, and save it as an Excel workbook (.xlsx)."
 
 
@@ -39,29 +35,13 @@ class Sheet:
     notices: list[str] = field(default_factory=list)
 
 
-class _Reader(ExcelReader):  # type: ignore[misc]
-    def read_strings(self) -> None:
-        """Leaves escapes to `cell_text`. openpyxl undoes `_x005F_` alone, which turns plain text into an escape."""
-        if part := self.package.find(SHARED_STRINGS):
-            texts = (Text.from_tree(each) for each in self.elements(part.PartName[1:], "si"))
-            self.shared_strings = [text.content if text else "" for text in texts]
-
-    def elements(self, part: str, *names: str) -> Iterator[Element]:
-        with self.archive.open(part) as source:
-            for _, element in iterparse(source):
-                if element.tag.removeprefix(_NS) in names:
-                    yield element
-                    element.clear()
-
-
 def read_sheet(path: Path, data: bytes, name: str | None) -> Sheet:
     """The sheet called `name`, or else the only visible one that has cells."""
     _check_archive(path, data)
     try:
         # The warnings are about parts that would be lost in saving, such as drop-down lists.
         with warnings.catch_warnings(action="ignore"):
-            reader = _Reader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            reader.read()
+            reader = WorkbookReader(data)
             source = _choose(path, reader.wb.worksheets, name)
             sheet = _cells(path, source)
             _read_layout(path, reader, sheet)
@@ -136,35 +116,26 @@ def _cells(path: Path, source: Any) -> Sheet:
     return sheet
 
 
-def _read_layout(path: Path, reader: _Reader, sheet: Sheet) -> None:
+def _read_layout(path: Path, reader: WorkbookReader, sheet: Sheet) -> None:
     """Finds what openpyxl leaves out when it streams values. Its other mode makes an object of every merged cell."""
-    part = next(link.target for each, link in reader.parser.find_sheets() if each.name == sheet.name)
-    # A program that cannot calculate stores no value, or stores 0 and asks for a calculation on opening.
-    stale = any(_is_set(each, "fullCalcOnLoad") for each in reader.elements(reader.parser.workbook_part_name, "calcPr"))
     columns = sorted({column for cells in sheet.rows.values() for column in cells})
     hidden: list[str] = []
-    for element in reader.elements(part, "c", "row", "col", "mergeCell"):
-        kind = element.tag.removeprefix(_NS)
+    for element in reader.sheet_elements(sheet.name, "c", "row", "col", "mergeCell"):
+        kind = element.tag.removeprefix(NS)
         if kind == "mergeCell":
             sheet.merged.append(CellRange(element.attrib["ref"]))
-        elif kind == "c" and element.find(f"{_NS}f") is not None:
-            value = element.findtext(f"{_NS}v")
-            if (not value and element.get("t") != "str") or (stale and value == "0"):
-                problem = f"the formula in {element.get('r', 'a cell')} was never calculated"
-                fix = "Open the workbook in a spreadsheet, recalculate it and save it."
-                raise ErrandryError("invalid_batch", f"{path}: {problem}. {fix}")
-        elif kind == "row" and _is_set(element, "hidden") and int(element.get("r", 0)) in sheet.rows:
+        elif kind == "c" and reader.is_uncalculated(element):
+            problem = f"the formula in {element.get('r', 'a cell')} was never calculated"
+            fix = "Open the workbook in a spreadsheet, recalculate it and save it."
+            raise ErrandryError("invalid_batch", f"{path}: {problem}. {fix}")
+        elif kind == "row" and is_set(element, "hidden") and int(element.get("r", 0)) in sheet.rows:
             hidden.append(f"row {element.get('r')}")
-        elif kind == "col" and _is_set(element, "hidden"):
+        elif kind == "col" and is_set(element, "hidden"):
             first, last = int(element.attrib["min"]), int(element.attrib["max"])
             hidden += [f"column {get_column_letter(each)}" for each in _between(columns, first - 1, last)[:11]]
     if hidden:
         listed = ", ".join(hidden[:10]) + (" and more" if hidden[10:] else "")
         sheet.notices.append(f"Hidden cells are read too: {listed}. Delete any that the assistant should not see.")
-
-
-def _is_set(element: Element, name: str) -> bool:
-    return element.get(name) in ("1", "true")
 
 
 def _between(numbers: list[int], after: int, last: int) -> list[int]:

@@ -8,7 +8,7 @@ from xlsxwriter import Workbook
 
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
-from errandry_services.batch.cells import EXCEL_DIGITS
+from errandry.formats.cells import EXCEL_DIGITS
 from errandry_services.batch.columns import CONTINUED, RESULTS_SHEET, as_text
 
 MAX_CELL_UNITS = 32_767

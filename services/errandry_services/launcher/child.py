@@ -3,7 +3,7 @@
 psutil and `atexit` cannot do this, since nothing runs in a killed process. Linux's parent-death signal misses
 grandchildren, and macOS has none. So each child has a shell as its watchdog.
 
-The wrapper that tools run under, `errandry.tools.keeper`, does not suit servers. It kills at once, where Postgres
+The wrapper that tools run under, `errandry.runtime.keeper`, does not suit servers. It kills at once, where Postgres
 needs its own signal and time to stop. It hides the program's process id and a failure to start. And it costs 4 MB for
 each child, where the shell costs 0.1 MB.
 """

@@ -1,1 +1,1 @@
-"""What every process needs: its role, logs, tracing, periodic work and crash points."""
+"""What every process needs: its role, logs, tracing, periodic work, child processes and crash points."""

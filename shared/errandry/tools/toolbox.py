@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
 from errandry.formats.schemas import argument_diagnostic
+from errandry.runtime.children import Children
 from errandry.settings import Settings
 from errandry.settings.tools import ToolRules
 from errandry.tools import web
@@ -21,7 +22,6 @@ from errandry.tools.builtin.pages import page_tool
 from errandry.tools.builtin.remind import SetReminder, remind_tool
 from errandry.tools.builtin.search import search_tool
 from errandry.tools.call import CHANGED, Invocation, Outcome, Tool, ToolContext
-from errandry.tools.children import Children
 from errandry.tools.files import HttpFile, Stamps, read_folder, stamps, with_consent
 from errandry.tools.http import HttpTool
 from errandry.tools.python.module import PythonModule

@@ -6,11 +6,11 @@ import re
 import aiohttp
 from yarl import URL
 
+from errandry.runtime.children import Children
 from errandry.settings.tools import ToolRules
 from errandry.tools import web
 from errandry.tools.builtin import one_text
 from errandry.tools.call import Invocation, Outcome, Tool, ToolSource
-from errandry.tools.children import Children
 from errandry.tools.definition import Definition
 
 MAX_PAGE_BYTES = 2_000_000
@@ -68,7 +68,7 @@ def _address(text: str) -> URL | None:
 
 async def _readable(markup: str, children: Children) -> tuple[str, str] | None:
     """The title and the text, or None if the process ran into one of its limits."""
-    process = await children.start("errandry.tools.builtin.markup", MAX_PARSE_SECONDS)
+    process = await children.start("errandry.tools.builtin.page_process", MAX_PARSE_SECONDS)
     try:
         output, _ = await process.communicate(markup.encode(errors="replace"))
     finally:

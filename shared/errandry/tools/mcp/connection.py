@@ -14,8 +14,8 @@ import httpx2
 from mcp import Client, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
+from errandry.runtime.keeper import kept
 from errandry.settings.tools import McpServer
-from errandry.tools.keeper import kept
 from errandry.tools.mcp import numbers
 from errandry.tools.mcp.listing import Listed, list_tools, shield_listing
 from errandry.tools.mcp.outcomes import screen_result

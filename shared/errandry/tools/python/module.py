@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from errandry.runtime.children import Children
 from errandry.settings.tools import ToolSettings
 from errandry.tools.call import CHANGED, Invocation, Outcome
-from errandry.tools.children import Children
 from errandry.tools.definition import Definition
 from errandry.tools.files import Stamps
 from errandry.tools.python.process import HostProcess, ImportResult, ProcessEndedError

@@ -5,17 +5,22 @@ import os
 import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import Collection
 from contextlib import suppress
 
-from errandry.tools.keeper import kept
+from errandry.runtime.keeper import kept
 
 _MAX_LINE_BYTES = 64_000_000
 
 
 class Children:
-    """Starts processes, and at `close` waits until every one is gone."""
+    """Starts processes, and at `close` waits until every one is gone.
 
-    def __init__(self, show_output: bool) -> None:
+    They inherit the variables named in `variables`, or else all but Errandry's own.
+    """
+
+    def __init__(self, show_output: bool, variables: Collection[str] | None = None) -> None:
+        self._variables = variables
         self._stderr = None if show_output else DEVNULL
         self._running: dict[Process, asyncio.Task[int]] = {}
 
@@ -26,7 +31,7 @@ class Children:
             stdin=PIPE,
             stdout=PIPE,
             stderr=self._stderr,
-            env={name: value for name, value in os.environ.items() if not name.startswith("ERRANDRY_")},
+            env={name: value for name, value in os.environ.items() if self._inherits(name)},
             # A Ctrl-C meant for the worker must not cut short the calls that it is about to drain.
             start_new_session=True,
             limit=_MAX_LINE_BYTES,
@@ -34,6 +39,9 @@ class Children:
         self._running[process] = asyncio.create_task(process.wait())
         self._running[process].add_done_callback(lambda _: self._running.pop(process))
         return process
+
+    def _inherits(self, name: str) -> bool:
+        return not name.startswith("ERRANDRY_") if self._variables is None else name in self._variables
 
     @staticmethod
     def end(process: Process) -> None:

@@ -2,21 +2,16 @@
 
 selectolax parses the page as a browser does, and this module chooses what to keep. The libraries that also choose
 (trafilatura, inscriptis, html-text) let hidden text through to the model, and lose text that is deeply nested.
-
-It runs as a subprocess, from stdin to stdout: untrusted markup can keep a parser busy, and a process can be limited.
 """
 
-import json
 import re
-import resource
-import sys
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Callable
 from itertools import takewhile
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from errandry.tools.builtin.styles import INHERITED, Styles
+from errandry.formats.styles import INHERITED, Styles
 
 _UNREAD = """title, script, style, noscript, noembed, noframes, template, svg, iframe, object, canvas, audio, video,
     dialog, select, datalist, textarea, rp, [popover], body [hidden]"""
@@ -36,17 +31,19 @@ _BLOCKS = """h1, h2, h3, h4, h5, h6, p, div, section, article, main, header, blo
     fieldset, legend, figure, center"""
 _BREAK = "\u2029"
 """Marks the end of a line, since a newline in HTML is only a space."""
-_MAX_MEMORY_BYTES = 1 << 30
 
 
-def readable(markup: str) -> tuple[str, str]:
-    """The title, and the text of `<main>` or else of the whole page, without menus, scripts and hidden parts."""
-    title, text = _read(markup, with_sheets=True)
+def readable(markup: str, rewrite: Callable[[LexborHTMLParser], None] | None = None) -> tuple[str, str]:
+    """The title, and the text of `<main>` or else of the whole page, without menus, scripts and hidden parts.
+
+    `rewrite` may change what is left of the page, before it becomes text.
+    """
+    title, text = _read(markup, rewrite, with_sheets=True)
     # A page whose style sheet hides all of it is shown by a script once it has loaded.
-    return (title, text) if text else _read(markup, with_sheets=False)
+    return (title, text) if text else _read(markup, rewrite, with_sheets=False)
 
 
-def _read(markup: str, *, with_sheets: bool) -> tuple[str, str]:
+def _read(markup: str, rewrite: Callable[[LexborHTMLParser], None] | None, *, with_sheets: bool) -> tuple[str, str]:
     page = LexborHTMLParser(markup, scripting=True)
     if not with_sheets:
         page.strip_tags(["style"])
@@ -54,6 +51,8 @@ def _read(markup: str, *, with_sheets: bool) -> tuple[str, str]:
     title_text = " ".join(title.text().split()) if title else ""
     for node in _hidden(page) + page.css(_UNREAD) + _surroundings(page, markup):
         node.decompose(recursive=False)
+    if rewrite:
+        rewrite(page)
     _mark_lines(page)
     return title_text, _text(page, "main:not(main *)") or _text(page, "body")
 
@@ -127,15 +126,3 @@ def _text(page: LexborHTMLParser, selector: str) -> str:
     marked = _BREAK.join(node.text() for node in page.css(selector))
     lines = (" ".join(line.split()).removeprefix("| ") for line in marked.split(_BREAK))
     return "\n".join(line for line in lines if line not in ("", "-", "|"))
-
-
-def main(cpu_seconds: int) -> None:
-    """HTML's own rules take quadratic time on deep nesting, and quadratic memory on unclosed formatting tags."""
-    for limit, most in ((resource.RLIMIT_CPU, cpu_seconds), (resource.RLIMIT_DATA, _MAX_MEMORY_BYTES)):
-        with suppress(OSError, ValueError):  # The system may have a lower limit, or none of this kind.
-            resource.setrlimit(limit, (most, most))
-    json.dump(readable(sys.stdin.buffer.read().decode()), sys.stdout)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))

@@ -1,11 +1,11 @@
-"""A workbook's cell as text: what the sheet shows, but never rounded, and with dates in ISO order.
+"""A workbook's cell as text: what the sheet shows, but rounded only on request, and with dates in ISO order.
 
 No maintained Python library applies Excel's number formats, and one that did would round and write `3/2/26`.
 """
 
 import re
 from datetime import datetime, time, timedelta
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 from errandry.formats.text import storable
@@ -19,12 +19,13 @@ _UP_TO = re.compile(r"\[<(=?)(\d{1,20})]")
 _DIGITS = ("0", "#", "?")
 
 
-def cell_text(value: Any, number_format: str) -> str:
+def cell_text(value: Any, number_format: str, *, rounded: bool = False) -> str:
     match value:
         case bool():
             return str(value).upper()
         case int() | float():
-            return _number(Decimal(value if isinstance(value, int) else f"{value:.{EXCEL_DIGITS}g}"), number_format)
+            number = Decimal(value if isinstance(value, int) else f"{value:.{EXCEL_DIGITS}g}")
+            return _number(number, number_format, rounded)
         case datetime():
             has_time = value.time() != time() or "h" in _TOKEN.findall(number_format.lower())
             return f"{value.date()} {cell_text(value.time(), '')}" if has_time else str(value.date())
@@ -39,15 +40,18 @@ def cell_text(value: Any, number_format: str) -> str:
     return storable(re.sub(r"\r+\n?", "\n", text))
 
 
-def _number(value: Decimal, number_format: str) -> str:
+def _number(value: Decimal, number_format: str, rounded: bool) -> str:
     """Keeps a format's zeros, units and punctuation, as in `00123`, `12.50 €` and `555-0100`."""
     tokens = _section(abs(value), number_format)
     places = [index for index, token in enumerate(tokens) if token in _DIGITS]
     # Exponents, fractions and counting in thousands only abbreviate the number.
     if not places or {"E", "e", "/"} & {*tokens} or re.search(r"[0#],(?![0#?])", "".join(tokens)):
         return f"{value:f}"
-    whole, _, decimals = f"{abs(value).scaleb(2 * tokens.count('%')):f}".partition(".")
     point = tokens.index(".") if "." in tokens else places[-1] + 1
+    if rounded:
+        kept = sum(place > point for place in places) + 2 * tokens.count("%")
+        value = value.scaleb(kept).to_integral_value(ROUND_HALF_UP).scaleb(-kept)
+    whole, _, decimals = f"{abs(value).scaleb(2 * tokens.count('%')):f}".partition(".")
     decimals = decimals.rstrip("0").ljust(tokens[point:].count("0"), "0")
     shown = f".{decimals}" if decimals else ""
     for index in reversed(range(point)):
