@@ -7,7 +7,7 @@ import regex
 
 from errandry.formats.text import storable
 
-MAX_TOKENS = 220
+MAX_TOKENS = 215
 """Whisper reads the last 223 tokens of a longer prompt, which would lose the most important terms."""
 
 MAX_KNOWLEDGE_CHARACTERS = 20_000
@@ -21,6 +21,8 @@ _NAME = regex.compile(
     r"|(?<=[\"“«「『《])\p{Lo}[\p{Lo}\p{M}ー ]{1,24}(?=[\"”»」』》])"
 )
 _SENTENCE_START = regex.compile(r"(?<=(?:^|[\p{Sentence_Terminal}:\n])\P{L}{0,8})")
+_SHARE_TOKENS = regex.compile("[a-z]")
+_ONE_TOKEN = regex.compile(r"[\u03b1-\u03c9\u0430-\u044f\u05d0-\u05ea\u0621-\u064a]")  # Greek, Cyrillic, Hebrew, Arabic
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 
 
@@ -76,5 +78,5 @@ def _words(text: str) -> list[str]:
 
 
 def _tokens(term: str) -> float:
-    """A high estimate. No byte takes more than one token, and common letters share one."""
-    return 0.5 + sum(0.5 if "a" <= letter <= "z" else len(letter.encode()) for letter in term)
+    """A high estimate, since the tokenizer is the server's: no byte takes more than one token."""
+    return 0.5 + len(term.encode()) - 0.4 * len(_SHARE_TOKENS.findall(term)) - len(_ONE_TOKEN.findall(term))

@@ -27,6 +27,8 @@ _DAMAGED = re.compile(
     r"|(audio|file).{0,30}(corrupt|decoded|too.short|empty)|ffmpeg conversion|invalid data found",
     re.I,
 )
+# Whisper notes what is not speech in brackets, as in "[BLANK_AUDIO]" or "(music)".
+_ONLY_SOUNDS = re.compile(r"(?:\[[^]]{0,40}]|\([^)]{0,40}\)|[ .♪])*")
 
 
 class _Answer(msgspec.Struct):
@@ -49,7 +51,7 @@ class Transcriber:
             text = await self._in_language(file, fields, (language or "").partition("-")[0])
         except CallFailed as failed:
             raise self._failure(failed) from None
-        return "" if is_echo(text, hint) else text
+        return "" if _ONLY_SOUNDS.fullmatch(text) or is_echo(text, hint) else text
 
     async def _in_language(self, file: Upload, fields: Json, language: str) -> str:
         if len(language) == 2:  # Servers take ISO 639-1 alone.
@@ -70,7 +72,7 @@ class Transcriber:
             answer = _Answer()
         if answer.text is not None:
             return " ".join(storable(answer.text).split())
-        if answer.error:  # whisper.cpp sends errors with the status 200.
+        if answer.error:  # whisper.cpp 1.8.3 sends errors with the status 200.
             raise CallFailed.refused(ProviderError.read(200, body), self._profile)
         raise CallFailed("answered with something else than a transcript", ProviderError(200, ""))
 
