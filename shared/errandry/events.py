@@ -11,6 +11,7 @@ from errandry.resources import (
     Approver,
     Author,
     Failure,
+    File,
     Outcome,
     Partial,
     RequestStatus,
@@ -61,6 +62,15 @@ class MessageAdded(StoredEvent):
     role: SenderRole
     text: str
     action: str | None = None
+    attachments: list[File] = Field([])
+
+
+class AttachmentProcessed(StoredEvent):
+    """A file is `ready` or has `failed`. `role` is its message's. A voice note's transcript is now in that message."""
+
+    type: Literal["attachment.processed"]
+    role: SenderRole
+    file: File
 
 
 class ConversationUpdated(StoredEvent):
@@ -145,6 +155,7 @@ class MessageCompleted(StoredEvent):
 
     type: Literal["message.completed"]
     text: str
+    sources: list[Source] = Field([])
 
 
 class DraftDelta(DeltaEvent):

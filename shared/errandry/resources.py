@@ -53,6 +53,60 @@ class Problem(Resource):
 class Source(Resource):
     title: str | None = None
     url: str | None = None
+    page: int | None = Field(None, description="For a passage of a document that has pages.")
+
+
+class FileError(Resource):
+    code: str
+    detail: str = Field(description="The cause and the cure, in words that an end user may be shown.")
+
+
+class File(Resource):
+    id: str
+    name: str
+    media_type: str = Field(description="As it was declared. Once it is `ready`, what the content really is.")
+    size: int = Field(description="In bytes.")
+    conversation_id: str | None = None
+    status: Annotated[str, _known("uploaded", "processing", "ready", "failed")]
+    error: FileError | None = None
+    kind: Annotated[str, _known("document", "image", "audio")] | None = Field(None, description="Set once `ready`.")
+    pages: int | None = None
+    unread_pages: list[int] = Field([], description="The pages that are only a scan.")
+    transcript: str | None = Field(None, description="A voice note's words, which its message's `text` also has.")
+    expires_at: datetime | None = Field(None, description="When it is deleted, unless a message has it by then.")
+    created_at: datetime
+
+
+class Collection(Resource):
+    name: str
+    documents: int
+
+
+class Document(Resource):
+    """The latest version of a document."""
+
+    collection: str
+    name: str
+    in_folder: bool = Field(description="It comes from the operator's tasks folder.")
+    status: Annotated[str, _known("processing", "ready", "failed")]
+    error: FileError | None
+    is_searched: bool = Field(description="Whether this version or an earlier one is in service.")
+    media_type: str
+    size: int
+    pages: int | None
+    unread_pages: list[int] = Field(description="The pages that are only a scan.")
+    created_at: datetime
+
+
+class Passage(Resource):
+    document: str = Field(description="Its name.")
+    text: str
+    page: int | None
+    score: float = Field(description="From 0 to 1. It orders one search's passages, and means nothing across searches.")
+
+
+class Passages(Resource):
+    items: list[Passage]
 
 
 class Draft(Resource):
@@ -159,6 +213,7 @@ class Turn(Resource):
     status: Annotated[str, _known("queued", "running", "completed", "failed", "cancelled")]
     outcome: Outcome | None = Field(description="Set once completed.")
     message: str | None
+    sources: list[Source] = Field([], description="The documents that `message` was written from.")
     facts: dict[str, Any] = Field({}, description="The conversation's facts after this turn. Empty unless completed.")
     draft: Draft | None
     approval: Approval | None
@@ -238,6 +293,8 @@ class Message(Resource):
     turn_id: str | None = Field(description="Null in imported history, and if the message started no turn.")
     action: str | None
     transcribed: bool
+    attachments: list[File] = []
+    sources: list[Source] = Field([], description="The documents that an assistant's message was written from.")
     approval_id: str | None
     tool: str | None
     arguments: dict[str, Any] | None
@@ -383,8 +440,8 @@ class ErasedApproval(Resource):
 
 class ExportLine(Resource):
     type: str = Field(
-        description="`conversation`, `remembered_consent`, `other_task`, `message`, `draft`, `turn`, `attempt`, "
-        "`approval`, `summary`, `schedule`, `event`, `delivery`, `token` or `end`."
+        description="`conversation`, `remembered_consent`, `other_task`, `message`, `file`, `file_chunk`, `draft`, "
+        "`turn`, `attempt`, `approval`, `summary`, `schedule`, `event`, `delivery`, `token` or `end`."
     )
     conversation_id: str | None
     data: dict[str, Any]

@@ -17,7 +17,7 @@ _FORKS.set_forkserver_preload(
         "errandry_services.gateway.server",
         "errandry.llm.sdk",
         "errandry.tools.toolbox",
-        *(f"errandry_workers.{name}" for name in ("process", "llm", "parser", "tools", "upkeep")),
+        *(f"errandry_workers.{name}" for name in ("process", "llm", "parser", "tools", "files", "upkeep")),
     ]
 )
 

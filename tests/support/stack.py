@@ -53,7 +53,8 @@ class Stack(Api):
         self._counts = {"gateway": 1, **dict.fromkeys(ROLES, 1), **(roles or {})}
         self._exits = ExitStack()
         self.processes: dict[str, list[Role]] = {role: [] for role in (*self._counts, "flower")}
-        self.tasks_dir = Path(shutil.copytree(tasks or bundled_tasks(), folder / "tasks"))
+        without = None if tasks else shutil.ignore_patterns("knowledge")  # Converting it would slow every stack.
+        self.tasks_dir = Path(shutil.copytree(tasks or bundled_tasks(), folder / "tasks", ignore=without))
         (self.tasks_dir / "tools").mkdir(exist_ok=True)
         (folder / "errandry.toml").write_text(config, encoding="utf-8")
         self.env = clean_environment() | {

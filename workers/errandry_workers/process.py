@@ -83,6 +83,8 @@ def _load(role: Role) -> Callable[[Worker], AbstractAsyncContextManager[Handler]
             from errandry_workers.parser import serve
         case "tools":
             from errandry_workers.tools import serve
+        case "files":
+            from errandry_workers.files import serve
         case "upkeep":
             from errandry_workers.upkeep import serve
     return serve

@@ -76,7 +76,7 @@ def _suites(
             for diagnostic in unserved_tasks(task, known, assistants, " Run `errandry tasks check` on its folder."):
                 raise ErrandryError("invalid_task", f"{path}: {diagnostic}")
             tools, members = with_tools(path, task).tools, {name: with_tools(path, known[name]) for name in task.tasks}
-            suites.append(Suite(task, tools, load_cases(cases_path, task, tools, members), cases_path, members))
+            suites.append(Suite(task, tools, load_cases(cases_path, task, tools, members), cases_path, folder, members))
         except ErrandryError as error:
             errors = [*errors, error]
     if errors:

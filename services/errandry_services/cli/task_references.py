@@ -15,6 +15,7 @@ from errandry.settings.root import DEFAULT_MODEL
 from errandry.settings.tools import BUILTIN_TOOLS
 from errandry.tasks.assistants import unserved_tasks
 from errandry.tasks.checks import tools_key
+from errandry.tasks.knowledge import folder_documents
 from errandry.tasks.loading import load_folder
 from errandry.tasks.model import Task
 
@@ -65,7 +66,12 @@ class KnownNames:
             )
 
     def warnings(self, task: Task) -> Iterator[Diagnostic]:
-        """What would make an assistant choose badly, or work otherwise than its tasks do alone."""
+        """Knowledge that is not here, and what would make an assistant choose badly or work otherwise than its tasks."""
+        for index, name in enumerate(task.knowledge):
+            known = {each for folder in self._folders for each, found in folder_documents(folder).items() if found}
+            if name not in known:
+                fix = did_you_mean(name, known) or " Put them there, or upload them with `errandry knowledge push`."
+                yield Diagnostic(("knowledge", index), f"knowledge/{name}/ has no documents.{fix}")
         if not (tasks := [self._tasks[name] for name in task.tasks if name in self._tasks]):
             return
         from errandry.strategies.assistant.ranking import Ranker  # It loads NumPy.

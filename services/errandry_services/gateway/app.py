@@ -17,7 +17,9 @@ from errandry_services.gateway.routes import (
     conversations,
     drafts,
     events,
+    files,
     health,
+    knowledge,
     messages,
     schedules,
     tasks,
@@ -35,6 +37,8 @@ _ROUTERS = [
     conversations.router,
     approvals.router,
     drafts.router,
+    files.router,
+    knowledge.router,
     schedules.router,
     transcripts.router,
     users.router,
@@ -77,6 +81,6 @@ def make_app(settings: Settings) -> FastAPI:
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
             allow_headers=["Authorization", "Content-Type", "Idempotency-Key", "Last-Event-ID"],
-            expose_headers=["Retry-After"],
+            expose_headers=["Retry-After", "Content-Disposition"],
         )
     return app

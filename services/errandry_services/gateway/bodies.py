@@ -4,16 +4,28 @@ from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import Depends, Query
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
+from errandry.formats.encoded import Base64
 from errandry.formats.languages import checked_code
 from errandry.formats.zones import checked_zone
 from errandry.store.pages import Days, Paging, is_id
 
 MAX_METADATA_BYTES = 16_384
 MAX_PUSHED_TASKS = 1000
+MAX_ATTACHMENTS = 20
 
 
 def _small(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -53,6 +65,9 @@ class UserProfile(Body):
         None, description="A name such as `Europe/Paris`, or an offset such as `UTC+8` or `+05:30`."
     )
     language: Language | None = None
+    vocabulary: list[Annotated[str, Field(min_length=1, max_length=100)]] | None = Field(
+        None, max_length=200, description="Names and terms that their voice notes may hold, the likeliest first."
+    )
 
 
 class NewConversation(Body):
@@ -77,11 +92,25 @@ class ActionCall(Body):
     arguments: dict[str, Any] | None = None
 
 
+class NewAttachment(Body):
+    file_id: Id | None = Field(None, description="That of an upload. Or give `data`.")
+    name: str | None = Field(None, max_length=1000)
+    media_type: str | None = Field(None, max_length=255)
+    data: Base64 | None = Field(None, description="The file, in base64.")
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.file_id is None) == (self.data is None) or (self.file_id and (self.name or self.media_type)):
+            raise ValueError("needs either `file_id` alone, or `data` with a `name`.")
+        return self
+
+
 class _Message(Body):
     role: Literal["user", "event", "agent"] = Field(
         "user", description="`event` is news for the model, and `agent` a colleague's words. Both need a key."
     )
-    text: MessageText | None = None
+    attachments: list[NewAttachment] = Field([], max_length=MAX_ATTACHMENTS, description="`text` is then optional.")
+    text: str | None = None
     action: ActionCall | None = None
     transcribed: StrictBool = Field(False, description="The text comes from speech, and may be misheard.")
     if_busy: Literal["queue", "reject", "interrupt"] = "queue"
@@ -89,10 +118,18 @@ class _Message(Body):
     debounce_s: float = Field(0, ge=0, le=600, strict=True, description="How long its turn waits for more messages.")
     use_task: Identifier | None = Field(None, description="The task of an assistant that is to serve its turn.")
 
+    @field_validator("text")
+    @classmethod
+    def _has_words(cls, text: str | None, info: ValidationInfo) -> str | None:
+        """Chat front ends send an empty text with a file that has no caption."""
+        if text is None or (info.data.get("attachments") != [] and not text.strip()):
+            return None
+        return _not_blank(text)
+
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
-        if (self.text is None) == (self.action is None):
-            raise ValueError("needs either `text` or `action`, and not both.")
+        if (self.text is None and not self.attachments) == (self.action is None):
+            raise ValueError("needs either `text`, `attachments` or both, or else `action`.")
         if self.action and (self.role != "user" or self.reply is False or self.debounce_s):
             raise ValueError("has an `action`, which is the user's and is answered at once. Send `text` instead.")
         if self.use_task and not (self.role != "agent" if self.reply is None else self.reply):

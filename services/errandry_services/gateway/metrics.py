@@ -34,6 +34,7 @@ _COUNTERS = {
     "setbacks": ("setbacks", "Attempts that gave no usable reply.", "remedy", "again fail lose repair wait"),
     "approvals": ("approvals", "Ended approvals.", "status", "denied expired failed succeeded superseded unknown"),
     "summaries": ("summaries", "Steps of summaries.", "outcome", "given_up retried stored"),
+    "files": ("files", "Converted files, by their kind or their error's code.", "outcome", "audio document image"),
     "calls": ("model_calls", "Calls to models.", "model", ""),
     "input_tokens": ("input_tokens", "Prompt tokens, as models report them.", "model", ""),
     "output_tokens": ("output_tokens", "Reply tokens, as models report them.", "model", ""),

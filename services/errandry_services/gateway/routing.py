@@ -47,6 +47,7 @@ class ApiRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         call_route, access, parameters = super().get_route_handler(), self.access, _query_names(self.dependant)
+        takes_file = "requestBody" in (self.openapi_extra or {}) and not self.dependant.body_params
 
         async def handle(request: Request) -> Response:
             gateway: Gateway = request.app.state.gateway
@@ -54,7 +55,9 @@ class ApiRoute(APIRoute):
             access.check_scopes(caller.principal)
             _check_url(request, parameters)
             caller.check_ids(request.path_params)
-            response = await call_route(await _read_body(request, caller))
+            if takes_file:  # The route reads it piece by piece, and adds its hash to the key.
+                caller.idempotency = _idempotency_key(request, caller.principal, None)
+            response = await call_route(request if takes_file else await _read_body(request, caller))
             has_own_view = caller.principal.is_token or shows_approvals(self.response_model)
             if has_own_view and response.status_code < 300 and response.media_type == _JSON:
                 seen = caller.sees(self.response_model, jsontext.loads(bytes(response.body)))
@@ -135,9 +138,8 @@ async def _receive(request: Request, limit: int) -> bytes:
         except ClientDisconnect:
             raise ErrandryError("malformed_json", "The body was cut off.") from None
     if size > limit:
-        raise ErrandryError(
-            "body_too_large", f"The body is larger than {limit:,} bytes (limits.body_bytes). Send less."
-        )
+        fix = "Send less, and upload large files with POST /v1/files."
+        raise ErrandryError("body_too_large", f"The body is larger than {limit:,} bytes (limits.body_bytes). {fix}")
     return b"".join(chunks)
 
 

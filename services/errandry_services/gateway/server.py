@@ -16,13 +16,16 @@ from errandry.runtime import logs, tracing
 from errandry.runtime.periodic import repeat
 from errandry.settings import Settings
 from errandry.store.connections import connect
+from errandry.store.files import Transfers
 from errandry.store.links import load_links
 from errandry_services.gateway.app import make_app
 from errandry_services.gateway.credentials import Credentials
 from errandry_services.gateway.folder import TasksFolder
+from errandry_services.gateway.knowledge_folder import KnowledgeFolder
 from errandry_services.gateway.metrics import Metrics
 from errandry_services.gateway.state import Gateway
 from errandry_services.gateway.watches import SWEEP_PAUSE_S, Watches
+from errandry_workers.search import Search
 
 STALL_S = 30
 """The kernel drops a connection whose reader takes nothing for this long. An event stream can then be resumed."""
@@ -66,7 +69,11 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
         await folder.sync()
         app = make_app(settings)
         credentials, links = Credentials(settings, db), await load_links(db, settings)
-        app.state.gateway = Gateway(settings, db, bus, credentials, links, watches, folder, Metrics(db, bus))
+        transfers, search = Transfers(db, settings.limits), Search(db, settings.embeddings)
+        app.state.gateway = Gateway(
+            settings, db, bus, credentials, links, watches, folder, Metrics(db, bus), transfers, search
+        )
+        knowledge = KnowledgeFolder(settings, db, transfers)
         config = uvicorn.Config(
             app,
             http="httptools",
@@ -81,9 +88,8 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
             backlog=4096,
         )
         with _listen(host, port) as listener:
-            background = [
-                asyncio.create_task(repeat(*action)) for action in ((folder.sync, 1), (watches.sweep, SWEEP_PAUSE_S))
-            ]
+            actions = (folder.sync, 1), (knowledge.sync, 2), (watches.sweep, SWEEP_PAUSE_S)
+            background = [asyncio.create_task(repeat(*action)) for action in actions]
             logger.info("Listening on %s:%d", host, port)
             gc.freeze()
             try:
@@ -92,6 +98,7 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
                 for task in background:
                     task.cancel()
                 await asyncio.wait(background)
+                await search.close()
 
 
 def _listen(host: str, port: int) -> socket.socket:

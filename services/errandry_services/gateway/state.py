@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from errandry.bus import Bus
 from errandry.settings import Settings
 from errandry.store import Database
+from errandry.store.files import Transfers
 from errandry.store.links import Links
 from errandry_services.gateway.credentials import Credentials
 from errandry_services.gateway.folder import TasksFolder
 from errandry_services.gateway.metrics import Metrics
 from errandry_services.gateway.watches import Watches
+from errandry_workers.search import Search
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +24,5 @@ class Gateway:
     watches: Watches
     folder: TasksFolder
     metrics: Metrics
+    transfers: Transfers
+    search: Search

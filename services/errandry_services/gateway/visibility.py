@@ -30,7 +30,10 @@ VISIBLE: dict[type[BaseModel], str] = {
     resources.Turn: "id conversation_id task status outcome message draft approval partial error attempt retry_of "
     "retried_by feedback created_at started_at first_token_at ended_at",
     resources.Message: "role text task turn_id action transcribed approval_id approver status draft_version created_at "
-    + _CALL,
+    + f"attachments {_CALL}",
+    resources.File: "id name media_type size conversation_id status error kind pages unread_pages transcript "
+    "expires_at created_at",
+    resources.FileError: "code detail",
     resources.Draft: "version task title text data author created_at",
     resources.Approval: "id conversation_id turn_id status approver expires_at decided_at next_turn_id created_at "
     f"task background {_CALL}",
@@ -43,9 +46,11 @@ VISIBLE: dict[type[BaseModel], str] = {
     resources.Action: "name label arguments task needs_draft",
     transcripts.Transcript: "format format_version task current_task language messages drafts",
     transcripts.TranscriptMessage: "role text task action transcribed approver status draft_version created_at "
-    + _CALL,
+    + f"attachments {_CALL}",
+    transcripts.TranscriptFile: "id name media_type size transcript data",
     transcripts.TranscriptDraft: "version task title text data author created_at",
-    events.MessageAdded: f"{_STORED} role text action",
+    events.MessageAdded: f"{_STORED} role text action attachments",
+    events.AttachmentProcessed: f"{_STORED} role file",
     events.ConversationUpdated: f"{_STORED} language task_version paused",
     events.TurnStarted: f"{_STORED} attempt",
     events.TaskSwitched: f"{_STORED} from to",

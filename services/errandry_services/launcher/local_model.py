@@ -65,6 +65,7 @@ class LocalModel:
             model=self._name,
             server="ollama",
             strategy="guided",
+            vision=False,
             context_tokens=context_tokens,
             max_output_tokens=context_tokens // 4,
             temperature=0.3,

@@ -172,7 +172,8 @@ def _roles(
     def ready() -> bool:
         if dead := next((role for role in roles if not role.alive), None):
             raise dead.failure(f"ended with code {dead.exit_code} while starting")
-        return listening(flower_port) and answer_of(gateway_port, "/v1/status", run.api_key).get("ready") is True
+        status = answer_of(gateway_port, "/v1/status", run.api_key) if listening(flower_port) else {}
+        return status.get("ready") is True and all(status["workers"].values())
 
     try:
         for role in roles:

@@ -63,6 +63,7 @@ class User:
     company_knowledge: str | None = None
     timezone: str | None = None
     language: str | None = None
+    vocabulary: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,39 @@ class CurrentDraft:
     title: str | None
     text: str
     data: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """`error` is the code of a file that could not be read. `tokens` is None for a text too long to keep whole."""
+
+    id: str
+    name: str
+    kind: Literal["document", "image", "audio"] | None = None
+    error: str | None = None
+    tokens: int | None = None
+    unread_pages: Sequence[int] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """What a prompt holds of one file: all of it, parts of it, an image, or why there is nothing.
+
+    `remark` is empty for a whole one, `parts`, `unseen`, `left_out`, or the code of the file's error. `exchange` is
+    that of its message, 0 for the form's image, and None for what was found for this turn.
+
+    `source` is how a reply cites a passage of the task's knowledge, and `coverage` is the share of the user's question
+    that it holds.
+    """
+
+    name: str
+    text: str = ""
+    image: str | None = None
+    remark: str = ""
+    exchange: int | None = None
+    source: Mapping[str, Any] | None = None
+    coverage: float | None = None
+    unread_pages: Sequence[int] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +136,7 @@ class Entry:
     """False for a message that asked for no reply, or came during a pause."""
     task: str | None = None
     """In an assistant's conversation, the task that it belongs to, if any."""
+    attachments: Sequence[Attachment] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +181,8 @@ class TurnContext:
     other_draft: CurrentDraft | None = None
     tasks: Sequence["Task"] = ()
     undecided: Sequence["Task"] = ()
+    excerpts: Sequence[Excerpt] = ()
+    """Of the conversation's files and the task's knowledge, the most wanted first."""
 
     @property
     def user_zone(self) -> tzinfo | None:
@@ -175,9 +212,11 @@ class Output(Protocol):
 class Ending:
     """How a reply ended. `state` and `facts`, unless None, are committed with the reply, and only if it is accepted.
 
-    `facts` are all of the task's checked facts as they stand after this turn.
+    `facts` are all of the task's checked facts as they stand after this turn. `sources` are those of the excerpts
+    that the reply was written from. A strategy that does not know leaves None.
     """
 
     finish: Finish = "stop"
     state: Mapping[str, Any] | None = None
     facts: Mapping[str, Any] | None = None
+    sources: Sequence[Mapping[str, Any]] | None = None

@@ -11,6 +11,7 @@ from errandry.conversation.summaries import Part
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import Diagnostic, listing, storage_diagnostics, validation_diagnostics
+from errandry.formats.encoded import Base64
 from errandry.formats.languages import checked_code
 from errandry.formats.text import is_link
 
@@ -44,6 +45,22 @@ class TranscriptUser(TranscriptPart):
     company_knowledge: str | None = None
     timezone: str | None = None
     language: str | None = None
+    vocabulary: list[str] | None = None
+
+
+class TranscriptFile(TranscriptPart):
+    id: str | None = Field(None, description="Without `data`, an import copies this file if the tenant still has it.")
+    name: str = Field(max_length=1000)
+    media_type: str | None = Field(None, max_length=255)
+    size: int | None = None
+    transcript: str | None = Field(None, description="A voice note's words, which the message's `text` has too.")
+    data: Base64 | None = Field(None, description="In base64. An export has it for the latest 5 MB of files.")
+
+
+class TranscriptSource(TranscriptPart):
+    title: str | None = None
+    url: Annotated[str | None, AfterValidator(_link)] = None
+    page: int | None = None
 
 
 class TranscriptMessage(TranscriptPart):
@@ -57,6 +74,8 @@ class TranscriptMessage(TranscriptPart):
     task: str | None = None
     action: str | None = None
     transcribed: bool = False
+    attachments: list[TranscriptFile] = Field([], max_length=20)
+    sources: list[TranscriptSource] = []
     tool: str | None = None
     arguments: dict[str, Any] | None = None
     proposed_arguments: dict[str, Any] | None = None
@@ -66,11 +85,6 @@ class TranscriptMessage(TranscriptPart):
     draft_version: int | None = None
     metadata: dict[str, Any] | None = None
     created_at: Moment | None = None
-
-
-class TranscriptSource(TranscriptPart):
-    title: str | None = None
-    url: Annotated[str | None, AfterValidator(_link)] = None
 
 
 class TranscriptDraft(TranscriptPart):
@@ -176,6 +190,8 @@ def _broken_links(transcript: Transcript) -> list[Diagnostic]:
                     f"is on a message of the {message.role}. Only an assistant proposes calls.",
                 )
             )
+        if message.role in ("assistant", "tool") and message.attachments:
+            diagnostics.append(Diagnostic(("messages", index, "attachments"), "are on a reply or a result. Move them."))
         if message.role == "tool":
             absent = [name for name in ("tool", "status") if not getattr(message, name)]
             diagnostics += [
@@ -271,14 +287,20 @@ def _message_block(message: TranscriptMessage) -> str:
         return _block(f"Tool {message.tool}: {message.status}", message.text, message.created_at)
     speaker = _of(message.role.capitalize(), message.task) + (f" (action: {message.action})" if message.action else "")
     lines, ran, proposed = [message.text], message.arguments or {}, message.proposed_arguments
+    lines += [*(f"Attached: {file.name}" for file in message.attachments), *map(_source_line, message.sources)]
     if message.tool:
         lines.append(f"Proposed: {message.tool} {_shown(ran if proposed is None else proposed)}")
         lines += [] if proposed is None else [f"Edited by the approver to: {_shown(ran)}"]
     return _block(speaker, "\n".join(filter(None, lines)), message.created_at)
 
 
+def _source_line(source: TranscriptSource) -> str:
+    page = f"(page {source.page})" if source.page else None
+    return " ".join(filter(None, ("Source:", source.title, page, source.url)))
+
+
 def _draft_block(draft: TranscriptDraft) -> str:
-    sources = "\n".join(" ".join(filter(None, ("Source:", source.title, source.url))) for source in draft.sources)
+    sources = "\n".join(map(_source_line, draft.sources))
     text = "\n\n".join(filter(None, (draft.title, draft.text, sources)))
     block = _block(f"Draft {draft.version}, by the {draft.author}", text, draft.created_at)
     return f"{block}\n\n{_block(f'Data of draft {draft.version}', _shown(draft.data))}" if draft.data else block

@@ -34,7 +34,7 @@ async def assign(case: Case, assistant: Task, members: Mapping[str, Member], ran
             choice = Choice(next(iter(served), None))
         elif message.is_incoming:
             history = context_of(case.model_copy(update={"messages": _answered(done)}), assistant, (), "").history
-            choice = await choose(history, tasks, served, rank, model)
+            choice = await choose(assistant, history, tasks, served, rank, model)
             if choice.first_exchange is not None:
                 first = len(done) - sum(entry.exchange >= choice.first_exchange for entry in history)
         elif message.role == "tool":

@@ -152,7 +152,7 @@ def context_of(
         now=now,
         persona=persona,
         tools=tools,
-        user=User(**case.user.model_dump() | {"timezone": zone}),
+        user=replace(User(**case.user.model_dump()), timezone=zone),
         inputs=check_inputs(assistant or task, case.inputs, case.user.language),
         language=case.user.language,
         draft=draft,

@@ -18,7 +18,7 @@ from errandry.replies.validation import ValidReply
 from errandry.tasks.documents.yaml_reader import is_number_kept_as_text
 
 Measure = Literal[
-    "task", "outcome", "path", "missing", "facts", "tool", "arguments", "data", "language", "text", "draft"
+    "task", "outcome", "path", "missing", "facts", "tool", "arguments", "data", "language", "text", "draft", "sources"
 ]
 
 
@@ -35,6 +35,7 @@ def checks(
     facts: Mapping[str, Any],
     draft: CurrentDraft | None = None,
     path: Sequence[str] = (),
+    sources: Sequence[str] = (),
 ) -> Iterator[Check]:
     """A turn that failed has no `reply`, and fails every check. `draft` and `path` are the conversation's after it."""
 
@@ -78,6 +79,9 @@ def checks(
         is_same = language == expected.language.partition("-")[0]
         yield check("language", is_same, f"expected {expected.language}, got {language or 'a failure'}")
     yield from wordings("text", expected, written)
+    if expected.sources is not None:
+        detail = f"expected {sorted(expected.sources)} to be cited, got {sorted(set(sources))}"
+        yield check("sources", set(sources) == set(expected.sources), detail)
     if expected.draft:
         yield check("draft", draft is not None, "expected a draft, got none")
     if expected.draft and draft:

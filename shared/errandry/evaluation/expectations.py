@@ -50,6 +50,7 @@ class Expectation(Wording):
     language: Annotated[str, AfterValidator(checked_code)] | None = None
     draft: Wording | None = None
     path: list[str] | None = None
+    sources: list[str] | None = None
 
     @property
     def is_task_only(self) -> bool:
@@ -78,6 +79,8 @@ def expectation_diagnostics(expected: Expectation, task: Task, tools: Sequence[T
         yield Diagnostic(("language",), f"{quoted(expected.language)} is not a language that can be detected. {fix}")
     if expected.data:
         yield from _data_diagnostics(expected, task)
+    if expected.sources and not task.knowledge:
+        yield Diagnostic(("sources",), "needs a task with `knowledge`. Remove it.")
     if expected.path is not None:
         yield from _path_diagnostics(expected.path, task)
 

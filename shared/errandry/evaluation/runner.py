@@ -4,12 +4,14 @@ import asyncio
 import time
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from errandry.conversation.calls import Model, ModelError, Strategy
 from errandry.conversation.context import TurnContext
 from errandry.errors import ErrandryError
 from errandry.evaluation.assistants import assign
 from errandry.evaluation.cases import Case, Member, context_of
+from errandry.evaluation.library import FolderLibrary
 from errandry.evaluation.runs import CaseResult, run_case, with_choice
 from errandry.evaluation.suites import Suite
 from errandry.llm.embeddings import Embedder
@@ -17,6 +19,7 @@ from errandry.llm.endpoint import Endpoint
 from errandry.llm.session import ModelSession
 from errandry.settings import Settings
 from errandry.strategies.assistant.rankers import Rankers
+from errandry.strategies.documents.excerpts import with_excerpts
 from errandry.tasks.model import Task
 
 
@@ -27,6 +30,7 @@ class Runner:
         self._settings, self._model, self._strategy = settings, model, strategy
         self._endpoints: dict[str | None, Endpoint] = {}
         self._embedder = Embedder(settings.embeddings) if settings.embeddings else None
+        self._libraries: dict[tuple[Path, tuple[str, ...]], FolderLibrary] = {}
         self._rankers = Rankers(self._embedder)
 
     async def aclose(self) -> None:
@@ -37,7 +41,7 @@ class Runner:
         if suite.members:
             result = await self._run_assistant(suite, case)
         else:
-            result = await self._run(case, context_of(case, suite.task, suite.tools, self._settings.persona))
+            result = await self._run(suite, case, context_of(case, suite.task, suite.tools, self._settings.persona))
         result.fingerprint = suite.fingerprint(case, self._settings, self._model)
         return result
 
@@ -63,12 +67,18 @@ class Runner:
             return failed.model_copy(update={"error": f"{error.code}: {error.detail}"})
         undecided = [members[name].task for name in choice.between]
         context = replace(context, tasks=[member.task for member in members.values()], undecided=undecided)
-        return with_choice(await self._run(assigned.case, context), case, choice.task, session, seconds)
+        return with_choice(await self._run(suite, assigned.case, context), case, choice.task, session, seconds)
 
-    async def _run(self, case: Case, context: TurnContext) -> CaseResult:
+    async def _run(self, suite: Suite, case: Case, context: TurnContext) -> CaseResult:
         endpoint, limit = await self._endpoint(context.task), self._settings.limits.tool_calls_per_message
         strategy = self._strategy or endpoint.profile.strategy
-        return await run_case(case, context, strategy, partial(ModelSession, endpoint), limit)
+        key = suite.folder, context.task.knowledge
+        library = self._libraries.setdefault(key, FolderLibrary(*key, self._embedder))
+
+        async def look_up(context: TurnContext, tokens: int) -> TurnContext:
+            return await with_excerpts(context, library, tokens, endpoint.profile.vision)
+
+        return await run_case(case, context, strategy, partial(ModelSession, endpoint), limit, look_up)
 
     async def _endpoint(self, task: Task) -> Endpoint:
         if (name := self._model or task.model) not in self._endpoints:

@@ -81,6 +81,7 @@ class Turn:
     facts: Mapping[str, Any]
     state: Mapping[str, Any]
     edges: set[int]
+    sources: Sequence[str] = ()
 
 
 class _BufferedOutput:
@@ -101,11 +102,17 @@ class _BufferedOutput:
 
 
 async def run_case(
-    case: Case, context: TurnContext, strategy: Strategy, new_model: Callable[[], MeteredModel], call_limit: int
+    case: Case,
+    context: TurnContext,
+    strategy: Strategy,
+    new_model: Callable[[], MeteredModel],
+    call_limit: int,
+    look_up: Callable[[TurnContext, int], Awaitable[TurnContext]],
 ) -> CaseResult:
     """Raises `ModelError` if the model cannot be reached or refuses, since that says nothing about the task.
 
-    `call_limit` is the number of tool calls that one message may cause.
+    `call_limit` is the number of tool calls that one message may cause. `look_up` adds the excerpts that fit a prompt
+    of so many tokens.
     """
     started = time.monotonic()
     models: list[MeteredModel] = []
@@ -113,6 +120,7 @@ async def run_case(
 
     async def take_turn(context: TurnContext) -> Turn:
         models.append(new_model())
+        context = await look_up(context, models[-1].prompt_tokens)
         turns.append(await run_turn(context, strategy, models[-1]))
         return turns[-1]
 
@@ -131,7 +139,9 @@ async def run_case(
         expected=case.expect.outcome,
         outcome=reply.outcome if reply else None,
         error=f"{ending.code}: {ending.detail}" if isinstance(ending, InvalidReply) else None,
-        checks=list(checks(case.expect, reply, _missing(case, context.task, last), last.facts, draft, path)),
+        checks=list(
+            checks(case.expect, reply, _missing(case, context.task, last), last.facts, draft, path, last.sources)
+        ),
         replies=last.raw,
         calls=len(calls),
         input_tokens=_tokens(models, "input_tokens"),
@@ -196,7 +206,7 @@ async def run_turn(context: TurnContext, strategy: Strategy, model: MeteredModel
 async def _attempt(
     context: TurnContext, strategy: Strategy, model: MeteredModel, output: _BufferedOutput, shrunk: bool = False
 ) -> Turn:
-    output.parts, facts = [], context.facts
+    output.parts, facts, sources = [], context.facts, []
     try:
         ending = await answer(replace(context, state=output.state), strategy, model, output)
         has_draft = context.draft is not None
@@ -204,6 +214,7 @@ async def _attempt(
         if isinstance(validation, ValidReply):
             await output.checkpoint(ending.state, ())
             facts = facts if ending.facts is None else _stored(ending.facts)
+            sources = [source["title"] for source in ending.sources or ()]
     except UnusableReply as error:
         output.parts, validation = [error.reply], InvalidReply(error.code, error.detail)
     except ErrandryError as error:
@@ -214,7 +225,7 @@ async def _attempt(
             model.shrink()
             return await _attempt(context, strategy, model, output, shrunk=True)
         validation = InvalidReply(error.code, error.detail, repairable=False)
-    return Turn(validation, [storable("".join(output.parts))], facts, output.state, output.edges)
+    return Turn(validation, [storable("".join(output.parts))], facts, output.state, output.edges, sources)
 
 
 def _stored(value: Mapping[str, Any]) -> jsontext.Json:

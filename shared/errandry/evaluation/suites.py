@@ -33,6 +33,8 @@ class Suite:
     tools: Sequence[ToolSpec]
     cases: Sequence[Case]
     cases_path: Path
+    folder: Path
+    """The task's, which holds its knowledge."""
     members: Mapping[str, Member] = field(default_factory=dict)
     """An assistant's tasks."""
 

@@ -2,5 +2,7 @@
 
 from typing import Literal
 
-Role = Literal["llm", "parser", "tools", "upkeep"]
-ROLES: tuple[Role, ...] = ("llm", "parser", "tools", "upkeep")
+Role = Literal["llm", "parser", "tools", "files", "upkeep"]
+ROLES: tuple[Role, ...] = ("llm", "parser", "tools", "files", "upkeep")
+NEEDED_ROLES: tuple[Role, ...] = ("llm", "parser", "tools", "upkeep")
+"""A deployment that takes no files is ready without the files worker."""

@@ -82,6 +82,7 @@ async def end(db: Database, turn_id: str, claim: int, work: Work, result: Ending
         finish=ending and ending.finish,
         state=dict(ending.state) if ending and ending.state is not None else None,
         facts=dict(ending.facts) if ending and ending.facts is not None else None,
+        sources=list(ending.sources) if ending and ending.sources else None,
         retry=retry,
         partial=work.partial,
         reported_model=work.reported_model,

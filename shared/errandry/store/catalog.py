@@ -203,7 +203,7 @@ async def delete_task(db: Database, tenant: str, name: str) -> bool:
 async def save_folder_tasks(
     db: Database, settings: Settings, tasks: Mapping[Path, Resolved], broken: Iterable[Path]
 ) -> None:
-    named, bundled = _origin(settings)
+    named, bundled = folder_origin(settings)
     rows = [_row(task) | {"file": path.name, "bundled": bundled} for path, task in tasks.items()]
     await db.call("save_folder_tasks", tasks=rows, broken_files=[path.name for path in broken], named=named)
 
@@ -212,7 +212,7 @@ async def save_tools(
     db: Database, settings: Settings, specs: Iterable[ToolSpec], *, complete: bool, unlisted: Iterable[str] = ()
 ) -> None:
     """With `complete`, removes all other tools, except MCP tools whose names have a prefix in `unlisted`."""
-    named, bundled = _origin(settings)
+    named, bundled = folder_origin(settings)
     await db.call("save_tools", specs=list(specs), all=complete, unlisted=list(unlisted), named=named, bundled=bundled)
 
 
@@ -237,7 +237,7 @@ async def tool_specs(db: Database, tenant: str, names: tuple[str, ...], own_task
     return [ToolSpec(**spec) for spec in found or ()]
 
 
-def _origin(settings: Settings) -> tuple[bool, bool]:
+def folder_origin(settings: Settings) -> tuple[bool, bool]:
     """Whether the operator named the tasks folder, and whether it is the bundled one."""
     return "tasks_dir" in settings.model_fields_set, settings.tasks_dir.resolve() == bundled_tasks().resolve()
 

@@ -32,6 +32,13 @@ PARTS = {
         ("task",),
     ),
     "message": Part("messages r", "message_view(r)", ("exchange", "place")),
+    "file": Part("files r", "file_view(r)", ("id",)),
+    "file_chunk": Part(
+        "file_chunks r JOIN files f ON f.id = r.file_id",
+        "json_build_object('file_id', id, 'number', number, 'data', translate(encode(data, 'base64'), E'\\n', ''))",
+        ("id", "number"),
+        batch=2,
+    ),
     "draft": Part("drafts r", "draft_view(r)", ("version",)),
     "summary": Part("summaries r", "json_build_object('parts', parts)", ("last_exchange",)),
     "turn": Part("turns r", "turn_view(r)", ("exchange", "step")),

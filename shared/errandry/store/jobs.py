@@ -51,8 +51,8 @@ async def can_commit(db: Database) -> bool:
 async def find_overdue(db: Database, lease_s: float) -> Json:
     """Returns the overdue work, by kind.
 
-    The kinds are `unanswered` wakeups, `expired_claims`, `expired` approvals, and tenants with
-    jobs `waiting`.
+    The kinds are `unanswered` wakeups, `expired_claims`, `expired` approvals, `unserved_files` that no worker is
+    there for, and tenants with jobs `waiting`.
     """
     found: Json = await db.call("find_overdue", lease_s=lease_s)
     return {kind: rows or [] for kind, rows in found.items()}

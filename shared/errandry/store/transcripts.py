@@ -3,11 +3,12 @@
 import uuid
 
 from errandry.conversation.calls import CallStatus
-from errandry.conversation.transcripts import Transcript, TranscriptMessage
+from errandry.conversation.transcripts import Transcript, TranscriptFile, TranscriptMessage
 from errandry.formats.jsontext import Json
 from errandry.store import conversations
 from errandry.store.database import Database
 
+# The files that it holds leave room for the rest in an import's body.
 _EXPORT = """json_build_object(
     'task', task, 'user', user_profile, 'inputs', inputs, 'metadata', metadata, 'language', language,
     'state', state, 'facts', facts, 'current_task', current_task,
@@ -22,12 +23,26 @@ _EXPORT = """json_build_object(
     'summary', (SELECT json_build_object('parts', parts, 'messages', (
                     SELECT count(*) FROM messages WHERE conversation_id = c.id AND exchange <= s.last_exchange))
                 FROM summaries s WHERE conversation_id = c.id AND last_exchange > 0),
+    'contents', (SELECT json_object_agg(id, (SELECT encode(string_agg(data, '' ORDER BY number), 'base64')
+                                             FROM file_chunks WHERE file_id = latest.id))
+                 FROM (SELECT id, sum(size * uses) OVER (ORDER BY id DESC) AS bytes FROM files JOIN (
+                           SELECT unnest(file_ids) AS id, count(*) AS uses FROM messages
+                           WHERE conversation_id = c.id AND file_ids IS NOT NULL GROUP BY 1) attached USING (id)
+                       WHERE size <= 5000000) latest
+                 WHERE bytes <= 5000000),
     'drafts', (SELECT coalesce(json_agg(draft_view(d) ORDER BY version), '[]') FROM drafts d
                WHERE conversation_id = c.id))"""
 
 
 async def export(db: Database, tenant: str, conversation_id: str) -> Transcript:
-    return Transcript.model_validate(await conversations.read(db, tenant, conversation_id, _EXPORT))
+    found = await conversations.read(db, tenant, conversation_id, _EXPORT)
+    contents = found.pop("contents") or {}
+    for message in found["messages"]:
+        message["attachments"] = [
+            {name: file.get(name) for name in TranscriptFile.model_fields} | {"data": contents.get(file["id"])}
+            for file in message["attachments"]
+        ]
+    return Transcript.model_validate(found)
 
 
 def history_rows(transcript: Transcript) -> Json:

@@ -1,6 +1,7 @@
 """The ways to get one tagged reply out of a model."""
 
 from dataclasses import replace
+from functools import partial
 
 from errandry.conversation.calls import Model, Strategy
 from errandry.conversation.context import Ending, Output, TurnContext
@@ -18,6 +19,14 @@ async def answer(context: TurnContext, strategy: Strategy, model: Model, output:
         context = scoped(context)
     if (draft := context.draft) and context.task.footer:
         context = replace(context, draft=replace(draft, text=without_footer(context.task.footer, draft.text)))
+    if context.excerpts:
+        from errandry.strategies.documents import turn
+
+        return await turn.answer(context, model, output, partial(_write, context, strategy, model))
+    return await _write(context, strategy, model, output)
+
+
+async def _write(context: TurnContext, strategy: Strategy, model: Model, output: Output) -> Ending:
     # Imported on first use, so that a deployment loads only the strategies that it runs.
     if context.task == context.assistant:
         from errandry.strategies.assistant import reply

@@ -18,6 +18,22 @@ WHAT_TO_CHANGE = {
     "it": "Che cosa devo cambiare?",
     "pt": "O que devo mudar?",
 }
+NOT_IN_DOCUMENTS = {
+    "en": "The documents that I have do not say.",
+    "fr": "Les documents dont je dispose ne le disent pas.",
+    "es": "Los documentos que tengo no lo dicen.",
+    "de": "Dazu steht nichts in den Unterlagen, die ich habe.",
+    "it": "I documenti che ho non lo dicono.",
+    "pt": "Os documentos que tenho não o dizem.",
+}
+ANY_QUESTION = {
+    "en": "Ask me a question, and I will look it up.",
+    "fr": "Posez-moi une question, et je chercherai la réponse.",
+    "es": "Hágame una pregunta y buscaré la respuesta.",
+    "de": "Stellen Sie mir eine Frage, und ich schlage die Antwort nach.",
+    "it": "Mi faccia una domanda e cercherò la risposta.",
+    "pt": "Faça-me uma pergunta e eu procuro a resposta.",
+}
 LOCKED = {
     "en": "I cannot change this text: its wording is fixed.",
     "fr": "Je ne peux pas modifier ce texte : sa formulation est imposée.",

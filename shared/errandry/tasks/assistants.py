@@ -9,6 +9,7 @@ from errandry.tasks.model import Task
 _TASKS_ONLY = (
     "tree",
     "tools",
+    "knowledge",
     "infos_to_extract",
     "output_schema",
     "output_format_instruction_title",

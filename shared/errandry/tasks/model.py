@@ -23,6 +23,7 @@ from errandry.errors import ErrandryError
 from errandry.tasks import typed
 from errandry.tasks.parts import (
     Action,
+    CollectionName,
     Display,
     FormField,
     Info,
@@ -68,6 +69,9 @@ class Task(Part):
         validation_alias=AliasChoices("tools", "task_tool_associations"),
         max_length=100,
         description="Tools that the assistant may propose.",
+    )
+    knowledge: tuple[CollectionName, ...] = Field(
+        (), max_length=20, description="Collections of documents, which are searched for each turn."
     )
     output_schema: dict[str, Any] | None = Field(None, description="The JSON Schema of an object: each draft's `data`.")
     footer: Text | Translations | None = Field(
@@ -131,7 +135,7 @@ class Task(Part):
         return typed.valid_output_schema(schema) if schema else None
 
     _unless_stored = field_validator(
-        "extends", "output_schema", "footer", "summarize", "examples", "tasks", mode="wrap"
+        "extends", "output_schema", "footer", "summarize", "examples", "tasks", "knowledge", mode="wrap"
     )(typed.unless_stored)
 
     @property

@@ -40,6 +40,8 @@ def _addressable(name: str) -> str:
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_one_line)]
 TaskName = Annotated[Name, AfterValidator(_addressable)]
+COLLECTION_NAME = r"^\w[\w.-]{0,99}$"
+CollectionName = Annotated[str, StringConstraints(pattern=COLLECTION_NAME)]
 Translations = Annotated[dict[Name, Text], Field(min_length=1)]
 
 

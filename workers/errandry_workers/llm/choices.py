@@ -43,7 +43,7 @@ class Choices:
         tasks = await catalog.task_versions(worker.db, turn["assistant"]["tasks"])
         history = context_of(assistant, turn, worker.settings.persona).history
         by_name = {task.name_for_system: task for task in tasks}
-        choice = asdict(await choose(history, by_name, turn["assistant"]["served"], self._rank, open_model))
+        choice = asdict(await choose(assistant, history, by_name, turn["assistant"]["served"], self._rank, open_model))
         work, calls = attempt.work(failed=False), worker.settings.limits.tool_calls_per_message
         chosen = await worker.retry(
             lambda: attempts.choose_task(worker.db, turn, choice, work, calls, self._models.history_tokens)

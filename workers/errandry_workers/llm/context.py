@@ -3,9 +3,11 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from errandry.conversation.attachments import with_attachments
 from errandry.conversation.calls import Strategy, ToolCall
 from errandry.conversation.context import (
     APP_CONTEXT,
+    Attachment,
     CurrentDraft,
     Entry,
     Repair,
@@ -80,7 +82,8 @@ def _entry(row: Json) -> Entry:
         proposed = call.get("proposed_arguments") if row["role"] == "assistant" else None
         call = ToolCall(call["id"], call["name"], call["arguments"] if proposed is None else proposed)
     fields: Json = row | {"call": call, "created_at": datetime.fromisoformat(row["created_at"])}
-    return Entry(**fields)
+    attachments = [Attachment(**each) for each in fields.pop("attachments") or ()]
+    return with_attachments(Entry(**fields), attachments) if attachments else Entry(**fields)
 
 
 def _with_consent(spec: ToolSpec, trusted: Json) -> ToolSpec:

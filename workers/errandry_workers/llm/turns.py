@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from errandry import strategies
 from errandry.bus import keys
+from errandry.conversation.attachments import needs_lookup
 from errandry.conversation.calls import ModelError, UnusableReply
 from errandry.conversation.context import Ending
 from errandry.conversation.retries import RetryDecision, after_model_error, past_deadline
@@ -27,6 +28,7 @@ from errandry_workers.worker import Worker, WorkFailed
 
 if TYPE_CHECKING:
     from errandry_workers.llm.choices import Choices
+    from errandry_workers.llm.library import Libraries
 
 logger = logging.getLogger(__name__)
 
@@ -123,6 +125,9 @@ class Turns:
         session = await self._open_model(attempt, task)
         strategy = settings.profile(attempt.model).strategy
         context = with_summary(context, turn, strategy, session.prompt_tokens)
+        if turn["has_documents"] or needs_lookup(context):
+            vision = settings.profile(attempt.model).vision
+            context = await self._libraries.look_up(context, turn, session.prompt_tokens, vision)
         attempt.notify_parser()
         return await strategies.answer(context, strategy, session, attempt)
 
@@ -145,6 +150,14 @@ class Turns:
         choices = Choices(self.worker, self.models)
         self.exits.push_async_callback(choices.close)
         return choices
+
+    @cached_property
+    def _libraries(self) -> "Libraries":
+        from errandry_workers.llm.library import Libraries
+
+        libraries = Libraries(self.worker)
+        self.exits.push_async_callback(libraries.close)
+        return libraries
 
     async def stop_cancelled(self) -> None:
         with self.worker.bus.inbox(keys.CANCELLED_TURNS) as inbox:

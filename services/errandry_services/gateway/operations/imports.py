@@ -15,6 +15,7 @@ from errandry.store import catalog, transcripts
 from errandry.tasks.facts import Fact, task_facts
 from errandry.tasks.model import Task
 from errandry_services.gateway.callers import Caller
+from errandry_services.gateway.operations.attachments import with_imported_files
 from errandry_services.gateway.operations.conversations import ServedTask, current_task
 
 DATA_CHECK_SECONDS = 5
@@ -39,7 +40,8 @@ async def imported(caller: Caller, transcript: Transcript, served: ServedTask) -
     for name in kept:
         found = await current_task(caller, name) if own.tasks else served
         tasks[name] = found, await catalog.tool_specs(db, caller.tenant, found.task.tool_names, found.own)
-    return await asyncio.to_thread(_rows, transcript, own, kept, tasks)
+    new, history = await asyncio.to_thread(_rows, transcript, own, kept, tasks)
+    return new, with_imported_files(history, caller.gateway.settings.limits)
 
 
 def _kept_by_task(transcript: Transcript, own: Task) -> dict[str, _Kept]:

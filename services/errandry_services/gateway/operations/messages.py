@@ -7,6 +7,7 @@ from errandry.store import Refused, addressing, conversations, turns
 from errandry.tasks.actions import Handoff, resolve_action
 from errandry_services.gateway.bodies import NewConversation, NewMessage, PushedMessage
 from errandry_services.gateway.callers import Caller
+from errandry_services.gateway.operations.attachments import attachment_fields
 from errandry_services.gateway.operations.conversations import (
     conversation_row,
     current_task,
@@ -88,6 +89,7 @@ def _message(caller: Caller, body: NewMessage, text: str) -> Json:
     action = body.action.name if body.action else None
     return {
         **body.model_dump(include={"role", "reply", "metadata", "debounce_s", "transcribed", "if_busy", "use_task"}),
+        **(attachment_fields(caller, body.attachments) if body.attachments else {}),
         "text": text,
         "action": action,
         "trace": tracing.traceparent(),

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from errandry import resources
-from errandry.runtime.roles import ROLES
+from errandry.runtime.roles import NEEDED_ROLES, ROLES
 from errandry.store import Unavailable, jobs, tenants
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import Paged
@@ -18,7 +18,7 @@ router = routing.router("account")
 
 @router.get("/status", response_model=resources.Status)
 async def get_status(caller: AnyKey) -> Response:
-    """`ready` once both stores answer and every role is alive."""
+    """`ready` once both stores answer and every role but `files` is alive."""
     gateway = caller.gateway
     try:
         found = await jobs.status(gateway.db, caller.tenant)
@@ -28,7 +28,7 @@ async def get_status(caller: AnyKey) -> Response:
     workers = {role: found.get("workers", {}).get(role, 0) for role in ROLES}
     return answer(
         {
-            "ready": all(stores.values()) and all(workers.values()),
+            "ready": all(stores.values()) and all(workers[role] for role in NEEDED_ROLES),
             "stores": stores,
             "workers": workers,
             "backlog": found.get("backlog", 0),

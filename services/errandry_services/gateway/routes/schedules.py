@@ -77,6 +77,8 @@ class NewSchedule(Body):
             raise ValueError("has `cancel_on_reply`, which needs a `conversation_id` to reply in.")
         if self.conversation_id and (self.user, self.inputs, self.metadata) != (None, None, None):
             raise ValueError("has `user`, `inputs` or `metadata`, which go only with `task`. Leave that out.")
+        if self.message.attachments:
+            raise ValueError("has `attachments`, which cannot be scheduled. Send them now, with `reply` set to false.")
         if len(jsontext.dumps(self.inputs)) > MAX_INPUT_BYTES:
             raise ValueError(f"has more than {MAX_INPUT_BYTES:,} bytes of `inputs`. Give images by their URLs.")
         return self
@@ -88,6 +90,7 @@ async def create_schedule(caller: Backend, body: NewSchedule) -> Response:
     db, next_at = caller.gateway.db, body.at
     check_length(caller, body.message.text)
     new = body.model_dump(include={"conversation_id", "task", "message", "cron", "timezone", "cancel_on_reply"})
+    del new["message"]["attachments"]
     if body.task:
         new["opening"] = await _opening(caller, body)
     elif body.conversation_id and (body.message.action or body.message.use_task):

@@ -32,10 +32,17 @@ BEGIN
     RETURN last_sequence(_conversation);
 END $$;
 
--- `lock_conversation` for a worker. Returns null unless `_claim` is still the job's current claim.
+-- Locks what a job belongs to: its conversation, or else its document. Returns as `lock_conversation` does.
+CREATE OR REPLACE FUNCTION lock_job(_subject uuid) RETURNS int LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN coalesce(lock_conversation((SELECT conversation_id FROM jobs WHERE subject = _subject)),
+                    (SELECT lock_document(collection_id, name) FROM files WHERE id = _subject AND collection_id IS NOT NULL));
+END $$;
+
+-- `lock_job` for a worker. Returns null unless `_claim` is still the job's current claim.
 CREATE OR REPLACE FUNCTION lock_claim(_subject uuid, _role text, _claim bigint) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
-    since int := lock_conversation((SELECT conversation_id FROM jobs WHERE subject = _subject));
+    since int := lock_job(_subject);
 BEGIN
     RETURN (SELECT since FROM jobs WHERE subject = _subject AND role = _role AND claim = _claim);
 END $$;

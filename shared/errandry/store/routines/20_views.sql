@@ -15,6 +15,23 @@ BEGIN
             ORDER BY version DESC LIMIT 1);
 END $$;
 
+CREATE OR REPLACE FUNCTION file_view(f files) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN jsonb_build_object(
+        'id', f.id, 'name', f.name, 'media_type', f.media_type, 'size', f.size, 'conversation_id', f.conversation_id,
+        'status', f.status, 'error', f.error, 'kind', f.kind, 'pages', f.pages, 'unread_pages', f.unread_pages,
+        'transcript', CASE f.kind WHEN 'audio' THEN f.text END, 'expires_at', f.expires_at, 'created_at', f.created_at);
+END $$;
+
+-- Those of a message's files that have not been deleted, in its order.
+CREATE OR REPLACE FUNCTION attachments_view(_ids uuid[]) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF _ids IS NULL THEN
+        RETURN '[]';
+    END IF;
+    RETURN to_jsonb(ARRAY(SELECT file_view(f) FROM files f WHERE id = ANY (_ids) ORDER BY array_position(_ids, id)));
+END $$;
+
 CREATE OR REPLACE FUNCTION run_by(a approvals) RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE a.spec ->> 'kind' WHEN 'caller' THEN 'caller' ELSE 'worker' END
 $$;
@@ -61,7 +78,7 @@ BEGIN
     WHERE conversation_id = t.conversation_id AND exchange = t.exchange AND place = 2 * t.step + 1;
     RETURN json_build_object(
         'id', t.id, 'conversation_id', t.conversation_id, 'status', t.status, 'outcome', t.outcome,
-        'message', nullif(reply.text, ''), 'facts', t.facts,
+        'message', nullif(reply.text, ''), 'sources', coalesce(reply.sources, '[]'), 'facts', t.facts,
         'draft', (SELECT draft_view(d) FROM drafts d
                   WHERE conversation_id = t.conversation_id AND version = reply.draft_version),
         'approval', (SELECT approval_view(a) FROM approvals a WHERE t.outcome = 'approval' AND turn_id = t.id),
@@ -86,6 +103,7 @@ CREATE OR REPLACE FUNCTION message_view(m messages) RETURNS json LANGUAGE sql ST
         'approval_id', CASE WHEN m.turn_id IS NOT NULL THEN m.call -> 'id' END, 'tool', m.call -> 'name',
         'arguments', m.call -> 'arguments', 'proposed_arguments', m.call -> 'proposed_arguments',
         'approver', m.call -> 'approver', 'status', m.status, 'draft_version', m.draft_version,
+        'attachments', attachments_view(m.file_ids), 'sources', coalesce(m.sources, '[]'),
         'task', m.task, 'metadata', m.metadata, 'created_at', m.created_at)
 $$;
 

@@ -14,7 +14,7 @@ BEGIN
 END $$;
 
 -- Gives an idle conversation its next exclusive job: an approved call, or else its next turn. No turn runs during a
--- pause. While a call waits for a decision, only a turn that the user did not cause may run.
+-- pause, or before the files are converted. While a call waits for a decision, only a turn that the user did not cause may run.
 CREATE OR REPLACE FUNCTION advance(_conversation uuid) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     a approvals;
@@ -31,7 +31,8 @@ BEGIN
     END IF;
     SELECT * INTO t FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND exchange IS NOT NULL
     ORDER BY exchange, step LIMIT 1;
-    IF NOT FOUND OR (a.id IS NOT NULL AND t.by_user) OR (SELECT paused FROM conversations WHERE id = _conversation) THEN
+    IF NOT FOUND OR (a.id IS NOT NULL AND t.by_user) OR (SELECT paused FROM conversations WHERE id = _conversation)
+        OR awaits_files(_conversation) THEN
         RETURN;
     END IF;
     t.not_before := greatest(t.not_before, clock_timestamp());
@@ -72,6 +73,7 @@ END $$;
 -- Returns the wakeups of the tenant's next jobs. A tenant has at most four wakeups in a Celery queue, and each claim
 -- makes room for the next. So a long backlog stays in Postgres, and cannot starve other tenants. Jobs of low priority
 -- count toward no limit on turns. They start only while no other job of the tenant's waits, and two at a time.
+-- Of the files workers' slots, a tenant's attachments take half at most, and its other work a quarter.
 CREATE OR REPLACE FUNCTION dispatch(_tenant text) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -82,12 +84,18 @@ DECLARE
     notified int;
     cap bigint;
 BEGIN
-    FOREACH for_role IN ARRAY ARRAY['llm', 'tools'] LOOP
+    FOREACH for_role IN ARRAY ARRAY['llm', 'tools', 'files'] LOOP
         SELECT low_priority INTO is_low FROM jobs
         WHERE tenant = _tenant AND role = for_role AND low_priority IN (false, true) AND stage = 'waiting' AND due_at <= moment
         ORDER BY low_priority LIMIT 1;
         CONTINUE WHEN NOT FOUND;
-        IF is_low THEN
+        IF for_role = 'files' THEN
+            SELECT sum(slots) / CASE WHEN is_low THEN 4 ELSE 2 END INTO cap FROM workers WHERE role = 'files' AND alive_until > moment;
+            wakeups := wakeups || notify_jobs(_tenant, for_role, is_low, (
+                SELECT least(greatest(cap, 1) - count(*), 4 - count(*) FILTER (WHERE stage = 'notified')) FROM jobs
+                WHERE stage IN ('notified', 'claimed') AND tenant = _tenant AND role = for_role AND low_priority = is_low));
+            CONTINUE;
+        ELSIF is_low THEN
             wakeups := wakeups || notify_jobs(_tenant, for_role, true, 2 - (
                 SELECT count(*) FROM jobs
                 WHERE stage IN ('notified', 'claimed') AND tenant = _tenant AND role = for_role AND low_priority));

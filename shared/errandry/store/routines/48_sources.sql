@@ -58,8 +58,8 @@ CREATE OR REPLACE FUNCTION latest_lookups(t turns, _count int) RETURNS SETOF app
 $$;
 
 -- The sources of a turn's draft, each once, oldest first. A tree's draft cites the calls of its own walk.
-CREATE OR REPLACE FUNCTION draft_sources(t turns, _earlier drafts, _title text, _text text) RETURNS jsonb
-LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION draft_sources(t turns, _earlier drafts, _title text, _text text, _passages jsonb)
+RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 DECLARE
     latest approvals;
     path json;
@@ -82,6 +82,7 @@ BEGIN
     END IF;
     RETURN (SELECT coalesce(jsonb_agg(source ORDER BY first), '[]') FROM (
         SELECT source, min(ARRAY[list_place, place]) AS first
-        FROM unnest(lists) WITH ORDINALITY l (list, list_place), jsonb_array_elements(list) WITH ORDINALITY s (source, place)
+        FROM unnest(array_append(lists, _passages)) WITH ORDINALITY l (list, list_place),
+             jsonb_array_elements(list) WITH ORDINALITY s (source, place)
         GROUP BY source ORDER BY first DESC LIMIT 200) newest);
 END $$;

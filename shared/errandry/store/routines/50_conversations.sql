@@ -35,8 +35,11 @@ BEGIN
         UPDATE conversations SET language = coalesce(_history ->> 'language', language) WHERE id = added;
         INSERT INTO messages
         SELECT added, exchange, place, role, text, NULL, action, transcribed, call, status, draft_version,
-               coalesce(created_at, now()), NULL, nullif(metadata, 'null'), task
-        FROM jsonb_populate_recordset(NULL::messages, _history -> 'messages');
+               coalesce(created_at, now()), NULL, nullif(metadata, 'null'), task,
+               CASE WHEN given -> 'attachments' -> 0 IS NOT NULL
+                    THEN take_files(_tenant, added, given || jsonb_build_object('file_limits', _history -> 'file_limits')) END,
+               nullif(sources, '[]')
+        FROM jsonb_array_elements(_history -> 'messages') given, jsonb_populate_record(NULL::messages, given);
         INSERT INTO drafts
         SELECT added, version, title, text, author, sources, coalesce(created_at, now()), data, coalesce(task, _new ->> 'task')
         FROM jsonb_populate_recordset(NULL::drafts, _history -> 'drafts');
@@ -69,12 +72,13 @@ BEGIN
 END $$;
 
 -- Adds a version of the current task's draft. It keeps the previous title unless given one, and a user's edit keeps the
--- previous sources. It never keeps the previous data, which describes another text.
-CREATE OR REPLACE FUNCTION add_draft(_conversation uuid, _turn uuid, _title text, _text text, _data json) RETURNS drafts
-LANGUAGE plpgsql AS $$
+-- previous sources. It never keeps the previous data, which describes another text. `_passages` are the sources
+-- that the turn has found in documents.
+CREATE OR REPLACE FUNCTION add_draft(_conversation uuid, _turn uuid, _title text, _text text, _data json,
+                                     _passages jsonb) RETURNS drafts LANGUAGE plpgsql AS $$
 DECLARE
     earlier drafts := current_draft(_conversation);
-    cited jsonb := coalesce((SELECT draft_sources(t, earlier, _title, _text) FROM turns t WHERE id = _turn),
+    cited jsonb := coalesce((SELECT draft_sources(t, earlier, _title, _text, _passages) FROM turns t WHERE id = _turn),
                             earlier.sources, '[]');
     d drafts;
 BEGIN
@@ -110,7 +114,7 @@ BEGIN
         PERFORM refuse('conversation_busy');
     END IF;
     UPDATE conversations SET updated_at = now() WHERE id = _conversation;
-    d := add_draft(_conversation, NULL, _title, _text, NULL);
+    d := add_draft(_conversation, NULL, _title, _text, NULL, NULL);
     RETURN effects(_tenant, _conversation, since, draft_view(d)::json);
 END $$;
 

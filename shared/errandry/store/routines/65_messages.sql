@@ -43,7 +43,7 @@ END $$;
 
 -- Stores a message as a new exchange, and returns the turn that will answer it, if any. The caller has locked the
 -- conversation's row. `_message` is {role, text, action, transcribed, reply, metadata, debounce_s, trace, client_id,
--- scheduled, use_task}.
+-- scheduled, use_task}, and what `take_files` reads.
 CREATE OR REPLACE FUNCTION append_message(_tenant text, _conversation uuid, _message jsonb, _queued_turns int)
 RETURNS uuid LANGUAGE plpgsql AS $$
 DECLARE
@@ -53,6 +53,7 @@ DECLARE
     replies boolean;
     next_exchange int;
     answering uuid;
+    attached uuid[];
 BEGIN
     UPDATE conversations SET updated_at = now() WHERE id = _conversation
     RETURNING NOT paused AND coalesce((_message ->> 'reply')::boolean, sender <> 'agent') INTO replies;
@@ -75,12 +76,21 @@ BEGIN
     ELSE
         PERFORM limit_rate(_tenant);
     END IF;
-    INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, action, transcribed, client_id, metadata)
-    VALUES (_conversation, next_exchange, 0, sender, _message ->> 'text', answering,
-            _message ->> 'action', coalesce((_message ->> 'transcribed')::boolean, false), _message ->> 'client_id', own_metadata);
+    IF _message -> 'attachments' -> 0 IS NOT NULL THEN
+        attached := take_files(_tenant, _conversation, _message);
+        -- A turn that has not started may take this message in, so it must wait for the files too.
+        DELETE FROM jobs USING turns t WHERE jobs.conversation_id = _conversation AND t.id = subject AND t.status = 'queued';
+    END IF;
+    INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, action, transcribed, client_id, metadata, file_ids)
+    VALUES (_conversation, next_exchange, 0, sender, _message ->> 'text', answering, _message ->> 'action',
+            coalesce((_message ->> 'transcribed')::boolean, false), _message ->> 'client_id', own_metadata, attached);
+    IF attached IS NOT NULL THEN
+        PERFORM add_transcript(f, next_exchange) FROM files f WHERE id = ANY (attached) AND kind = 'audio';
+    END IF;
     IF sender <> 'user' OR NOT replies THEN
         PERFORM emit(_conversation, answering, 'message.added', jsonb_build_object(
-            'role', sender, 'text', _message -> 'text', 'action', _message -> 'action', 'message_metadata', own_metadata));
+            'role', sender, 'text', _message -> 'text', 'action', _message -> 'action', 'message_metadata', own_metadata,
+            'attachments', attachments_view(attached)));
     END IF;
     IF answering IS NULL THEN
         PERFORM request_summary(_conversation);
@@ -106,7 +116,7 @@ BEGIN
         END IF;
     END IF;
     IF _message ->> 'if_busy' = 'reject' THEN
-        IF is_busy(_conversation) OR awaits_staff(_conversation) THEN
+        IF is_busy(_conversation) OR awaits_staff(_conversation) OR awaits_files(_conversation) THEN
             PERFORM refuse('conversation_busy');
         END IF;
     ELSIF _message ->> 'if_busy' = 'interrupt' AND NOT (SELECT paused FROM conversations WHERE id = _conversation) THEN

@@ -44,6 +44,10 @@ BEGIN
     RETURN (SELECT json_agg(m) FROM (
         SELECT role, text, exchange, action, transcribed, call, status, draft_version, created_at, task,
                turn_id IS NOT NULL AS has_turn,
+               CASE WHEN file_ids IS NOT NULL THEN ARRAY(
+                   SELECT json_build_object('id', id, 'name', name, 'kind', kind, 'error', error ->> 'code', 'tokens', tokens,
+                                            'unread_pages', unread_pages)
+                   FROM files WHERE id = ANY (file_ids) ORDER BY array_position(file_ids, id)) END AS attachments,
                role = 'event' AND coalesce(metadata -> 'errandry_reminder' = 'true', false) AS is_reminder
         FROM (SELECT * FROM messages WHERE conversation_id = _conversation AND exchange BETWEEN _first AND _last
               UNION ALL
@@ -106,7 +110,8 @@ BEGIN
             'tools', offered_tools(t, v.tool_names, is_own_task(c, t.task), _tool_calls),
             'trusted', (SELECT json_object_agg(tool, c.trusted_tools #> ARRAY[consent_key(c.current_task, tool), 'fingerprint'])
                         FROM unnest(v.tool_names) tool WHERE c.trusted_tools <> '{}'),
-            'draft', draft_of(c.id), 'summary', summary,
+            'draft', draft_of(c.id), 'summary', summary, 'own_task', is_own_task(c, t.task),
+            'has_documents', EXISTS (SELECT FROM files WHERE conversation_id = c.id AND kind = 'document'),
             'assistant', CASE WHEN c.is_assistant THEN assistant_input(c, t) END,
             'history', history_of(t, nullif(t.task, c.task), v.history_exchanges + least(greatest(
                 t.exchange - v.history_exchanges - (summary ->> 'last_exchange')::int, 0), 100), history_tokens(v, _history_tokens)))
@@ -244,7 +249,7 @@ END $$;
 -- Records what an llm worker did under one claim.
 CREATE OR REPLACE FUNCTION record_attempt(
     _turn uuid, _claim bigint, _model text, _calls text, u usage, _first_token_ago_s double precision, _reply text,
-    _finish text, _state json, _facts json, _error jsonb, _reported_model text
+    _finish text, _state json, _facts json, _sources jsonb, _error jsonb, _reported_model text
 ) RETURNS turns LANGUAGE plpgsql AS $$
 DECLARE
     t turns;
@@ -260,8 +265,8 @@ BEGIN
     IF t.notes <> '{}' THEN
         DELETE FROM attempts WHERE turn_id = _turn AND number = t.attempt AND model = _model AND reply = '' AND error = _error;
     END IF;
-    INSERT INTO attempts (turn_id, claim, number, model, calls, reply, finish, state, facts, error)
-    VALUES (_turn, _claim, t.attempt, _model, _calls, _reply, _finish, _state, _facts, _error);
+    INSERT INTO attempts (turn_id, claim, number, model, calls, reply, finish, state, facts, sources, error)
+    VALUES (_turn, _claim, t.attempt, _model, _calls, _reply, _finish, _state, _facts, _sources, _error);
     PERFORM add_usage(t.tenant, coalesce(t.task, (SELECT task FROM conversations WHERE id = t.conversation_id)), _model, u);
     RETURN t;
 END $$;
@@ -340,7 +345,7 @@ END $$;
 -- parser.
 CREATE OR REPLACE FUNCTION end_attempt(
     _turn uuid, _claim bigint, _model text, _calls text, _spent jsonb, _first_token_ago_s double precision, _reply text,
-    _finish text, _state json, _facts json, _retry jsonb, _partial jsonb, _reported_model text
+    _finish text, _state json, _facts json, _sources jsonb, _retry jsonb, _partial jsonb, _reported_model text
 ) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_claim(_turn, 'llm', _claim);
@@ -351,7 +356,7 @@ BEGIN
         RETURN NULL;
     END IF;
     t := record_attempt(_turn, _claim, _model, _calls, usage_of(_spent), _first_token_ago_s, _reply, _finish, _state,
-                        _facts, _retry - '{action, delay_s, notes, wrote}'::text[], _reported_model);
+                        _facts, _sources, _retry - '{action, delay_s, notes, wrote}'::text[], _reported_model);
     IF _retry IS NULL THEN
         -- No wakeup: the parser that streams this reply is told through Redis. If it has died, upkeep notifies another.
         UPDATE jobs SET role = 'parser', stage = 'notified', permit = NULL, due_at = notify_again_at(), ready_at = clock_timestamp()
@@ -404,6 +409,7 @@ RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_claim(_turn, 'parser', _claim);
     kept record;
+    cited jsonb;
     t turns;
     d drafts;
     a approvals;
@@ -412,7 +418,7 @@ BEGIN
         RETURN NULL;
     END IF;
     SELECT * INTO t FROM turns WHERE id = _turn;
-    SELECT state, facts INTO kept FROM attempts WHERE turn_id = _turn AND claim = _claim;
+    SELECT state, facts, sources INTO kept FROM attempts WHERE turn_id = _turn AND claim = _claim;
     -- The language follows the replies, unless the caller has set the user's.
     UPDATE conversations SET state = coalesce(kept.state, state), facts = coalesce(kept.facts, facts),
                              language = CASE WHEN user_profile ->> 'language' IS NULL THEN coalesce(_language, language)
@@ -420,16 +426,18 @@ BEGIN
     WHERE id = t.conversation_id AND (kept.state IS NOT NULL OR kept.facts IS NOT NULL OR (
         user_profile ->> 'language' IS NULL AND _language IS NOT NULL AND language IS DISTINCT FROM _language));
     IF _message <> '' THEN
-        PERFORM emit(t.conversation_id, _turn, 'message.completed', jsonb_build_object('text', _message));
+        cited := CASE WHEN _draft IS NULL THEN kept.sources END;
+        PERFORM emit(t.conversation_id, _turn, 'message.completed',
+                     jsonb_build_object('text', _message, 'sources', coalesce(cited, '[]')));
     END IF;
     IF _draft IS NOT NULL THEN
-        d := add_draft(t.conversation_id, _turn, _title, _draft, _data);
+        d := add_draft(t.conversation_id, _turn, _title, _draft, _data, kept.sources);
     END IF;
     IF _tool IS NOT NULL THEN
         a := propose(t, _tool, _arguments, _explanation);
     END IF;
-    INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, call, draft_version, task)
-    SELECT id, t.exchange, 2 * t.step + 1, 'assistant', _message, _turn, call_of(a), d.version, nullif(t.task, task)
+    INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, call, draft_version, task, sources)
+    SELECT id, t.exchange, 2 * t.step + 1, 'assistant', _message, _turn, call_of(a), d.version, nullif(t.task, task), cited
     FROM conversations WHERE id = t.conversation_id;
     PERFORM end_turn(t, 'completed', _outcome, NULL, NULL);
     IF _tool IS NOT NULL THEN

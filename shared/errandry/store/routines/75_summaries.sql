@@ -16,13 +16,15 @@ BEGIN
     PERFORM request_summary(_conversation);
 END $$;
 
--- The last exchange that can gain no more messages, through a turn, a turn's retry or a call's result.
+-- The last exchange that can gain no more text, through a turn, a turn's retry, a call's result or a transcript.
 CREATE OR REPLACE FUNCTION last_settled_exchange(_conversation uuid) RETURNS int LANGUAGE plpgsql STABLE AS $$
 DECLARE
     latest int := last_exchange(_conversation);
 BEGIN
     RETURN least(
         latest,
+        (SELECT min(exchange) - 1 FROM messages m JOIN files f ON f.id = ANY (file_ids)
+         WHERE m.conversation_id = _conversation AND file_ids IS NOT NULL AND f.conversation_id = _conversation AND f.status = 'processing'),
         (SELECT min(exchange) - 1 FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL),
         (SELECT CASE status WHEN 'failed' THEN latest - 1 END FROM turns
          WHERE conversation_id = _conversation AND exchange = latest ORDER BY step DESC LIMIT 1),

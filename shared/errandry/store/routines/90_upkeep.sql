@@ -20,9 +20,12 @@ BEGIN
             WHERE stage = 'claimed' AND due_at <= now()
               AND pg_postmaster_start_time() < now() - make_interval(secs => _lease_s)
             LIMIT 500) claim_row),
+        'unserved_files', (SELECT json_agg(subject) FROM jobs
+                           WHERE stage = 'notified' AND role = 'files' AND NOT low_priority
+                             AND NOT EXISTS (SELECT FROM workers WHERE role = 'files' AND alive_until > now())),
         'expired', (SELECT json_agg(id) FROM (
             SELECT id FROM approvals WHERE status = 'pending' AND expires_at <= now() ORDER BY expires_at LIMIT 500) due),
-        'waiting', (SELECT json_agg(DISTINCT name) FROM tenants, unnest(ARRAY['llm', 'tools']) for_role, LATERAL (
+        'waiting', (SELECT json_agg(DISTINCT name) FROM tenants, unnest(ARRAY['llm', 'tools', 'files']) for_role, LATERAL (
             SELECT FROM jobs WHERE tenant = name AND role = for_role AND low_priority IN (false, true)
                 AND stage = 'waiting' AND due_at <= now() LIMIT 1) due));
 END $$;
@@ -49,6 +52,8 @@ BEGIN
             WHEN 'caller' THEN 'No result was posted before the deadline. The call may have happened.'
             ELSE 'The worker stopped during the call. The call may have happened.' END)
         FROM approvals a WHERE id = _subject;
+    ELSIF job.kind = 'conversion' THEN
+        PERFORM retry_conversion(job, '{"code": "worker_lost", "detail": "The worker stopped while it read the file. Send it again."}', 0);
     ELSE
         PERFORM retry_job(_subject, 0);
     END IF;
@@ -75,6 +80,8 @@ BEGIN
     more := more OR FOUND;
     DELETE FROM schedules WHERE id = ANY (ARRAY(
         SELECT id FROM schedules WHERE ended_at < now() - interval '30 days' LIMIT 5000 FOR UPDATE SKIP LOCKED));
+    more := more OR FOUND;
+    DELETE FROM files WHERE id = ANY (ARRAY(SELECT id FROM files WHERE expires_at < now() LIMIT 20 FOR UPDATE SKIP LOCKED));
     more := more OR FOUND;
     DELETE FROM idempotency_keys WHERE scope = ANY (ARRAY(
         SELECT scope FROM idempotency_keys WHERE expires_at < now() LIMIT 5000 FOR UPDATE SKIP LOCKED));

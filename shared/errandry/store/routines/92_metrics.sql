@@ -30,7 +30,7 @@ CREATE OR REPLACE FUNCTION metrics() RETURNS json LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN json_build_object(
         'roles', (SELECT json_object_agg(name, to_jsonb(alive) || to_jsonb(work))
-                  FROM unnest(ARRAY['llm', 'parser', 'tools', 'upkeep']) name, LATERAL (
+                  FROM unnest(ARRAY['llm', 'parser', 'tools', 'files', 'upkeep']) name, LATERAL (
             SELECT count(*) AS workers, coalesce(sum(slots), 0) AS slots, coalesce(sum(busy), 0) AS busy
             FROM workers WHERE role = name AND alive_until > now()) alive, LATERAL (
             SELECT count(*) FILTER (WHERE ready_at <= now()) AS backlog,
@@ -48,7 +48,7 @@ BEGIN
         'bounds', duration_bounds(),
         'counters', (SELECT coalesce(json_agg(sums), '[]') FROM (
             SELECT name, label, sum(count) AS count, sum(total) AS total
-            FROM (SELECT * FROM counters WHERE name NOT IN ('backlog', 'folded_days')
+            FROM (SELECT * FROM counters WHERE name NOT IN ('backlog', 'file_bytes', 'folded_days')
                   UNION ALL SELECT *, 0 FROM unfolded_usage('infinity')) parts
             GROUP BY name, label ORDER BY name, label) sums));
 END $$;

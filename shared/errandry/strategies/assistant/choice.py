@@ -32,9 +32,27 @@ class Choice:
 
 
 async def choose(
+    assistant: Task,
+    history: Sequence[Entry],
+    tasks: Mapping[str, Task],
+    served: Sequence[str],
+    rank: Rank,
+    model: OpenModel,
+) -> Choice:
+    """`history` has the entries of all tasks. `served` names the tasks that have had a turn, the latest first.
+
+    The assistant's own `examples` are messages that no task should serve, so it is ranked like one more task.
+    """
+    own = assistant.name_for_system
+    choice = await _choose(history, {**tasks, own: assistant} if assistant.examples else tasks, served, rank, model)
+    if own in choice.between:
+        return Choice(next(name for name in choice.between if name != own))
+    return Choice(None) if choice.task == own else choice
+
+
+async def _choose(
     history: Sequence[Entry], tasks: Mapping[str, Task], served: Sequence[str], rank: Rank, model: OpenModel
 ) -> Choice:
-    """`history` has the entries of all tasks. `served` names the tasks that have had a turn, the latest first."""
     served = [name for name in served if name in tasks]
     in_hand = _task_in_hand(history, served)
     new = [entry for entry in unanswered(history) if entry.task is None and entry.role in ("user", "event")]

@@ -15,6 +15,7 @@ from errandry.replies.tags.writing import TagWriter
 from errandry.strategies import phrases
 from errandry.strategies.asides import tell_news, tell_outcome
 from errandry.strategies.background import excerpt
+from errandry.strategies.documents.prompts import documents
 from errandry.strategies.reading.asking import fitted
 from errandry.strategies.reading.language import opening_language, user_language
 from errandry.strategies.templating import render
@@ -97,7 +98,8 @@ def _prompt(context: TurnContext, said: Sequence[Entry], room: int, language: st
             language and name_of(language),
         )
         request = PromptMessage("user", clip("\n".join(entry.text for entry in said), tokens // 2), images=images)
-        return with_labels([PromptMessage("system", system), *excerpt(context, earlier, tokens // 4), request])
+        given = [*excerpt(context, earlier, tokens // 4), *documents(context.excerpts, tokens // 2)]
+        return with_labels([PromptMessage("system", system), *given, request])
 
     return fitted(messages, room)
 

@@ -18,6 +18,7 @@ from errandry.formats.languages import name_of
 from errandry.replies.answers import stream_answer
 from errandry.replies.tags.writing import CLEAR, TagWriter, Write
 from errandry.strategies.background import background
+from errandry.strategies.documents.prompts import documents
 from errandry.strategies.draft_data import draft_data
 from errandry.strategies.guided.intake import label
 from errandry.strategies.guided.memory import Memory
@@ -127,12 +128,13 @@ class Drafter:
                 clip(context.user.company_knowledge or "", tokens // 2),
                 clip(memory.written_notes(partial(sent_day, context)), tokens),
                 [clip(result, tokens) for result in self._results()],
-                [] if images else declined,
+                [] if images or any(each.image for each in context.excerpts) else declined,
                 memory.transcribed,
             )
             parts = [notes, *([render("write", "text", draft)] if draft else ()), asked]
             request = PromptMessage("user", "\n\n".join(parts), images=images)
-            return with_labels([PromptMessage("system", system), *background(context, tokens // 2), request])
+            given = [*background(context, tokens // 2), *documents(context.excerpts, tokens)]
+            return with_labels([PromptMessage("system", system), *given, request])
 
         prompt = fitted(messages, self._model.prompt_tokens)
         if (excess := size(prompt) - self._model.prompt_tokens) > 0:

@@ -12,6 +12,7 @@ from errandry.formats.schemas import argument_diagnostic
 from errandry.replies.tags.writing import TagWriter
 from errandry.strategies import phrases
 from errandry.strategies.asides import ENDINGS, shown_name, tell_news, tell_outcome
+from errandry.strategies.guided import answering
 from errandry.strategies.guided.collecting import Collector
 from errandry.strategies.guided.drafting import Drafter
 from errandry.strategies.guided.intake import is_unprompted, label, last_reply, seen_questions, take_in
@@ -34,6 +35,8 @@ async def answer(context: TurnContext, model: Model, output: Output) -> Ending:
     language = user_language(context) or await opening_language(model, context)
     if language and language != context.language:
         writer.language(language)
+    if context.task.knowledge and answering.only_answers(context):
+        return await answering.answer(context, model, writer, language)
     finish = await _Turn(context, model, writer, memory, language).take()
     names = [info.info_name for info in context.task.infos_to_extract]
     facts = {name: memory.facts[name] for name in names if name in memory.facts}

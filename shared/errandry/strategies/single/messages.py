@@ -18,15 +18,18 @@ def messages(
     draft: CurrentDraft | None = None,
     staff_tools: Container[str] = (),
     times: Mapping[int, str] = {},
+    files: Mapping[int, Sequence[PromptMessage]] = {},
 ) -> list[PromptMessage]:
     """Shows the assistant's turns in the tagged format, with `draft` in the turn that wrote it.
 
     An assistant message has a `call` exactly when the next message is that call's result. A result that comes later
-    is a labelled text, since providers take only one for a call, and only straight after it.
+    is a labelled text, since providers take only one for a call, and only straight after it. `files` come
+    before the message that begins their exchange.
     """
     shown: list[PromptMessage] = []
     for index, entry in enumerate(entries):
         if entry.role in ("user", "event", "agent"):
+            shown += files.get(entry.exchange, ())
             shown.append(incoming(replace(entry, text=entry.text or START), times.get(entry.exchange, "")))
         elif entry.role == "assistant":
             shown.append(PromptMessage("assistant", _tagged(entry, draft, staff_tools)))

@@ -6,14 +6,15 @@ from dataclasses import replace
 from errandry.conversation import history, labels
 from errandry.conversation.calls import NativeCall, NativeTool, PromptMessage
 from errandry.conversation.clock import sent_times
-from errandry.conversation.context import Repair, TurnContext
-from errandry.conversation.inbox import Inbox
+from errandry.conversation.context import Entry, Excerpt, Repair, TurnContext
+from errandry.conversation.inbox import Inbox, unanswered
 from errandry.conversation.scope import whole_thread
 from errandry.conversation.summaries import SUMMARY_SHARE
 from errandry.formats import jsontext
 from errandry.prompts.blocks import system_prompt
 from errandry.replies.tags.writing import TagWriter
 from errandry.strategies.background import summary
+from errandry.strategies.documents import prompts
 from errandry.strategies.single.messages import messages, tagged_draft
 from errandry.strategies.variables import variables
 from errandry.tasks.forms import split_inputs
@@ -22,6 +23,14 @@ from errandry.tasks.forms import split_inputs
 _FRAME_TOKENS = 96
 _BAD_REPLY_SHARE = 8
 _FACT_TOKENS = 100
+_KNOWLEDGE = (
+    "Take what you say about the company only from the passages. If the user asks what they do not answer, say that "
+    "the documents do not say. An answer to a question may be plain text with no tags."
+)
+_NO_KNOWLEDGE = (
+    "No passage of the company's documents fits this message. If the user asks about the company, say in plain text "
+    "that the documents do not say."
+)
 _FROM_PROGRAM = "(From the program, not the user.)"
 
 
@@ -56,6 +65,8 @@ def task_prompt(
     fixed = labels.with_labels([*head, *messages(thread, draft, times=timed)])[: len(head)]
     spare = prompt_tokens - sum(history.count_tokens(message.content) for message in fixed) - _FRAME_TOKENS
     spare -= history.IMAGE_TOKENS * len(images) + history.TIME_TOKENS * bool(timed)
+    excerpts = _excerpts(context, spare)
+    spare -= prompts.size_of(excerpts) + labels.LEGEND_TOKENS * bool(excerpts)
     entries = history.window(context.history, task.max_history_entries, spare, timed)
     entries = history.with_others(entries, context.others, task.max_history_entries, spare, timed)
 
@@ -64,8 +75,9 @@ def task_prompt(
         system = system_prompt(task.prompt_blocks, {**values, "pinned_draft": current})
     is_cut = bool(entries) and entries[0].exchange > 1
     system += f"\n\n{history.OMITTED}" if is_cut else ""
-    talk = _with_images(messages(entries, draft, staff_tools, sent_times(context, entries)), images)
-    opening = [PromptMessage("system", system + reminder), *greeting, *(earlier if is_cut else ())]
+    files = _by_exchange(excerpts, entries)
+    talk = _with_images(messages(entries, draft, staff_tools, sent_times(context, entries), files), images)
+    opening = [PromptMessage("system", system + reminder), *greeting, *(earlier if is_cut else ()), *files.get(0, ())]
     prompt = labels.with_labels([*opening, *talk, *repair])
     # After the last message, they can change from turn to turn with no miss in the prefix cache.
     last = -1 - len(repair)
@@ -73,9 +85,32 @@ def task_prompt(
     return prompt
 
 
+def _excerpts(context: TurnContext, tokens: int) -> list[Excerpt]:
+    """Those that leave room for what the turn must answer."""
+    if not context.excerpts:
+        return []
+    due = sum(history.count_tokens(entry.text) + _FRAME_TOKENS for entry in unanswered(context.history))
+    return prompts.within(context.excerpts, (tokens - due - labels.LEGEND_TOKENS) * 7 // 8)
+
+
+def _by_exchange(excerpts: Sequence[Excerpt], entries: Sequence[Entry]) -> dict[int, list[PromptMessage]]:
+    """A whole file stays with its message, and so in the prefix cache. What changes goes with the latest message.
+
+    Those whose message is not among `entries` are under 0.
+    """
+    begun = [0, *(entry.exchange for entry in entries if entry.role in ("user", "event", "agent"))]
+    files: dict[int, list[PromptMessage]] = {}
+    for each in reversed(excerpts):
+        exchange = begun[-1] if each.exchange is None or each.remark == "parts" else each.exchange
+        files.setdefault(exchange if exchange in begun else 0, []).append(prompts.message_of(each))
+    return files
+
+
 def _duties(context: TurnContext, tokens: int) -> str:
     """What the reply must do, where the last message does not show it."""
     inbox, lines = Inbox.of(context), []
+    if context.task.knowledge and inbox.said:
+        lines.append(_KNOWLEDGE if any(each.source for each in context.excerpts) else _NO_KNOWLEDGE)
     if inbox.news:
         lines.append("Tell the user the backend's news, or do what it says. Plain text with no tags is enough.")
     if untold := [entry.call.name for entry in inbox.outcomes if entry.call and entry is not context.history[-1]]:
@@ -92,7 +127,7 @@ def _with_images(talk: list[PromptMessage], images: list[str]) -> list[PromptMes
     if first is None:
         return [PromptMessage("user", history.START, images=images), *talk]
     if images:
-        talk[first] = replace(talk[first], images=images)
+        talk[first] = replace(talk[first], images=[*images, *talk[first].images])
     return talk
 
 

@@ -13,6 +13,7 @@ from errandry.conversation.labels import LEGEND_TOKENS, Labelled, with_labels, w
 from errandry.errors import ErrandryError
 from errandry.formats.languages import name_of
 from errandry.strategies.background import background
+from errandry.strategies.documents.prompts import documents
 from errandry.strategies.reading.asking import size
 from errandry.strategies.reading.language import user_language
 from errandry.strategies.tree import choices, results
@@ -111,7 +112,8 @@ class Prompts:
         def whole(spare: int) -> list[PromptMessage]:
             system, *opening, prompt = self._fitted(pinned, values, spare + size([_OMITTED]) * bool(self._walk.path))
             room = self._tokens - spare - _size([system, *opening, prompt])
-            told = background(self._context, room // 2)
+            told = documents(self._context.excerpts, room * 2 // 3)
+            told = background(self._context, (room - _size(told)) // 2) + told
             earlier = self._earlier(room - _size(told))
             return with_labels([system, *told, *opening, *earlier, replace(prompt, images=self._images)])
 

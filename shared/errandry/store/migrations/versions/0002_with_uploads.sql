@@ -18,15 +18,15 @@ CREATE TABLE files (
     media_type text NOT NULL,
     size bigint NOT NULL DEFAULT 0,
     hash bytea,
-    is_input boolean NOT NULL DEFAULT false, -- an image from the conversation's form
     status text NOT NULL CHECK (status IN ('uploading', 'uploaded', 'processing', 'ready', 'failed')),
     error jsonb,
     kind text CHECK (kind IN ('document', 'image', 'audio')),
     pages int,
-    characters int,
+    unread_pages int[] NOT NULL DEFAULT '{}', -- those that are only a scan
+    tokens int, -- what `text` takes in a prompt
     text text, -- a voice note's transcript, or a short attachment's whole text
     image text, -- a data URL of the copy that models get
-    embedded_with text, -- the model that has embedded all of its passages
+    embedded_with text NOT NULL DEFAULT '', -- the model that has embedded all of its passages
     created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     CONSTRAINT file_has_an_owner CHECK (num_nonnulls(conversation_id, collection_id) = 1
                                         OR (collection_id IS NULL AND expires_at IS NOT NULL)),
@@ -34,6 +34,7 @@ CREATE TABLE files (
 );
 CREATE INDEX files_by_conversation ON files (conversation_id, id) WHERE conversation_id IS NOT NULL;
 CREATE INDEX files_processing ON files (conversation_id, id) WHERE status = 'processing';
+CREATE INDEX files_by_embedding ON files (embedded_with) WHERE kind = 'document';
 CREATE INDEX files_by_expiry ON files (expires_at) WHERE expires_at IS NOT NULL;
 -- A document is the file that is searched, and at most one that is to replace it or has failed to.
 CREATE UNIQUE INDEX files_by_collection ON files (collection_id, name, (status = 'ready')) WHERE collection_id IS NOT NULL;

@@ -1,0 +1,45 @@
+"""A message's attachments, as the store takes them."""
+
+from collections.abc import Sequence
+
+from errandry.formats.jsontext import Json
+from errandry.settings.limits import Limits
+from errandry.store import conversions, files
+from errandry.store.pages import is_id
+from errandry_services.gateway.bodies import NewAttachment
+from errandry_services.gateway.callers import Caller
+from errandry_services.gateway.uploads import file_name, media_type_of
+
+_MISSING = {"code": "file_missing", "detail": "The imported conversation did not hold this file. Send it again."}
+
+
+def attachment_fields(caller: Caller, attachments: Sequence[NewAttachment]) -> Json:
+    """What `take_files` reads of a message."""
+    limits = caller.gateway.settings.limits
+    rows = [
+        {"file_id": each.file_id} if each.data is None else _inline(each.name, each.media_type, each.data, limits)
+        for each in attachments
+    ]
+    return {"attachments": rows, "by_token": caller.principal.is_token, "file_limits": files.quotas(limits)}
+
+
+def with_imported_files(history: Json, limits: Limits) -> Json:
+    """`history` is what `transcripts.history_rows` gives."""
+    for message in history["messages"]:
+        message["attachments"] = [_imported(file, limits) for file in message["attachments"]]
+    return history | {"file_limits": files.quotas(limits)}
+
+
+def _imported(file: Json, limits: Limits) -> Json:
+    row = _inline(file["name"], file["media_type"], file["data"] or "", limits) | {"transcript": file["transcript"]}
+    if file["data"] is not None:
+        return row
+    return row | {"data": None, "file_id": file["id"] if is_id(file["id"] or "") else None, "error": _MISSING}
+
+
+def _inline(name: str | None, media_type: str | None, data: str, limits: Limits) -> Json:
+    """A file that is too large is listed as failed, so that the rest of its message is still answered."""
+    name = file_name(name or "")
+    is_too_large = len(data.rstrip("=")) * 3 // 4 > limits.file_bytes
+    content = {"error": conversions.failure(files.too_large(limits))} if is_too_large else {"data": data}
+    return {"name": name, "media_type": media_type_of(media_type, name)} | content

@@ -1,0 +1,173 @@
+"""Finds what a turn's prompts hold of the conversation's files and the task's knowledge."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+from typing import Protocol
+from urllib.parse import quote
+
+from errandry.conversation.attachments import typed_text, whole_text
+from errandry.conversation.context import Attachment, Excerpt, TurnContext
+from errandry.conversation.history import IMAGE_TOKENS, count_tokens
+from errandry.errors import ErrandryError
+from errandry.formats.jsontext import Json
+from errandry.formats.passages import Page
+from errandry.strategies.documents.prompts import FRAME_TOKENS
+from errandry.strategies.reading.intents import is_brief
+from errandry.tasks.forms import MAX_IMAGES, split_inputs
+from errandry.tasks.parts import IMAGE_TYPES
+
+_KNOWLEDGE_PASSAGES = 5
+_FILE_PASSAGES = 30
+_OLD_FILE_PASSAGES = 3
+_QUERY_CHARACTERS = 1000
+
+
+class Library(Protocol):
+    """The files and knowledge of one turn. Passages have the shape that `errandry.store.passages.search` gives."""
+
+    @property
+    def has_documents(self) -> bool:
+        """Whether any was ever attached to the conversation."""
+
+    async def contents(self, file_ids: Sequence[str]) -> Mapping[str, str]:
+        """Each file's whole text, or its image as a data URL."""
+
+    async def search_files(self, query: str, limit: int) -> list[Json]: ...
+
+    async def search_knowledge(self, query: str, limit: int) -> list[Json]: ...
+
+    async def first_passages(self, file_id: str, limit: int) -> list[Json]: ...
+
+    async def prepare_image(self, url: str) -> str:
+        """A data URL, scaled down and without its metadata. Raises `ErrandryError` if it holds no image."""
+
+
+async def with_excerpts(context: TurnContext, library: Library, prompt_tokens: int, vision: bool | None) -> TurnContext:
+    """They take half of the prompt at most. `vision` is the model's setting."""
+    attached = [(entry.exchange, each) for entry in reversed(context.history) for each in entry.attachments]
+    attached = list({each.id: (exchange, each) for exchange, each in reversed(attached)}.values())[::-1]
+    context, excerpts = await _with_form_images(context, library, vision is not False)
+    room = prompt_tokens // 2
+    if context.task.knowledge:
+        found = await _search(context, library, _KNOWLEDGE_PASSAGES, in_knowledge=True)
+        passages = _fitting(found, room // 3 if attached or library.has_documents else room, FRAME_TOKENS)
+        room -= sum(count_tokens(passage["text"]) + FRAME_TOKENS for passage in passages)
+        excerpts += map(_knowledge, passages)
+    if attached or library.has_documents:
+        excerpts = await _of_files(context, library, attached, room, bool(vision)) + excerpts
+    if any(each.image for each in excerpts):  # It stands for the image that the task's form asks for.
+        fields: Json = {name: [] for name, kind in context.task.input_types.items() if kind in IMAGE_TYPES}
+        context = replace(context, inputs=fields | dict(context.inputs))
+    return replace(context, excerpts=excerpts)
+
+
+async def _with_form_images(context: TurnContext, library: Library, sees: bool) -> tuple[TurnContext, list[Excerpt]]:
+    """An image that is given by its address is left to the provider, since no URL is fetched here."""
+    form = context.assistant or context.task
+    inputs, lost = dict(context.inputs), []
+    for name in inputs.keys() - split_inputs(form, inputs)[0].keys():
+        given, urls = inputs.pop(name), []
+        for url in given if isinstance(given, list) else [given]:
+            try:
+                if not sees:
+                    lost.append(Excerpt(name, remark="unseen"))
+                else:
+                    urls.append(await library.prepare_image(url) if url.startswith("data:") else url)
+            except ErrandryError as error:
+                lost.append(Excerpt(name, remark=error.code))
+        if urls:
+            inputs[name] = urls if isinstance(given, list) else urls[0]
+    kept = {name: inputs[name] for name in context.inputs if name in inputs}
+    return replace(context, inputs=kept), [replace(each, exchange=0) for each in dict.fromkeys(lost)]
+
+
+async def _of_files(
+    context: TurnContext, library: Library, attached: Sequence[tuple[int, Attachment]], room: int, sees: bool
+) -> list[Excerpt]:
+    """The latest files are whole, as long as they fit. The others, and those that have left the history, are searched."""
+    documents = sum((each.tokens or room) + FRAME_TOKENS for _, each in attached if each.kind == "document")
+    kept_for_search = room // 3 if documents > room else 0
+    whole: dict[str, int] = {}
+    for _, each in attached:
+        cost = FRAME_TOKENS + (IMAGE_TOKENS if each.kind == "image" else each.tokens or room)
+        if each.kind == "image" and sees:
+            # A narrow window is no reason to leave out the one image that the user has just sent.
+            if len(whole) < MAX_IMAGES and (cost <= room or not whole):
+                whole[each.id], room = cost, room - cost
+        elif each.kind == "document" and cost <= room - kept_for_search:
+            whole[each.id], room = cost, room - cost
+    contents = await library.contents(list(whole)) if whole else {}
+    long = [each for _, each in attached if each.kind == "document" and each.id not in whole]
+    parts = await _parts(context, library, long, whole, room) if library.has_documents else {}
+    excerpts = []
+    for exchange, each in attached:
+        excerpt = Excerpt(each.name, exchange=exchange, unread_pages=each.unread_pages)
+        if content := contents.get(each.id):
+            excerpts.append(replace(excerpt, image=content) if each.kind == "image" else replace(excerpt, text=content))
+        elif each.kind == "document":
+            excerpts.append(replace(excerpt, text=_joined(parts.pop(each.id, [])), remark="parts"))
+        elif each.kind != "audio":
+            excerpts.append(replace(excerpt, remark=each.error or ("left_out" if sees else "unseen")))
+    return excerpts + [Excerpt(found[0]["document"], _joined(found), remark="parts") for found in parts.values()]
+
+
+async def _parts(
+    context: TurnContext, library: Library, long: Sequence[Attachment], whole: Mapping[str, int], room: int
+) -> dict[str, list[Json]]:
+    """By file, the passages that fit the message best. Room that is left goes to the start of the latest file."""
+    found = [each for each in await _search(context, library, _FILE_PASSAGES) if each["file_id"] not in whole]
+    listed = {each.id for each in long}
+    old = [each for each in found if each["file_id"] not in listed][_OLD_FILE_PASSAGES:]
+    found = [each for each in found if each not in old]
+    found += await library.first_passages(long[0].id, _FILE_PASSAGES) if long else []
+    parts: dict[str, list[Json]] = {}
+    for passage in _fitting(found, room - FRAME_TOKENS * len(long), FRAME_TOKENS // 8):
+        parts.setdefault(passage["file_id"], []).append(passage)
+    return parts
+
+
+async def _search(context: TurnContext, library: Library, limit: int, in_knowledge: bool = False) -> list[Json]:
+    """A brief message, such as "and on Sundays?", is also searched for together with the one before it."""
+    search = library.search_knowledge if in_knowledge else library.search_files
+    said = [entry for entry in context.history if entry.role == "user" and not entry.action]
+    said = said or [entry for entry in context.history if entry.role == "event"]
+    form = " ".join(map(str, split_inputs(context.task, context.inputs)[0].values()))
+    texts = [text[:_QUERY_CHARACTERS] for text in (form, *map(typed_text, said[-2:])) if text.strip()]
+    queries = [*texts[-1:], *(["\n".join(texts[-2:])] if len(texts) > 1 and is_brief(texts[-1]) else [])]
+    rankings = [await search(query, limit) for query in queries]
+    return _distinct(filter(None, chain(*zip_longest(*rankings))))[:limit]
+
+
+def _distinct(passages: Iterable[Json]) -> list[Json]:
+    first: dict[tuple[str, int], Json] = {}
+    for passage in passages:
+        first.setdefault((passage["file_id"], passage["number"]), passage)
+    return list(first.values())
+
+
+def _fitting(passages: Sequence[Json], room: int, frame_tokens: int) -> list[Json]:
+    """The first ones that fit, and one at least."""
+    kept: list[Json] = []
+    for passage in _distinct(passages):
+        if (room := room - count_tokens(passage["text"]) - frame_tokens) < 0 and kept:
+            break
+        kept.append(passage)
+    return kept
+
+
+def _joined(passages: Sequence[Json]) -> str:
+    """In the file's order, with a mark at each gap."""
+    pages, last = [], -1
+    for passage in sorted(passages, key=lambda passage: passage["number"]):
+        pages.append(Page(("" if passage["number"] == last + 1 else "[…]\n") + passage["text"], passage["page"]))
+        last = passage["number"]
+    return whole_text(pages)
+
+
+def _knowledge(passage: Json) -> Excerpt:
+    name, page = passage["document"], passage["page"]
+    url = f"/v1/knowledge/{quote(passage['collection'], safe='')}/documents/{quote(name, safe='')}/content"
+    source = {"title": name, "url": url, "page": page}
+    title = f"{name}, page {page}" if page else name
+    return Excerpt(title, passage["text"], source=source, coverage=passage["coverage"])

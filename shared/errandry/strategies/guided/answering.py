@@ -1,0 +1,64 @@
+"""A task that only answers questions from its knowledge. The model must quote its evidence, and code finds the quote."""
+
+from errandry.conversation.calls import Model, PromptMessage
+from errandry.conversation.context import Ending, Excerpt, TurnContext
+from errandry.conversation.history import clip
+from errandry.conversation.inbox import Inbox
+from errandry.conversation.labels import with_labels
+from errandry.formats.languages import name_of
+from errandry.replies.tags.writing import TagWriter
+from errandry.strategies import phrases
+from errandry.strategies.documents.prompts import documents
+from errandry.strategies.reading.asking import ask_json, fitted
+from errandry.strategies.reading.intents import is_brief, is_greeting
+from errandry.strategies.reading.quotes import find_quote
+from errandry.strategies.templating import render
+from errandry.strategies.variables import own_instructions
+from errandry.strategies.voice import Voice
+
+_ANSWER_TOKENS = 400
+_EARLIER_TOKENS = 100
+_FIELDS = {"quote": {"type": "string"}, "is_enough": {"type": "boolean"}, "answer": {"type": "string"}}
+
+
+def only_answers(context: TurnContext) -> bool:
+    """Whether the user has asked something of a task that has knowledge, and nothing that leads to a draft."""
+    task, inbox = context.task, Inbox.of(context)
+    parts = (task.infos_to_extract, task.tools, task.output_format_instruction_draft, task.output_schema, task.footer)
+    return not any(parts) and bool(inbox.said) and not (inbox.news or inbox.outcomes)
+
+
+async def answer(context: TurnContext, model: Model, writer: TagWriter, language: str | None) -> Ending:
+    said, voice = Inbox.of(context).said, Voice(model, language)
+    question = "\n".join(entry.text for entry in said).strip()
+    used: list[Excerpt] = []
+    if not question or await is_greeting(model, question):
+        text = await voice.say(phrases.ANY_QUESTION)
+    else:
+        earlier = [entry.text for entry in context.history if entry.role == "user" and entry not in said]
+        before = earlier[-1] if earlier and is_brief(question) else ""
+        text, used = await _from_excerpts(context, model, question, before, language)
+    with writer.message() as write:
+        write(text or await voice.say(phrases.NOT_IN_DOCUMENTS))
+    return Ending(sources=[each.source for each in used if each.source])
+
+
+async def _from_excerpts(
+    context: TurnContext, model: Model, question: str, before: str, language: str | None
+) -> tuple[str, list[Excerpt]]:
+    if not any(each.text for each in context.excerpts):
+        return "", []
+    system = render("knowledge", "system", context.persona, context.task, own_instructions(context))
+
+    def messages(tokens: int) -> list[PromptMessage]:
+        texts = clip(before, _EARLIER_TOKENS), clip(question, tokens // 4)
+        request = PromptMessage("user", render("knowledge", "user", *texts, language and name_of(language)))
+        return with_labels([PromptMessage("system", system), *documents(context.excerpts, tokens), request])
+
+    found = await ask_json(model, fitted(messages, model.prompt_tokens), _FIELDS, _ANSWER_TOKENS)
+    quote, text = found.get("quote"), found.get("answer")
+    if found.get("is_enough") is False or not (isinstance(quote, str) and isinstance(text, str)):
+        return "", []
+    used = [each for each in context.excerpts if each.text and find_quote(quote, [each.text])]
+    used.sort(key=lambda each: quote.strip() not in each.text)
+    return (text.strip(), used[:1]) if used and text.strip() else ("", [])

@@ -1,0 +1,95 @@
+"""Turns one stored file into passages, an image for models, or a transcript."""
+
+import asyncio
+import logging
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from errandry.conversation.attachments import whole_text
+from errandry.conversation.calls import ModelError
+from errandry.conversation.history import count_tokens
+from errandry.errors import ErrandryError
+from errandry.files.conversion import Converted, FileLimits, convert
+from errandry.formats.jsontext import Json
+from errandry.formats.passages import index_of, split
+from errandry.formats.text import storable
+from errandry.llm.transcription import Transcriber, hint_of
+from errandry.store.conversions import Conversion
+from errandry.store.files import Transfers
+from errandry_workers.files.embedding import Embeddings
+from errandry_workers.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+_WHOLE_CHARACTERS = 400_000
+"""A longer attachment is only ever searched."""
+_EMBEDDING_S = {"attachment": 5, "document": 120}
+_REFUSALS = {
+    "file_too_large": "The recording is too long for the transcription server. Send it in shorter parts.",
+    "file_damaged": "The recording is damaged, or in a format that the transcription server cannot read.",
+    "transcription_failed": "The transcription server refused the voice note. The files worker's log says why.",
+}
+
+
+class Converter:
+    def __init__(self, worker: Worker, embeddings: Embeddings) -> None:
+        settings = worker.settings
+        self._embeddings, self._transfers = embeddings, Transfers(worker.db, settings.limits)
+        self._limits = FileLimits(seconds=settings.limits.file_s, pages=settings.limits.file_pages)
+        self._transcriber = Transcriber(settings.transcription) if settings.transcription else None
+        self._transcript_chars = settings.limits.message_chars
+
+    async def aclose(self) -> None:
+        if self._transcriber:
+            await self._transcriber.close()
+
+    async def convert(self, file_id: str, job: Json) -> Conversion:
+        """Raises `ModelError` if a later try may succeed, and another `ErrandryError` for the file's own fault."""
+        is_attachment = job["conversation_id"] is not None
+        with NamedTemporaryFile(prefix="errandry-") as copy:
+            async for chunk in self._transfers.download(file_id, job["size"]):
+                copy.write(chunk)
+            copy.flush()
+            found = await convert(Path(copy.name), job["name"], self._limits, low_priority=not is_attachment)
+            columns = {"kind": found.kind, "media_type": found.media_type}
+            if found.kind != "document" and not is_attachment:
+                detail = "An image or a recording has no text to search. Upload a document with its text."
+                raise ErrandryError("file_has_no_text", detail)
+            if found.kind == "image":
+                return Conversion(columns | {"image": found.image})
+            if found.kind == "audio":
+                return Conversion(columns | {"text": await self._transcript(Path(copy.name), found, job["user"])})
+        return await self._document(found, columns, is_attachment)
+
+    async def _document(self, found: Converted, columns: Json, is_attachment: bool) -> Conversion:
+        passages = await asyncio.to_thread(split, found.pages)
+        index = await asyncio.to_thread(index_of, passages)
+        columns |= {"pages": found.page_count, "unread_pages": found.unread_pages}
+        if is_attachment and len(text := whole_text(found.pages)) <= _WHOLE_CHARACTERS:
+            columns |= {"text": text, "tokens": count_tokens(text)}
+        if not (model := await self._embeddings.model()):
+            return Conversion(columns, index)
+        seconds = _EMBEDDING_S["attachment" if is_attachment else "document"]
+        embeddings = await self._embeddings.first([passage.text for passage in passages], seconds)
+        columns["embedded_with"] = model if len(embeddings) == len(passages) else None
+        return Conversion(columns, index, model, embeddings)
+
+    async def _transcript(self, path: Path, found: Converted, user: Json) -> str:
+        if not self._transcriber:
+            detail = (
+                "Voice notes need a transcription server. The operator sets one in [transcription] in errandry.toml."
+            )
+            raise ErrandryError("no_transcription", detail)
+        hint = hint_of(user.get("name"), user.get("vocabulary", ()), user.get("company_knowledge"))
+        try:
+            text = await self._transcriber(path, found.suffix, hint, user.get("language"))
+        except ModelError as error:
+            if error.kind != "fatal":
+                raise
+            logger.warning("%s", error.detail)
+            raise ErrandryError(error.code, _REFUSALS[error.code]) from None
+        if not text:
+            raise ErrandryError("no_speech", "No speech was heard in the recording. Record it again, or type it.")
+        if len(text) > self._transcript_chars:
+            raise ErrandryError("file_too_large", "The transcript is longer than a message may be. Send it in parts.")
+        return storable(text)
