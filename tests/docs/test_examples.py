@@ -34,6 +34,8 @@ PRINTS = {
     "chat.md": [TEXT],
     "client.md": [f"draft {TEXT}", "Each person pays 21.60"],
     "conversations.md": ["[(1, 'user'), (2, 'assistant')]", "We start on Monday."],
+    "files.md": ['"turn_id"', "The launch is on 3 May."],
+    "knowledge.md": ["cellar nine"],
     "integration.md": [
         '"outcome": "draft"',
         "event: turn.completed",

@@ -97,7 +97,7 @@ def test_every_search_sees_exactly_one_version_of_a_document_that_is_replaced(si
         reader.join()
     assert {len(each) for each in seen} == {1}
     assert (
-        len(site.sql("SELECT FROM files f JOIN collections c ON c.id = collection_id WHERE c.name = 'editions'")) == 1
+        len(site.sql("SELECT 1 FROM files f JOIN collections c ON c.id = collection_id WHERE c.name = 'editions'")) == 1
     )
 
 
@@ -206,7 +206,7 @@ def test_one_tenants_uploads_leave_slots_for_anothers(site):
     busy, other = add_tenant(site), add_tenant(site)
 
     def offered(api):
-        return len(site.sql("SELECT FROM jobs WHERE tenant = %s AND role = 'files' AND stage <> 'waiting'", api.tenant))
+        return len(site.sql("SELECT 1 FROM jobs WHERE tenant = %s AND role = 'files' AND stage <> 'waiting'", api.tenant))
 
     with paused(site["files"]):
         site.sql("UPDATE workers SET alive_until = now() + interval '1 minute' WHERE role = 'files'")

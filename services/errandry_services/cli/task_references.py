@@ -66,7 +66,7 @@ class KnownNames:
             )
 
     def warnings(self, task: Task) -> Iterator[Diagnostic]:
-        """Knowledge that is not here, and what would make an assistant choose badly or work otherwise than its tasks."""
+        """Missing knowledge, and what would make an assistant choose badly or work otherwise than its tasks."""
         for index, name in enumerate(task.knowledge):
             known = {each for folder in self._folders for each, found in folder_documents(folder).items() if found}
             if name not in known:

@@ -27,7 +27,7 @@ class _Index:
 class FolderLibrary:
     """A case has no attachments."""
 
-    has_documents = False
+    documents = 0
 
     def __init__(self, folder: Path, collections: Sequence[str], embed: Embed | None) -> None:
         self._folder, self._collections, self._embed = folder, collections, embed

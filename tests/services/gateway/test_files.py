@@ -97,7 +97,7 @@ def test_a_bad_form_is_refused_with_its_cause_and_leaves_nothing(stack, body, he
     response = api.http.post("/v1/files", content=body, headers=headers)
     assert (response.status_code, response.json()["code"]) == (422, "invalid_request")
     assert said in response.json()["detail"]
-    assert not stack.sql("SELECT FROM files WHERE tenant = %s", api.tenant)
+    assert not stack.sql("SELECT 1 FROM files WHERE tenant = %s", api.tenant)
 
 
 def test_other_fields_of_the_form_are_skipped(stack):
@@ -204,7 +204,7 @@ def test_a_users_export_has_their_files_and_their_erasure_leaves_none(stack):
     assert b"".join(base64.b64decode(line["data"]["data"]) for line in lines if line["type"] == "file_chunk") == data
     assert api.http.delete("/v1/users/u1").is_success
     assert stored_bytes(stack, api.tenant) == 0
-    assert not stack.sql("SELECT FROM passages WHERE file_id = %s", file["id"])
+    assert not stack.sql("SELECT 1 FROM passages WHERE file_id = %s", file["id"])
 
 
 def test_an_upload_that_no_message_takes_expires(stack):

@@ -33,7 +33,7 @@ class Libraries:
             logger.warning("The task's knowledge has no documents, or is not granted to the tenant.")
         lock = self._turns.setdefault(turn["tenant"], asyncio.Lock())
         library = _Library(
-            self._db, self._search, self._images, lock, turn["conversation_id"], ids, turn["has_documents"]
+            self._db, self._search, self._images, lock, turn["conversation_id"], ids, turn["documents"]
         )
         return await with_excerpts(context, library, prompt_tokens, vision)
 
@@ -47,7 +47,7 @@ class _Library:
     """The tenant's, so that its images are converted one at a time and hold up no other tenant's."""
     conversation_id: str
     collection_ids: Sequence[str]
-    has_documents: bool
+    documents: int
 
     async def contents(self, file_ids: Sequence[str]) -> Mapping[str, str]:
         return await files.contents(self.db, file_ids)

@@ -125,7 +125,7 @@ class Turns:
         session = await self._open_model(attempt, task)
         strategy = settings.profile(attempt.model).strategy
         context = with_summary(context, turn, strategy, session.prompt_tokens)
-        if turn["has_documents"] or needs_lookup(context):
+        if turn["documents"] or needs_lookup(context):
             vision = settings.profile(attempt.model).vision
             context = await self._libraries.look_up(context, turn, session.prompt_tokens, vision)
         attempt.notify_parser()

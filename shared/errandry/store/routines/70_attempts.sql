@@ -111,7 +111,7 @@ BEGIN
             'trusted', (SELECT json_object_agg(tool, c.trusted_tools #> ARRAY[consent_key(c.current_task, tool), 'fingerprint'])
                         FROM unnest(v.tool_names) tool WHERE c.trusted_tools <> '{}'),
             'draft', draft_of(c.id), 'summary', summary, 'own_task', is_own_task(c, t.task),
-            'has_documents', EXISTS (SELECT FROM files WHERE conversation_id = c.id AND kind = 'document'),
+            'documents', (SELECT count(*) FROM files WHERE conversation_id = c.id AND kind = 'document'),
             'assistant', CASE WHEN c.is_assistant THEN assistant_input(c, t) END,
             'history', history_of(t, nullif(t.task, c.task), v.history_exchanges + least(greatest(
                 t.exchange - v.history_exchanges - (summary ->> 'last_exchange')::int, 0), 100), history_tokens(v, _history_tokens)))

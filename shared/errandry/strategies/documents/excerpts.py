@@ -27,8 +27,8 @@ class Library(Protocol):
     """The files and knowledge of one turn. Passages have the shape that `errandry.store.passages.search` gives."""
 
     @property
-    def has_documents(self) -> bool:
-        """Whether any was ever attached to the conversation."""
+    def documents(self) -> int:
+        """How many are attached anywhere in the conversation."""
 
     async def contents(self, file_ids: Sequence[str]) -> Mapping[str, str]:
         """Each file's whole text, or its image as a data URL."""
@@ -45,16 +45,16 @@ class Library(Protocol):
 
 async def with_excerpts(context: TurnContext, library: Library, prompt_tokens: int, vision: bool | None) -> TurnContext:
     """They take half of the prompt at most. `vision` is the model's setting."""
-    attached = [(entry.exchange, each) for entry in reversed(context.history) for each in entry.attachments]
-    attached = list({each.id: (exchange, each) for exchange, each in reversed(attached)}.values())[::-1]
+    latest = {each.id: (entry.exchange, each) for entry in context.history for each in entry.attachments}
+    attached = sorted(latest.values(), key=lambda pair: pair[0])[::-1]
     context, excerpts = await _with_form_images(context, library, vision is not False)
     room = prompt_tokens // 2
     if context.task.knowledge:
         found = await _search(context, library, _KNOWLEDGE_PASSAGES, in_knowledge=True)
-        passages = _fitting(found, room // 3 if attached or library.has_documents else room, FRAME_TOKENS)
+        passages = _fitting(found, room // 3 if attached or library.documents else room, FRAME_TOKENS)
         room -= sum(count_tokens(passage["text"]) + FRAME_TOKENS for passage in passages)
         excerpts += map(_knowledge, passages)
-    if attached or library.has_documents:
+    if attached or library.documents:
         excerpts = await _of_files(context, library, attached, room, bool(vision)) + excerpts
     if any(each.image for each in excerpts):  # It stands for the image that the task's form asks for.
         fields: Json = {name: [] for name, kind in context.task.input_types.items() if kind in IMAGE_TYPES}
@@ -85,21 +85,24 @@ async def _with_form_images(context: TurnContext, library: Library, sees: bool) 
 async def _of_files(
     context: TurnContext, library: Library, attached: Sequence[tuple[int, Attachment]], room: int, sees: bool
 ) -> list[Excerpt]:
-    """The latest files are whole, as long as they fit. The others, and those that have left the history, are searched."""
-    documents = sum((each.tokens or room) + FRAME_TOKENS for _, each in attached if each.kind == "document")
-    kept_for_search = room // 3 if documents > room else 0
-    whole: dict[str, int] = {}
+    """The latest files are whole while they fit. The others, and those that have left the history, are searched."""
+    sizes = [(each.tokens or room) + FRAME_TOKENS for _, each in attached if each.kind == "document"]
+    kept_for_search = room // 3 if sum(sizes) > room else 0
+    whole: list[str] = []
     for _, each in attached:
         cost = FRAME_TOKENS + (IMAGE_TOKENS if each.kind == "image" else each.tokens or room)
         if each.kind == "image" and sees:
             # A narrow window is no reason to leave out the one image that the user has just sent.
-            if len(whole) < MAX_IMAGES and (cost <= room or not whole):
-                whole[each.id], room = cost, room - cost
-        elif each.kind == "document" and cost <= room - kept_for_search:
-            whole[each.id], room = cost, room - cost
-    contents = await library.contents(list(whole)) if whole else {}
+            fits = len(whole) < MAX_IMAGES and (cost <= room or not whole)
+        else:
+            fits = each.kind == "document" and cost <= room - kept_for_search
+        if fits:
+            whole.append(each.id)
+            room -= cost
+    contents = await library.contents(whole) if whole else {}
     long = [each for _, each in attached if each.kind == "document" and each.id not in whole]
-    parts = await _parts(context, library, long, whole, room) if library.has_documents else {}
+    has_others = library.documents > sum(each.kind == "document" and each.id in whole for _, each in attached)
+    parts = await _parts(context, library, long, whole, room) if has_others else {}
     excerpts = []
     for exchange, each in attached:
         excerpt = Excerpt(each.name, exchange=exchange, unread_pages=each.unread_pages)
@@ -113,7 +116,7 @@ async def _of_files(
 
 
 async def _parts(
-    context: TurnContext, library: Library, long: Sequence[Attachment], whole: Mapping[str, int], room: int
+    context: TurnContext, library: Library, long: Sequence[Attachment], whole: Sequence[str], room: int
 ) -> dict[str, list[Json]]:
     """By file, the passages that fit the message best. Room that is left goes to the start of the latest file."""
     found = [each for each in await _search(context, library, _FILE_PASSAGES) if each["file_id"] not in whole]

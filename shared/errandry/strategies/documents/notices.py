@@ -1,4 +1,4 @@
-"""Tells the user of each new file that the model does not get whole. Code says it, so that no model can leave it out."""
+"""Tells the user of each new file that the model does not get whole. Code says it, so no model can omit it."""
 
 from errandry.conversation.calls import Model
 from errandry.conversation.context import TurnContext
@@ -118,7 +118,7 @@ async def notices(context: TurnContext, model: Model) -> str:
     if not any(entry.role == "assistant" for entry in context.history):
         new.add(0)  # The form's images.
     voice, lines = Voice(model, user_language(context)), []
-    for each in sorted(context.excerpts, key=lambda each: each.exchange or 0):
+    for each in reversed(context.excerpts):
         if each.exchange not in new:
             continue
         if each.remark:

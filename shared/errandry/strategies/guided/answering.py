@@ -1,4 +1,4 @@
-"""A task that only answers questions from its knowledge. The model must quote its evidence, and code finds the quote."""
+"""A task that only answers questions from its knowledge. The model quotes its evidence, and code finds the quote."""
 
 from errandry.conversation.calls import Model, PromptMessage
 from errandry.conversation.context import Ending, Excerpt, TurnContext

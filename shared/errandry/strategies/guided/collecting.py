@@ -68,6 +68,14 @@ class Collector:
                 await self._convert(fact, value)
         return unread
 
+    async def read_files(self, messages: Sequence[Entry], facts: Sequence[Fact]) -> None:
+        """The files of these messages may give what is still missing. They change nothing that the user has said."""
+        memory, sent = self._memory, {entry.exchange: entry for entry in messages if entry.role == "user"}
+        files = [each for each in self._context.excerpts if each.text]
+        if talk := [replace(sent[each.exchange], text=each.text) for each in files if each.exchange in sent]:
+            settled = {*memory.facts, *memory.unsure, *memory.declined}
+            await self.learn(talk, [fact for fact in facts if fact.name not in settled])
+
     async def look_back(self, tool: ToolSpec, message: str) -> None:
         """The parameters that are not among the task's facts may have been given at any time."""
         extra = self.wanted(tool)[len(self.facts) :]

@@ -36,9 +36,7 @@ def take_in(context: TurnContext, memory: Memory) -> list[Entry]:
             if reply and (asked or follows_colleague or not memory.waiting_for):
                 unread.append(replace(reply, role="assistant"))
             if not entry.action:
-                # A file may give facts. The user's own words come after it, and so win.
-                files = (each for each in context.excerpts if each.exchange == entry.exchange and each.text)
-                unread += [*(replace(entry, text=each.text) for each in files), entry]
+                unread.append(entry)
             reply = None
             memory.transcribed |= entry.transcribed
             if not is_drafted:

@@ -138,6 +138,7 @@ class _Turn:
         talk, self.unread, self.is_first, self._read_for = [*form, *self.unread], [], False, tool
         has_new_words = any(entry.role == "user" for entry in talk[len(form) :])
         await self.collector.learn(talk, facts if has_new_words else [f for f in facts if f.name not in memory.facts])
+        await self.collector.read_files(talk[len(form) :], facts)
 
     async def read_refusal(self) -> None:
         memory, said = self.memory, words(self.message)
