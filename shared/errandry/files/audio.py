@@ -11,7 +11,7 @@ _CURE = "Save its sound as MP3, M4A or WAV."
 _HEAD_BYTES = 1 << 16
 _ID3 = re.compile(rb"ID3[\x02-\x04]\0.([\0-\x7f]{4})", re.DOTALL)
 _MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2-\xf5\xfa-\xfd][\x10-\xef]")
-_VIDEO = re.compile(rb"RIFF....AVI |FLV\x01|\0\0\x01[\xba\xb3]|\x30\x26\xb2\x75|(G[\0\x40].{186}){4}\xff*G", re.DOTALL)
+_VIDEO = re.compile(rb"RIFF....AVI |FLV\x01|\0\0\x01[\xba\xb3]|\x30\x26\xb2\x75|G\x40.\x10.{184}G", re.DOTALL)
 _OTHER_SOUND = re.compile(rb"\xff[\xf0\xf1\xf8\xf9]|#!AMR|FORM\0...AIF|caff\0|MThd\0|\.snd\0", re.DOTALL)
 
 
@@ -41,7 +41,7 @@ def _suffix(data: bytes) -> str | None:
     if _VIDEO.match(head):
         raise refusals.unsupported("a video", _CURE)
     if _OTHER_SOUND.match(head):
-        raise refusals.unsupported("a recording in a rare format", _CURE)
+        raise refusals.unsupported("a recording in a format such as raw AAC, AMR or AIFF", _CURE)
     if start and not _MP3_FRAME.search(head):
         raise refusals.damaged()
     return "mp3" if start or _MP3_FRAME.match(head) else None

@@ -30,7 +30,8 @@ _UNSUPPORTED = {
     rb"\x7fELF|MZ.{0,62}\0\0|\xcf\xfa\xed\xfe": ("a program", "Send a document, an image or a recording instead."),
     rb"\x1f\x8b|7z\xbc\xaf|Rar!\x1a|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar[\0 ][0 ]": refusals.ARCHIVE,
 }
-_CONTROLS = re.compile("[\x01-\x08\x0e-\x1f\x7f\ufeff]")
+_CONTROLS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\0-\x08\x0e-\x1f\x7f\ufeff]")
+"""With a terminal's colour codes, which logs hold."""
 _LINE_ENDS = re.compile("\r\n?|[\v\f\x85\u2028\u2029]")
 
 

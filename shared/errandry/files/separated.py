@@ -35,15 +35,12 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int]:
     """How many rows have the most common number of cells, and how many are split at all."""
     rows = list(islice(_records(lines, separator), _SAMPLE_ROWS))
     split = [cells for cells in rows if len(cells) > 1]
-    # Below a heading with no comma, commas that spaces follow are those of sentences.
-    is_prose = len(split) < len(rows) > 1 == len(rows[0]) and not any(_is_tight(line, separator) for line in lines[:50])
-    if not split or (is_prose and len(split) < 0.7 * len(rows)):
+    alike = max(Counter(map(len, split)).values(), default=0)
+    # In a single column of sentences, the header has no comma, and a space follows each of the others.
+    is_spaced = all(separator not in line.replace(f"{separator} ", "") for line in lines[:_SAMPLE_ROWS])
+    if not split or (is_spaced and len(rows[0]) == 1 and alike < 0.7 * len(rows)):
         return 0, 0
-    return max(Counter(map(len, split)).values()), len(split)
-
-
-def _is_tight(line: str, separator: str) -> bool:
-    return separator in line.replace(f"{separator} ", "")
+    return alike, len(split)
 
 
 def _records(lines: list[str], separator: str) -> Iterator[list[str]]:

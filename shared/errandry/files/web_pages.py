@@ -2,8 +2,9 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from errandry.files import refusals
 from errandry.files.tables import table_text
 from errandry.formats.markup import readable
 
@@ -26,7 +27,10 @@ def page_text(markup: str) -> str:
                 tables.append("\n\n".join([*map(_line, table.css("caption")), table_text(rows)]))
                 _replace(table, f"\ufdd0{len(tables) - 1}\ufdd0")
 
-    title, text = readable(markup.replace("\ufdd0", ""), rewrite)
+    try:
+        title, text = readable(markup.replace("\ufdd0", ""), rewrite)
+    except SelectolaxError:  # Any text is valid HTML to the parser, so it fails only for lack of memory.
+        raise refusals.out_of_memory() from None
     text = _TABLE.sub(lambda found: f"\n{tables[int(found[1])]}\n", text)
     return f"# {title}\n{text}" if title and text and not re.search("^# ", text, re.MULTILINE) else text
 
