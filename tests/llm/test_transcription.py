@@ -1,3 +1,6 @@
+import os
+from unittest.mock import patch
+
 import pytest
 
 from errandry.conversation.calls import ModelError
@@ -7,10 +10,17 @@ from errandry.settings.models import TranscriptionModel
 from errandry.testing import Gate, Refusal, Reply, ScriptedModel
 from errandry_services.doctor import models as doctor
 from tests.support.recorder import Answer
+from tests.support.stores import clean_environment
 
 AUDIO = bytes(range(256)) * 1000
 KEY = "sk-0123456789abcdef"
 HINT = "Ana Silva, Zyntriq, OKR, PumpPal."
+
+
+@pytest.fixture(autouse=True)
+def no_settings_of_the_developer():
+    with patch.dict(os.environ, clean_environment(), clear=True):
+        yield
 
 
 @pytest.fixture
