@@ -11,7 +11,8 @@ KINDS = {
     "tokens.access": "read use",
     "deliveries.status": "pending delivered failed",
     "schedules.status": "waiting fired cancelled failed",
-    "jobs.role": "llm parser tools caller",
+    "jobs.role": "llm parser tools caller files",
+    "files.status": "uploaded processing ready failed",
     "jobs.stage": "waiting notified claimed",
     "events.data ->> 'type'": " ".join(name for name, kind in EVENT_TYPES.items() if issubclass(kind, StoredEvent)),
 }

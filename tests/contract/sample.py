@@ -8,7 +8,9 @@ from errandry.testing import Gate, Refusal, Reply, ScriptedModel
 from tests.contract import dumps
 from tests.contract.kinds import missing_kinds
 from tests.contract.operator_files import deployment
+from tests.support import documents
 from tests.support.api import Api
+from tests.support.attachments import inline, put_document, upload
 from tests.support.recorder import Answer, Recorder
 from tests.support.scripts import draft, facts, proposal, question
 from tests.support.stack import Stack
@@ -20,6 +22,7 @@ PAGE = Answer("<title>Teas</title><p>Green and black.</p>", headers={"Content-Ty
 # The sample is opened years later. What was still valid must be so then, and what was waiting must be due.
 _TIMELESS = """
     UPDATE approvals SET expires_at = '2200-01-01Z' WHERE status = 'pending';
+    UPDATE files SET expires_at = '2200-01-01Z' WHERE expires_at IS NOT NULL;
     UPDATE tokens SET expires_at = '2200-01-01Z';
     UPDATE idempotency_keys SET expires_at = '2200-01-01Z';
     UPDATE deliveries SET queued_at = '2200-01-01Z', due_at = now();
@@ -73,6 +76,7 @@ class Sample:
         self._schedules(note)
         self._summaries(note)
         self._assistant()
+        self._files(note)
 
         repeat = {"path": "/v1/messages", "json": {"external_id": "once", "task": "note", "text": self.on("Once.")}}
         first = api.http.post(repeat["path"], json=repeat["json"], headers={"Idempotency-Key": "once"}).json()
@@ -113,6 +117,8 @@ class Sample:
         stack["tools"].kill()
         stack["llm"].kill()
         api.decide(approved)
+        stack["files"].kill()
+        api.send(stop("attached"), attachments=[inline("late.txt", "Nobody has read this")])
         api.send(stop("rung"), "Nobody has taken this")
         return stops
 
@@ -121,6 +127,7 @@ class Sample:
         for tenant, api in (("default", self.stack), ("acme", self.api)):
             paths = ["/v1/conversations", "/v1/turns", "/v1/approvals", "/v1/webhooks", "/v1/tasks", "/v1/key"]
             paths += ["/v1/usage?since=2000-01-01", "/v1/erasures", "/v1/erasures/approvals", "/v1/schedules"]
+            paths += [f"/v1/knowledge/{each['name']}/documents" for each in api.get("/v1/knowledge")["items"]]
             for each in api.get("/v1/conversations")["items"]:
                 path = f"/v1/conversations/{each['id']}"
                 paths += [path + part for part in ("", "/messages", "/drafts", "/task", "/export")]
@@ -252,6 +259,15 @@ class Sample:
         self.say(conversation, text="It cost 41.5", use_task="typed")
         self.say(conversation, proposal("send"), use_task="errand")
         self.say(conversation, "Anything else?", use_task="errand")
+
+    def _files(self, note):
+        """A cited document, attachments of each outcome, and an upload that no message has."""
+        api = self.api
+        put_document(api, "teas", "list.pdf", documents.pdf("Sencha steeps for 90 seconds."))
+        api.post("/v1/tasks", note | {"name_for_system": "reader", "knowledge": ["teas"]})
+        files = [inline("a.txt", "Plums"), inline("b.jpg", documents.photo((8, 8))), inline("c.txt", "")]
+        self.say(api.conversation("reader"), text=f"Sencha? {self.on('It steeps for 90 seconds.')}", attachments=files)
+        upload(api, "unused.txt", b"Pears")
 
     def _thread(self):
         """News that overtakes a call, a colleague, a burst's wait and a complaint."""

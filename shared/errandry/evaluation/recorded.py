@@ -21,7 +21,7 @@ _REFUSED_CHARACTERS = str.maketrans("\f", "\n", "\a\b")
 def recorded_case(task: Task, record: Json) -> Json:
     """`record` is what `store.turn_records` reads. The fields that begin with `x-` are for the case's editor."""
     turn, draft = record["turn"], record["turn"]["draft"] or {}
-    user = {name: value for name, value in record["user"].items() if name != "id" and value is not None}
+    user = {name: value for name, value in record["user"].items() if name not in ("id", "vocabulary") and value is not None}
     rows = _for_replay(record["messages"]) if task.tree else _with_draft(record["messages"], record["draft"])
     if record["assistant"]:
         rows = _with_tasks(rows, record["messages"], task)
@@ -155,6 +155,8 @@ def _exactly(values: Json) -> Json:
 def _notes(task: Task, record: Json) -> Iterator[str]:
     if (status := record["turn"]["status"]) != "completed":
         yield f"The turn's status is {status}, so it has no outcome. Write the one that it should have had."
+    if any(row["has_files"] for row in record["messages"]):
+        yield "Messages had attachments, which a case cannot hold. Put what matters of them in the text."
     if record["is_cut"]:
         yield "Earlier messages are left out." + " The walk began among them, so add them." * bool(task.tree)
     if task.tree and record["draft"] and record["draft"]["author"] == "user":

@@ -1,5 +1,6 @@
 """What each provider's OpenAI-compatible endpoint takes, so that the first request is already right."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -57,7 +58,7 @@ def hosted_at(base_url: str) -> Server | None:
 def api_url(profile: RemoteModel) -> str:
     """The URL that routes are added to. A provider's console may show a bare host, or a route's whole URL."""
     url = urlsplit(profile.address)
-    path = url.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
+    path = re.sub("/(chat/completions|embeddings|audio/transcriptions)$", "", url.path.rstrip("/"))
     return url._replace(path=path or _host(profile.base_url)[1]).geturl()
 
 

@@ -65,7 +65,7 @@ _MESSAGES = """
     SELECT json_build_object('is_cut', (SELECT exchange IS NOT NULL FROM cut), 'messages', json_agg(
         jsonb_build_object(
             'role', role, 'text', m.text, 'action', action, 'transcribed', transcribed, 'call', call,
-            'status', m.status, 'created_at', m.created_at, 'task', m.task,
+            'status', m.status, 'created_at', m.created_at, 'task', m.task, 'has_files', m.file_ids IS NOT NULL,
             'has_turn', m.turn_id IS NOT NULL OR EXISTS (  -- An imported exchange has a reply and no turn.
                 SELECT FROM messages WHERE (conversation_id, exchange) = (m.conversation_id, m.exchange)
                                        AND role = 'assistant' AND turn_id IS NULL),
