@@ -9,6 +9,7 @@ import pytest
 
 from errandry.formats.passages import Passage, index_of
 from errandry.formats.ranking import rank
+from errandry.formats.terms import parse_query
 from errandry.store import Database, passages
 from errandry.store.passages import Vector, search
 from errandry.store.schema import migrate
@@ -111,6 +112,24 @@ async def test_a_collection_too_large_to_read_for_common_words_is_still_ranked_w
         [found] = await search(db, [owner], f"{kept[number]} w0 w1 w2 w3 w4 w5 w6 w7", 1)
         assert found["number"] == number
     assert len(await search(db, [owner], "w0 w1", 50)) == 50
+
+
+async def test_a_search_reads_nothing_of_a_large_neighbour_though_it_was_planned_before(db, url):
+    small, large = await add_collection(db), await add_collection(db)
+    await passages.save_embeddings(db, await add_file(db, small, HANDBOOK), "small", {0: axis(0)})
+    query = parse_query("kitchen w0")
+    lists = [[small], list(query.weights), list(query.weights.values()), list(query.words.values())]
+    find = "SELECT find_passages(%s::uuid[], %s::int[], %s::float[], %s::int[], 9, 'small', %s::real[], 9)"
+    rows_read = "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE starts_with(relname, 'passage')"
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("ANALYZE")
+        connection.execute(find, [*lists, axis(0)])
+        file = await add_file(db, large, [f"kitchen {text}" for text in prose(1000)])
+        await passages.save_embeddings(db, file, "small", dict.fromkeys(range(1000), axis(0)))
+        with connection.transaction():
+            [before] = connection.execute(rows_read).fetchone()
+            connection.execute(find, [*lists, axis(0)])
+            assert 0 < connection.execute(rows_read).fetchone()[0] - before < 50
 
 
 async def test_deleting_a_collection_leaves_no_row(db):

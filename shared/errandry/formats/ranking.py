@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from errandry.formats.passages import Passage
-from errandry.formats.terms import Tally, query_weights
+from errandry.formats.terms import Tally, parse_query
 
 NEAREST = 50
 """How many passages can be found by their meaning alone."""
 
 _SATURATION = 1.2  # BM25's usual k1 and b
 _LENGTH_SHARE = 0.75
-_MEANING_SHARE = 0.3
+_MEANING_SHARE = 0.2  # Scores by words are seldom over a half, so the two count about alike.
 _LEAST_SPREAD = 0.1
 
 
@@ -48,7 +48,7 @@ def rank(
     passages: Sequence[Passage], query: str, limit: int, likeness: Sequence[float] | None = None
 ) -> list[tuple[int, float]]:
     """The best passages' indexes and scores, as the store's search gives them."""
-    weights = query_weights(query)
+    weights = parse_query(query).weights
     candidates = [
         Candidate(
             {term: counts[term] for term in weights if term in counts},

@@ -7,23 +7,23 @@ Terms are stored with each passage, so a change to them needs a revision that in
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain
 from zlib import crc32
 
 import regex
 
 MAX_QUERY_CHARACTERS = 2000
-MAX_QUERY_TERMS = 300
+MAX_QUERY_TERMS = 128
 
 _LONGEST_WORD = 40
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\u30fc"
 _UNSPACED = r"\p{Line_Break=Complex_Context}"  # Thai, Lao, Khmer and Burmese
-_WORD = regex.compile(
-    rf"(?V1)[[\p{{L}}\p{{N}}\p{{M}}]--[{_SYLLABIC}{_UNSPACED}]]+|[{_SYLLABIC}]+|{_UNSPACED}+",
-)
+_WORD_LENGTHS = {"syllabic": 2, "unspaced": 3}  # In these scripts, every piece of this length is taken for a word.
+_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{N}}\p{{M}}]--[{_SYLLABIC}{_UNSPACED}]]+|[{_SYLLABIC}]+|{_UNSPACED}+")
 _SCRIPT = regex.compile(
     rf"(?P<syllabic>[{_SYLLABIC}])|(?P<unspaced>{_UNSPACED})|(?P<code>.*\d)|(?P<latin>\p{{Latin}})"
-    r"|(?P<alphabet>[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Georgian}])|(?P<compact>)"
+    r"|(?P<alphabet>[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Georgian}])"
 )
 # What writers put in or leave out at will: invisible characters, Hebrew and Arabic vowels, and the Devanagari dot.
 _OPTIONAL = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u0670\u093c]")
@@ -59,23 +59,33 @@ class Tally:
         return known
 
 
-def query_weights(query: str) -> dict[int, float]:
-    """The hashes of a query's terms, with their weights. A long query keeps its weightiest terms."""
-    weights: dict[int, float] = {}
-    for word in dict.fromkeys(_words(query[:MAX_QUERY_CHARACTERS])):
-        for term, weight in _weighed(word):
-            key = _hash(term)
-            weights[key] = max(weight, weights.get(key, 0))
-    return dict(sorted(weights.items(), key=lambda item: (-item[1], item[0]))[:MAX_QUERY_TERMS])
+@dataclass(frozen=True, slots=True)
+class Query:
+    """By the hash of each term: its weight, and the number of the word that it is from."""
+
+    weights: dict[int, float]
+    words: dict[int, int]
 
 
-def _weighed(word: str) -> Iterator[tuple[str, float]]:
-    found = _terms_of(word)
-    if (script := _script(word)) in ("syllabic", "unspaced"):
-        word_long = 2 if script == "syllabic" else 3
-        return ((term, 0.6 if len(term) == word_long else 0.3) for term in found)
-    # A word's terms mostly match together, so each is worth less than a term that stands alone.
-    return ((term, len(found) ** -0.5) for term in found)
+def parse_query(text: str) -> Query:
+    """A query with too many terms keeps the first of each word, and the longer words if even those are too many."""
+    words = sorted(_query_words(text[:MAX_QUERY_CHARACTERS]), key=len, reverse=True)
+    turns = sorted((turn, number, term) for number, word in enumerate(words) for turn, term in enumerate(word))
+    query = Query({}, {})
+    for _, number, term in turns:
+        if (key := _hash(term)) not in query.weights and len(query.weights) < MAX_QUERY_TERMS:
+            query.weights[key], query.words[key] = words[number][term], number
+    return query
+
+
+def _query_words(text: str) -> Iterator[dict[str, float]]:
+    """Each word's terms and their weights. They mostly match together, so each is worth less than a lone term."""
+    for word in dict.fromkeys(_words(text)):
+        length = _WORD_LENGTHS.get(_script(word))
+        if length and len(word) >= length:
+            yield from ({piece: 0.6, piece[:-1]: 0.3, piece[1:]: 0.3} for piece in _pieces(word, length))
+        elif found := _terms_of(word):
+            yield dict.fromkeys(found, len(found) ** -0.5)
 
 
 def _words(text: str) -> list[str]:
@@ -85,21 +95,17 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-def _script(word: str) -> str | None:
+def _script(word: str) -> str:
     found = _SCRIPT.match(word)
-    return found.lastgroup if found else None
+    return (found and found.lastgroup) or "compact"
 
 
 def _terms_of(word: str) -> list[str]:
     """`<` and `>` mark where the word begins and ends."""
     script = _script(word)
-    if script == "syllabic":
-        return [*word, *_pieces(word, 2)]
-    if script == "unspaced":
-        return [*_pieces(word, 2), *_pieces(word, 3)] or [word]
-    plain = word if word.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", word))
-    plain = unicodedata.normalize("NFC", plain).translate(_PLAIN)
-    if not plain:
+    if length := _WORD_LENGTHS.get(script):
+        return [*_pieces(word, length), *_pieces(word, length - 1)] or [word]
+    if not (plain := word if word.isascii() else _without_accents(word)):
         return []
     # Accents tell words apart, as in Vietnamese, so the word that has the same ones matches better.
     found = [f"<{plain}>"] if plain == word else [f"<{plain}>", f"<{word}>"]
@@ -112,6 +118,10 @@ def _terms_of(word: str) -> list[str]:
     if len(plain) >= 4:
         found.append(f"<{plain[:4]}")
     return found + _pieces(plain, 5)
+
+
+def _without_accents(word: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word))).translate(_PLAIN)
 
 
 def _pieces(word: str, length: int) -> list[str]:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from errandry.formats.jsontext import Json
 from errandry.formats.ranking import NEAREST, Candidate, Statistics, best
-from errandry.formats.terms import query_weights
+from errandry.formats.terms import parse_query
 from errandry.store.database import Database
 
-_CANDIDATES = 100
+_CANDIDATES = 150
 
 _FIND = """
-    SELECT find_passages(%(owners)s::uuid[], %(terms)s::int[], %(weights)s::float[], %(by_terms)s,
-                         %(model)s, %(embedding)s::real[], %(by_meaning)s)"""
+    SELECT find_passages(%(owners)s::uuid[], %(terms)s::int[], %(weights)s::float[], %(words)s::int[],
+                         %(by_terms)s, %(model)s, %(embedding)s::real[], %(by_meaning)s)"""
 _FIRST = """
     SELECT to_json(ARRAY(SELECT passage_view(file_id, number, page, text) FROM passages
                          WHERE file_id = %(file)s ORDER BY number LIMIT %(limit)s))"""
@@ -36,13 +36,15 @@ async def search(
     db: Database, owners: Sequence[str], query: str, limit: int, vector: Vector | None = None
 ) -> list[Json]:
     """The best passages first. `coverage` is the share of the query's terms, weighed by rarity, that one holds."""
-    weights = query_weights(query)
+    parsed = parse_query(query)
+    weights = parsed.weights
     found = await db.value(
         _FIND,
         owners=tuple({str(owner) for owner in owners}),
         terms=tuple(weights),
         weights=tuple(weights.values()),
-        by_terms=_CANDIDATES + limit,
+        words=tuple(parsed.words.values()),
+        by_terms=_CANDIDATES,
         model=vector and vector.model,
         embedding=vector and tuple(map(float, vector.values)),
         by_meaning=NEAREST,

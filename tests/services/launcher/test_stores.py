@@ -8,9 +8,10 @@ import psycopg
 import pytest
 import redis
 
+from errandry_services.launcher import programs
 from errandry_services.launcher.postgres import INSTALLED_MAJOR, Postgres
 from errandry_services.launcher.valkey import Valkey
-from tests.support.stores import private_postgres
+from tests.support.stores import CACHE, private_postgres
 
 
 def ask(url, statement):
@@ -64,3 +65,23 @@ def test_the_stores_are_installed_from_conda_forge_and_a_home_keeps_its_major_ve
         version = "current_setting('server_version_num')::int / 10000"
         assert ask(postgres.url(), f"SELECT number, {version} FROM kept") == (7, INSTALLED_MAJOR)
     assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o700
+
+
+@pytest.mark.slow
+def test_a_new_home_gets_pgvector_and_keeps_it(tmp_path):
+    with Postgres(tmp_path / "postgres", tmp_path / "log", CACHE) as first, psycopg.connect(first.url()) as connection:
+        connection.execute("CREATE EXTENSION vector")
+    with Postgres(tmp_path / "postgres", tmp_path / "log", CACHE) as second:
+        assert ask(second.url(), "SELECT vector_dims('[1, 2]'::vector)") == (2,)
+
+
+def test_a_home_that_could_not_get_pgvector_keeps_the_postgres_that_made_it(
+    tmp_path, empty_cache, postgres, monkeypatch, capsys
+):
+    downloads = []
+    monkeypatch.setattr(programs, "fetch", lambda *arguments: downloads.append(arguments))
+    monkeypatch.setenv("PATH", str(postgres.binaries))
+    for _ in range(2):
+        with Postgres(tmp_path / "postgres", tmp_path / "log", empty_cache) as opened:
+            assert opened.binaries == postgres.binaries.resolve()
+    assert len(downloads) == capsys.readouterr().err.count("Could not install Postgres with pgvector") == 1

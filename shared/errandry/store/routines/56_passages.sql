@@ -50,42 +50,55 @@ BEGIN
 END $$;
 
 -- How many passages hold each term, and the `_wanted` passages that hold the most by weight and rarity.
--- The index is read for the rarest terms first, until a fixed amount of work is done. The common terms that are
--- left tell little: the sample says how many passages hold them, and they count when the candidates are scored.
-CREATE OR REPLACE FUNCTION passages_by_terms(_owners uuid[], _terms int[], _weights float[], _total float,
-                                             _sample tid[], _wanted int, OUT holding float[], OUT chosen tid[])
+-- The index is read for the rarest terms first, until a fixed amount of work is done. For the terms that are left,
+-- the sample says how many passages hold them, and they count when the candidates are scored.
+CREATE OR REPLACE FUNCTION passages_by_terms(_owners uuid[], _terms int[], _weights float[], _words int[], _total float,
+                                             _mean_length float, _sample tid[], _wanted int,
+                                             OUT holding float[], OUT chosen tid[])
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    work_left float := 25000; -- in rows
-    lookup CONSTANT int := 60; -- what it costs to look a term up
+    work_left int := 16000; -- in rows
+    lookup CONSTANT int := 50; -- what it costs to look a term up
     term record;
     keys bigint[];
-    holders tid[];
+    holders record;
     hits tid[] := '{}';
-    worths float[] := '{}';
+    lengths int[] := '{}';
+    places int[] := '{}';
+    is_read boolean[] := array_fill(false, ARRAY[cardinality(_terms)]);
+    worths float[];
 BEGIN
     holding := array_fill(0, ARRAY[cardinality(_terms)]);
     FOR term IN
         WITH sampled AS MATERIALIZED (SELECT terms[:] FROM passages WHERE ctid = ANY (_sample))
-        SELECT q.*, seen * _total / cardinality(_sample) AS expected
-        FROM unnest(_terms, _weights) WITH ORDINALITY AS q (hash, weight, place),
+        SELECT hash, place::int, seen * _total / cardinality(_sample) AS expected
+        FROM unnest(_terms, _weights, _words) WITH ORDINALITY AS q (hash, weight, word, place),
              LATERAL (SELECT count(*) AS seen FROM sampled WHERE terms[width_bucket(q.hash, terms)] = q.hash) s
-        ORDER BY (seen + 0.5) / weight, place
+        -- A word's terms are mostly in the same passages, so after its rarest they tell much less.
+        ORDER BY (seen + 0.5) * row_number() OVER (PARTITION BY word ORDER BY seen, place) ^ 3
+                 / sum(weight) OVER (PARTITION BY word), place
     LOOP
         holding[term.place] := term.expected;
         CONTINUE WHEN work_left < lookup OR (term.expected > work_left AND hits <> '{}');
         keys := ARRAY(SELECT unnest(term_keys(id, ARRAY[term.hash])) FROM unnest(_owners) AS id);
-        holders := ARRAY(SELECT ctid FROM passages WHERE term_keys(owner, terms) && keys LIMIT work_left);
-        IF cardinality(holders) < work_left THEN
-            holding[term.place] := cardinality(holders);
-        END IF;
-        work_left := work_left - lookup - cardinality(holders);
-        hits := hits || holders;
-        worths := worths || array_fill(term.weight * ln(1 + _total / (holding[term.place] + 0.5)),
-                                       ARRAY[cardinality(holders)]);
+        SELECT count(*)::int, array_agg(ctid) AS rows, array_agg(length) AS lengths INTO holders
+        FROM (SELECT ctid, length FROM passages WHERE term_keys(owner, terms) && keys LIMIT work_left) p;
+        holding[term.place] := greatest(holders.count, CASE WHEN holders.count = work_left THEN term.expected END);
+        is_read[term.place] := true;
+        work_left := work_left - lookup - holders.count;
+        hits := hits || holders.rows;
+        lengths := lengths || holders.lengths;
+        places := places || array_fill(term.place, ARRAY[holders.count]);
     END LOOP;
-    chosen := ARRAY(SELECT hit FROM (SELECT unnest(hits) AS hit, unnest(worths) AS worth) h
-                    GROUP BY hit ORDER BY sum(worth) DESC, hit LIMIT _wanted);
+    -- The terms of a word that were found stand in for those that were not read.
+    worths := ARRAY(
+        SELECT weight * ln(1 + _total / (held + 0.5)) * (1 + count(*) FILTER (WHERE NOT was_read) OVER its_word::float
+                   / nullif(count(*) FILTER (WHERE was_read AND held > 0) OVER its_word, 0))
+        FROM unnest(_weights, _words, holding, is_read) WITH ORDINALITY AS q (weight, word, held, was_read, place)
+        WINDOW its_word AS (PARTITION BY word) ORDER BY place);
+    chosen := ARRAY(
+        SELECT hit FROM (SELECT unnest(hits) AS hit, unnest(lengths) AS length, unnest(places) AS place) h
+        GROUP BY hit ORDER BY sum(worths[place]) / (min(length) + 1.5 * _mean_length) DESC, hit LIMIT _wanted);
 END $$;
 
 CREATE OR REPLACE FUNCTION likeness_of(_embedding real[], _other real[]) RETURNS float LANGUAGE plpgsql IMMUTABLE AS $$
@@ -94,6 +107,8 @@ BEGIN
 END $$;
 
 -- The `_wanted` passages that are nearest to `_embedding`, of the few hundred whose signs are most like its own.
+-- It reads the signs of all the owners' passages. A graph index would be shared by all tenants, be slow to write,
+-- and take one number of dimensions.
 CREATE OR REPLACE FUNCTION passages_by_meaning(_owners uuid[], _model text, _embedding real[], _wanted int)
 RETURNS tid[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -103,11 +118,11 @@ BEGIN
     alike := ARRAY(
         SELECT ctid FROM passage_embeddings
         WHERE owner = ANY (_owners) AND model = _model AND dimensions = cardinality(_embedding)
-        ORDER BY hamming_distance(signs, wanted_signs) LIMIT 400);
+        ORDER BY hamming_distance(signs, wanted_signs) LIMIT 300);
     RETURN ARRAY(
         SELECT (SELECT ctid FROM passages p WHERE p.file_id = e.file_id AND p.number = e.number)
-        FROM passage_embeddings e WHERE ctid = ANY (alike)
-        ORDER BY likeness_of(embedding, _embedding) DESC NULLS LAST LIMIT _wanted);
+        FROM (SELECT file_id, number FROM passage_embeddings WHERE ctid = ANY (alike)
+              ORDER BY cosine_distance(embedding::vector, (SELECT _embedding::vector)) LIMIT _wanted) e);
 END $$;
 
 CREATE OR REPLACE FUNCTION passage_view(_file uuid, _number int, _page int, _text text) RETURNS json
@@ -119,7 +134,9 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- It is STABLE, so all of it sees one moment: a document that is being replaced is there in exactly one version.
-CREATE OR REPLACE FUNCTION find_passages(_owners uuid[], _terms int[], _weights float[], _by_terms int,
+-- Its settings hold for the routines that it calls. Each statement can use only one index, so that a plan that was
+-- made while the tables were small still serves.
+CREATE OR REPLACE FUNCTION find_passages(_owners uuid[], _terms int[], _weights float[], _words int[], _by_terms int,
                                          _model text, _embedding real[], _by_meaning int) RETURNS json
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan SET work_mem = '32MB'
@@ -132,7 +149,8 @@ BEGIN
     IF sampled.total = 0 THEN
         RETURN NULL;
     END IF;
-    by_terms := passages_by_terms(_owners, _terms, _weights, sampled.total, sampled.sample, _by_terms);
+    by_terms := passages_by_terms(_owners, _terms, _weights, _words, sampled.total, sampled.mean_length,
+                                  sampled.sample, _by_terms);
     chosen := by_terms.chosen;
     IF _model IS NOT NULL AND has_vectors() THEN
         chosen := chosen || passages_by_meaning(_owners, _model, _embedding, _by_meaning);
@@ -147,11 +165,12 @@ BEGIN
                 'length', length,
                 'counts', ARRAY(SELECT ARRAY[hash, get_byte(counts, width_bucket(hash, terms) - 1)]
                                 FROM unnest(_terms) AS hash WHERE terms[width_bucket(hash, terms)] = hash),
-                'likeness', (SELECT likeness_of(embedding, _embedding) FROM passage_embeddings e
-                             WHERE e.file_id = p.file_id AND e.number = p.number AND e.model = _model
-                               AND e.dimensions = cardinality(_embedding)))
+                'likeness', (SELECT CASE WHEN model = _model AND dimensions = cardinality(_embedding)
+                                         THEN likeness_of(embedding, _embedding) END
+                             FROM passage_embeddings e
+                             WHERE _model IS NOT NULL AND e.file_id = p.file_id AND e.number = p.number))
             -- The slices read each stored value once, and not once for each term.
             FROM (SELECT file_id, owner, number, page, text, length, terms[:], substr(counts, 1) AS counts
-                  FROM passages WHERE ctid = ANY (chosen) ORDER BY file_id, number OFFSET 0) p
-            WHERE owner = ANY (_owners)));
+                  FROM passages WHERE ctid = ANY (chosen) OFFSET 0) p
+            WHERE owner = ANY (_owners) ORDER BY file_id, number));
 END $$;
