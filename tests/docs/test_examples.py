@@ -32,7 +32,7 @@ PRINTS = {
     "assistants.md": ["2/2"],
     "batch.md": [TEXT],
     "chat.md": [TEXT],
-    "client.md": [f"draft {TEXT}", "Each person pays 21.60"],
+    "client.md": [f"draft {TEXT}", "quote for 40 seats", "Each person pays 21.60"],
     "conversations.md": ["[(1, 'user'), (2, 'assistant')]", "We start on Monday."],
     "files.md": ['"turn_id"', "The launch is on 3 May."],
     "knowledge.md": ["cellar nine"],

@@ -1,31 +1,40 @@
 """Every operation of the API, written once. `Client` runs these same coroutines without an event loop."""
 
+import hashlib
 import math
+import os
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from datetime import date, datetime
 from typing import Any, ClassVar, Literal, Self, TypedDict, TypeVar, Unpack
 
 from pydantic import ValidationError
 
+from errandry.client.contents import Content, PathOrBytes
 from errandry.client.errors import TurnNotCompleted, Unreachable, unexpected_answer
 from errandry.client.session import Session, given, route
 from errandry.client.transports import AsyncTransport, Transport
+from errandry.errors import ErrandryError
 from errandry.events import TERMINAL_TYPES, Event, parse_event
 from errandry.formats import jsontext
 from errandry.resources import (
     Accepted,
     Approval,
+    Collection,
     Conversation,
     ConversationSummary,
     Deleted,
+    Document,
     Draft,
     ErasedApproval,
     Erasure,
     ExportLine,
+    File,
     Message,
     Page,
+    Passage,
+    Passages,
     Resource,
     Schedule,
     Status,
@@ -41,16 +50,22 @@ R = TypeVar("R", bound=Resource)
 LONG_POLL_S = 25
 """The duration of one long-poll request: less than proxies commonly allow."""
 
+UserFields = Mapping[str, str | Sequence[str] | None]
+Attachment = os.PathLike[str] | File | Mapping[str, Any]
+"""A path to upload, an upload, or `{file_id}` or `{name, media_type, data}` as in the API. `data` may be bytes."""
+
+_DOCUMENT = "/v1/knowledge/{}/documents/{}"
+
 
 class ConversationOptions(TypedDict, total=False):
-    user: Mapping[str, str | None] | None
+    user: UserFields | None
     inputs: Mapping[str, Any] | None
     metadata: Mapping[str, Any] | None
     task_version: Literal["latest"] | None
 
 
 class ConversationChanges(TypedDict, total=False):
-    user: Mapping[str, str | None]
+    user: UserFields
     metadata: Mapping[str, Any]
     language: str | None
     task_version: str
@@ -59,6 +74,7 @@ class ConversationChanges(TypedDict, total=False):
 
 class _MessageOptions(TypedDict, total=False):
     role: Literal["user", "event", "agent"]
+    attachments: Sequence[Attachment] | None
     reply: bool | None
     debounce_s: float
     use_task: str | None
@@ -80,7 +96,7 @@ class PushOptions(ConversationOptions, _MessageOptions, total=False):
 class ScheduleOptions(TypedDict, total=False):
     conversation_id: str
     task: str
-    user: Mapping[str, str | None] | None
+    user: UserFields | None
     inputs: Mapping[str, Any] | None
     metadata: Mapping[str, Any] | None
     at: datetime | str
@@ -204,7 +220,7 @@ class AsyncClient:
         return await self._post(Token, path, given(access=access, ttl_s=ttl_s))
 
     async def send(self, conversation_id: str, text: str | None = None, **options: Unpack[MessageOptions]) -> Accepted:
-        """Sends a text or an `action`, and returns as soon as it is stored."""
+        """Sends a text, `attachments` or both, or else an `action`, and returns as soon as it is stored."""
         return await self._message(route("/v1/conversations/{}/messages", conversation_id), text, **options)
 
     async def push(
@@ -364,8 +380,86 @@ class AsyncClient:
         body = given(base_version=base_version, title=title, text=text)
         return await self._post(Draft, route("/v1/conversations/{}/drafts", conversation_id), body)
 
+    async def upload_file(
+        self,
+        content: PathOrBytes,
+        *,
+        name: str | None = None,
+        media_type: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> File:
+        """Stores a file for a message's `attachments`. A string is a path, and `name` defaults to its last part."""
+        with Content(content) as opened:
+            name = name or opened.name
+            return _parsed(File, await self._session.post_file("/v1/files", opened, name, media_type, idempotency_key))
+
+    async def file(self, file_id: str) -> File:
+        return await self._get(File, route("/v1/files/{}", file_id))
+
+    def file_content(self, file_id: str) -> AsyncGenerator[bytes, None]:
+        """Yields its bytes in pieces. Raises `Unreachable` if they are cut off: begin again."""
+        return self._session.pieces(route("/v1/files/{}/content", file_id))
+
+    async def delete_file(self, file_id: str) -> None:
+        await self._session.call("DELETE", route("/v1/files/{}", file_id))
+
+    def collections(self) -> AsyncGenerator[Collection, None]:
+        return self._list(Collection, "/v1/knowledge")
+
+    def documents(self, collection: str) -> AsyncGenerator[Document, None]:
+        return self._list(Document, route("/v1/knowledge/{}/documents", collection))
+
+    async def document(self, collection: str, name: str) -> Document:
+        return await self._get(Document, route(_DOCUMENT, collection, name))
+
+    def document_content(self, collection: str, name: str) -> AsyncGenerator[bytes, None]:
+        """As `file_content`, for the version that is searched."""
+        return self._session.pieces(route(f"{_DOCUMENT}/content", collection, name))
+
+    async def put_document(
+        self, collection: str, name: str, content: PathOrBytes, *, media_type: str | None = None
+    ) -> Document:
+        """Adds or replaces a document, and returns before it is read. A string as `content` is a path."""
+        path = route(_DOCUMENT, collection, name)
+        with Content(content) as opened:
+            return _parsed(Document, await self._session.put_file(path, opened, media_type))
+
+    async def wait_document(self, collection: str, name: str, *, timeout_s: float = math.inf) -> Document:
+        """Returns the document once it is `ready` or has `failed`, or as it stands when the time is up."""
+        deadline, pause_s = time.monotonic() + timeout_s, 0.05
+        while True:
+            document = await self.document(collection, name)
+            if document.status != "processing" or (left_s := deadline - time.monotonic()) <= 0:
+                return document
+            await self._session.transport.sleep(min(pause_s, left_s))
+            pause_s = min(pause_s * 1.5, 2)
+
+    async def delete_document(self, collection: str, name: str) -> None:
+        await self._session.call("DELETE", route(_DOCUMENT, collection, name))
+
+    async def search_knowledge(self, collection: str, query: str, *, limit: int | None = None) -> list[Passage]:
+        """The passages that a turn would be given, best first."""
+        path = route("/v1/knowledge/{}/search", collection)
+        return (await self._post(Passages, path, given(query=query, limit=limit))).items
+
+    async def _attachment(self, attachment: Attachment, idempotency_key: str | None) -> Mapping[str, Any]:
+        if isinstance(attachment, os.PathLike):
+            attachment = await self.upload_file(attachment, idempotency_key=idempotency_key)
+        if isinstance(attachment, File):
+            return {"file_id": attachment.id}
+        if isinstance(attachment, Mapping):
+            return attachment
+        # A string is not taken for a path: one that was meant as an id may come from a user.
+        fix = 'Give a Path, a File, {"file_id": ID} or {"name": NAME, "data": BYTES}.'
+        raise ErrandryError("invalid_request", f"An attachment cannot be of type {type(attachment).__name__}. {fix}")
+
     async def _message(self, path: str, text: str | None, **fields: Any) -> Accepted:
         key = fields.pop("idempotency_key", None)
+        # A message that is repeated under its key must name the same uploads, so their keys follow from it.
+        fields["attachments"] = [
+            await self._attachment(each, key and hashlib.sha256(jsontext.dumps([path, key, place])).hexdigest())
+            for place, each in enumerate(fields.get("attachments") or ())
+        ] or None
         action = given(name=fields.pop("action", None), arguments=fields.pop("arguments", None))
         return await self._post(Accepted, path, given(text=text, action=action or None, **fields), key)
 

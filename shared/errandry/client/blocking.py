@@ -91,6 +91,20 @@ class Client:
     events = _iteration(AsyncClient.events)
     follow = _iteration(AsyncClient.follow)
 
+    upload_file = _call(AsyncClient.upload_file)
+    file = _call(AsyncClient.file)
+    file_content = _iteration(AsyncClient.file_content)
+    delete_file = _call(AsyncClient.delete_file)
+
+    collections = _iteration(AsyncClient.collections)
+    documents = _iteration(AsyncClient.documents)
+    document = _call(AsyncClient.document)
+    document_content = _iteration(AsyncClient.document_content)
+    put_document = _call(AsyncClient.put_document)
+    wait_document = _call(AsyncClient.wait_document)
+    delete_document = _call(AsyncClient.delete_document)
+    search_knowledge = _call(AsyncClient.search_knowledge)
+
     create_schedule = _call(AsyncClient.create_schedule)
     schedule = _call(AsyncClient.schedule)
     schedules = _iteration(AsyncClient.schedules)

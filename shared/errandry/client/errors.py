@@ -75,5 +75,8 @@ def refusal(response: Response) -> ApiError:
         problem = None
     if not (isinstance(problem, dict) and all(isinstance(problem.get(name), str) for name in ("code", "detail"))):
         error = unexpected_answer(f"{response.url.host} answered {status} with no problem document")
+        if status == 413:
+            detail = f"A proxy at {response.url.host} refused the body as too large. Send less, or raise its limit."
+            error = ErrandryError("body_too_large", detail)
         problem = {"status": status, "code": error.code, "detail": error.detail}
     return _BY_STATUS.get(status, ApiError)(status, problem, seconds_to_wait(response.headers.get("Retry-After", "")))

@@ -4,7 +4,7 @@ import os
 import random
 import time
 import uuid
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from decimal import Decimal
 from importlib import metadata
 from importlib.util import find_spec
@@ -15,6 +15,7 @@ import httpx2
 import msgspec
 from pydantic_core import to_jsonable_python
 
+from errandry.client.contents import Content
 from errandry.client.errors import ApiError, InvalidRequest, Unreachable, refusal, unexpected_answer
 from errandry.client.transports import Transport
 from errandry.errors import ErrandryError
@@ -28,6 +29,7 @@ FIRST_CONTACT_RETRY_S = 2
 """The retry limit for an address that has never answered, which is more likely wrong than restarting."""
 READ_TIMEOUT_S = 60
 """A connection that is silent for this long is dead: streams have heartbeats, and long polls end sooner."""
+LARGE_BODY_BYTES = 65_536
 
 
 class Backoff:
@@ -80,8 +82,21 @@ class Session:
         idempotency_key: str | None = None,
     ) -> Any:
         """Returns the answer's JSON, its text if it is plain text, or None if it is empty."""
-        headers = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())} if method in ("POST", "PATCH") else {}
-        response = await self._send(self._request(method, path, body, query, headers), Backoff())
+        headers = _once(idempotency_key) if method in ("POST", "PATCH") else {}
+        return await self._answer(self._request(method, path, body, query, headers))
+
+    async def post_file(
+        self, path: str, content: Content, name: str, media_type: str | None, idempotency_key: str | None
+    ) -> Any:
+        form = {"file": (name, content, media_type)}
+        return await self._answer(self._request("POST", path, None, None, _once(idempotency_key), files=form))
+
+    async def put_file(self, path: str, content: Content, media_type: str | None) -> Any:
+        headers = {"Content-Length": str(content.size), "Content-Type": media_type or "application/octet-stream"}
+        return await self._answer(self._request("PUT", path, None, None, headers, content=_Repeatable(content)))
+
+    async def _answer(self, request: httpx2.Request) -> Any:
+        response = await self._send(request, Backoff())
         if response.headers.get("Content-Type", "").startswith("text/plain"):
             return response.text
         try:
@@ -125,25 +140,40 @@ class Session:
         finally:
             await self.transport.release(response)
 
+    async def pieces(self, path: str) -> AsyncGenerator[bytes, None]:
+        """Yields an answer's bytes as they arrive. It cannot be resumed, so a break raises `Unreachable`."""
+        response = await self._send(self._request("GET", path, None, None, {}), Backoff(), stream=True)
+        try:
+            async for piece in self.transport.pieces(response):
+                yield piece
+        except httpx2.TransportError as error:
+            detail = f"The download was cut off ({_cause(error)}). Ask for it again."
+            raise Unreachable("gateway_unreachable", detail) from None
+        finally:
+            await self.transport.release(response)
+
     def _request(
-        self, method: str, path: str, body: Any, query: Mapping[str, Any] | None, headers: dict[str, str]
+        self, method: str, path: str, body: Any, query: Mapping[str, Any] | None, headers: dict[str, str], **file: Any
     ) -> httpx2.Request:
         return httpx2.Request(
             method,
             str(self._url).rstrip("/") + path,
             params=given(**query or {}) or None,
             headers=self._headers | headers | ({} if body is None else {"Content-Type": "application/json"}),
-            content=None if body is None else _encoded(body),
             extensions={"timeout": httpx2.Timeout(READ_TIMEOUT_S, connect=5).as_dict()},
+            **(file if body is None else {"content": _encoded(body)}),
         )
 
     async def _send(self, request: httpx2.Request, backoff: Backoff, *, stream: bool = False) -> httpx2.Response:
         """Every request is safe to repeat, because a change keeps one idempotency key for all its tries."""
         maybe_done = False
+        is_upload = not isinstance(request.stream, httpx2.ByteStream) or len(request.content) > LARGE_BODY_BYTES
         error: ErrandryError
         while True:
             try:
-                response = await self.transport.send(request, stream=stream)
+                response = await (
+                    self.transport.upload(request) if is_upload else self.transport.send(request, stream=stream)
+                )
             except httpx2.TransportError as failure:
                 error = self._unreachable(_cause(failure))
                 connected = not isinstance(failure, httpx2.ConnectError | httpx2.ConnectTimeout)
@@ -167,15 +197,29 @@ class Session:
         return Unreachable("gateway_unreachable", detail)
 
 
+class _Repeatable:
+    """A body that begins again at each try. httpx2 would go on from where a file had been read to."""
+
+    def __init__(self, content: Content) -> None:
+        self._content = content
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._content.pieces()
+
+
 def given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def route(template: str, name: str) -> str:
-    """Puts an id or a name in a path so that it stays one segment, even `..` or `a/b`."""
-    if name == "":
+def route(template: str, *names: str) -> str:
+    """Puts ids or names in a path so that each stays one segment, even `..` or `a/b`."""
+    if "" in names:
         raise ErrandryError("invalid_request", f"An empty id cannot be put in {template}. Pass the id.")
-    return template.format(quote(str(name), safe="", errors="replace").replace(".", "%2E"))
+    return template.format(*(quote(str(name), safe="", errors="replace").replace(".", "%2E") for name in names))
+
+
+def _once(idempotency_key: str | None) -> dict[str, str]:
+    return {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
 
 
 def _encoded(body: Any) -> bytes:

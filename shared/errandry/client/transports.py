@@ -6,20 +6,27 @@ runs them to their end without an event loop.
 
 import time
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import httpx2
 
 MAX_EVENT_BYTES = 64_000_000
+UPLOADS_AT_ONCE = 16
 
 
 class Transport(Protocol):
     async def send(self, request: httpx2.Request, *, stream: bool) -> httpx2.Response:
         """Reads the whole response, unless `stream` is true and the status is 2xx."""
 
+    async def upload(self, request: httpx2.Request) -> httpx2.Response:
+        """As `send`, for a body that is large, and that the server may refuse before it has all of it."""
+
     def frames(self, response: httpx2.Response) -> AsyncIterator[httpx2.ServerSentEvent]: ...
 
     def lines(self, response: httpx2.Response) -> AsyncIterator[str]: ...
+
+    def pieces(self, response: httpx2.Response) -> AsyncIterator[bytes]: ...
 
     async def release(self, response: httpx2.Response) -> None: ...
 
@@ -31,6 +38,7 @@ class Transport(Protocol):
 class AsyncTransport:
     def __init__(self, **options: Any) -> None:
         self._http = httpx2.AsyncClient(**options)
+        self._uploads, self._threads = httpx2.Client(**options), ThreadPoolExecutor(UPLOADS_AT_ONCE)
 
     async def send(self, request: httpx2.Request, *, stream: bool) -> httpx2.Response:
         response = await self._http.send(request, stream=stream)
@@ -38,11 +46,20 @@ class AsyncTransport:
             await response.aread()
         return response
 
+    async def upload(self, request: httpx2.Request) -> httpx2.Response:
+        """Uses a thread: asyncio closes a socket whose write fails, and with it drops the refusal that has arrived."""
+        import asyncio
+
+        return await asyncio.wrap_future(self._threads.submit(self._uploads.send, request))
+
     def frames(self, response: httpx2.Response) -> AsyncIterator[httpx2.ServerSentEvent]:
         return aiter(httpx2.EventSource(response, MAX_EVENT_BYTES))
 
     def lines(self, response: httpx2.Response) -> AsyncIterator[str]:
         return response.aiter_lines()
+
+    def pieces(self, response: httpx2.Response) -> AsyncIterator[bytes]:
+        return response.aiter_bytes()
 
     async def release(self, response: httpx2.Response) -> None:
         await response.aclose()
@@ -53,6 +70,8 @@ class AsyncTransport:
         await asyncio.sleep(seconds)
 
     async def close(self) -> None:
+        self._threads.shutdown(wait=False)
+        self._uploads.close()
         await self._http.aclose()
 
 
@@ -66,6 +85,9 @@ class BlockingTransport:
             response.read()
         return response
 
+    async def upload(self, request: httpx2.Request) -> httpx2.Response:
+        return self._http.send(request)
+
     async def frames(self, response: httpx2.Response) -> AsyncIterator[httpx2.ServerSentEvent]:
         for frame in httpx2.EventSource(response, MAX_EVENT_BYTES):
             yield frame
@@ -73,6 +95,10 @@ class BlockingTransport:
     async def lines(self, response: httpx2.Response) -> AsyncIterator[str]:
         for line in response.iter_lines():
             yield line
+
+    async def pieces(self, response: httpx2.Response) -> AsyncIterator[bytes]:
+        for piece in response.iter_bytes():
+            yield piece
 
     async def release(self, response: httpx2.Response) -> None:
         response.close()
