@@ -2,19 +2,24 @@
 
 import re
 from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
 
 from errandry import events
 from errandry.client import Client, Conflict, InvalidRequest, RateLimited
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import did_you_mean
-from errandry.resources import Accepted, Action, Approval, Conversation
+from errandry.resources import Accepted, Action, Approval, Conversation, File
 from errandry_services.chat.card import show_card
 from errandry_services.chat.input import LineSource
+from errandry_services.chat.paths import paths_in
 from errandry_services.chat.screen import Screen
 from errandry_services.chat.watch import TurnWatcher, WaitsForStaffError
-from errandry_services.terminal import literal
+from errandry_services.terminal import literal, one_line
 
 COMMANDS = {
+    "attach": "With PATH: add that file to the next message",
+    "detach": "Drop the files that are not sent yet",
     "draft": "Show the current draft",
     "facts": "Show the facts collected so far",
     "retry": "Try the failed reply again",
@@ -36,13 +41,20 @@ class Dialogue:
         """The turns still to be shown, each as the cursor to read from and the turn's id."""
         self._undecided: tuple[str, str] | None = None
         """The cursor and the id of a staff approval that was left undecided."""
+        self._attached: list[File] = []
+        """The uploads that go with the next message."""
+        self._turn_with_files: str | None = None
 
-    def run(self, conversation: Conversation) -> None:
+    def run(self, conversation: Conversation, attach: Sequence[Path]) -> None:
         """Returns at the end of input. From a pipe, the first error ends the chat."""
         self._enter(conversation)
         self._catch_up(conversation)
+        self._attach(attach)
         while True:
-            line = self._lines.message([f"/{name}" for name in self._actions | self._commands])
+            commands = [f"/{name}" for name in self._actions | self._commands]
+            line = self._lines.message(commands, may_be_empty=bool(self._attached))
+            if line is None and self._attached and not self._lines.interactive:
+                line = ""
             if line is None or line in ("/quit", "/exit"):
                 return
             try:
@@ -79,11 +91,19 @@ class Dialogue:
         command = _COMMAND.fullmatch(line)
         match command and command[1]:
             case None:
-                self._show(self._client.send(self._conversation.id, line))
+                self._send(line)
             case name if command and name in self._actions:
                 self._act(self._actions[name], command[2] or "")
             case "task" if command and self._tasks:
                 self._use_task(command[2] or "")
+            case "attach" if command and command[2]:
+                self._attach(paths_in(command[2]))
+            case "attach":
+                self._report_error(ErrandryError("invalid_request", "Write it as: /attach PATH"))
+            case "detach":
+                while self._attached:
+                    self._client.delete_file(self._attached.pop().id)
+                self._screen.notice("No file is attached now.")
             case "draft":
                 self._show_draft()
             case "facts":
@@ -102,12 +122,30 @@ class Dialogue:
                 fix = did_you_mean(name, self._actions | self._commands) or " /help lists them."
                 self._report_error(ErrandryError("unknown_command", f"There is no command /{name}.{fix}"))
 
+    def _attach(self, paths: Sequence[Path]) -> None:
+        for path in paths:
+            self._screen.status(f"Uploading {path.name}")
+            try:
+                self._attached.append(file := self._client.upload_file(path))
+            except ErrandryError as error:
+                cause = error.detail.removeprefix(f"{path}: ")
+                self._report_error(ErrandryError(error.code, f"{path} is not attached: {cause}"))
+                continue
+            how = " Write your message, or press Enter to send it alone." if self._lines.interactive else ""
+            self._screen.notice(f"Attached {one_line(file.name)}.{how}", colour="bright_black")
+
+    def _send(self, text: str, use_task: str | None = None) -> None:
+        accepted = self._client.send(self._conversation.id, text or None, attachments=self._attached, use_task=use_task)
+        if self._attached:
+            self._attached, self._turn_with_files = [], accepted.turn_id
+        self._show(accepted)
+
     def _use_task(self, words: str) -> None:
         name = max((name for name in self._tasks if f"{words} ".startswith(f"{name} ")), key=len, default=None)
         if not words:
             self._screen.line("\n".join(f"  {name}" for name in self._tasks))
-        elif name and (text := words.removeprefix(name).strip()):
-            self._show(self._client.send(self._conversation.id, text, use_task=name))
+        elif name and ((text := words.removeprefix(name).strip()) or self._attached):
+            self._send(text, use_task=name)
         else:
             fix = "" if name else did_you_mean(words.split()[0], self._tasks)
             self._report_error(ErrandryError("unknown_task", f"Write it as: /task NAME MESSAGE.{fix or ''}"))
@@ -154,7 +192,7 @@ class Dialogue:
     def _watch(self, cursor: str, turn_id: str) -> tuple[str, str | None]:
         """Shows one turn. Returns the cursor at its end, and the approval that it asked for."""
         approval_id = None
-        watch = TurnWatcher(self._client, self._screen, self._timeout_s)
+        watch = TurnWatcher(self._client, self._screen, self._timeout_s, turn_id == self._turn_with_files)
         for event in watch.follow(self._conversation.id, cursor, turn_id):
             cursor = event.cursor
             match event:

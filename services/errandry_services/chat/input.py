@@ -16,7 +16,7 @@ class LineSource(Protocol):
     interactive: bool
     """Whether somebody is there to press Ctrl-C."""
 
-    def message(self, commands: list[str]) -> str | None: ...
+    def message(self, commands: list[str], *, may_be_empty: bool) -> str | None: ...
 
     def answer(self, question: str) -> str | None: ...
 
@@ -30,8 +30,8 @@ class Pipe:
         self._screen = screen
         self._lines: io.TextIOWrapper | None = None
 
-    def message(self, commands: list[str]) -> str | None:
-        while (line := self._read()) == "":
+    def message(self, commands: list[str], *, may_be_empty: bool) -> str | None:
+        while (line := self._read()) == "" and not may_be_empty:
             pass
         if line is not None:
             self._screen.line(f"\n> {line}", bold=True)
@@ -83,7 +83,7 @@ class Terminal:
         self._messages = PromptSession[str](key_bindings=keys, multiline=True, prompt_continuation="  ", output=output)
         self._answers = PromptSession[str](output=output)
 
-    def message(self, commands: list[str]) -> str | None:
+    def message(self, commands: list[str], *, may_be_empty: bool) -> str | None:
         from prompt_toolkit.completion import WordCompleter
 
         completer = WordCompleter(commands, sentence=True)
@@ -91,7 +91,8 @@ class Terminal:
         warned = False
         while True:
             try:
-                if text := self._messages.prompt("> ", completer=completer, complete_while_typing=False).strip():
+                text = self._messages.prompt("> ", completer=completer, complete_while_typing=False).strip()
+                if text or may_be_empty:
                     return text
             except EOFError:
                 return None

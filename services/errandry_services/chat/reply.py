@@ -1,6 +1,7 @@
 """One turn's events, drawn as they arrive."""
 
 from errandry import events
+from errandry.resources import Source
 from errandry_services.chat.screen import Screen
 from errandry_services.terminal import literal, one_line
 
@@ -21,6 +22,9 @@ class ReplyView:
                 self._add(event.field, event.text)
             case events.MessageCompleted():
                 self._complete_message(event.text)
+                self._show_sources(event.sources)
+            case events.AttachmentProcessed(file=file) if file.transcript:
+                self._screen.line(f"Heard in {one_line(file.name)}: {file.transcript}", colour="bright_black")
             case events.DraftCompleted():
                 self._complete_draft(event)
             case events.TaskSwitched(to=str(task)):
@@ -68,8 +72,13 @@ class ReplyView:
         self._leave_draft(f"version {draft.version}")
         if draft.data is not None:
             self._screen.line(f"Data: {literal(draft.data)}")
-        for source in draft.sources:
-            self._screen.line("Source: " + " ".join(filter(None, (source.title, source.url))))
+        self._show_sources(draft.sources)
+
+    def _show_sources(self, sources: list[Source]) -> None:
+        for source in sources:
+            title = ", ".join(filter(None, (source.title, f"page {source.page}" if source.page else None)))
+            url = None if (source.url or "").startswith("/v1/") else source.url  # It opens only with a key.
+            self._screen.line(one_line(f"Source: {title} {url or ''}"))
 
     def _leave_draft(self, label: str) -> None:
         if self._field in ("title", "text"):

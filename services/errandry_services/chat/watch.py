@@ -32,9 +32,9 @@ class WaitsForStaffError(ErrandryError):
 class TurnWatcher:
     """Cancels a turn that is blocked for longer than `timeout_s`. If that is None, only the user cancels."""
 
-    def __init__(self, client: Client, screen: Screen, timeout_s: float | None) -> None:
+    def __init__(self, client: Client, screen: Screen, timeout_s: float | None, has_files: bool) -> None:
         self._client, self._screen, self._timeout_s = client, screen, timeout_s
-        self._activity = "Waiting for a worker"
+        self._activity = "Reading the files" if has_files else "Waiting for a worker"
         self._wait_reason: str | None = None
         self._next_try: float | None = None
         """When the worker will call a busy or unreachable model again."""
@@ -90,6 +90,8 @@ class TurnWatcher:
                 self._activity = f"Running {event.tool}"
             case events.NodeStarted():
                 self._activity = f"Step {event.node}"
+            case events.AttachmentProcessed():
+                self._wait_reason = None
             case _:
                 self._activity, self._wait_reason, self._next_try = "The model is working", None, None
 
@@ -131,6 +133,8 @@ class TurnWatcher:
             and self._has_unstarted_call(conversation_id)
         ):
             missing.append("tools")
+        if status.stores.get("postgres") and not status.workers.get("files") and self._has_unread_file(conversation_id):
+            missing.append("files")
         down = [f"{store} does not answer" for store, up in status.stores.items() if not up]
         down = down or [f"no {role} worker is running" for role in missing]
         if down:
@@ -140,6 +144,10 @@ class TurnWatcher:
 
     def _has_unstarted_call(self, conversation_id: str) -> bool:
         return any(self._client.approvals(status="approved", conversation_id=conversation_id))
+
+    def _has_unread_file(self, conversation_id: str) -> bool:
+        messages = self._client.messages(conversation_id)
+        return any(file.status == "processing" for message in messages for file in message.attachments)
 
     def _note_wait(self, reason: str) -> None:
         if self._wait_reason is None:

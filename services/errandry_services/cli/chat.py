@@ -3,6 +3,7 @@
 import sys
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from zoneinfo import ZoneInfoNotFoundError
 
 import click
@@ -26,6 +27,13 @@ from errandry_services.cli.zone_option import zone_option
 @zone_option
 @click.option("--resume", metavar="ID", help="Resume this conversation.")
 @click.option(
+    "--attach",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="PATH",
+    help="Add this file to the first message. It may be repeated.",
+)
+@click.option(
     "--patience",
     type=click.FloatRange(min=0),
     default=15,
@@ -34,7 +42,13 @@ from errandry_services.cli.zone_option import zone_option
     help="From a pipe: give up on a model or a worker that is down for this long.",
 )
 def command(
-    task: str | None, name: str | None, language: str | None, timezone: str | None, resume: str | None, patience: float
+    task: str | None,
+    name: str | None,
+    language: str | None,
+    timezone: str | None,
+    resume: str | None,
+    attach: tuple[Path, ...],
+    patience: float,
 ) -> None:
     """Talk to a task in the terminal, or through a pipe.
 
@@ -55,7 +69,7 @@ def command(
                 user = {"name": name, "language": language, "timezone": timezone or _machine_zone()}
                 task = task or _pick_task(client, screen, lines, language)
                 conversation = client.create_conversation(task, user={k: v for k, v in user.items() if v})
-            Dialogue(client, screen, lines, patience).run(conversation)
+            Dialogue(client, screen, lines, patience).run(conversation, attach)
         finally:
             screen.end_line()
 

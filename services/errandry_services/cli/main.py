@@ -16,6 +16,7 @@ COMMANDS = {
     "chat": "chat",
     "tasks": "tasks",
     "tools": "tools",
+    "knowledge": "knowledge",
     "eval": "evaluate",
     "batch": "batch",
     "conversations": "conversations",
