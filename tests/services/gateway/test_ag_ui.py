@@ -278,7 +278,7 @@ def test_a_token_reaches_its_own_thread_alone(stack, errand):
                     {"id": "1", "role": "user", "content": [{"type": "image", "source": {"type": "url", "value": "x"}}]}
                 ]
             },
-            "only text",
+            "fetches none",
         ),
     ],
 )

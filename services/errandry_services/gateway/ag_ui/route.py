@@ -2,12 +2,15 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import Annotated
 
 from ag_ui.core import RunAgentInput
 from fastapi import Response
+from pydantic import BeforeValidator
 
 from errandry.formats import jsontext
 from errandry_services.gateway import routing
+from errandry_services.gateway.ag_ui.parts import with_current_parts
 from errandry_services.gateway.ag_ui.run import AgentRun
 from errandry_services.gateway.ag_ui.run_request import read_run_request
 from errandry_services.gateway.ag_ui.start import start
@@ -16,9 +19,11 @@ from errandry_services.gateway.sse import HEARTBEAT, EventStream, data_line
 
 router = routing.router("ag-ui")
 
+Run = Annotated[RunAgentInput, BeforeValidator(with_current_parts)]
+
 
 @router.post("/ag-ui/{task}", response_class=EventStream)
-async def run_agent(caller: Participant, task: str, body: RunAgentInput) -> Response:
+async def run_agent(caller: Participant, task: str, body: Run) -> Response:
     """One AG-UI 1.0 run. `threadId` is the conversation's `external_id`, and only `resume` can approve a tool."""
     return EventStream(_frames(AgentRun(caller, body, await start(caller, read_run_request(task, body)))))
 

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from ag_ui import core as ag
 
 from errandry import events
+from errandry.formats.jsontext import Json
 from errandry.resources import Approval, Conversation, Draft, Message, Page
 from errandry.store import Unavailable, conversations, drafts
 from errandry.store.pages import Paging
@@ -50,7 +51,7 @@ class AgentRun:
         batch: list[ag.BaseEvent] = [
             ag.RunStartedEvent(thread_id=given.thread_id, run_id=given.run_id, protocol_version=ag.PROTOCOL_VERSION)
         ]
-        batch += view.open(self._awaited, [] if given.messages else await _history(self._caller, conversation))
+        batch += view.open(self._awaited, *(([], {}) if given.messages else await _history(self._caller, conversation)))
         pending = conversation.pending_approval
         for approval_id in dict.fromkeys([*view.open_calls()[-MAX_RESUMES:], *([pending.id] if pending else [])]):
             approval = await own_approval(self._caller, conversation.id, approval_id)
@@ -118,16 +119,26 @@ class AgentRun:
         return [*batch, finished]
 
 
-async def _history(caller: Caller, conversation: Conversation) -> list[ag.Message]:
-    """The greeting and the conversation's messages, for a front end that sent no messages."""
-    said = [("assistant", conversation.greeting)]
+async def _history(caller: Caller, conversation: Conversation) -> tuple[list[ag.Message], Json]:
+    """The greeting and the conversation's messages, for a front end that sent none, and their sources by id."""
+    said: list[Json] = [{"role": "assistant", "text": conversation.greeting, "attachments": [], "sources": []}]
     paging: Paging | None = Paging()
     while paging:
         page = await conversations.messages(caller.gateway.db, caller.tenant, conversation.id, paging)
-        said += [(message["role"], message["text"]) for message in caller.sees(Page[Message], page)["items"]]
+        said += caller.sees(Page[Message], page)["items"]
         paging = Paging(page["next"]) if page["next"] else None
-    return [
-        (ag.UserMessage if role == "user" else ag.AssistantMessage)(id=f"{RESTORED}{number}", content=text)
-        for number, (role, text) in enumerate(said)
-        if text and role not in ("tool", "event")
-    ]
+    shown = {
+        f"{RESTORED}{number}": message
+        for number, message in enumerate(said)
+        if (message["text"] or message["attachments"]) and message["role"] not in ("tool", "event")
+    }
+    sources = {message_id: message["sources"] for message_id, message in shown.items() if message["sources"]}
+    return [_restored(*each) for each in shown.items()], sources
+
+
+def _restored(message_id: str, message: Json) -> ag.Message:
+    """Files are named in the text, which every front end shows. None could show a part that holds only our id."""
+    files = [{name: file[name] for name in ("id", "name", "media_type")} for file in message["attachments"]]
+    text = "\n".join(filter(None, [message["text"], *(f"[{file['name']}]" for file in files)]))
+    kind = ag.UserMessage if message["role"] == "user" else ag.AssistantMessage
+    return kind(id=message_id, content=text, metadata={"attachments": files} if files else None)

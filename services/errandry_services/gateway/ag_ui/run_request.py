@@ -1,6 +1,8 @@
 """Parses a run's request. Only the user's messages at the end of its history reach the model."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, TypeVar
 
@@ -8,7 +10,10 @@ from ag_ui import core as ag
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 
 from errandry.errors import ErrandryError
+from errandry.formats import jsontext
 from errandry.formats.diagnostics import listing, quoted, validation_diagnostics
+from errandry.formats.jsontext import Json
+from errandry_services.gateway.ag_ui.parts import files_of, text_of
 from errandry_services.gateway.bodies import Body, Decision, NewConversation, NewMessage
 
 M = TypeVar("M", bound=BaseModel)
@@ -30,20 +35,44 @@ class ResumePayload(Body):
     reason: str | None = Field(None, max_length=10_000)
 
 
+class Said:
+    """A message of the run. Each run brings the earlier ones again, so files are decoded only for `whole`."""
+
+    def __init__(self, message_id: str, fields: Json, files: list[Json]) -> None:
+        self._id, self._fields, self._files = message_id, fields, files
+        self.has_data = any("data" in file for file in files)
+        outline = self._with([file | {"data": ""} if "data" in file else file for file in files])
+        self.without_files = outline.model_copy(update={"attachments": []})
+
+    @cached_property
+    def whole(self) -> NewMessage:
+        return self._with(self._files) if self._files else self.without_files
+
+    def client_id(self, conversation_id: str) -> str:
+        """It is stored, so it must stay the same from release to release."""
+        said = self.without_files.model_dump(include={"text", "action"})
+        if self._files:
+            said["files"] = [file.get("file_id") or _hash(file["data"].encode()) for file in self._files]
+        return _hash(jsontext.dumps(["ag-ui", conversation_id, self._id, said], sort_keys=True))
+
+    def _with(self, files: list[Json]) -> NewMessage:
+        return _checked(NewMessage, self._fields | {"attachments": files}, "The message")
+
+
 @dataclass(frozen=True, slots=True)
 class RunRequest:
     conversation: NewConversation
     decisions: dict[str, Decision]
     abandoned: list[str]
-    messages: list[tuple[str, NewMessage]]
-    """The user's messages since the last reply, each with its id, and then any action. Some may be stored already."""
+    messages: list[Said]
+    """The user's messages since the last reply, and then any action. Some may be stored already."""
     context: str
     last_shown: ag.Message | None
     last_reply: ag.Message | None
 
 
 def read_run_request(task: str, run: ag.RunAgentInput) -> RunRequest:
-    """Validates the whole request before any of it takes effect."""
+    """Validates the whole request, but for its files' base64, before any of it takes effect."""
     props = run.forwarded_props.get("errandry", {}) if isinstance(run.forwarded_props, dict) else {}
     if not isinstance(props, dict):
         raise ErrandryError("invalid_request", "forwardedProps.errandry must be an object.")
@@ -59,34 +88,28 @@ def read_run_request(task: str, run: ag.RunAgentInput) -> RunRequest:
     fields = {name: value for name, value in props.items() if name in _MESSAGE_FIELDS}
     action = fields.pop("action", None)
     unanswered = takewhile(lambda message: message.role not in ("assistant", "tool"), reversed(run.messages))
-    said: list[tuple[str, dict[str, Any]]] = [
-        (message.id, {"text": _text(message)})
+    said: list[tuple[str, Json, list[Json]]] = [
+        (message.id, {"text": text_of(message)}, files_of(message))
         for message in reversed(list(unanswered))
         if isinstance(message, ag.UserMessage) and not message.id.startswith(RESTORED)
     ]
     if len(said) > MAX_MESSAGES:
         detail = f"The run ends with more than {MAX_MESSAGES:,} messages of the user's. Leave out those already sent."
         raise ErrandryError("invalid_request", detail)
-    said += [(run.run_id, {"action": action})] if action else []
+    said += [(run.run_id, {"action": action}, [])] if action else []
     return RunRequest(
         _checked(NewConversation, opening | {"task": task, "external_id": run.thread_id}, "forwardedProps.errandry"),
         {entry.interrupt_id: _decision(entry.payload) for entry in resumes if entry.status == "resolved"},
         [entry.interrupt_id for entry in resumes if entry.status == "cancelled"],
-        [(message_id, _checked(NewMessage, fields | content, "The message")) for message_id, content in said],
+        [Said(message_id, fields | content, files) for message_id, content, files in said],
         "\n".join(f"{entry.description}: {entry.value}" for entry in run.context or ()),
         run.messages[-1] if run.messages else None,
         next((message for message in reversed(run.messages) if message.role == "assistant"), None),
     )
 
 
-def _text(message: ag.UserMessage) -> str:
-    if isinstance(message.content, str):
-        return message.content
-    texts = [part.text for part in message.content if isinstance(part, ag.TextPart)]
-    if len(texts) < len(message.content):
-        detail = "A message holds only text. Give images to the task's form, in forwardedProps.errandry.inputs."
-        raise ErrandryError("invalid_request", detail)
-    return "\n".join(texts)
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def _decision(payload: Any) -> Decision:

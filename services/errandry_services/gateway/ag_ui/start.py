@@ -1,6 +1,5 @@
 """Executes a run's request. Repeating the same run changes nothing, except that it retries a failed turn."""
 
-import hashlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import cast
@@ -8,7 +7,6 @@ from typing import cast
 from ag_ui import core as ag
 
 from errandry.conversation.cursors import Cursor
-from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.resources import Approval, Conversation
 from errandry.store import IdempotencyKey, Refused, approvals, conversations, turns
@@ -39,7 +37,7 @@ class Start:
 
 async def start(caller: Caller, request: RunRequest) -> Start:
     caller = replace(caller, idempotency=None)  # One run may make several changes, each of which is safe to repeat.
-    for text in (request.context, *(message.text for _, message in request.messages)):
+    for text in (request.context, *(said.without_files.text for said in request.messages)):
         check_length(caller, text)
     conversation = await _conversation(caller, request)
     begun = Start(conversation, Cursor.parse(conversation.id, conversation.cursor), set())
@@ -58,8 +56,8 @@ async def start(caller: Caller, request: RunRequest) -> Start:
         # The run's own messages neither reject nor interrupt each other.
         await _send(caller, begun, client_id, message.model_copy(update={"if_busy": "queue"}) if place else message)
     if request.messages and not (unsent or request.decisions or request.abandoned):
-        message_id, message = request.messages[-1]
-        await _send(caller, begun, _client_id(conversation.id, message_id, message), message)
+        stored = request.messages[-1]
+        await _send(caller, begun, stored.client_id(conversation.id), stored.without_files)
     for approval_id in request.abandoned:
         # Last, because a new message has superseded the call, and then the model need not answer a denial too.
         approval = await own_approval(caller, conversation.id, approval_id)
@@ -90,6 +88,7 @@ async def _conversation(caller: Caller, request: RunRequest) -> Conversation:
     while not (conversation_id := await existing_conversation(caller, new)):
         if caller.principal.is_token or request.decisions or request.abandoned:
             raise Refused("conversation_not_found")
+        _ = [said.whole for said in request.messages]  # A run that is refused must leave no conversation.
         row = conversation_row(await current_task(caller, new.task), new)
         try:
             await conversations.create(db, caller.tenant, row, None)
@@ -105,24 +104,22 @@ async def _unsent(caller: Caller, conversation_id: str, request: RunRequest) -> 
 
     A draft is not a chat message, so a thread can end with many user messages that were answered long ago. A message
     that came by another route is matched by its text, unless it is the last or follows a new one: the user may be
-    repeating themselves.
+    repeating themselves. One that brings a file's bytes never is, since they may be new.
     """
     if not request.messages:
         return []
-    messages = [(_client_id(conversation_id, *each), each[1]) for each in request.messages]
-    asked = [{"client_id": client_id, "text": message.text} for client_id, message in messages]
+    messages = [(said.client_id(conversation_id), said) for said in request.messages]
+    asked = [
+        {"client_id": client_id, "text": None if said.has_data else said.without_files.text}
+        for client_id, said in messages
+    ]
     matches = await conversations.match_messages(caller.gateway.db, conversation_id, asked)
     if matches[-1] == "text" and not request.decisions:
         matches[-1] = None
     first = max((place + 1 for place, match in enumerate(matches) if match == "id"), default=0)
     while first < len(matches) and matches[first]:
         first += 1
-    return messages[first:]
-
-
-def _client_id(conversation_id: str, message_id: str, message: NewMessage) -> str:
-    said = message.model_dump(include={"text", "action"})
-    return hashlib.sha256(jsontext.dumps(["ag-ui", conversation_id, message_id, said], sort_keys=True)).hexdigest()
+    return [(client_id, said.whole) for client_id, said in messages[first:]]
 
 
 async def _decide(caller: Caller, begun: Start, approval_id: str, decision: Decision) -> None:

@@ -9,16 +9,19 @@ from ag_ui import core as ag
 from errandry import events
 from errandry.conversation.cursors import Cursor
 from errandry.formats import jsontext
-from errandry.resources import Approval, Conversation, Draft
+from errandry.resources import Approval, Conversation, Draft, Source
 
 DRAFT_GROWTH = 1 / 32
 """JSON Patch cannot append to a string, so a streaming draft is sent whole, each time it has grown by this share."""
+SOURCES = "messageSources"
+"""The state's key for the sources of each message that has any, by its id."""
 
 
 class View:
     def __init__(self, run: ag.RunAgentInput, conversation: Conversation) -> None:
         self._messages = list(run.messages)
         self._their_state = run.state if isinstance(run.state, dict) else {}
+        self._sources = known if isinstance(known := self._their_state.get(SOURCES), dict) else {}
         self._conversation_id = conversation.id
         self._saved = _saved(conversation.draft)
         self._facts = conversation.facts
@@ -30,14 +33,18 @@ class View:
         self._last_reply: ag.AssistantMessage | None = None
         self._steps: list[str] = []
 
-    def open(self, turn_ids: Iterable[str], history: list[ag.Message]) -> Iterator[ag.BaseEvent]:
+    def open(
+        self, turn_ids: Iterable[str], history: list[ag.Message], sources: dict[str, Any]
+    ) -> Iterator[ag.BaseEvent]:
         """`turn_ids` are about to be shown from their start, so what an earlier run showed of them is removed."""
         if history:
-            self._messages = history
+            self._messages, self._sources = history, sources
             yield ag.MessagesSnapshotEvent(messages=list(history))
         for turn_id in turn_ids:
             yield from self._void_message(turn_id)
-        ours = {"conversationId": self._conversation_id, "draft": self._saved, "facts": self._facts}
+        ours: dict[str, Any] = {"conversationId": self._conversation_id, "draft": self._saved, "facts": self._facts}
+        if self._sources or SOURCES in self._their_state:
+            ours[SOURCES] = self._sources_of_shown()
         yield ag.StateSnapshotEvent(snapshot=self._their_state | ours | ({"task": self._task} if self._task else {}))
 
     def is_news(self, event: events.StoredEvent) -> bool:
@@ -63,6 +70,7 @@ class View:
                     yield from self._void_message(event.turn_id)
                 yield from self._say(event.turn_id, event.text.removeprefix("".join(self._parts["message"])))
                 yield from self._end_message()
+                yield from self._cite(event.sources)
             case events.DraftDelta():
                 yield from self._grow_draft(event)
             case events.DraftCompleted() if self.is_news(event):
@@ -125,6 +133,14 @@ class View:
             self._messages.append(self._last_reply)
             yield ag.TextMessageEndEvent(message_id=self._message_id)
             self._message_id, self._parts["message"] = None, []
+
+    def _cite(self, sources: list[Source]) -> Iterator[ag.BaseEvent]:
+        if sources and self._last_reply:
+            self._sources = self._sources | {self._last_reply.id: [source.model_dump() for source in sources]}
+            yield _set(f"/{SOURCES}", self._sources_of_shown())
+
+    def _sources_of_shown(self) -> dict[str, Any]:
+        return {message.id: self._sources[message.id] for message in self._messages if message.id in self._sources}
 
     def _void_message(self, turn_id: str | None) -> Iterator[ag.BaseEvent]:
         """AG-UI cannot retract text, but a snapshot without the message removes it."""
