@@ -1,5 +1,6 @@
 // The small parts that every view is made of.
 
+import { open } from "./api.js";
 import { el, fill } from "./dom.js";
 import { asText } from "./json.js";
 
@@ -64,8 +65,28 @@ export function outsideLink(address, label) {
   return el("a", { href: url.href, target: "_blank", rel: "noopener noreferrer", dir: "auto" }, label || url.href);
 }
 
+const OWN_DOCUMENT = /^\/v1\/(knowledge\/[^/?#]+\/documents\/[^/?#]+\/content)$/;
+
+/** The API serves a document only to a key, which a link cannot send. */
+function downloadButton(path, name, label) {
+  const alert = alertLine();
+  async function download() {
+    const href = URL.createObjectURL(await (await open(path)).blob());
+    el("a", { href, download: name.split("/").at(-1) }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  }
+  return [button(label, handler(alert, download), "chip"), alert];
+}
+
+export function fileList(files) {
+  const item = ({ name, error }) => el("li", el("span", { dir: "auto" }, name), error && el("small", ` ${error.detail}`));
+  return files.length > 0 && el("div.sources", el("h3", "Attachments"), el("ol", files.map(item)));
+}
+
 export function sourceList(sources) {
-  const item = ({ title, url }) => {
+  const item = ({ title, url, page }) => {
+    const path = title && url?.match(OWN_DOCUMENT)?.[1];
+    if (path) return el("li", downloadButton(path, title, page ? `${title}, page ${page}` : title));
     const link = outsideLink(url, title);
     return el("li", link, title && link.host && el("small", ` ${link.host}`));
   };

@@ -16,7 +16,8 @@ export function turnCard(turn, title, asked) {
       el("small", moment(turn.created_at)),
     ),
     facts([
-      ["User", asked && (asked.text || `Action: ${asked.action}`)],
+      ["User", asked && (asked.text || (asked.action && `Action: ${asked.action}`))],
+      ["Attachments", asked?.attachments.map(({ name }) => name).join(", ")],
       ["Cause", !asked && (turn.retry_of ? "A retry" : "A decision on a tool call")],
       ["Assistant", turn.message ?? turn.partial?.message],
       ["Draft", draft && [`Version ${draft.version}`, draft.title && `: ${draft.title}`]],

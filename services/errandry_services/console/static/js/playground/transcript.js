@@ -3,7 +3,7 @@
 import { approvalCard } from "../approvals/card.js";
 import { el, setText } from "../dom.js";
 import { clock, words } from "../format.js";
-import { alertLine, badge, button, handler, prose } from "../widgets.js";
+import { alertLine, badge, button, fileList, handler, prose, sourceList } from "../widgets.js";
 import { filledForm } from "./inputs.js";
 
 const SPEAKERS = { user: "You", assistant: "Assistant", tool: "Tool", event: "Backend", agent: "Colleague" };
@@ -34,7 +34,8 @@ export function transcript(conversation, showVersion) {
     if (!turn.ended_at) add(id, writingEntry, (node) => showProgress(node, turn, conversation.live(id), wait));
     else if (turn.status !== "completed") add(`${id} ${turn.retried_by}`, () => brokenEntry(turn, conversation));
     else if (turn.message || turn.draft) {
-      add(`${id} said`, () => entry("assistant", turn.message && prose(turn.message), draftChip(turn.draft?.version)));
+      const said = () => [turn.message && prose(turn.message), sourceList(turn.sources)];
+      add(`${id} said`, () => entry("assistant", said(), draftChip(turn.draft?.version)));
     }
     // It is kept out of the assistant's message, which the user reads.
     if (approval?.approver === "staff" && approval.explanation) {
@@ -49,15 +50,17 @@ export function transcript(conversation, showVersion) {
   const hasInputs = Object.keys(record.inputs).length > 0;
   if (hasInputs) add("inputs", () => entry("user", filledForm(record.inputs, task.form)));
   messages.forEach((message, place) => {
-    const { role, text, action, turn_id } = message;
+    const { role, text, action, turn_id, attachments, sources } = message;
     // Imported history has no turns. Otherwise a turn holds its reply, and the call that it proposed.
     const isInTurn = turn_id && ["assistant", "tool"].includes(role);
     const label = action && (task.actions.find(({ name }) => name === action)?.label ?? words(action));
     const speaker = ["event", "agent"].includes(role) ? SPEAKERS[role] : null;
     const tag = label ?? speaker ?? (message.tool && `${message.tool}: ${message.status ?? "proposed"}`);
     if (!isInTurn && !(action === "start" && hasInputs)) {
-      const build = () => entry(role, tag && el("strong", tag), text && prose(text), draftChip(message.draft_version));
-      add(`message ${message.created_at} ${turn_id ? "" : place}`, build);
+      const said = () => [text && prose(text), fileList(attachments), sourceList(sources)];
+      const build = () => entry(role, tag && el("strong", tag), said(), draftChip(message.draft_version));
+      // A file that has been read may have added its transcript to the text.
+      add(`message ${message.created_at} ${turn_id ? "" : place} ${attachments.map(({ status }) => status)}`, build);
     }
     if (turns.has(turn_id) && lastCause.get(turn_id) === message) addTurn(turns.get(turn_id), false);
   });
