@@ -13,6 +13,11 @@ x-settings: &settings
   ERRANDRY_TASKS_DIR: /tasks
   ERRANDRY_PUBLIC_URL: ${ERRANDRY_PUBLIC_URL:-http://127.0.0.1:8400}
 
+x-embeddings: &embeddings
+  ERRANDRY_EMBEDDINGS__BASE_URL: ${ERRANDRY_EMBEDDINGS__BASE_URL:-}
+  ERRANDRY_EMBEDDINGS__MODEL: ${ERRANDRY_EMBEDDINGS__MODEL:-}
+  ERRANDRY_EMBEDDINGS__API_KEY: ${ERRANDRY_EMBEDDINGS__API_KEY:-}
+
 x-role: &role
   build: .
   init: true
@@ -36,7 +41,7 @@ x-checks: &checks
 
 services:
   postgres:
-    image: postgres:17-alpine
+    image: ${PGVECTOR_IMAGE:-postgres:17-alpine}
     restart: unless-stopped
     command:
       - postgres
@@ -49,7 +54,8 @@ services:
       POSTGRES_USER: errandry
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?generate one with openssl rand -hex 24}
     volumes:
-      - postgres:/var/lib/postgresql/data
+      # pgvector's image sorts text by glibc, and Alpine by musl. Neither may open indexes that the other made.
+      - postgres${PGVECTOR_IMAGE:+-pgvector}:/var/lib/postgresql/data
     healthcheck:
       # Over TCP, which the image's short-lived set-up server does not answer.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, errandry]
@@ -87,7 +93,7 @@ services:
     <<: *role
     command: [gateway, --host, 0.0.0.0, --port, "8400"]
     environment:
-      <<: *settings
+      <<: [*settings, *embeddings]
       ERRANDRY_API_KEY: ${ERRANDRY_API_KEY:?generate one with openssl rand -hex 24}
       ERRANDRY_METRICS_KEY: ${ERRANDRY_METRICS_KEY:-}
       ERRANDRY_FLOWER_URL: http://127.0.0.1:5555
@@ -104,11 +110,8 @@ services:
       <<: *checks
       test: [CMD, python, -m, errandry_services.launcher.health, llm]
     environment:
-      <<: *settings
+      <<: [*settings, *embeddings]
       ERRANDRY_LLM_API_KEY: ${ERRANDRY_LLM_API_KEY:-}
-      ERRANDRY_EMBEDDINGS__BASE_URL: ${ERRANDRY_EMBEDDINGS__BASE_URL:-}
-      ERRANDRY_EMBEDDINGS__MODEL: ${ERRANDRY_EMBEDDINGS__MODEL:-}
-      ERRANDRY_EMBEDDINGS__API_KEY: ${ERRANDRY_EMBEDDINGS__API_KEY:-}
 
   parser:
     <<: *role
@@ -123,6 +126,18 @@ services:
     healthcheck:
       <<: *checks
       test: [CMD, python, -m, errandry_services.launcher.health, tools]
+
+  files:
+    <<: *role
+    command: [worker, files]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -m, errandry_services.launcher.health, files]
+    environment:
+      <<: [*settings, *embeddings]
+      ERRANDRY_TRANSCRIPTION__BASE_URL: ${ERRANDRY_TRANSCRIPTION__BASE_URL:-}
+      ERRANDRY_TRANSCRIPTION__MODEL: ${ERRANDRY_TRANSCRIPTION__MODEL:-}
+      ERRANDRY_TRANSCRIPTION__API_KEY: ${ERRANDRY_TRANSCRIPTION__API_KEY:-}
 
   upkeep:
     <<: *role
@@ -146,3 +161,4 @@ services:
 
 volumes:
   postgres:
+  postgres-pgvector:

@@ -21,7 +21,8 @@ groups:
           description: Run `errandry doctor` on that gateway's host.
 
       - alert: ErrandryRoleDown
-        expr: max by (job, role) (errandry_workers) == 0
+        # A deployment that takes no files needs no files worker.
+        expr: max by (job, role) (errandry_workers) == 0 unless max by (job, role) (errandry_backlog{role="files"}) == 0
         for: 1m
         labels: {severity: critical}
         annotations:

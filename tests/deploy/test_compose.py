@@ -16,6 +16,7 @@ from errandry_services.launcher.ports import free_port
 from errandry_services.launcher.programs import installed
 from errandry_services.launcher.roles import errandry
 from tests.support.api import Api
+from tests.support.attachments import found, put_document
 from tests.support.paths import ROOT
 from tests.support.stores import CACHE, clean_environment
 from tests.support.waiting import wait_until
@@ -52,6 +53,25 @@ def test_services_are_checked_published_on_loopback_and_given_no_secret_as_an_ar
     assert published == {"gateway": "127.0.0.1", "flower": "127.0.0.1"}
     arguments = json.dumps([(service["command"], service.get("healthcheck")) for service in services.values()])
     assert not [name for name in SECRETS if variables[name] in arguments]
+
+
+def test_a_models_key_goes_only_to_the_roles_that_call_it(variables):
+    keys = {f"ERRANDRY_{kind}API_KEY": secrets.token_hex(8) for kind in ("LLM_", "EMBEDDINGS__", "TRANSCRIPTION__")}
+    services = json.loads(config(variables | keys).stdout)["services"]
+    holders = [
+        {name for name, each in services.items() if key in each["environment"].values()} for key in keys.values()
+    ]
+    assert holders == [{"llm"}, {"gateway", "llm", "files"}, {"files"}]
+
+
+def test_pgvectors_image_never_opens_alpines_volume(variables):
+    def postgres(**chosen):
+        service = json.loads(config(variables | chosen).stdout)["services"]["postgres"]
+        return service["image"], [volume["source"] for volume in service["volumes"]]
+
+    assert postgres() == postgres(PGVECTOR_IMAGE="") == ("postgres:17-alpine", ["postgres"])
+    image = "pgvector/pgvector:pg17-trixie"
+    assert postgres(PGVECTOR_IMAGE=image) == (image, ["postgres-pgvector"])
 
 
 def test_its_command_lines_make_a_working_system(variables, databases, shared_model, tmp_path):
@@ -107,5 +127,7 @@ def test_its_command_lines_make_a_working_system(variables, databases, shared_mo
         wait_until(lambda: api.status().get("ready"), "every role")
         shared_model.on("sent through compose", "<ask_user_primary_info>Who was there?</ask_user_primary_info>")
         assert api.say(api.conversation("meeting_recap"), "sent through compose")["message"] == "Who was there?"
+        assert put_document(api, "notes", "a.txt", b"The gate code is 7412")["status"] == "ready"
+        assert found(api, "notes", "gate")
         login = ("errandry", variables["ERRANDRY_FLOWER_PASSWORD"])
         assert httpx.get(f"http://127.0.0.1:{flower_port}/", auth=login, trust_env=False).status_code == 200

@@ -10,6 +10,7 @@ import httpx
 import pytest
 from ruamel.yaml import YAML
 
+from errandry.runtime.roles import ROLES
 from errandry.testing import Refusal
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.ports import free_port, listening
@@ -38,6 +39,9 @@ CASES = [
     ({'errandry_store_up{store="redis"}': "1x37 0x2"}, ["ErrandryStoreDown"]),
     ({'errandry_workers{role="tools"}': "1x39 0"}, []),
     ({'errandry_workers{role="tools"}': "1x37 0x2"}, ["ErrandryRoleDown"]),
+    ({'errandry_workers{role="tools"}': "0x40", 'errandry_backlog{role="tools"}': "0x40"}, ["ErrandryRoleDown"]),
+    ({'errandry_workers{role="files"}': "0x40", 'errandry_backlog{role="files"}': "0x40"}, []),
+    ({'errandry_workers{role="files"}': "0x40", 'errandry_backlog{role="files"}': "0x37 1x2"}, ["ErrandryRoleDown"]),
     ({'errandry_backlog_oldest_seconds{role="llm"}': "100x40"}, []),
     ({'errandry_backlog_oldest_seconds{role="llm"}': "0x29 0+60x10"}, ["ErrandryBacklogOld"]),
     ({BUSY: "200x40", SLOTS: "256x40"}, []),
@@ -130,7 +134,7 @@ def test_every_query_of_the_dashboard_and_the_rules_finds_its_series(scraped, re
     for place, expression in queries.items():
         values = query(expression)
         assert values and all(map(math.isfinite, values)), place
-    assert query(queries["Workers", "A"]) == [1, 1, 1, 1]  # Not doubled by the second gateway.
+    assert query(queries["Workers", "A"]) == [1] * len(ROLES)  # Not doubled by the second gateway.
     for rule in RULES:
         for selector in re.findall(r"errandry_\w+(?:\{.*?\})?", rule["expr"]):
             assert query(selector), selector

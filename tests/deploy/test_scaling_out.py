@@ -35,7 +35,7 @@ def test_every_process_is_replaced_under_load_and_no_attempt_is_lost(new_stack):
         traffic.check(stack.database_url)
         assert rule.count == len(traffic.answered)
         listed = sorted(row["id"].split("-")[:2] for row in stack.sql("SELECT id FROM workers"))
-        assert listed == [[role, str(added[role].pid)] for role in ROLES]
+        assert listed == [[role, str(added[role].pid)] for role in sorted(ROLES)]
 
 
 def start(database_url, *arguments):
