@@ -119,8 +119,8 @@ class Invented:
         self.words = np.array(real + [real[a][:4] + real[b][-4:].lower() for a, b in pairs], dtype=object)
         self._shares = np.cumsum(1 / np.arange(1, VOCABULARY + 1) ** 1.05)
         self._topics = chance.integers(200, 50_000, size=(2000, 40))
-        # As a real model's do, all of them lean one way.
-        self._centres = chance.normal(size=DIMENSIONS) + 0.7 * chance.normal(size=(2000, DIMENSIONS))
+        # As a real model's do, all of them lean one way, and their topics overlap.
+        self._centres = chance.normal(size=DIMENSIONS) + 0.4 * chance.normal(size=(2000, DIMENSIONS))
 
     def text(self, topic):
         length = self._chance.integers(50, 170)
@@ -129,7 +129,7 @@ class Invented:
         return " ".join(self.words[numbers]) + "."
 
     def embeddings(self, topics):
-        found = self._centres[np.array(topics) % 2000] + 0.6 * self._chance.normal(size=(len(topics), DIMENSIONS))
+        found = self._centres[np.array(topics) % 2000] + 0.9 * self._chance.normal(size=(len(topics), DIMENSIONS))
         return (found / np.linalg.norm(found, axis=1, keepdims=True)).astype(np.float32)
 
     def common(self, words, among):
@@ -137,14 +137,15 @@ class Invented:
 
 
 async def fill(db, texts, embeddings, documents):
-    owner, size, free = await add_collection(db), -(-len(texts) // documents), asyncio.Semaphore(3)
+    owner, size = await add_collection(db), -(-len(texts) // documents)
+    starts = iter(range(0, len(texts), size))
 
-    async def add(start):
-        async with free:
+    async def add():
+        for start in starts:
             file = await add_file(db, owner, texts[start : start + size], str(start))
             await passages.save_embeddings(db, file, "invented", dict(enumerate(embeddings[start : start + size])))
 
-    await asyncio.gather(*map(add, range(0, len(texts), size)))
+    await asyncio.gather(add(), add())
     return owner
 
 

@@ -119,7 +119,7 @@ async def test_a_search_reads_nothing_of_a_large_neighbour_though_it_was_planned
     await passages.save_embeddings(db, await add_file(db, small, HANDBOOK), "small", {0: axis(0)})
     query = parse_query("kitchen w0")
     lists = [[small], list(query.weights), list(query.weights.values()), list(query.words.values())]
-    find = "SELECT find_passages(%s::uuid[], %s::int[], %s::float[], %s::int[], 9, 'small', %s::real[], 9)"
+    find = "SELECT find_passages(%s::uuid[], %s::int[], %s::float[], %s::int[], 20, 'small', %s::real[], 9)"
     rows_read = "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE starts_with(relname, 'passage')"
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute("ANALYZE")

@@ -8,11 +8,11 @@ from errandry.formats.ranking import NEAREST, Candidate, Statistics, best
 from errandry.formats.terms import parse_query
 from errandry.store.database import Database
 
-_CANDIDATES = 150
+_CANDIDATES = 140
 
 _FIND = """
     SELECT find_passages(%(owners)s::uuid[], %(terms)s::int[], %(weights)s::float[], %(words)s::int[],
-                         %(by_terms)s, %(model)s, %(embedding)s::real[], %(by_meaning)s)"""
+                         %(wanted)s, %(model)s, %(embedding)s::real[], %(by_meaning)s)"""
 _FIRST = """
     SELECT to_json(ARRAY(SELECT passage_view(file_id, number, page, text) FROM passages
                          WHERE file_id = %(file)s ORDER BY number LIMIT %(limit)s))"""
@@ -44,7 +44,7 @@ async def search(
         terms=tuple(weights),
         weights=tuple(weights.values()),
         words=tuple(parsed.words.values()),
-        by_terms=_CANDIDATES,
+        wanted=_CANDIDATES,
         model=vector and vector.model,
         embedding=vector and tuple(map(float, vector.values)),
         by_meaning=NEAREST,

@@ -13,10 +13,16 @@ CREATE OR REPLACE FUNCTION has_vectors() RETURNS boolean LANGUAGE sql STABLE AS 
     SELECT to_regtype('halfvec') IS NOT NULL
 $$;
 
--- A bit for each of the first 1,024 dimensions. Embeddings that point the same way share most of them.
+-- 1,536 bits, of which embeddings that point the same way share most: the signs of the dimensions, and then, since a
+-- few hundred bits tell too little, the signs of the differences between dimensions that are 1, 2, 3... apart.
 CREATE OR REPLACE FUNCTION signs_of(_embedding real[]) RETURNS varbit LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    signs varbit := binary_quantize(_embedding::vector);
 BEGIN
-    RETURN binary_quantize(_embedding[:1024]::vector);
+    FOR apart IN 1 .. 1535 / cardinality(_embedding) LOOP
+        signs := signs || binary_quantize(_embedding::vector - (_embedding[apart + 1:] || _embedding[:apart])::vector);
+    END LOOP;
+    RETURN signs::varbit(1536);
 END $$;
 
 CREATE OR REPLACE FUNCTION add_embeddings(_file uuid, _model text, _embeddings json) RETURNS void
@@ -50,14 +56,14 @@ BEGIN
 END $$;
 
 -- How many passages hold each term, and the `_wanted` passages that hold the most by weight and rarity.
--- The index is read for the rarest terms first, until a fixed amount of work is done. For the terms that are left,
+-- The index is read for the rarest terms first, until the work allowed is done. For the terms that are left,
 -- the sample says how many passages hold them, and they count when the candidates are scored.
 CREATE OR REPLACE FUNCTION passages_by_terms(_owners uuid[], _terms int[], _weights float[], _words int[], _total float,
                                              _mean_length float, _sample tid[], _wanted int,
                                              OUT holding float[], OUT chosen tid[])
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    work_left int := 16000; -- in rows
+    work_left int := 110 * _wanted; -- in rows
     lookup CONSTANT int := 50; -- what it costs to look a term up
     term record;
     keys bigint[];
@@ -133,10 +139,11 @@ LANGUAGE sql STABLE AS $$
     FROM files f WHERE f.id = _file
 $$;
 
+-- Gives up to `_wanted` candidates, of which up to `_by_meaning` are found by `_embedding` and the rest by `_terms`.
 -- It is STABLE, so all of it sees one moment: a document that is being replaced is there in exactly one version.
 -- Its settings hold for the routines that it calls. Each statement can use only one index, so that a plan that was
 -- made while the tables were small still serves.
-CREATE OR REPLACE FUNCTION find_passages(_owners uuid[], _terms int[], _weights float[], _words int[], _by_terms int,
+CREATE OR REPLACE FUNCTION find_passages(_owners uuid[], _terms int[], _weights float[], _words int[], _wanted int,
                                          _model text, _embedding real[], _by_meaning int) RETURNS json
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan SET work_mem = '32MB'
@@ -144,19 +151,19 @@ SET max_parallel_workers_per_gather = 0 AS $$
 DECLARE
     sampled record := sample_passages(_owners);
     by_terms record;
-    chosen tid[];
+    chosen tid[] := '{}';
 BEGIN
     IF sampled.total = 0 THEN
         RETURN NULL;
     END IF;
-    by_terms := passages_by_terms(_owners, _terms, _weights, _words, sampled.total, sampled.mean_length,
-                                  sampled.sample, _by_terms);
-    chosen := by_terms.chosen;
     IF _model IS NOT NULL AND has_vectors() THEN
-        chosen := chosen || passages_by_meaning(_owners, _model, _embedding, _by_meaning);
+        chosen := passages_by_meaning(_owners, _model, _embedding, _by_meaning);
     ELSE
         _model := NULL;
     END IF;
+    by_terms := passages_by_terms(_owners, _terms, _weights, _words, sampled.total, sampled.mean_length,
+                                  sampled.sample, _wanted - cardinality(chosen));
+    chosen := chosen || by_terms.chosen;
     RETURN json_build_object(
         'passages', sampled.total, 'mean_length', sampled.mean_length, 'holding', by_terms.holding,
         'candidates', ARRAY(
