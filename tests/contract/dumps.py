@@ -27,7 +27,8 @@ _TABLES = """
     AND relname <> 'alembic_version' ORDER BY oid"""
 _ROUTINES = """
     SELECT proname || '(' || pg_get_function_arguments(oid) || ') RETURNS ' || pg_get_function_result(oid)
-    FROM pg_proc WHERE pronamespace = 'public'::regnamespace"""
+    FROM pg_proc WHERE pronamespace = 'public'::regnamespace
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_proc.oid AND deptype = 'e')"""
 
 
 def routines(url):

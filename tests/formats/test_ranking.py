@@ -36,12 +36,12 @@ PASSAGES = [Passage(text, None) for _, text in CASES]
 
 
 def order(texts, query, likeness=None):
-    return [index for index, _ in rank([Passage(text, None) for text in texts], query, 10, likeness)]
+    return [match.index for match in rank([Passage(text, None) for text in texts], query, 10, likeness)]
 
 
 @pytest.mark.parametrize(("query", "text"), CASES)
 def test_a_word_is_found_in_another_form_among_many_languages(query, text):
-    assert [PASSAGES[index].text for index, _ in rank(PASSAGES, query, 1)] == [text]
+    assert [PASSAGES[match.index].text for match in rank(PASSAGES, query, 1)] == [text]
 
 
 def test_the_same_accents_match_better():

@@ -49,3 +49,13 @@ async def test_a_silent_server_is_given_up(recorder):
     async with embedder(recorder, Answer(gate=threading.Event()), timeout_s=0.05) as embed:
         with pytest.raises(ModelError, match="did not answer"):
             await embed(["a"])
+
+
+async def test_a_text_that_is_too_long_is_embedded_by_its_beginning_and_the_others_whole(recorder):
+    def lengths(request):
+        if max(map(len, texts := request.json["input"])) > 900:
+            return Answer({"error": {"message": "input is too large to process"}}, status=500)
+        return Answer({"data": [{"index": n, "embedding": [len(text)]} for n, text in enumerate(texts)]})
+
+    async with embedder(recorder, lengths) as embed:
+        assert await embed(["a" * 800, "b" * 1000, "c"]) == [[800], [250], [1]]

@@ -100,7 +100,7 @@ async def test_the_store_ranks_as_memory_does_also_after_a_deletion(db):
     await add_file(db, owner, kept)
     await delete_file(db, await add_file(db, owner, prose(300, seed=1)))
     for query in prose(10, seed=2):
-        expected = rank([Passage(text, None) for text in kept], query, 10)
+        expected = [(each.index, each.score) for each in rank([Passage(text, None) for text in kept], query, 10)]
         found = await search(db, [owner], query, 10)
         assert [(each["number"], pytest.approx(each["score"])) for each in found] == expected
 
@@ -213,7 +213,8 @@ async def test_the_store_joins_words_and_meaning_as_memory_does(db):
     cosines = [chance.uniform(0.4, 0.9) for _ in kept]
     embeddings = {number: [each, (1 - each**2) ** 0.5, *[0] * 62] for number, each in enumerate(cosines)}
     await passages.save_embeddings(db, await add_file(db, owner, kept), "small", embeddings)
-    expected = rank([Passage(text, None) for text in kept], "w3 w40 w77", 10, cosines)
+    matches = rank([Passage(text, None) for text in kept], "w3 w40 w77", 10, cosines)
+    expected = [(each.index, each.score) for each in matches]
     found = await search(db, [owner], "w3 w40 w77", 10, Vector("small", axis(0)))
     assert [(each["number"], pytest.approx(each["score"], abs=1e-5)) for each in found] == expected
 

@@ -206,7 +206,9 @@ def test_one_tenants_uploads_leave_slots_for_anothers(site):
     busy, other = add_tenant(site), add_tenant(site)
 
     def offered(api):
-        return len(site.sql("SELECT 1 FROM jobs WHERE tenant = %s AND role = 'files' AND stage <> 'waiting'", api.tenant))
+        return len(
+            site.sql("SELECT 1 FROM jobs WHERE tenant = %s AND role = 'files' AND stage <> 'waiting'", api.tenant)
+        )
 
     with paused(site["files"]):
         site.sql("UPDATE workers SET alive_until = now() + interval '1 minute' WHERE role = 'files'")

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _RETRY_S = 15
-_EMBEDDED_CHARACTERS = 500
-"""A small embedding model takes 512 tokens."""
 _CONNECTIONS = 3
 """The process's other connections stay free for everything else."""
 
@@ -52,7 +50,7 @@ class Search:
             self._embedder = self._embedder or module.Embedder(self._profile)
         try:
             if self._embedder:
-                return passages.Vector(self._profile.model, (await self._embedder([query[:_EMBEDDED_CHARACTERS]]))[0])
+                return passages.Vector(self._profile.model, (await self._embedder([query]))[0])
         except ModelError as error:
             logger.warning("%s Meanwhile, passages are found by their words alone.", error.detail)
         self._retry_at = time.monotonic() + _RETRY_S

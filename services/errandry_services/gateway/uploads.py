@@ -119,7 +119,8 @@ class FormFile:
         if (self._in_file and self.name) or self._parts > 10:
             raise ErrandryError("invalid_request", f"The form has several files, or too many fields. {_HOW}")
         if self._in_file:
-            self.name = file_name(options.get(b"filename", b"").decode(errors="replace"))
+            # Browsers and curl escape a quotation mark, but not a percent sign.
+            self.name = file_name(options.get(b"filename", b"").decode(errors="replace").replace("%22", '"'))
             self.media_type = media_type_of(headers.get(b"content-type", b"").decode(errors="replace"), self.name)
 
     def _take(self, data: bytes, start: int, end: int) -> None:

@@ -21,7 +21,9 @@ _REFUSED_CHARACTERS = str.maketrans("\f", "\n", "\a\b")
 def recorded_case(task: Task, record: Json) -> Json:
     """`record` is what `store.turn_records` reads. The fields that begin with `x-` are for the case's editor."""
     turn, draft = record["turn"], record["turn"]["draft"] or {}
-    user = {name: value for name, value in record["user"].items() if name not in ("id", "vocabulary") and value is not None}
+    user = {
+        name: value for name, value in record["user"].items() if name not in ("id", "vocabulary") and value is not None
+    }
     rows = _for_replay(record["messages"]) if task.tree else _with_draft(record["messages"], record["draft"])
     if record["assistant"]:
         rows = _with_tasks(rows, record["messages"], task)

@@ -44,10 +44,8 @@ class Match:
     coverage: float
 
 
-def rank(
-    passages: Sequence[Passage], query: str, limit: int, likeness: Sequence[float] | None = None
-) -> list[tuple[int, float]]:
-    """The best passages' indexes and scores, as the store's search gives them."""
+def rank(passages: Sequence[Passage], query: str, limit: int, likeness: Sequence[float] | None = None) -> list[Match]:
+    """The best passages, as the store's search gives them."""
     weights = parse_query(query).weights
     candidates = [
         Candidate(
@@ -62,7 +60,7 @@ def rank(
         sum(each.length for each in candidates) / max(len(candidates), 1),
         Counter(term for each in candidates for term in each.counts),
     )
-    return [(match.index, match.score) for match in best(weights, statistics, candidates, limit)]
+    return best(weights, statistics, candidates, limit)
 
 
 def best(

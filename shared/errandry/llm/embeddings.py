@@ -10,6 +10,9 @@ from errandry.settings.models import EmbeddingModel
 
 TEXTS_PER_CALL = 32
 """Text Embeddings Inference takes no more by default. A small batch also lets other turns' calls in between."""
+_SAFE_CHARACTERS = 250
+_MAY_BE_TOO_LONG = (400, 413, 422, 500)
+"""llama.cpp answers 500 to a text with more tokens than its batch."""
 
 
 class _Item(msgspec.Struct):
@@ -43,7 +46,12 @@ class Embedder:
             body = await self._sdk.call("/embeddings", fields, self._profile.timeout_s)
             items = msgspec.json.decode(body, type=_Answer).data
         except CallFailed as failed:
-            raise self._failure(failed.cause) from None
+            is_long = max(map(len, texts)) > _SAFE_CHARACTERS
+            if not (is_long and failed.refusal and failed.refusal.status in _MAY_BE_TOO_LONG):
+                raise self._failure(failed.cause) from None
+            # Each is sent alone, and then the beginning of one that is too long stands for it.
+            shorter = texts if len(texts) > 1 else [texts[0][:_SAFE_CHARACTERS]]
+            return [embedding for text in shorter for embedding in await self._call([text])]
         except msgspec.MsgspecError:
             raise self._failure("answered with something else than embeddings") from None
         return [item.embedding for item in sorted(items, key=lambda item: item.index)]

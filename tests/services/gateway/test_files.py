@@ -105,6 +105,10 @@ def test_other_fields_of_the_form_are_skipped(stack):
     assert stack.http.post("/v1/files", content=body, headers=BOUNDARY).json()["size"] == 4
 
 
+def test_a_name_keeps_its_quotation_marks_and_percent_signs(stack):
+    assert upload(stack, 'The "50%25" plan.txt', b"x")["name"] == 'The "50%25" plan.txt'
+
+
 def test_a_repeated_upload_makes_one_file(stack):
     api, key = add_tenant(stack), {"Idempotency-Key": "once"}
     assert upload(api, "a.txt", b"one", headers=key) == upload(api, "a.txt", b"one", headers=key)

@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _WHOLE_CHARACTERS = 400_000
 """A longer attachment is only ever searched."""
+_MOST_PASSAGES = 50_000
 _EMBEDDING_S = {"attachment": 5, "document": 120}
 _REFUSALS = {
     "file_too_large": "The recording is too long for the transcription server. Send it in shorter parts.",
@@ -63,6 +64,8 @@ class Converter:
 
     async def _document(self, found: Converted, columns: Json, is_attachment: bool) -> Conversion:
         passages = await asyncio.to_thread(split, found.pages)
+        if len(passages) > _MOST_PASSAGES:
+            raise ErrandryError("file_too_large", f"The file has more than {_MOST_PASSAGES:,} sections. Split it.")
         index = await asyncio.to_thread(index_of, passages)
         columns |= {"pages": found.page_count, "unread_pages": found.unread_pages}
         if is_attachment and len(text := whole_text(found.pages)) <= _WHOLE_CHARACTERS:

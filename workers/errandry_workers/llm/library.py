@@ -32,9 +32,7 @@ class Libraries:
         if names and not ids:
             logger.warning("The task's knowledge has no documents, or is not granted to the tenant.")
         lock = self._turns.setdefault(turn["tenant"], asyncio.Lock())
-        library = _Library(
-            self._db, self._search, self._images, lock, turn["conversation_id"], ids, turn["documents"]
-        )
+        library = _Library(self._db, self._search, self._images, lock, turn["conversation_id"], ids, turn["documents"])
         return await with_excerpts(context, library, prompt_tokens, vision)
 
 
