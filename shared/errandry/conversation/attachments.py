@@ -1,4 +1,4 @@
-"""A message's files, as its text shows them."""
+"""A message's files, as a turn's history has them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -8,21 +8,15 @@ from errandry.formats.passages import Page
 from errandry.tasks.forms import split_inputs
 
 MARK = "📎"
+"""The text of a message that has only files. It is in no language, and a file's name must not pass for words."""
 
 
 def with_attachments(entry: Entry, attachments: Sequence[Attachment]) -> Entry:
-    """Names the files at the end of the text, with a mark that is in no language. A voice note's words are there."""
-    if not entry.text and all(each.error for each in attachments):
-        entry = replace(entry, has_turn=False)  # It says nothing, so it answers no question.
-    names = [f"{MARK} {each.name}" for each in attachments if each.kind != "audio"]
-    return replace(entry, text="\n".join(filter(None, [entry.text, *names])), attachments=attachments)
-
-
-def typed_text(entry: Entry) -> str:
-    """The text without the names of its files."""
-    if count := sum(each.kind != "audio" for each in entry.attachments):
-        return "\n".join(entry.text.split("\n")[:-count])
-    return entry.text
+    """With no text, and no file that can be read or is left, it says nothing, and so answers no question."""
+    says_nothing = not entry.text and not any(each.kind for each in attachments)
+    return replace(
+        entry, text=entry.text or MARK, attachments=attachments, has_turn=entry.has_turn and not says_nothing
+    )
 
 
 def needs_lookup(context: TurnContext) -> bool:

@@ -75,8 +75,8 @@ class Runner:
         key = suite.folder, context.task.knowledge
         library = self._libraries.setdefault(key, FolderLibrary(*key, self._embedder))
 
-        async def look_up(context: TurnContext, tokens: int) -> TurnContext:
-            return await with_excerpts(context, library, tokens, endpoint.profile.vision)
+        async def look_up(context: TurnContext, model: Model) -> TurnContext:
+            return await with_excerpts(context, library, strategy, model, endpoint.profile.vision)
 
         return await run_case(case, context, strategy, partial(ModelSession, endpoint), limit, look_up)
 

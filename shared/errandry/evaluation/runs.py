@@ -107,12 +107,11 @@ async def run_case(
     strategy: Strategy,
     new_model: Callable[[], MeteredModel],
     call_limit: int,
-    look_up: Callable[[TurnContext, int], Awaitable[TurnContext]],
+    look_up: Callable[[TurnContext, Model], Awaitable[TurnContext]],
 ) -> CaseResult:
     """Raises `ModelError` if the model cannot be reached or refuses, since that says nothing about the task.
 
-    `call_limit` is the number of tool calls that one message may cause. `look_up` adds the excerpts that fit a prompt
-    of so many tokens.
+    `call_limit` is the number of tool calls that one message may cause. `look_up` adds the excerpts.
     """
     started = time.monotonic()
     models: list[MeteredModel] = []
@@ -120,7 +119,7 @@ async def run_case(
 
     async def take_turn(context: TurnContext) -> Turn:
         models.append(new_model())
-        context = await look_up(context, models[-1].prompt_tokens)
+        context = await look_up(context, models[-1])
         turns.append(await run_turn(context, strategy, models[-1]))
         return turns[-1]
 

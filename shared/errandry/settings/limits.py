@@ -29,6 +29,8 @@ class WorkerSettings(Section):
     llm_slots: int = Field(256, ge=1, description="Turns that one llm worker streams at once.")
     parser_slots: int = Field(512, ge=1, description="Replies that one parser worker follows at once.")
     tools_slots: int = Field(32, ge=1, description="Tools that one tools worker runs at once.")
-    files_slots: int = Field(8, ge=1, description="Files that one files worker reads at once. Each may take 1 GiB.")
+    files_slots: int = Field(
+        32, ge=1, description="Files that one files worker has in hand. It converts eight at once."
+    )
     lease_s: float = Field(6, ge=1, description="A claim expires this long after its worker's last heartbeat.")
     drain_s: float = Field(25, ge=0, description="After SIGTERM, turns still streaming this long are handed back.")

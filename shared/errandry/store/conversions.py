@@ -46,6 +46,10 @@ async def retry(db: Database, file_id: str, claim: int, error: ErrandryError, re
     await db.change("retry_file", file=file_id, claim=claim, error=failure(error), retry_after_s=retry_after_s)
 
 
+async def request_transcription(db: Database, file_id: str, claim: int) -> None:
+    await db.change("request_transcription", file=file_id, claim=claim)
+
+
 async def abandon(db: Database, file_id: str) -> None:
     await db.change("abandon_file", file=file_id)
 

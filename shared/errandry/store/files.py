@@ -105,11 +105,13 @@ async def finish_upload(db: Database, upload: Upload, idempotency: IdempotencyKe
     return str(await db.change("finish_upload", idempotency, file=upload.id, hash=upload.hash))
 
 
-async def read(db: Database, tenant: str, file_id: str) -> Json:
+async def read(db: Database, tenant: str, file_id: str, token_conversation_id: str | None) -> Json:
     found: Json | None = await db.value(
         """SELECT file_view(f) FROM files f
-        WHERE id = %(id)s AND tenant = %(tenant)s AND collection_id IS NULL AND status <> 'uploading'""",
+        WHERE id = %(id)s AND tenant = %(tenant)s AND collection_id IS NULL AND status <> 'uploading'
+          AND (%(conversation)s::uuid IS NULL OR (conversation_id = %(conversation)s AND is_shown(f)))""",
         id=file_id,
+        conversation=token_conversation_id,
         tenant=tenant,
     )
     if found is None:

@@ -169,6 +169,10 @@ def test_a_token_learns_nothing_of_the_files_of_an_event(stack):
         seen = [frame.data for frame in stream.until_end()]
     seen += [token.get(f"/v1/conversations/{conversation}/{part}") for part in ("messages", "export")]
     assert "Noted." in json.dumps(seen) and ".txt" not in json.dumps(seen)
+    file_id = stack.get(f"/v1/conversations/{conversation}/messages")["items"][0]["attachments"][0]["id"]
+    assert token.http.get(f"/v1/files/{file_id}/content").status_code == 404
+    taken = token.http.post(f"/v1/conversations/{conversation}/messages", json={"attachments": [{"file_id": file_id}]})
+    assert taken.status_code == 404
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from errandry.runtime import logs
 from errandry.store import Refused, Unavailable, conversions, jobs
 from errandry.store.conversions import Conversion
 from errandry_workers.claims import Claim, Stopped
-from errandry_workers.files.conversion import Converter
+from errandry_workers.files.conversion import NO_ANSWER, Converter
 from errandry_workers.files.embedding import Embeddings
 from errandry_workers.worker import Handler, Worker, WorkFailed
 
@@ -41,15 +41,14 @@ class _Files:
             claim.number = job["claim"]
             logs.bind(tenant=job["tenant"], conversation=job["conversation_id"])
             try:
-                await (self._convert(claim, job) if job["kind"] == "conversion" else self._embed(claim))
+                await (self._embed(claim) if job["kind"] == "embedding" else self._convert(claim, job))
             except (Stopped, Unavailable, Refused):
                 await worker.retry(lambda: jobs.put_off(db, file_id, "files", claim.number, 0))
             except WorkFailed:
                 raise
             except ModelError as error:
                 logger.warning("%s", error.detail)  # It names the endpoint, which is not for the user.
-                detail = "The transcription server does not answer. Send the voice note again later, or type it."
-                await self._retry(claim, ErrandryError(error.code, detail), error.retry_after or 0)
+                await self._retry(claim, ErrandryError(error.code, NO_ANSWER), error.retry_after or 0)
             except Exception as error:
                 logger.error("The job broke with %s", type(error).__name__)  # Its text may quote the file.
                 await self._retry(claim, ErrandryError("internal_error", "The file could not be read."), 0)
@@ -63,6 +62,9 @@ class _Files:
                 raise
             except ErrandryError as error:
                 conversion = Conversion({"error": conversions.failure(error)})
+        if conversion is None:
+            await worker.retry(lambda: conversions.request_transcription(worker.db, claim.subject, claim.number))
+            return
         await worker.retry(lambda: conversions.finish(worker.db, claim.subject, claim.number, conversion))
         if failure := conversion.columns.get("error"):
             logger.warning("The file %s could not be read: %s", claim.subject, failure["code"])

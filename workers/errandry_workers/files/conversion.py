@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -11,7 +12,7 @@ from errandry.conversation.history import count_tokens
 from errandry.errors import ErrandryError
 from errandry.files.conversion import Converted, FileLimits, convert
 from errandry.formats.jsontext import Json
-from errandry.formats.passages import index_of, split
+from errandry.formats.passages import Page, index_of, split
 from errandry.formats.text import storable
 from errandry.llm.transcription import Transcriber, hint_of
 from errandry.store.conversions import Conversion
@@ -23,8 +24,14 @@ logger = logging.getLogger(__name__)
 
 _WHOLE_CHARACTERS = 400_000
 """A longer attachment is only ever searched."""
+_SHORT_NOTE_CHARACTERS = 2000
+"""A longer transcript may not fit a prompt, and so can be searched too."""
+_PROCESSES = 8
+_QUICK_FAILURE_S = 60
+"""A transcription that fails later than this is not tried again, since a user is waiting."""
 _MOST_PASSAGES = 50_000
 _EMBEDDING_S = {"attachment": 5, "document": 120}
+NO_ANSWER = "The transcription server does not answer. Send the voice note again later, or type it."
 _REFUSALS = {
     "file_too_large": "The recording is too long for the transcription server. Send it in shorter parts.",
     "file_damaged": "The recording is damaged, or in a format that the transcription server cannot read.",
@@ -38,20 +45,25 @@ class Converter:
         self._embeddings, self._transfers = embeddings, Transfers(worker.db, settings.limits)
         self._limits = FileLimits(seconds=settings.limits.file_s, pages=settings.limits.file_pages)
         self._transcriber = Transcriber(settings.transcription) if settings.transcription else None
+        self._processes = asyncio.Semaphore(_PROCESSES)
         self._transcript_chars = settings.limits.message_chars
 
     async def aclose(self) -> None:
         if self._transcriber:
             await self._transcriber.close()
 
-    async def convert(self, file_id: str, job: Json) -> Conversion:
-        """Raises `ModelError` if a later try may succeed, and another `ErrandryError` for the file's own fault."""
+    async def convert(self, file_id: str, job: Json) -> Conversion | None:
+        """Returns None for a voice note that needs a job of its own kind, since its server may keep it waiting.
+
+        Raises `ModelError` if a later try may succeed, and another `ErrandryError` for the file's own fault.
+        """
         is_attachment = job["conversation_id"] is not None
         with NamedTemporaryFile(prefix="errandry-") as copy:
             async for chunk in self._transfers.download(file_id, job["size"]):
                 copy.write(chunk)
             copy.flush()
-            found = await convert(Path(copy.name), job["name"], self._limits, low_priority=not is_attachment)
+            async with self._processes:
+                found = await convert(Path(copy.name), job["name"], self._limits, low_priority=not is_attachment)
             columns = {"kind": found.kind, "media_type": found.media_type}
             if found.kind != "document" and not is_attachment:
                 detail = "An image or a recording has no text to search. Upload a document with its text."
@@ -59,7 +71,11 @@ class Converter:
             if found.kind == "image":
                 return Conversion(columns | {"image": found.image})
             if found.kind == "audio":
-                return Conversion(columns | {"text": await self._transcript(Path(copy.name), found, job["user"])})
+                if self._transcriber and job["kind"] != "transcription":
+                    return None
+                text = await self._transcript(Path(copy.name), found, job["user"])
+                index = index_of(split([Page(text)])) if len(text) > _SHORT_NOTE_CHARACTERS else None
+                return Conversion(columns | {"text": text}, index)
         return await self._document(found, columns, is_attachment)
 
     async def _document(self, found: Converted, columns: Json, is_attachment: bool) -> Conversion:
@@ -84,13 +100,14 @@ class Converter:
             )
             raise ErrandryError("no_transcription", detail)
         hint = hint_of(user.get("name"), user.get("vocabulary", ()), user.get("company_knowledge"))
+        started = time.monotonic()
         try:
             text = await self._transcriber(path, found.suffix, hint, user.get("language"))
         except ModelError as error:
-            if error.kind != "fatal":
+            if error.kind != "fatal" and time.monotonic() - started < _QUICK_FAILURE_S:
                 raise
             logger.warning("%s", error.detail)
-            raise ErrandryError(error.code, _REFUSALS[error.code]) from None
+            raise ErrandryError(error.code, _REFUSALS[error.code] if error.kind == "fatal" else NO_ANSWER) from None
         if not text:
             raise ErrandryError("no_speech", "No speech was heard in the recording. Record it again, or type it.")
         if len(text) > self._transcript_chars:

@@ -82,8 +82,10 @@ def _entry(row: Json) -> Entry:
         proposed = call.get("proposed_arguments") if row["role"] == "assistant" else None
         call = ToolCall(call["id"], call["name"], call["arguments"] if proposed is None else proposed)
     fields: Json = row | {"call": call, "created_at": datetime.fromisoformat(row["created_at"])}
-    attachments = [Attachment(**each) for each in fields.pop("attachments") or ()]
-    return with_attachments(Entry(**fields), attachments) if attachments else Entry(**fields)
+    files = fields.pop("attachments")
+    return (
+        Entry(**fields) if files is None else with_attachments(Entry(**fields), [Attachment(**each) for each in files])
+    )
 
 
 def _with_consent(spec: ToolSpec, trusted: Json) -> ToolSpec:

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from errandry.conversation.calls import Model
 from errandry.conversation.context import TurnContext
 from errandry.files.data_urls import PreparedImages
 from errandry.formats.jsontext import Json
+from errandry.settings.models import ModelProfile
 from errandry.store import Database, files, knowledge, passages
 from errandry.strategies.documents.excerpts import with_excerpts
 from errandry_workers.search import Search
@@ -26,14 +28,14 @@ class Libraries:
     async def close(self) -> None:
         await self._search.close()
 
-    async def look_up(self, context: TurnContext, turn: Json, prompt_tokens: int, vision: bool | None) -> TurnContext:
+    async def look_up(self, context: TurnContext, turn: Json, profile: ModelProfile, model: Model) -> TurnContext:
         names = context.task.knowledge
         ids = await knowledge.collection_ids(self._db, turn["tenant"], names, turn["own_task"]) if names else []
         if names and not ids:
             logger.warning("The task's knowledge has no documents, or is not granted to the tenant.")
         lock = self._turns.setdefault(turn["tenant"], asyncio.Lock())
         library = _Library(self._db, self._search, self._images, lock, turn["conversation_id"], ids, turn["documents"])
-        return await with_excerpts(context, library, prompt_tokens, vision)
+        return await with_excerpts(context, library, profile.strategy, model, profile.vision)
 
 
 @dataclass(frozen=True, slots=True)

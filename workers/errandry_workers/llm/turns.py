@@ -126,8 +126,7 @@ class Turns:
         strategy = settings.profile(attempt.model).strategy
         context = with_summary(context, turn, strategy, session.prompt_tokens)
         if turn["documents"] or needs_lookup(context):
-            vision = settings.profile(attempt.model).vision
-            context = await self._libraries.look_up(context, turn, session.prompt_tokens, vision)
+            context = await self._libraries.look_up(context, turn, settings.profile(attempt.model), session)
         attempt.notify_parser()
         return await strategies.answer(context, strategy, session, attempt)
 

@@ -1,5 +1,6 @@
 """A message's attachments, as the store takes them."""
 
+import uuid
 from collections.abc import Sequence
 
 from errandry.formats.jsontext import Json
@@ -25,8 +26,18 @@ def attachment_fields(caller: Caller, attachments: Sequence[NewAttachment]) -> J
 
 def with_imported_files(history: Json, limits: Limits) -> Json:
     """`history` is what `transcripts.history_rows` gives."""
+    new_ids: dict[str, str] = {}
+
+    def row(file: Json) -> Json:
+        """A file that several messages have stays one file."""
+        if file["id"] in new_ids:
+            return {"file_id": new_ids[file["id"]]}
+        return _imported(file, limits) | {
+            "id": new_ids.setdefault(file["id"], str(uuid.uuid4())) if file["id"] else None
+        }
+
     for message in history["messages"]:
-        message["attachments"] = [_imported(file, limits) for file in message["attachments"]]
+        message["attachments"] = list(map(row, message["attachments"]))
     return history | {"file_limits": files.quotas(limits)}
 
 

@@ -35,7 +35,7 @@ async def upload_file(caller: Participant, request: Request) -> Response:
         content = hashlib.sha256(f"{caller.principal.conversation_id} {form.name}".encode() + upload.hash).digest()
         key = caller.idempotency and replace(caller.idempotency, request=content)
         file_id = await files.finish_upload(gateway.db, upload, key)
-    return answer(await files.read(gateway.db, caller.tenant, file_id), 201)
+    return answer(await _own_file(caller, file_id), 201)
 
 
 @router.get("/files/{file_id}", response_model=resources.File)
@@ -58,6 +58,4 @@ async def delete_file(caller: Participant, file_id: str) -> Response:
 
 
 async def _own_file(caller: Caller, file_id: str) -> Json:
-    file = await files.read(caller.gateway.db, caller.tenant, file_id)
-    caller.check_conversation(file["conversation_id"] or "", "file_not_found")
-    return file
+    return await files.read(caller.gateway.db, caller.tenant, file_id, caller.principal.conversation_id)

@@ -73,7 +73,6 @@ END $$;
 -- Returns the wakeups of the tenant's next jobs. A tenant has at most four wakeups in a Celery queue, and each claim
 -- makes room for the next. So a long backlog stays in Postgres, and cannot starve other tenants. Jobs of low priority
 -- count toward no limit on turns. They start only while no other job of the tenant's waits, and two at a time.
--- Of the files workers' slots, a tenant's attachments take half at most, and its other work a quarter.
 CREATE OR REPLACE FUNCTION dispatch(_tenant text) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -90,10 +89,7 @@ BEGIN
         ORDER BY low_priority LIMIT 1;
         CONTINUE WHEN NOT FOUND;
         IF for_role = 'files' THEN
-            SELECT sum(slots) / CASE WHEN is_low THEN 4 ELSE 2 END INTO cap FROM workers WHERE role = 'files' AND alive_until > moment;
-            wakeups := wakeups || notify_jobs(_tenant, for_role, is_low, (
-                SELECT least(greatest(cap, 1) - count(*), 4 - count(*) FILTER (WHERE stage = 'notified')) FROM jobs
-                WHERE stage IN ('notified', 'claimed') AND tenant = _tenant AND role = for_role AND low_priority = is_low));
+            wakeups := wakeups || dispatch_files(_tenant);
             CONTINUE;
         ELSIF is_low THEN
             wakeups := wakeups || notify_jobs(_tenant, for_role, true, 2 - (

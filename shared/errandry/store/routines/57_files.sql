@@ -62,9 +62,22 @@ BEGIN
     RETURN json_build_object('conversation_id', f.conversation_id, 'answer', f.id);
 END $$;
 
+-- Whether a token of its conversation may have it: the user is not shown an event, or its files.
+CREATE OR REPLACE FUNCTION is_shown(f files) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN f.expires_at IS NOT NULL OR EXISTS (
+        SELECT FROM messages WHERE conversation_id = f.conversation_id AND file_ids IS NOT NULL AND f.id = ANY (file_ids) AND role <> 'event');
+END $$;
+
+-- No turn waits for the files of a cancelled one.
 CREATE OR REPLACE FUNCTION awaits_files(_conversation uuid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN EXISTS (SELECT FROM files WHERE conversation_id = _conversation AND status = 'processing');
+    IF NOT EXISTS (SELECT FROM files WHERE conversation_id = _conversation AND status = 'processing') THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (SELECT FROM messages m JOIN files f ON f.id = ANY (file_ids) LEFT JOIN turns t ON t.id = m.turn_id
+                   WHERE m.conversation_id = _conversation AND file_ids IS NOT NULL AND f.status = 'processing'
+                     AND t.status IS DISTINCT FROM 'cancelled');
 END $$;
 
 -- Gives the conversation's next file a job, unless one has it. The caller has locked the conversation's row.
@@ -73,13 +86,13 @@ BEGIN
     INSERT INTO jobs (kind, role, tenant, conversation_id, subject, file_id, exclusive)
     SELECT 'conversion', 'files', tenant, conversation_id, id, id, false FROM files
     WHERE conversation_id = _conversation AND status = 'processing'
-      AND NOT EXISTS (SELECT FROM jobs WHERE conversation_id = _conversation AND kind = 'conversion')
-    ORDER BY id LIMIT 1;
+      AND NOT EXISTS (SELECT FROM jobs WHERE conversation_id = _conversation AND kind IN ('conversion', 'transcription'))
+    ORDER BY attached_at LIMIT 1;
 END $$;
 
 -- Makes a file the conversation's own. `_given` is {file_id}, or {name, media_type} with `data` in base64 or an `error`.
 -- Another conversation's file is copied, so that deleting one conversation takes nothing from another.
--- An imported voice note has its `transcript`, and an imported file that is gone has an `error` beside its `file_id`.
+-- An import gives the new file's `id`, a voice note's `transcript`, and an `error` for the case that `file_id` is gone.
 CREATE OR REPLACE FUNCTION take_file(_tenant text, _conversation uuid, _given jsonb, _by_token boolean) RETURNS uuid
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -91,11 +104,11 @@ DECLARE
 BEGIN
     SELECT * INTO f FROM files
     WHERE id = (_given ->> 'file_id')::uuid AND tenant = _tenant AND collection_id IS NULL AND status <> 'uploading'
-      AND (conversation_id = _conversation OR NOT _by_token) FOR NO KEY UPDATE;
+      AND (NOT _by_token OR (conversation_id = _conversation AND is_shown(files))) FOR NO KEY UPDATE;
     IF FOUND AND coalesce(f.conversation_id, _conversation) = _conversation THEN
-        UPDATE files SET conversation_id = _conversation, expires_at = NULL, error = NULL,
-                         status = CASE status WHEN 'ready' THEN status ELSE 'processing' END
-        WHERE id = f.id;
+        UPDATE files SET conversation_id = _conversation, expires_at = NULL, attached_at = clock_timestamp() WHERE id = f.id;
+        UPDATE files SET status = 'processing', error = NULL
+        WHERE id = f.id AND (status = 'uploaded' OR (status = 'failed' AND size > 0));
         RETURN f.id;
     ELSIF FOUND THEN
         transcript := CASE f.kind WHEN 'audio' THEN f.text END;
@@ -107,8 +120,9 @@ BEGIN
         f.size := coalesce(length(content), 0);
     END IF;
     f.error := CASE WHEN f.id IS NULL AND transcript IS NULL THEN _given -> 'error' END;
-    INSERT INTO files (tenant, conversation_id, name, media_type, size, error, status, kind, text)
-    VALUES (_tenant, _conversation, f.name, f.media_type, f.size, f.error,
+    INSERT INTO files (id, attached_at, tenant, conversation_id, name, media_type, size, error, status, kind, text)
+    VALUES (coalesce((_given ->> 'id')::uuid, id_at(clock_timestamp())), clock_timestamp(), _tenant, _conversation,
+            f.name, f.media_type, f.size, f.error,
             CASE WHEN transcript IS NOT NULL THEN 'ready' WHEN f.error IS NULL THEN 'processing' ELSE 'failed' END,
             CASE WHEN transcript IS NOT NULL THEN 'audio' END, transcript)
     RETURNING id INTO added;
@@ -128,8 +142,8 @@ BEGIN
     FOR given IN SELECT jsonb_array_elements(_message -> 'attachments') LOOP
         taken := take_file(_tenant, _conversation, given, coalesce((_message ->> 'by_token')::boolean, false));
         ids := array_remove(ids, taken) || taken;
+        PERFORM limit_files(_tenant, _conversation, _message -> 'file_limits');
     END LOOP;
-    PERFORM limit_files(_tenant, _conversation, _message -> 'file_limits');
     PERFORM convert_next_file(_conversation);
     RETURN ids;
 END $$;

@@ -77,6 +77,7 @@ BEGIN
 END $$;
 
 -- Stores the folder's collections (name -> tenants), and deletes its others. Returns, for each, its documents' hashes.
+-- One that has failed has none, so that it is tried again at the next start.
 -- `_named` says that the process has a tasks folder set. Without one, it leaves the operator's own as they are, and
 -- returns null if there are any.
 CREATE OR REPLACE FUNCTION save_folder_collections(_grants jsonb, _named boolean, _bundled boolean) RETURNS json
@@ -92,6 +93,7 @@ BEGIN
     SELECT '', key, ARRAY(SELECT jsonb_array_elements_text(value)), _bundled FROM jsonb_each(_grants)
     ON CONFLICT (tenant, name) DO UPDATE SET tenants = excluded.tenants, bundled = _bundled;
     RETURN (SELECT coalesce(json_object_agg(c.name, (
-                SELECT coalesce(json_object_agg(name, encode(hash, 'hex') ORDER BY id), '{}') FROM files WHERE collection_id = c.id)), '{}')
+                SELECT coalesce(json_object_agg(name, CASE WHEN status <> 'failed' THEN encode(hash, 'hex') END ORDER BY id), '{}')
+                FROM files WHERE collection_id = c.id)), '{}')
             FROM collections c WHERE tenant = '');
 END $$;

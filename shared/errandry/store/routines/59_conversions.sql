@@ -1,4 +1,35 @@
--- The jobs of the files worker, whose subject is a file: first a 'conversion', and then an 'embedding' of low priority.
+-- The jobs of the files worker, whose subject is a file: first a 'conversion', and then a voice note's
+-- 'transcription' or a document's 'embedding'.
+
+-- `dispatch` for this role. Each kind of a tenant's work has its own share of the workers' slots, so none waits for another.
+CREATE OR REPLACE FUNCTION dispatch_files(_tenant text) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    all_slots int := (SELECT sum(slots) FROM workers WHERE role = 'files' AND alive_until > moment);
+    wakeups jsonb := '[]';
+    share record;
+    job jobs;
+BEGIN
+    FOR share IN
+        SELECT * FROM (VALUES ('conversion', false, 8), ('transcription', false, 8), ('conversion', true, 16), ('embedding', true, 16))
+            shares (kind, is_low, parts)
+    LOOP
+        FOR job IN
+            SELECT * FROM jobs
+            WHERE tenant = _tenant AND role = 'files' AND kind = share.kind AND low_priority = share.is_low
+              AND stage = 'waiting' AND due_at <= moment
+            ORDER BY due_at LIMIT (
+                SELECT greatest(greatest(all_slots / share.parts, 1) - count(*), 0) FROM jobs
+                WHERE stage IN ('notified', 'claimed') AND tenant = _tenant AND role = 'files'
+                  AND kind = share.kind AND low_priority = share.is_low)
+            FOR UPDATE SKIP LOCKED
+        LOOP
+            UPDATE jobs SET stage = 'notified', due_at = notify_again_at() WHERE subject = job.subject;
+            wakeups := wakeups || wakeup_of(job);
+        END LOOP;
+    END LOOP;
+    RETURN wakeups;
+END $$;
 
 CREATE OR REPLACE FUNCTION claim_file(_file uuid, _lease_s double precision) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
@@ -12,7 +43,20 @@ BEGIN
             WHERE f.id = _file AND won IS NOT NULL);
 END $$;
 
--- Ends a conversion; no other routine does. `_result` has an `error`, or else a `kind` and that kind's columns.
+-- Ends the claim on a file that has turned out to be a voice note.
+CREATE OR REPLACE FUNCTION request_transcription(_file uuid, _claim bigint) RETURNS json LANGUAGE plpgsql AS $$
+DECLARE
+    owner text;
+BEGIN
+    IF lock_claim(_file, 'files', _claim) IS NULL THEN
+        RETURN NULL;
+    END IF;
+    UPDATE jobs SET kind = 'transcription' WHERE subject = _file RETURNING tenant INTO owner;
+    PERFORM release_job(_file, 'files', 0);
+    RETURN notify_waiting(owner);
+END $$;
+
+-- Ends a conversion or a transcription; no other routine does. `_result` has an `error`, or else a `kind` and that kind's columns.
 CREATE OR REPLACE FUNCTION end_conversion(_file uuid, _result json) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     result files := json_populate_record(NULL::files, _result);
@@ -86,7 +130,7 @@ BEGIN
     SELECT * INTO job FROM jobs WHERE subject = _file AND since IS NOT NULL;
     IF NOT FOUND THEN
         RETURN NULL;
-    ELSIF job.kind = 'conversion' THEN
+    ELSIF job.kind <> 'embedding' THEN
         PERFORM retry_conversion(job, _error, _retry_after_s);
     ELSE
         PERFORM retry_job(_file, _retry_after_s);
@@ -100,7 +144,7 @@ DECLARE
     since int := lock_job(_file);
     job jobs;
 BEGIN
-    SELECT * INTO job FROM jobs WHERE subject = _file AND kind = 'conversion' AND stage <> 'claimed';
+    SELECT * INTO job FROM jobs WHERE subject = _file AND kind <> 'embedding' AND stage <> 'claimed';
     IF NOT FOUND THEN
         RETURN NULL;
     END IF;

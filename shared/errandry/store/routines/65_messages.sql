@@ -57,6 +57,9 @@ DECLARE
 BEGIN
     UPDATE conversations SET updated_at = now() WHERE id = _conversation
     RETURNING NOT paused AND coalesce((_message ->> 'reply')::boolean, sender <> 'agent') INTO replies;
+    IF _message -> 'attachments' -> 0 IS NOT NULL THEN -- First, since a copy takes time and `admit` locks the tenant's row.
+        attached := take_files(_tenant, _conversation, _message);
+    END IF;
     IF sender = 'user' AND NOT _message ? 'scheduled' THEN
         PERFORM cancel_schedules_on_reply(_conversation);
     END IF;
@@ -76,16 +79,13 @@ BEGIN
     ELSE
         PERFORM limit_rate(_tenant);
     END IF;
-    IF _message -> 'attachments' -> 0 IS NOT NULL THEN
-        attached := take_files(_tenant, _conversation, _message);
-        -- A turn that has not started may take this message in, so it must wait for the files too.
-        DELETE FROM jobs USING turns t WHERE jobs.conversation_id = _conversation AND t.id = subject AND t.status = 'queued';
-    END IF;
     INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, action, transcribed, client_id, metadata, file_ids)
     VALUES (_conversation, next_exchange, 0, sender, _message ->> 'text', answering, _message ->> 'action',
             coalesce((_message ->> 'transcribed')::boolean, false), _message ->> 'client_id', own_metadata, attached);
     IF attached IS NOT NULL THEN
         PERFORM add_transcript(f, next_exchange) FROM files f WHERE id = ANY (attached) AND kind = 'audio';
+        -- A turn that has not started may take this message in, so it must wait for the files too.
+        DELETE FROM jobs USING turns t WHERE jobs.conversation_id = _conversation AND t.id = subject AND t.status = 'queued';
     END IF;
     IF sender <> 'user' OR NOT replies THEN
         PERFORM emit(_conversation, answering, 'message.added', jsonb_build_object(

@@ -52,7 +52,7 @@ BEGIN
             WHEN 'caller' THEN 'No result was posted before the deadline. The call may have happened.'
             ELSE 'The worker stopped during the call. The call may have happened.' END)
         FROM approvals a WHERE id = _subject;
-    ELSIF job.kind = 'conversion' THEN
+    ELSIF job.kind IN ('conversion', 'transcription') THEN
         PERFORM retry_conversion(job, '{"code": "worker_lost", "detail": "The worker stopped while it read the file. Send it again."}', 0);
     ELSE
         PERFORM retry_job(_subject, 0);

@@ -11,6 +11,7 @@ from errandry.strategies.assistant.asking import BEGUN, NONE, UNDER_WAY, ask_tas
 from errandry.strategies.assistant.rankers import is_long
 from errandry.strategies.assistant.ranking import Match, Ranking
 from errandry.strategies.assistant.reply import offered_in
+from errandry.strategies.reading.intents import gives_answer
 from errandry.strategies.reading.quotes import words
 from errandry.tasks.model import Task
 
@@ -98,6 +99,10 @@ class _Chooser:
         shown = "" if own is None else "Here is the text." if own.draft_version else own.text
         is_new = await is_new_subject(await self.model(), self.tasks[in_hand], shown, self.message)
         if not (ranking.is_likely if is_new is None else is_new):
+            return Choice(in_hand)
+        # A wrong switch loses the user's answer, so one that the ranking does not bear out needs a second reading.
+        is_asked = own is reply and any(mark in shown for mark in QUESTION_MARKS)
+        if is_asked and not ranking.is_likely and await gives_answer(await self.model(), shown, self.message):
             return Choice(in_hand)
         return await self.afresh(earlier, in_hand, shown)
 

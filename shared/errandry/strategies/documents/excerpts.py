@@ -6,21 +6,27 @@ from itertools import chain, zip_longest
 from typing import Protocol
 from urllib.parse import quote
 
-from errandry.conversation.attachments import typed_text, whole_text
-from errandry.conversation.context import Attachment, Excerpt, TurnContext
-from errandry.conversation.history import IMAGE_TOKENS, count_tokens
+from errandry.conversation.attachments import MARK, whole_text
+from errandry.conversation.calls import Model, Strategy
+from errandry.conversation.context import Attachment, Entry, Excerpt, TurnContext
+from errandry.conversation.history import IMAGE_TOKENS, clip, count_tokens
+from errandry.conversation.inbox import unanswered
+from errandry.conversation.labels import LEGEND_TOKENS
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
 from errandry.formats.passages import Page
 from errandry.strategies.documents.prompts import FRAME_TOKENS
 from errandry.strategies.reading.intents import is_brief
+from errandry.strategies.single.prompt import prompt_size
 from errandry.tasks.forms import MAX_IMAGES, split_inputs
 from errandry.tasks.parts import IMAGE_TYPES
 
 _KNOWLEDGE_PASSAGES = 5
 _FILE_PASSAGES = 30
 _OLD_FILE_PASSAGES = 3
+_STARTED_FILES = 5
 _QUERY_CHARACTERS = 1000
+_INSTRUCTION_TOKENS = 600
 
 
 class Library(Protocol):
@@ -43,23 +49,49 @@ class Library(Protocol):
         """A data URL, scaled down and without its metadata. Raises `ErrandryError` if it holds no image."""
 
 
-async def with_excerpts(context: TurnContext, library: Library, prompt_tokens: int, vision: bool | None) -> TurnContext:
-    """They take half of the prompt at most. `vision` is the model's setting."""
+async def with_excerpts(
+    context: TurnContext, library: Library, strategy: Strategy, model: Model, vision: bool | None
+) -> TurnContext:
+    """`vision` is the model's setting."""
+    context = replace(
+        context, history=[_with_short_transcript(entry, model.prompt_tokens // 3) for entry in context.history]
+    )
     latest = {each.id: (entry.exchange, each) for entry in context.history for each in entry.attachments}
     attached = sorted(latest.values(), key=lambda pair: pair[0])[::-1]
     context, excerpts = await _with_form_images(context, library, vision is not False)
-    room = prompt_tokens // 2
+    if not (context.task.knowledge or attached or library.documents):
+        return replace(context, excerpts=excerpts)
+    room = _room(context, strategy, model)
     if context.task.knowledge:
         found = await _search(context, library, _KNOWLEDGE_PASSAGES, in_knowledge=True)
         passages = _fitting(found, room // 3 if attached or library.documents else room, FRAME_TOKENS)
         room -= sum(count_tokens(passage["text"]) + FRAME_TOKENS for passage in passages)
         excerpts += map(_knowledge, passages)
     if attached or library.documents:
-        excerpts = await _of_files(context, library, attached, room, bool(vision)) + excerpts
+        excerpts += await _of_files(context, library, attached, room, bool(vision))
     if any(each.image for each in excerpts):  # It stands for the image that the task's form asks for.
         fields: Json = {name: [] for name, kind in context.task.input_types.items() if kind in IMAGE_TYPES}
         context = replace(context, inputs=fields | dict(context.inputs))
     return replace(context, excerpts=excerpts)
+
+
+def _with_short_transcript(entry: Entry, tokens: int) -> Entry:
+    """A long recording keeps its two ends in the message, and is searched like a long document."""
+    if not any(each.kind == "audio" for each in entry.attachments) or count_tokens(entry.text) <= tokens:
+        return entry
+    files = [replace(each, kind="document") if each.kind == "audio" else each for each in entry.attachments]
+    return replace(entry, text=clip(entry.text, tokens // 2), attachments=files)
+
+
+def _room(context: TurnContext, strategy: Strategy, model: Model) -> int:
+    """Half of the prompt, or what the rest of it leaves."""
+    due = unanswered(context.history)
+    if strategy == "single" and not context.task.tree:
+        taken = prompt_size(replace(context, history=due, others=()), model)
+    else:
+        texts = [context.draft.text if context.draft else "", *(entry.text for entry in due)]
+        taken = sum(map(count_tokens, texts)) + _INSTRUCTION_TOKENS
+    return min(model.prompt_tokens // 2, (model.prompt_tokens - taken - LEGEND_TOKENS) * 7 // 8)
 
 
 async def _with_form_images(context: TurnContext, library: Library, sees: bool) -> tuple[TurnContext, list[Excerpt]]:
@@ -102,7 +134,7 @@ async def _of_files(
     contents = await library.contents(whole) if whole else {}
     long = [each for _, each in attached if each.kind == "document" and each.id not in whole]
     has_others = library.documents > sum(each.kind == "document" and each.id in whole for _, each in attached)
-    parts = await _parts(context, library, long, whole, room) if has_others else {}
+    parts = await _parts(context, library, long, whole, room) if long or has_others else {}
     excerpts = []
     for exchange, each in attached:
         excerpt = Excerpt(each.name, exchange=exchange, unread_pages=each.unread_pages)
@@ -110,20 +142,28 @@ async def _of_files(
             excerpts.append(replace(excerpt, image=content) if each.kind == "image" else replace(excerpt, text=content))
         elif each.kind == "document":
             excerpts.append(replace(excerpt, text=_joined(parts.pop(each.id, [])), remark="parts"))
-        elif each.kind != "audio":
-            excerpts.append(replace(excerpt, remark=each.error or ("left_out" if sees else "unseen")))
+        elif each.kind == "image":
+            excerpts.append(replace(excerpt, remark="left_out" if sees else "unseen"))
+        elif each.error:  # A file with neither is still being read, for a turn that was cancelled.
+            excerpts.append(replace(excerpt, remark=each.error))
     return excerpts + [Excerpt(found[0]["document"], _joined(found), remark="parts") for found in parts.values()]
 
 
 async def _parts(
     context: TurnContext, library: Library, long: Sequence[Attachment], whole: Sequence[str], room: int
 ) -> dict[str, list[Json]]:
-    """By file, the passages that fit the message best. Room that is left goes to the start of the latest file."""
+    """By file, the passages that fit the message best. Room that is left goes to the starts of the latest files."""
     found = [each for each in await _search(context, library, _FILE_PASSAGES) if each["file_id"] not in whole]
     listed = {each.id for each in long}
     old = [each for each in found if each["file_id"] not in listed][_OLD_FILE_PASSAGES:]
     found = [each for each in found if each not in old]
-    found += await library.first_passages(long[0].id, _FILE_PASSAGES) if long else []
+    starts = [await library.first_passages(each.id, _FILE_PASSAGES) for each in long[:_STARTED_FILES]]
+    # So that no file goes unread because another matches the message by chance, each has its turn.
+    by_file = [
+        [passage for passage in found if passage["file_id"] == each.id] + start
+        for each, start in zip(long, starts, strict=False)
+    ]
+    found = [*found[:1], *chain(*(each[:1] for each in by_file)), *found, *filter(None, chain(*zip_longest(*starts)))]
     parts: dict[str, list[Json]] = {}
     for passage in _fitting(found, room - FRAME_TOKENS * len(long), FRAME_TOKENS // 8):
         parts.setdefault(passage["file_id"], []).append(passage)
@@ -136,7 +176,9 @@ async def _search(context: TurnContext, library: Library, limit: int, in_knowled
     said = [entry for entry in context.history if entry.role == "user" and not entry.action]
     said = said or [entry for entry in context.history if entry.role == "event"]
     form = " ".join(map(str, split_inputs(context.task, context.inputs)[0].values()))
-    texts = [text[:_QUERY_CHARACTERS] for text in (form, *map(typed_text, said[-2:])) if text.strip()]
+    texts = [
+        text[:_QUERY_CHARACTERS] for text in (form, *(entry.text for entry in said[-2:])) if text.strip(f" \n{MARK}")
+    ]
     queries = [*texts[-1:], *(["\n".join(texts[-2:])] if len(texts) > 1 and is_brief(texts[-1]) else [])]
     rankings = [await search(query, limit) for query in queries]
     return _distinct(filter(None, chain(*zip_longest(*rankings))))[:limit]

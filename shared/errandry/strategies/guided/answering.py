@@ -1,5 +1,6 @@
 """A task that only answers questions from its knowledge. The model quotes its evidence, and code finds the quote."""
 
+from errandry.conversation.attachments import MARK
 from errandry.conversation.calls import Model, PromptMessage
 from errandry.conversation.context import Ending, Excerpt, TurnContext
 from errandry.conversation.history import clip
@@ -30,7 +31,7 @@ def only_answers(context: TurnContext) -> bool:
 
 async def answer(context: TurnContext, model: Model, writer: TagWriter, language: str | None) -> Ending:
     said, voice = Inbox.of(context).said, Voice(model, language)
-    question = "\n".join(entry.text for entry in said).strip()
+    question = "\n".join(entry.text for entry in said if entry.text != MARK).strip()
     used: list[Excerpt] = []
     if not question or await is_greeting(model, question):
         text = await voice.say(phrases.ANY_QUESTION)

@@ -68,8 +68,12 @@ class Collector:
                 await self._convert(fact, value)
         return unread
 
-    async def read_files(self, messages: Sequence[Entry], facts: Sequence[Fact]) -> None:
-        """The files of these messages may give what is still missing. They change nothing that the user has said."""
+    async def read_files(self, messages: Sequence[Entry], facts: Sequence[Fact], is_first: bool) -> None:
+        """The files of these messages may give what is still missing. They change nothing that the user has said.
+
+        A task's first reading also takes the files that came before any of an assistant's tasks was asked for.
+        """
+        messages = [*(entry for entry in self._context.others if is_first and entry.task is None), *messages]
         memory, sent = self._memory, {entry.exchange: entry for entry in messages if entry.role == "user"}
         files = [each for each in self._context.excerpts if each.text]
         if talk := [replace(sent[each.exchange], text=each.text) for each in files if each.exchange in sent]:

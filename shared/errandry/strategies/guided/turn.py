@@ -134,11 +134,11 @@ class _Turn:
             elif reading and reading.status == "doubtful":
                 memory.refused[name] = reading.value
                 self.asked = []  # A "no" refuses the value, not the fact.
-        form = await self.collector.read_form(facts) if self.is_first else []
+        form = await self.collector.read_form(facts) if (is_first := self.is_first) else []
         talk, self.unread, self.is_first, self._read_for = [*form, *self.unread], [], False, tool
         has_new_words = any(entry.role == "user" for entry in talk[len(form) :])
         await self.collector.learn(talk, facts if has_new_words else [f for f in facts if f.name not in memory.facts])
-        await self.collector.read_files(talk[len(form) :], facts)
+        await self.collector.read_files(talk[len(form) :], facts, is_first)
 
     async def read_refusal(self) -> None:
         memory, said = self.memory, words(self.message)
@@ -163,7 +163,7 @@ class _Turn:
         missing = [f for f in facts if f.name not in memory.facts and (f.required or f.name in memory.unsure)]
         if askable := memory.askable([fact for fact in missing if fact.name not in self.left_to_approval()]):
             return await self.ask(askable)
-        is_bare = not (self.context.inputs or memory.calls)
+        is_bare = not (self.context.inputs or memory.calls or any(each.exchange for each in self.context.excerpts))
         if is_bare and not facts and len(memory.notes) == 1 and await is_greeting(self.model, memory.notes[0].text):
             memory.notes = []
         if is_bare and not memory.notes:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from errandry.conversation import history, labels
-from errandry.conversation.calls import NativeCall, NativeTool, PromptMessage
+from errandry.conversation.calls import Model, NativeCall, NativeTool, PromptMessage
 from errandry.conversation.clock import sent_times
 from errandry.conversation.context import Entry, Excerpt, Repair, TurnContext
 from errandry.conversation.inbox import Inbox, unanswered
@@ -15,6 +15,7 @@ from errandry.prompts.blocks import system_prompt
 from errandry.replies.tags.writing import TagWriter
 from errandry.strategies.background import summary
 from errandry.strategies.documents import prompts
+from errandry.strategies.reading.asking import size
 from errandry.strategies.single.messages import messages, tagged_draft
 from errandry.strategies.variables import variables
 from errandry.tasks.forms import split_inputs
@@ -85,12 +86,19 @@ def task_prompt(
     return prompt
 
 
+def prompt_size(context: TurnContext, model: Model) -> int:
+    tools = [NativeTool(tool.name, tool.description, tool.parameters) for tool in context.tools if model.native_tools]
+    prompt = task_prompt(context, model.prompt_tokens, tools)
+    images = sum(len(message.images) for message in prompt)
+    return size(prompt) + history.tool_tokens(tools) + history.IMAGE_TOKENS * images + 2 * _FRAME_TOKENS
+
+
 def _excerpts(context: TurnContext, tokens: int) -> list[Excerpt]:
-    """Those that leave room for what the turn must answer."""
+    """They were chosen to fit, but a repair takes room too."""
     if not context.excerpts:
         return []
     due = sum(history.count_tokens(entry.text) + _FRAME_TOKENS for entry in unanswered(context.history))
-    return prompts.within(context.excerpts, (tokens - due - labels.LEGEND_TOKENS) * 7 // 8)
+    return prompts.within(context.excerpts, tokens - due - labels.LEGEND_TOKENS)
 
 
 def _by_exchange(excerpts: Sequence[Excerpt], entries: Sequence[Entry]) -> dict[int, list[PromptMessage]]:

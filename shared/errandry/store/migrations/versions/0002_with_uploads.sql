@@ -14,6 +14,7 @@ CREATE TABLE files (
     conversation_id uuid REFERENCES conversations ON DELETE CASCADE,
     collection_id uuid REFERENCES collections ON DELETE CASCADE,
     expires_at timestamptz, -- set until a message or a collection takes it
+    attached_at timestamptz,
     name text NOT NULL,
     media_type text NOT NULL,
     size bigint NOT NULL DEFAULT 0,
@@ -33,7 +34,7 @@ CREATE TABLE files (
     CONSTRAINT file_fits_status CHECK ((status = 'failed') = (error IS NOT NULL) AND (status = 'ready') = (kind IS NOT NULL))
 );
 CREATE INDEX files_by_conversation ON files (conversation_id, id) WHERE conversation_id IS NOT NULL;
-CREATE INDEX files_processing ON files (conversation_id, id) WHERE status = 'processing';
+CREATE INDEX files_processing ON files (conversation_id, attached_at) WHERE status = 'processing';
 CREATE INDEX files_by_embedding ON files (embedded_with) WHERE kind = 'document';
 CREATE INDEX files_by_expiry ON files (expires_at) WHERE expires_at IS NOT NULL;
 -- A document is the file that is searched, and at most one that is to replace it or has failed to.
@@ -52,6 +53,7 @@ ALTER TABLE jobs
     ADD file_id uuid REFERENCES files ON DELETE CASCADE,
     DROP CONSTRAINT jobs_role_check,
     ADD CONSTRAINT jobs_role_check CHECK (role IN ('llm', 'parser', 'tools', 'caller', 'files'));
+CREATE INDEX jobs_waiting_files ON jobs (tenant, kind, low_priority, due_at) WHERE stage = 'waiting' AND role = 'files';
 CREATE INDEX jobs_by_file ON jobs (file_id) WHERE file_id IS NOT NULL;
 
 ALTER TABLE messages ADD file_ids uuid[], ADD sources jsonb;
