@@ -22,6 +22,12 @@
 - id: near-but-not-in-it
   messages: [{role: user, text: "How many days off do I get for my wedding?"}]
   expect: {outcome: message, contains: [[not say, "n't say"]], sources: []}
+- id: own-car
+  messages: [{role: user, text: "What do I get if I drive to a customer myself?"}]
+  expect: {outcome: message, contains: ["32"], sources: [travel.md]}
+- id: another-near-miss
+  messages: [{role: user, text: "How often is my work phone replaced?"}]
+  expect: {outcome: message, contains: [[not say, "n't say"]], sources: []}
 - id: thanks
   messages:
     - {role: user, text: "How long is the working week?"}

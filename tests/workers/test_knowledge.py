@@ -164,6 +164,15 @@ def test_a_small_models_answer_counts_only_with_a_quote_that_is_there(site, rule
     assert (turn["message"], [each["title"] for each in turn["sources"]]) == (message, titles)
 
 
+def test_a_small_models_answer_that_its_passage_does_not_bear_out_is_not_given(site, rules):
+    conversation, claim = site.conversation(site.add_task(knowledge=[rules], model="small")), trigger()
+    check = site.model.on(claim, '{"claim": "added"}')
+    reply = json.dumps({"quote": "staff receive 27 days", "is_enough": True, "answer": claim})
+    turn, _ = ask(site, conversation, "How much holiday is there for my wedding?", reply)
+    assert (turn["message"], turn["sources"]) == ("The documents that I have do not say.", [])
+    assert "27 days" in check.requests[0].last_user
+
+
 def test_the_folders_documents_follow_its_files(site):
     path = in_folder(site, "desk/it/wifi.md", "The wifi is called Heron")
     in_folder(site, "desk/~$wifi.md", "The wifi lock file")

@@ -15,6 +15,7 @@ from tests.support.assistants import document, documents, embedding, picks
 
 TASKS = {each["name_for_system"]: parse_task(each) for each in documents()}
 ASSISTANT = parse_task(document("residents", tasks=list(TASKS)))
+ANSWER, OTHER = (json.dumps({"reply": reply}) for reply in ("answer", "other"))
 NEW, SAME = (json.dumps({"subject": subject}) for subject in ("new", "same"))
 ASKED = [Entry("user", "Fix it", 1, task="repair"), Entry("assistant", "Since when?", 1, task="repair")]
 
@@ -84,13 +85,14 @@ async def test_a_short_answer_stays_with_no_call(text, embed):
     assert await chosen(text, before=ASKED, embed=embed) == Choice("repair")
 
 
-async def test_a_longer_answer_stays_unless_both_calls_say_that_it_leaves():
+async def test_a_longer_answer_stays_unless_every_call_says_that_it_leaves():
     text = "Since the day when the neighbours came back"
     assert await chosen(text, SAME, before=ASKED, embed=None) == Choice("repair")
     assert await chosen(text, "I cannot say", before=ASKED, embed=None) == Choice("repair")
-    assert await chosen(text, NEW, picks("repair"), before=ASKED, embed=None) == Choice("repair")
-    assert await chosen(text, NEW, picks("notice"), before=ASKED, embed=None) == Choice("notice")
-    assert await chosen(text, NEW, picks("notice", fits=False), before=ASKED, embed=None) == Choice(None)
+    assert await chosen(text, NEW, ANSWER, before=ASKED, embed=None) == Choice("repair")
+    assert await chosen(text, NEW, OTHER, picks("repair"), before=ASKED, embed=None) == Choice("repair")
+    assert await chosen(text, NEW, OTHER, picks("notice"), before=ASKED, embed=None) == Choice("notice")
+    assert await chosen(text, NEW, OTHER, picks("notice", fits=False), before=ASKED, embed=None) == Choice(None)
 
 
 async def test_a_long_answer_that_ends_like_another_tasks_example_is_left_to_the_model():

@@ -1,16 +1,18 @@
 """A task that only answers questions from its knowledge. The model quotes its evidence, and code finds the quote."""
 
+from collections.abc import Sequence
+
 from errandry.conversation.attachments import MARK
 from errandry.conversation.calls import Model, PromptMessage
 from errandry.conversation.context import Ending, Excerpt, TurnContext
 from errandry.conversation.history import clip
-from errandry.conversation.inbox import Inbox
+from errandry.conversation.inbox import QUESTION_MARKS, Inbox
 from errandry.conversation.labels import with_labels
-from errandry.formats.languages import name_of
+from errandry.formats.languages import detect, name_of
 from errandry.replies.tags.writing import TagWriter
 from errandry.strategies import phrases
 from errandry.strategies.documents.prompts import documents
-from errandry.strategies.reading.asking import ask_json, fitted
+from errandry.strategies.reading.asking import ask_json, ask_option, fitted, short_prompt
 from errandry.strategies.reading.intents import is_brief, is_greeting
 from errandry.strategies.reading.quotes import find_quote
 from errandry.strategies.templating import render
@@ -19,6 +21,7 @@ from errandry.strategies.voice import Voice
 
 _ANSWER_TOKENS = 400
 _EARLIER_TOKENS = 100
+_EVIDENCE_CHARACTERS = 2000
 _FIELDS = {"quote": {"type": "string"}, "is_enough": {"type": "boolean"}, "answer": {"type": "string"}}
 
 
@@ -33,7 +36,7 @@ async def answer(context: TurnContext, model: Model, writer: TagWriter, language
     said, voice = Inbox.of(context).said, Voice(model, language)
     question = "\n".join(entry.text for entry in said if entry.text != MARK).strip()
     used: list[Excerpt] = []
-    if not question or await is_greeting(model, question):
+    if not question or (not question.endswith(QUESTION_MARKS) and await is_greeting(model, question)):
         text = await voice.say(phrases.ANY_QUESTION)
     else:
         earlier = [entry.text for entry in context.history if entry.role == "user" and entry not in said]
@@ -60,6 +63,24 @@ async def _from_excerpts(
     quote, text = found.get("quote"), found.get("answer")
     if found.get("is_enough") is False or not (isinstance(quote, str) and isinstance(text, str)):
         return "", []
-    used = [each for each in context.excerpts if each.text and find_quote(quote, [each.text])]
-    used.sort(key=lambda each: quote.strip() not in each.text)
-    return (text.strip(), used[:1]) if used and text.strip() else ("", [])
+    evidence = _quoted(context.excerpts, quote.strip())
+    is_sound = evidence and text.strip() and await _is_supported(model, evidence, quote, text)
+    return (text.strip(), [evidence]) if evidence and is_sound else ("", [])
+
+
+def _quoted(excerpts: Sequence[Excerpt], quote: str) -> Excerpt | None:
+    """Asked in another language, a model translates its quote. The best passage then stands for it."""
+    texts = [each for each in excerpts if each.text and quote]
+    found = [each for each in texts if quote in each.text] or [each for each in texts if find_quote(quote, [each.text])]
+    is_translated = bool(texts) and detect(quote) not in (None, detect(texts[0].text))
+    return next(iter(found), texts[0] if is_translated else None)
+
+
+async def _is_supported(model: Model, evidence: Excerpt, quote: str, answer: str) -> bool:
+    """A small model stretches a rule that is near the question to fit it, but sees that when it is asked."""
+    start = max(evidence.text.find(quote) - _EVIDENCE_CHARACTERS // 2, 0) if evidence.source is None else 0
+    text = " ".join(evidence.text[start : start + _EVIDENCE_CHARACTERS].split())
+    prompt = short_prompt(
+        model, "support", lambda tokens: render("support", "user", clip(text, tokens), " ".join(answer.split()))
+    )
+    return await ask_option(model, prompt, "claim", ["stated", "added"]) != "added"
