@@ -267,6 +267,9 @@ class Sample:
         api.post("/v1/tasks", note | {"name_for_system": "reader", "knowledge": ["teas"]})
         files = [inline("a.txt", "Plums"), inline("b.jpg", documents.photo((8, 8))), inline("c.txt", "")]
         self.say(api.conversation("reader"), text=f"Sencha? {self.on('It steeps for 90 seconds.')}", attachments=files)
+        # The sample's Postgres has no pgvector, but must open on one that has.
+        self.stack.sql("""INSERT INTO passage_embeddings (file_id, owner, number, dimensions, signs, model, embedding)
+            SELECT file_id, owner, number, 2, B'10', 'small', '{0.6, -0.8}' FROM passages LIMIT 1""")
         upload(api, "unused.txt", b"Pears")
 
     def _thread(self):

@@ -151,10 +151,22 @@ def _route(method, path, operation):
     ]
 
 
+_OTHER_CONTENT = {
+    "text/event-stream": "SSE",
+    "multipart/form-data": "A form with `file`",
+    "application/octet-stream": "The file",
+    "*/*": "The file",
+}
+
+
 def _content(body):
     content = body.get("content", {})
     schema = content.get("application/json", {}).get("schema")
-    return _type(schema).removesuffix(" or null") if schema else "SSE" if "text/event-stream" in content else ""
+    return (
+        _type(schema).removesuffix(" or null")
+        if schema
+        else next((_OTHER_CONTENT.get(kind, "") for kind in content), "")
+    )
 
 
 def _events():

@@ -40,6 +40,7 @@ async def upload_file(caller: Participant, request: Request) -> Response:
 
 @router.get("/files/{file_id}", response_model=resources.File)
 async def get_file(caller: Reader, file_id: str) -> Response:
+    """Its status, and a voice note's transcript."""
     return answer(await _own_file(caller, file_id))
 
 

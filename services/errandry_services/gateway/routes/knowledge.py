@@ -51,6 +51,7 @@ async def list_collections(caller: AnyKey, paging: Paged) -> Response:
 
 @router.get("/knowledge/{collection}/documents", response_model=resources.Page[resources.Document])
 async def list_documents(caller: AnyKey, collection: Collection, paging: Paged) -> Response:
+    """By name."""
     await _collection_ids(caller, collection)
     return answer(await knowledge.documents(caller.gateway.db, caller.tenant, collection, paging))
 
@@ -78,11 +79,13 @@ async def get_document_content(caller: AnyKey, collection: Collection, name: Nam
 
 @router.get(_DOCUMENT, response_model=resources.Document)
 async def get_document(caller: AnyKey, collection: Collection, name: Name) -> Response:
+    """Its latest version, which may still be `processing`."""
     return answer((await knowledge.read(caller.gateway.db, caller.tenant, collection, name))[1])
 
 
 @router.delete(_DOCUMENT, status_code=204)
 async def delete_document(caller: Author, collection: Collection, name: Name) -> Response:
+    """It is gone from searches at once."""
     await knowledge.delete(caller.gateway.db, caller.tenant, collection, name)
     return Response(status_code=204)
 
