@@ -15,7 +15,7 @@ from errandry.replies.tags.writing import TagWriter
 from errandry.strategies import phrases
 from errandry.strategies.asides import tell_news, tell_outcome
 from errandry.strategies.background import excerpt
-from errandry.strategies.documents.prompts import documents
+from errandry.strategies.excerpt_messages import documents
 from errandry.strategies.reading.asking import fitted
 from errandry.strategies.reading.language import opening_language, user_language
 from errandry.strategies.templating import render

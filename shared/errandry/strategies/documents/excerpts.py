@@ -15,7 +15,7 @@ from errandry.conversation.labels import LEGEND_TOKENS
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
 from errandry.formats.passages import Page
-from errandry.strategies.documents.prompts import FRAME_TOKENS
+from errandry.strategies.excerpt_messages import FRAME_TOKENS
 from errandry.strategies.reading.intents import is_brief
 from errandry.strategies.single.prompt import prompt_size
 from errandry.tasks.forms import MAX_IMAGES, split_inputs

@@ -11,7 +11,7 @@ from errandry.conversation.labels import with_labels
 from errandry.formats.languages import detect, name_of
 from errandry.replies.tags.writing import TagWriter
 from errandry.strategies import phrases
-from errandry.strategies.documents.prompts import documents
+from errandry.strategies.excerpt_messages import documents
 from errandry.strategies.reading.asking import ask_json, ask_option, fitted, short_prompt
 from errandry.strategies.reading.intents import is_brief, is_greeting
 from errandry.strategies.reading.quotes import find_quote

@@ -18,8 +18,8 @@ from errandry.formats.languages import name_of
 from errandry.replies.answers import stream_answer
 from errandry.replies.tags.writing import CLEAR, TagWriter, Write
 from errandry.strategies.background import background
-from errandry.strategies.documents.prompts import documents
 from errandry.strategies.draft_data import draft_data
+from errandry.strategies.excerpt_messages import documents
 from errandry.strategies.guided.intake import label
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.reading.asking import ask_json, fitted, object_schema, size

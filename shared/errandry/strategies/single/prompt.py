@@ -14,7 +14,7 @@ from errandry.formats import jsontext
 from errandry.prompts.blocks import system_prompt
 from errandry.replies.tags.writing import TagWriter
 from errandry.strategies.background import summary
-from errandry.strategies.documents import prompts
+from errandry.strategies.excerpt_messages import message_of, size_of, within
 from errandry.strategies.reading.asking import size
 from errandry.strategies.single.messages import messages, tagged_draft
 from errandry.strategies.variables import variables
@@ -67,7 +67,7 @@ def task_prompt(
     spare = prompt_tokens - sum(history.count_tokens(message.content) for message in fixed) - _FRAME_TOKENS
     spare -= history.IMAGE_TOKENS * len(images) + history.TIME_TOKENS * bool(timed)
     excerpts = _excerpts(context, spare)
-    spare -= prompts.size_of(excerpts) + labels.LEGEND_TOKENS * bool(excerpts)
+    spare -= size_of(excerpts) + labels.LEGEND_TOKENS * bool(excerpts)
     entries = history.window(context.history, task.max_history_entries, spare, timed)
     entries = history.with_others(entries, context.others, task.max_history_entries, spare, timed)
 
@@ -98,7 +98,7 @@ def _excerpts(context: TurnContext, tokens: int) -> list[Excerpt]:
     if not context.excerpts:
         return []
     due = sum(history.count_tokens(entry.text) + _FRAME_TOKENS for entry in unanswered(context.history))
-    return prompts.within(context.excerpts, tokens - due - labels.LEGEND_TOKENS)
+    return within(context.excerpts, tokens - due - labels.LEGEND_TOKENS)
 
 
 def _by_exchange(excerpts: Sequence[Excerpt], entries: Sequence[Entry]) -> dict[int, list[PromptMessage]]:
@@ -110,7 +110,7 @@ def _by_exchange(excerpts: Sequence[Excerpt], entries: Sequence[Entry]) -> dict[
     files: dict[int, list[PromptMessage]] = {}
     for each in reversed(excerpts):
         exchange = begun[-1] if each.exchange is None or each.remark == "parts" else each.exchange
-        files.setdefault(exchange if exchange in begun else 0, []).append(prompts.message_of(each))
+        files.setdefault(exchange if exchange in begun else 0, []).append(message_of(each))
     return files
 
 

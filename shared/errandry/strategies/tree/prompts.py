@@ -13,7 +13,7 @@ from errandry.conversation.labels import LEGEND_TOKENS, Labelled, with_labels, w
 from errandry.errors import ErrandryError
 from errandry.formats.languages import name_of
 from errandry.strategies.background import background
-from errandry.strategies.documents.prompts import documents
+from errandry.strategies.excerpt_messages import documents
 from errandry.strategies.reading.asking import size
 from errandry.strategies.reading.language import user_language
 from errandry.strategies.tree import choices, results
