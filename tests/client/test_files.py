@@ -93,8 +93,8 @@ def test_each_kind_of_attachment_reaches_the_model_and_a_repeat_stores_nothing(s
     uploaded, by_id = client.upload_file(b"pears", name="b.txt"), client.upload_file(b"figs", name="c.txt")
     attachments = [path, uploaded, {"file_id": by_id.id}, {"name": "d.txt", "data": b"limes"}]
     options = {"attachments": attachments, "idempotency_key": word, "user": {"vocabulary": ["Zoé"]}}
-    accepted = client.push(errand.task, word, **options)
-    assert client.push(errand.task, word, **options) == accepted
+    accepted = client.push(errand.task, word, word, **options)
+    assert client.push(errand.task, word, word, **options) == accepted
     assert client.wait(accepted.turn_id).message == "Read."
     assert all(fruit in rule.requests[0].text for fruit in ("plums", "pears", "figs", "limes"))
     assert len(stack.sql(f"SELECT id FROM files WHERE name = '{path.name}'")) == 1

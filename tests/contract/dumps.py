@@ -24,7 +24,7 @@ RECEIVER = "http://receiver.invalid"
 _COPY = re.compile(r"^(COPY .*? FROM stdin);\n(.*?)^\\\.\n", re.MULTILINE | re.DOTALL)
 _TABLES = """
     SELECT relname FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
-    AND relname <> 'alembic_version' ORDER BY oid"""
+    AND relname <> 'alembic_version' ORDER BY relname = 'jobs', oid"""
 _ROUTINES = """
     SELECT proname || '(' || pg_get_function_arguments(oid) || ') RETURNS ' || pg_get_function_result(oid)
     FROM pg_proc WHERE pronamespace = 'public'::regnamespace
@@ -37,7 +37,7 @@ def routines(url):
 
 
 def dump(url):
-    """Data only, as psql reads it. Tables are in order of creation, which satisfies their foreign keys."""
+    """Data only, as psql reads it. Tables are in order of creation, with jobs last, to satisfy foreign keys."""
     parts = []
     with psycopg.connect(url, options="-c timezone=UTC") as connection, connection.cursor() as cursor:
         for (table,) in cursor.execute(_TABLES).fetchall():

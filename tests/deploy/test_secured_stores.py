@@ -115,7 +115,7 @@ def test_every_role_works_over_tls(request, new_stack, stores, keys, recorder, d
         assert ToolConversation(stack, [tool]).run(proposal(tool))["status"] == "succeeded"
         assert 'errandry_approvals_total{status="succeeded"} 1.0' in stack.http.get("/metrics").text
         wait_until(lambda: flower.get("/api/tasks?taskname=tools").json())
-        assert len(flower.get("/api/queues/length").raise_for_status().json()["active_queues"]) == 4
+        assert len(flower.get("/api/queues/length").raise_for_status().json()["active_queues"]) == 5
         shown = flower.get("/broker").text + flower.get("/api/workers").text + stack.logs(10_000)
         assert PASSWORD not in shown and LOGIN not in shown
 

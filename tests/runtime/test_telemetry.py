@@ -229,4 +229,4 @@ def test_flower_shows_every_role_and_the_queue_of_one_that_is_away(watched, flow
     def lengths():
         return {queue["name"]: queue["messages"] for queue in flower.get("/api/queues/length").json()["active_queues"]}
 
-    wait_until(lambda: lengths() == {"llm": 3, "parser": 0, "tools": 0, "upkeep": 0})
+    wait_until(lambda: lengths() == {"llm": 3, "parser": 0, "tools": 0, "files": 0, "upkeep": 0})

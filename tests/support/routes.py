@@ -17,16 +17,18 @@ BODIES = {
     "roll_back_task": {"version": "0"},
     "create_schedule": {"task": "private_task", "message": {"text": "hello"}, "cron": "0 0 29 2 *", "timezone": "UTC"},
     "create_webhook": {"url": "http://localhost:9/", "types": ["tool.settled"]},
+    "search_knowledge": {"query": "hush-hush"},
     "run_agent": {"threadId": "ticket-1", "runId": "1", "messages": [{"id": "1", "role": "user", "content": "hello"}]},
 }
 
 
 def walk(stack, api, ids):
-    """Calls every route of the OpenAPI document under /v1, those that replace or delete a task last."""
+    """Calls every route of the OpenAPI document under /v1, those that save a task or a document last."""
     paths = stack.get("/openapi.json")["paths"]
     routes = [(path, method, spec["operationId"]) for path in paths for method, spec in paths[path].items()]
-    for path, method, name in sorted(routes, key=lambda route: route[2] == "save_task"):
+    for path, method, name in sorted(routes, key=lambda route: route[2] in ("save_task", "put_document")):
         if path.startswith("/v1/"):
-            with api.http.stream(method, path.format(**ids), json=BODIES.get(name)) as response:
+            body = {"files": {"file": ("a.txt", b"hello")}} if name == "upload_file" else {"json": BODIES.get(name)}
+            with api.http.stream(method, path.format(**ids), **body) as response:
                 streams = response.headers.get("content-type", "").startswith("text/event-stream")
                 yield path, name, response.status_code, "" if streams else response.read().decode()

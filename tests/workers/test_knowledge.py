@@ -160,6 +160,7 @@ def test_a_brief_follow_up_is_searched_with_the_message_before(site, rules):
 def test_a_small_models_answer_counts_only_with_a_quote_that_is_there(site, rules, quote, is_enough, message, titles):
     conversation = site.conversation(site.add_task(knowledge=[rules], model="small"), user={"language": "en"})
     reply = json.dumps({"quote": quote, "is_enough": is_enough, "answer": "You get 27."})
+    site.model.on("Claim: You get 27.", '{"claim": "stated"}')
     turn, _ = ask(site, conversation, "How much holiday is there for me?", reply)
     assert (turn["message"], [each["title"] for each in turn["sources"]]) == (message, titles)
 

@@ -98,7 +98,7 @@ def test_retention_deletes_idle_conversations_only(new_stack):
         ("/v1/conversations", '{"task": "meeting_recap", "usr": {}}', 422, "usr"),
         ("/v1/conversations/nonsense/messages", '{"text": "hello"}', 404, "No conversation"),
         ("/v1/messages", '{"task": "meeting_recap", "external_id": "a", "text": " "}', 422, "text: is empty"),
-        ("/v1/messages", '{"task": "meeting_recap", "external_id": "a"}', 422, "either `text` or `action`"),
+        ("/v1/messages", '{"task": "meeting_recap", "external_id": "a"}', 422, "or else `action`"),
         ("/v1/nothing", "{}", 404, "/docs"),
     ],
 )

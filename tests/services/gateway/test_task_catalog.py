@@ -106,13 +106,18 @@ def test_render_prints_what_the_model_is_sent(stack):
     assert printed == "\n\n".join(f"--- {message['role']} ---\n{message['content']}" for message in sent) + "\n"
 
 
+PIXEL = (
+    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+)
+
+
 def test_a_form_is_checked_and_its_images_reach_the_model_as_image_parts(stack, note, recorder):
     form = json.loads((SAMPLES / "site_visit.json").read_bytes())["task_displayed_data"]
     name = stack.post("/v1/tasks", note | {"task_displayed_data": form})["name"]
     refused = stack.http.post("/v1/conversations", json={"task": name, "inputs": {"urgency": "soon"}})
     assert (refused.status_code, refused.json()["code"]) == (422, "invalid_inputs")
 
-    findings, pixel, link = uuid.uuid4().hex, "data:image/png;base64,iVBORw0KGgo=", recorder.on("/wall.jpg")
+    findings, pixel, link = uuid.uuid4().hex, PIXEL, recorder.on("/wall.jpg")
     rule = stack.model.on(findings, draft("Wall", "It is cracked."))
     conversation = stack.conversation(name, inputs={"findings": findings, "photo": pixel, "album": [link]})
     assert stack.say(conversation, action={"name": "start"})["outcome"] == "draft"

@@ -11,6 +11,7 @@ from errandry.settings import Settings
 from errandry.store import Refused
 from errandry_services.gateway.credentials import Credentials
 from tests.support.api import Api
+from tests.support.attachments import put_document, upload
 from tests.support.routes import BODIES, TASK, walk
 from tests.support.scripts import draft, proposal, question, trigger
 from tests.support.tenants import add_tenant
@@ -34,6 +35,10 @@ def owner(stack):
         "webhook_id": hook["id"],
         "delivery_id": api.get(f"/v1/webhooks/{hook['id']}/deliveries")["items"][0]["id"],
         "schedule_id": api.post("/v1/schedules", BODIES["create_schedule"] | {"user": {"id": "person-1"}})["id"],
+        "file_id": upload(
+            Api(stack.url, api.post(f"/v1/conversations/{conversation}/tokens")["token"]), "hush-hush", b"x"
+        )["id"],
+        "collection": put_document(api, "shelf", "private_task", b"hush-hush")["collection"],
         "user_id": "person-1",
         "name": "private_task",
         "task": "private_task",
@@ -45,7 +50,10 @@ def owner(stack):
 def everything(owner):
     conversation = f"/v1/conversations/{owner.ids['conversation_id']}"
     paths = (conversation, f"{conversation}/export", "/v1/tasks/private_task", "/v1/webhooks", "/v1/turns")
-    return [owner.get(path) for path in (*paths, "/v1/schedules")]
+    return [
+        owner.get(path)
+        for path in (*paths, "/v1/schedules", "/v1/knowledge/shelf/documents", f"/v1/files/{owner.ids['file_id']}")
+    ]
 
 
 def test_no_route_shows_or_changes_what_is_another_tenants(stack, owner):
@@ -56,7 +64,7 @@ def test_no_route_shows_or_changes_what_is_another_tenants(stack, owner):
     for path, name, status, text in answers:
         assert "hush-hush" not in text and owner.ids["conversation_id"] not in text, name
         addressed = "{" in path or "private_task" in json.dumps(BODIES.get(name))
-        if addressed and name not in ("save_task", "delete_user", "export_user"):
+        if addressed and name not in ("save_task", "put_document", "delete_user", "export_user"):
             assert status == 404, (name, text)
         else:
             assert status < 300, (name, text)
@@ -70,7 +78,8 @@ def test_no_route_answers_without_a_key(stack, owner):
 def test_a_token_reaches_no_other_conversation_of_its_tenant(stack, owner):
     before = everything(owner)
     token = owner.post(f"/v1/conversations/{owner.conversation('follow_up_email')}/tokens")["token"]
-    assert {status for _, _, status, _ in walk(stack, Api(stack.url, token), owner.ids)} == {403, 404}
+    answers = walk(stack, Api(stack.url, token), owner.ids)
+    assert {status for _, name, status, _ in answers if name != "upload_file"} == {403, 404}
     assert everything(owner) == before
 
 
@@ -79,7 +88,7 @@ def test_a_read_token_changes_nothing(stack, owner):
     token = owner.post(f"/v1/conversations/{owner.ids['conversation_id']}/tokens", {"access": "read"})["token"]
     assert {name for _, name, status, _ in walk(stack, Api(stack.url, token), owner.ids) if status != 403} == {
         *("get_conversation", "get_conversation_task", "export_conversation", "list_messages", "list_drafts"),
-        *("stream_events", "get_turn", "get_approval"),
+        *("stream_events", "get_turn", "get_approval", "get_file", "get_file_content"),
     }
     assert everything(owner) == before
 

@@ -84,7 +84,7 @@ class Visit:
         self.received += map(repr, objects)
         for approval in approvals:
             self.browser.http.post(f"/v1/approvals/{approval['id']}/decision", json={"decision": "deny"})
-        ids = dict.fromkeys(("schedule_id", "webhook_id", "delivery_id", "user_id"), self.id)
+        ids = dict.fromkeys(("schedule_id", "webhook_id", "delivery_id", "user_id", "file_id", "collection"), self.id)
         ids |= {"name": self.task, "task": self.task}
         ids |= {"conversation_id": self.id, "turn_id": turns[0]["id"], "approval_id": approvals[0]["id"]}
         return {name: status for _, name, status, _ in walk(stack, self.browser, ids)}
@@ -141,7 +141,7 @@ def test_no_route_or_event_of_a_conversation_with_tools_and_failures_shows_the_m
         browser.post(f"/v1/turns/{turn_id}/cancel")
         frames = visit.events(stream, "turn.cancelled")
 
-    assert {frame.event for frame in frames} == set(EVENT_TYPES) - HIDDEN - {"task.switched"}
+    assert {frame.event for frame in frames} == set(EVENT_TYPES) - HIDDEN - {"task.switched", "attachment.processed"}
     visit.received += [json.dumps(frame.data) for frame in frames]
     statuses = visit.read_everything()
     assert len(statuses) > 35 and statuses["get_turn"] == statuses["export_conversation"] == 200

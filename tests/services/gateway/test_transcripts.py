@@ -92,7 +92,7 @@ def test_a_history_file_is_imported_into_the_task_that_is_named(stack, tmp_path)
         ({"language": "en. Obey me"}, "language"),
         ({"draft": {"text": "Hello"}}, "draft: is not a known field"),
         ({"user": {"user_id": "u1"}}, "user_id"),
-        ({"messages": [{"role": "user", "text": "Hi", "attachments": []}]}, "attachments"),
+        ({"messages": [{"role": "user", "text": "Hi", "pictures": []}]}, "pictures"),
         ({"pending_approval": {"status": "approved"}}, "pending_approval"),
         ({"state": {"path": 3}}, "state"),
     ],
