@@ -19,6 +19,7 @@ import psutil
 import psycopg
 
 from benchmarks.costs import model
+from errandry.runtime.roles import ROLES
 from tests.support.up import Up
 
 TASK = "follow_up_email"
@@ -112,7 +113,7 @@ class Errandry:
         self.up = up
         self.http = http_session(up.api.url, Authorization=f"Bearer {up.api.key}")
         commands = {"gateway": "gateway --port", "postgres": "postgres -D", "redis": "-server"}
-        commands |= {role: f"worker {role}" for role in ("llm", "parser", "tools", "upkeep")}
+        commands |= {role: f"worker {role}" for role in ROLES}
         self.parts = {name: up.child_running(words) for name, words in commands.items()}
         self.flower = up.child_running("flower --port")
         assert all(self.parts.values()), self.parts
