@@ -10,11 +10,9 @@ import redis
 from errandry.bus.keys import LOG_TTL_S
 from errandry.runtime.roles import ROLES
 from errandry.testing import Gate, Refusal, Reply
-from errandry_services.launcher.child import Child
-from errandry_services.launcher.ports import free_port, listening
 from tests.faults.talks import Talk, api_of, check_stream, refusal, shown, until_shown
 from tests.support.api import EventStream
-from tests.support.needs import need_program
+from tests.support.nginx import nginx
 from tests.support.waiting import WAIT_TIMEOUT_S, wait_until
 
 
@@ -123,24 +121,12 @@ def test_a_reader_that_never_reads_is_dropped(pair):
 @contextmanager
 def behind_nginx(pair, talk, folder):
     """As a browser's EventSource reads, through an nginx that has its default buffering and compresses all it may."""
-    port, kinds = free_port(), ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    (folder / "nginx.conf").write_text(
-        "daemon off; master_process off; pid nginx.pid; events {} http { access_log off; gzip on;"
-        + "".join(f"{kind}_temp_path {kind};" for kind in kinds)
-        + f"server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass {pair.url}; }} }} }}"
-    )
-    command = [need_program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-    nginx = Child("nginx", command, {}, folder / "nginx.log")
     token = pair.post(f"{talk.path}/tokens", {"access": "read"})["token"]
-    try:
-        nginx.start()
-        nginx.await_ready(lambda: listening(port))
-        url = f"http://127.0.0.1:{port}{talk.path}/events"
+    with nginx(folder, f"gzip on; location / {{ proxy_pass {pair.url}; }}") as proxy:
+        url = f"{proxy}{talk.path}/events"
         assert httpx.get(url, params={"token": pair.key}, trust_env=False).status_code == 401
         with httpx.stream("GET", url, params={"token": token}, timeout=WAIT_TIMEOUT_S, trust_env=False) as response:
             yield response
-    finally:
-        nginx.kill()
 
 
 def test_nginx_holds_no_delta_back(pair, tmp_path):

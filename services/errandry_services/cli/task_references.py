@@ -68,8 +68,7 @@ class KnownNames:
     def warnings(self, task: Task) -> Iterator[Diagnostic]:
         """Missing knowledge, and what would make an assistant choose badly or work otherwise than its tasks."""
         for index, name in enumerate(task.knowledge):
-            known = {each for folder in self._folders for each, found in folder_documents(folder).items() if found}
-            if name not in known:
+            if name not in (known := self._collections):
                 fix = did_you_mean(name, known) or " Put them there, or upload them with `errandry knowledge push`."
                 yield Diagnostic(("knowledge", index), f"knowledge/{name}/ has no documents.{fix}")
         if not (tasks := [self._tasks[name] for name in task.tasks if name in self._tasks]):
@@ -88,6 +87,10 @@ class KnownNames:
             if each.summarize and not task.summarize:
                 detail = "has `summarize`, but a conversation's summary is its assistant's. Set it in this file."
                 yield Diagnostic(("tasks", task.tasks.index(each.name_for_system)), detail)
+
+    @cached_property
+    def _collections(self) -> set[str]:
+        return {name for folder in self._folders for name, found in folder_documents(folder).items() if found}
 
     @cached_property
     def _tasks(self) -> dict[str, Task]:

@@ -11,26 +11,25 @@ from errandry.settings import Settings
 from errandry.store import Database, Refused, Unavailable, knowledge
 from errandry.store.files import CHUNK_BYTES, Transfers
 from errandry.tasks.knowledge import folder_documents
+from errandry.tools.files import Stamps, stamp
 from errandry_services.gateway.uploads import media_type_of
 
 logger = logging.getLogger(__name__)
 
 _OPERATOR = "default"
 
-Stamp = tuple[int, ...]
-
 
 class KnowledgeFolder:
     def __init__(self, settings: Settings, db: Database, transfers: Transfers) -> None:
         self._settings, self._db, self._transfers = settings, db, transfers
-        self._seen: dict[Path, Stamp] | None = None
+        self._seen: Stamps | None = None
 
     async def sync(self) -> None:
         if not self._settings.tasks_dir.is_dir():  # A volume that is away for a moment must not empty the collections.
             return
         collections = await asyncio.to_thread(folder_documents, self._settings.tasks_dir)
         paths = [path for documents in collections.values() for path in documents.values()]
-        if (seen := await asyncio.to_thread(lambda: {path: _stamp(path) for path in paths})) == self._seen:
+        if (seen := await asyncio.to_thread(lambda: {path: stamp(path) for path in paths})) == self._seen:
             return
         stored = await knowledge.save_folder(self._db, self._settings, list(collections)) or {}
         for collection, hashes in stored.items():
@@ -50,14 +49,6 @@ class KnowledgeFolder:
             raise
         except (OSError, ErrandryError, Refused) as error:
             logger.error("%s was not stored: %s", path, error.detail if isinstance(error, ErrandryError) else error)
-
-
-def _stamp(path: Path) -> Stamp:
-    try:
-        stat = path.stat()
-    except OSError:
-        return ()
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def _hash(path: Path) -> str:

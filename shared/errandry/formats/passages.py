@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from errandry.formats import cuts
+from errandry.formats.text import storable
 
 MAX_SIZE = 1500
 """In characters of English. Other scripts and numbers take more tokens, so fewer of their characters fit."""
@@ -19,7 +20,6 @@ _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+\S")
 _FENCE = re.compile(r" {0,3}(?:```[^`]*|~~~.*)")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]+")
 _LINE_END = re.compile(r"\r\n?|\n")
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 _Kind = Literal["heading", "table", "paragraph"]
 
@@ -42,7 +42,7 @@ def split(pages: Sequence[Page]) -> list[Passage]:
     """Each passage is about a paragraph of one page, and begins with the heading that it is under."""
     writer = _Writer()
     for page in pages:
-        for kind, text in _blocks(_UNSTORABLE.sub("\ufffd", page.text)):
+        for kind, text in _blocks(storable(page.text)):
             writer.add(kind, text, page.number)
         writer.end_passage()
     writer.end_headings()

@@ -37,11 +37,6 @@ _PLAIN = str.maketrans(
 )
 
 
-def terms(text: str) -> list[str]:
-    """With repeats. Two texts share a term if they share a word, the beginning of one, or a part of one."""
-    return [term for word in _words(text) for term in _terms_of(word)]
-
-
 class Tally:
     """Counts the terms of texts, by their 32-bit hashes. It takes each word apart only once."""
 

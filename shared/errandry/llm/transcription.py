@@ -10,12 +10,10 @@ import msgspec
 from errandry.conversation.calls import ModelError
 from errandry.formats.jsontext import Json
 from errandry.formats.text import storable
-from errandry.llm.hints import hint_of, is_echo
+from errandry.llm.hints import is_echo
 from errandry.llm.provider_errors import ProviderError
 from errandry.llm.sdk import CallFailed, Sdk, Upload
 from errandry.settings.models import TranscriptionModel
-
-__all__ = ["Transcriber", "hint_of"]
 
 _MEDIA_TYPES = {"mp3": "audio/mpeg", "m4a": "audio/mp4"}
 

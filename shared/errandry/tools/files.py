@@ -79,17 +79,19 @@ class HttpFile(Definition):
 ToolFile = HttpFile | CallerFile
 
 
+def stamp(path: Path) -> tuple[int, ...]:
+    """The `stat` values that change when the file is written. Empty if they cannot be read."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return ()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
 def stamps(folder: Path, pattern: str) -> Stamps:
-    """Maps each matching file that is not hidden to `stat` values that change when it is written."""
-    found: Stamps = {}
-    for path in sorted(folder.glob(pattern)):
-        try:
-            stat = path.stat()
-        except OSError:
-            continue
-        if not path.name.startswith("."):
-            found[path] = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    return found
+    """The stamp of each matching file that has one and is not hidden."""
+    paths = (path for path in sorted(folder.glob(pattern)) if not path.name.startswith("."))
+    return {path: found for path in paths if (found := stamp(path))}
 
 
 def read_file(path: Path) -> ToolFile:

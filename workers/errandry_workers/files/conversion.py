@@ -14,7 +14,8 @@ from errandry.files.conversion import Converted, FileLimits, convert
 from errandry.formats.jsontext import Json
 from errandry.formats.passages import Page, index_of, split
 from errandry.formats.text import storable
-from errandry.llm.transcription import Transcriber, hint_of
+from errandry.llm.hints import hint_of
+from errandry.llm.transcription import Transcriber
 from errandry.store.conversions import Conversion
 from errandry.store.files import Transfers
 from errandry_workers.files.embedding import Embeddings
