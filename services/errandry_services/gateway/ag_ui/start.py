@@ -8,30 +8,29 @@ from ag_ui import core as ag
 
 from errandry.conversation.cursors import Cursor
 from errandry.formats.jsontext import Json
-from errandry.resources import Approval, Conversation
-from errandry.store import IdempotencyKey, Refused, approvals, conversations, turns
+from errandry.resources import Conversation
+from errandry.store import IdempotencyKey, Refused, conversations, turns
 from errandry.store.pages import is_id
 from errandry_services.gateway.ag_ui.run_request import RunRequest
 from errandry_services.gateway.ag_ui.view import turn_of
 from errandry_services.gateway.bodies import Decision, NewMessage
 from errandry_services.gateway.callers import Caller
-from errandry_services.gateway.operations.approvals import decide
 from errandry_services.gateway.operations.conversations import (
     conversation_answer,
     conversation_row,
     current_task,
     existing_conversation,
 )
-from errandry_services.gateway.operations.messages import check_length, send
+from errandry_services.gateway.operations.messages import check_length
+from errandry_services.gateway.operations.runs import Run
 
 
 @dataclass(slots=True)
 class Start:
-    """`conversation` is as it was before the run. The events of `turn_ids` all come after `cursor`."""
+    """`conversation` is as it was before the run."""
 
     conversation: Conversation
-    cursor: Cursor
-    turn_ids: set[str]
+    run: Run
     handed_off: Json | None = None
 
 
@@ -40,18 +39,20 @@ async def start(caller: Caller, request: RunRequest) -> Start:
     for text in (request.context, *(said.without_files.text for said in request.messages)):
         check_length(caller, text)
     conversation = await _conversation(caller, request)
-    begun = Start(conversation, Cursor.parse(conversation.id, conversation.cursor), set())
+    run = Run(
+        caller, conversation.id, Cursor.parse(conversation.id, conversation.cursor).sequence, waits_for_staff=True
+    )
+    run.approval, begun = conversation.pending_approval, Start(conversation, run)
     for approval_id in (*request.decisions, *request.abandoned):
-        if not await own_approval(caller, conversation.id, approval_id):
+        if not await run.read_approval(approval_id):
             raise Refused("approval_not_found")
     unsent = await _unsent(caller, conversation.id, request)
     if request.context or unsent:
         await conversations.set_context(caller.gateway.db, conversation.id, request.context or None)
     for approval_id, decision in request.decisions.items():
-        await _decide(caller, begun, approval_id, decision)
+        await run.decide(approval_id, decision)
     if unsent and (turn_id := await _turn_after_staff(caller, conversation.id, request.last_reply)):
-        begun.cursor.sequence = 0
-        begun.turn_ids.add(turn_id)
+        run.replay(turn_id)
     for place, (client_id, message) in enumerate(unsent):
         # The run's own messages neither reject nor interrupt each other.
         await _send(caller, begun, client_id, message.model_copy(update={"if_busy": "queue"}) if place else message)
@@ -60,27 +61,19 @@ async def start(caller: Caller, request: RunRequest) -> Start:
         await _send(caller, begun, stored.client_id(conversation.id), stored.without_files)
     for approval_id in request.abandoned:
         # Last, because a new message has superseded the call, and then the model need not answer a denial too.
-        approval = await own_approval(caller, conversation.id, approval_id)
+        approval = await run.read_approval(approval_id)
         if approval and approval.approver == "user":
             with suppress(Refused):
-                await _decide(caller, begun, approval_id, Decision(decision="deny"))
+                await run.decide(approval_id, Decision(decision="deny"))
     if conversation.paused:
-        begun.turn_ids.clear()
+        run.turn_ids.clear()
         return begun
-    if conversation.active_turn_id and not begun.turn_ids:
-        begun.turn_ids.add(conversation.active_turn_id)
-    idle = not (begun.turn_ids or begun.handed_off)
-    if idle and (turn_id := await _missed_turn(caller, conversation.id, request.last_shown)):
-        await _await_again(caller, begun, turn_id, sequence=0)
+    if conversation.active_turn_id and not run.turn_ids:
+        run.turn_ids.add(conversation.active_turn_id)
+    idle = not (run.turn_ids or begun.handed_off)
+    if idle and (turn_id := await _missed_turn(run, request.last_shown)):
+        await run.attach(turn_id)
     return begun
-
-
-async def own_approval(caller: Caller, conversation_id: str, approval_id: str) -> Approval | None:
-    with suppress(Refused):
-        found = await approvals.read(caller.gateway.db, caller.tenant, approval_id) if is_id(approval_id) else None
-        if found and found["conversation_id"] == conversation_id:
-            return Approval.model_validate(caller.sees(Approval, found))
-    return None
 
 
 async def _conversation(caller: Caller, request: RunRequest) -> Conversation:
@@ -122,32 +115,12 @@ async def _unsent(caller: Caller, conversation_id: str, request: RunRequest) -> 
     return [(client_id, said.whole) for client_id, said in messages[first:]]
 
 
-async def _decide(caller: Caller, begun: Start, approval_id: str, decision: Decision) -> None:
-    approval = await decide(caller, approval_id, decision)
-    turn_id = approval["next_turn_id"]
-    if approval["background"] and approval["status"] in ("approved", "running"):
-        return  # The run must not last as long as the tool.
-    if (pending := begun.conversation.pending_approval) and pending.id == approval_id:
-        begun.turn_ids.add(turn_id)
-    else:
-        await _await_again(caller, begun, turn_id, sequence=0)
-
-
 async def _send(caller: Caller, begun: Start, client_id: str, message: NewMessage) -> None:
-    """Sends a message and awaits its turn. If the message is already stored, its existing turn is awaited."""
     if message.action:  # It may start another conversation, in which case this one keeps no trace of it.
         caller = replace(caller, idempotency=IdempotencyKey(bytes.fromhex(client_id), bytes.fromhex(client_id)))
-    accepted = await send(caller, begun.conversation.id, message, client_id)
+    accepted = await begun.run.send(message, client_id, caller)
     if accepted["conversation_id"] != begun.conversation.id:
         begun.handed_off = accepted
-        return
-    if accepted["turn_id"] is None:  # The conversation is paused.
-        return
-    sequence = Cursor.parse(begun.conversation.id, accepted["cursor"]).sequence
-    if sequence >= Cursor.parse(begun.conversation.id, begun.conversation.cursor).sequence:
-        begun.turn_ids.add(accepted["turn_id"])
-    else:
-        await _await_again(caller, begun, accepted["turn_id"], sequence)
 
 
 async def _turn_after_staff(caller: Caller, conversation_id: str, last_reply: ag.Message | None) -> str | None:
@@ -160,27 +133,16 @@ async def _turn_after_staff(caller: Caller, conversation_id: str, last_reply: ag
     return None
 
 
-async def _missed_turn(caller: Caller, conversation_id: str, last_shown: ag.Message | None) -> str | None:
+async def _missed_turn(run: Run, last_shown: ag.Message | None) -> str | None:
     """The turn whose end the front end has not seen, since its thread stops at a call or in the middle of a reply."""
     match last_shown:
         case ag.ToolMessage(tool_call_id=call_id) | ag.AssistantMessage(tool_calls=[*_, ag.ToolCall(id=call_id)]):
-            approval = await own_approval(caller, conversation_id, call_id)
+            approval = await run.read_approval(call_id)
             return approval.next_turn_id if approval else None
         case ag.AssistantMessage(content=text) if is_id(turn_id := turn_of(last_shown)):
             with suppress(Refused):
-                turn = await turns.read(caller.gateway.db, caller.tenant, turn_id)
+                turn = await turns.read(run.caller.gateway.db, run.caller.tenant, turn_id)
                 # A cancelled turn has no more text than was shown.
                 cut_short = turn["status"] != "cancelled" and (turn["message"] != text or turn["approval"])
-                return turn_id if cut_short and turn["conversation_id"] == conversation_id else None
+                return turn_id if cut_short and turn["conversation_id"] == run.conversation_id else None
     return None
-
-
-async def _await_again(caller: Caller, begun: Start, turn_id: str, sequence: int) -> None:
-    """Replays a turn that an earlier run asked for, from after `sequence`. If it failed, it is retried."""
-    begun.cursor.sequence = min(begun.cursor.sequence, sequence)
-    db, backlog = caller.gateway.db, caller.gateway.settings.limits.queued_turns
-    while (turn := await turns.read(db, caller.tenant, turn_id))["retried_by"]:
-        turn_id = turn["retried_by"]
-    if turn["status"] == "failed":
-        turn_id = (await turns.retry(db, caller.tenant, turn_id, backlog, None))["turn_id"]
-    begun.turn_ids.add(turn_id)
