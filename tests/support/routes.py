@@ -18,6 +18,7 @@ BODIES = {
     "create_schedule": {"task": "private_task", "message": {"text": "hello"}, "cron": "0 0 29 2 *", "timezone": "UTC"},
     "create_webhook": {"url": "http://localhost:9/", "types": ["tool.settled"]},
     "search_knowledge": {"query": "hush-hush"},
+    "complete_chat": {"model": "private_task", "messages": [{"role": "user", "content": "hello"}]},
     "run_agent": {"threadId": "ticket-1", "runId": "1", "messages": [{"id": "1", "role": "user", "content": "hello"}]},
 }
 

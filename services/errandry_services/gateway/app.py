@@ -8,6 +8,7 @@ from errandry.runtime import tracing
 from errandry.settings import Settings
 from errandry_services.console.site import serve_console
 from errandry_services.gateway.ag_ui import route as ag_ui
+from errandry_services.gateway.chat_completions import route as chat_completions
 from errandry_services.gateway.consent import route as consent
 from errandry_services.gateway.openapi import DocumentedApp
 from errandry_services.gateway.problems import add_problem_handlers
@@ -43,6 +44,7 @@ _ROUTERS = [
     transcripts.router,
     users.router,
     ag_ui.router,
+    chat_completions.router,
     tasks.router,
     webhooks.router,
     account.router,
@@ -80,7 +82,7 @@ def make_app(settings: Settings) -> FastAPI:
             CORSMiddleware,
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
-            allow_headers=["Authorization", "Content-Type", "Idempotency-Key", "Last-Event-ID"],
-            expose_headers=["Retry-After", "Content-Disposition"],
+            allow_headers=["*"],  # OpenAI's SDK sends a dozen of its own.
+            expose_headers=["Retry-After", "Content-Disposition", "X-Conversation-Id", "X-Should-Retry"],
         )
     return app

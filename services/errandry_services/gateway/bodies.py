@@ -1,7 +1,7 @@
 """The models of request bodies, and the parameters that lists share."""
 
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from fastapi import Depends, Query
 from pydantic import (
@@ -11,6 +11,7 @@ from pydantic import (
     Field,
     StrictBool,
     StrictInt,
+    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -18,10 +19,13 @@ from pydantic import (
 
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
+from errandry.formats.diagnostics import listing, validation_diagnostics
 from errandry.formats.encoded import Base64
 from errandry.formats.languages import checked_code
 from errandry.formats.zones import checked_zone
 from errandry.store.pages import Days, Paging, is_id
+
+M = TypeVar("M", bound=BaseModel)
 
 MAX_METADATA_BYTES = 16_384
 MAX_PUSHED_TASKS = 1000
@@ -55,6 +59,14 @@ Metadata = Annotated[dict[str, Any], AfterValidator(_small)]
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+
+def checked(kind: type[M], given: Any, where: str) -> M:
+    """Validates what an adapter has made of another protocol's request."""
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        raise ErrandryError("invalid_request", f"{where}: {listing(validation_diagnostics(error, given))}") from None
 
 
 class UserProfile(Body):

@@ -1,5 +1,6 @@
 """Every refusal, as an RFC 9457 problem document with a stable code."""
 
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
@@ -25,6 +26,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "turn_not_found": (404, "No turn has this id. Use the `turn_id` that a message was answered with."),
     "approval_not_found": (404, "No approval has this id. Use the one in `approval.requested`."),
     "task_not_found": (404, "No task has this name. GET /v1/tasks lists them."),
+    "model_not_found": (404, "No task has the name that `model` gives. GET /v1/models lists them."),
     "schedule_not_found": (404, "No schedule has this id. One that has ended is kept for 30 days."),
     "webhook_not_found": (404, "No webhook has this id. GET /v1/webhooks lists them."),
     "delivery_not_found": (404, "This webhook has no delivery with this id. Deliveries are kept for seven days."),
@@ -38,6 +40,8 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "schedules_full": (409, "This tenant has all the waiting schedules that it may (`limits.schedules`). Delete some."),
     "conversation_busy": (409, "A turn or a tool is under way. Wait for it to end, or cancel it."),
     "conversation_moved_on": (409, "A later message has been answered since this turn failed. Send a new message."),
+    "call_under_way": (409, "An earlier call has no outcome yet, so the chat cannot branch. Send a new message."),
+    "turn_cancelled": (409, "The turn was cancelled before its reply ended. Send the message again."),
     "turn_not_failed": (409, "Only a failed turn can be retried."),
     "turn_not_run": (409, "Only a turn that has started and ended makes a case. Wait for its end, or choose another."),
     "external_id_taken": (409, "A conversation already has this external_id. POST /v1/messages reaches it."),
@@ -62,6 +66,8 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "file_too_large": (413, "The file is larger than `limits.file_bytes`."),
     "body_too_large": (413, "The body is larger than `limits.body_bytes`."),
     "invalid_request": (422, "A field or a parameter is not valid."),
+    "no_new_message": (422, "The history is not one that was answered here. End it with a message of the user's."),
+    "unsupported_parameter": (422, "A task cannot honour this parameter of OpenAI's protocol. Leave it out."),
     "unknown_version": (422, "The conversation's task has no such version. GET /v1/tasks/{name}/versions lists them."),
     "metadata_too_large": (422, "The metadata would pass 32 KiB. Set some keys to null to remove them."),
     "time_in_past": (422, "`at` has passed, by the database's clock. Give a later time, or send the message now."),
@@ -82,46 +88,68 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "token_budget_spent": (429, "This tenant has used its tokens for today (UTC). Nothing was stored."),
     "internal_error": (500, "The gateway met an unexpected error. Its log has the details."),
     "database_unavailable": (503, "Postgres does not answer. Send the request again, with the same Idempotency-Key."),
+    "stream_closed": (503, "The gateway stopped following the reply before its end. Send the request again."),
     "too_many_streams": (503, "This gateway has all the open streams that it may (`limits.open_streams`). Try again."),
 }
 """Each code's HTTP status and default detail."""
 
 
-def problem(code: str, detail: str | None = None, retry_after: int | None = None, **members: Any) -> Response:
-    status, usual = PROBLEMS.get(code, (422, ""))
+class BrokenReply(ErrandryError):
+    """A request waited for a turn, and got no whole reply. Its code may be that of the failed turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    status: int
+    code: str
+    detail: str
+    headers: dict[str, str] = field(default_factory=dict)
+    parameter: str | None = None
+    """The field of the body that is at fault."""
+
+
+def refusal_of(error: Exception) -> Refusal:
+    code, detail, parameter = "internal_error", None, getattr(error, "parameter", None)
+    if isinstance(error, Refused):
+        code = error.code
+    elif isinstance(error, ErrandryError):
+        # Where Postgres is, and why it is down, is for the operator.
+        code, detail = error.code, None if error.code == "database_unavailable" else error.detail
+    status, usual = (502, "") if isinstance(error, BrokenReply) else PROBLEMS.get(code, (422, ""))
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if status in (429, 503):
-        headers["Retry-After"] = str(retry_after or 1)
-    return _document(status, code, detail or usual, headers, members)
+        headers["Retry-After"] = str(getattr(error, "retry_after", None) or 1)
+    return Refusal(status, code, storable(detail or usual), headers, parameter)
 
 
-def _document(status: int, code: str, detail: str, headers: dict[str, str], members: dict[str, Any]) -> Response:
-    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code}
-    return Response(jsontext.dumps({**body, "detail": storable(detail), **members}), status, headers, MEDIA_TYPE)
+def problem(refusal: Refusal, **members: Any) -> Response:
+    status = refusal.status
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": refusal.code}
+    return Response(jsontext.dumps({**body, "detail": refusal.detail, **members}), status, refusal.headers, MEDIA_TYPE)
 
 
 def add_problem_handlers(app: FastAPI) -> None:
-    @app.exception_handler(Refused)
-    async def refused(_: Request, error: Refused) -> Response:
-        return problem(error.code, retry_after=error.retry_after)
+    """A route of another protocol sets `scope["refuse"]` to what it answers in place of a problem document."""
 
+    def refuse(request: Request, refusal: Refusal) -> Response:
+        response: Response = request.scope.get("refuse", problem)(refusal)
+        return response
+
+    @app.exception_handler(Refused)
     @app.exception_handler(ErrandryError)
-    async def failed(_: Request, error: ErrandryError) -> Response:
-        # Where Postgres is, and why it is down, is for the operator.
-        return problem(error.code, None if error.code == "database_unavailable" else error.detail)
+    @app.exception_handler(Exception)
+    async def failed(request: Request, error: Exception) -> Response:
+        return refuse(request, refusal_of(error))
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         given = {"body": error.body, "query": dict(request.query_params)}
-        return problem("invalid_request", listing(validation_diagnostics(error, given)))  # type: ignore[arg-type]
+        detail = listing(validation_diagnostics(error, given))  # type: ignore[arg-type]
+        parameter = next((str(name) for name in error.errors()[0]["loc"][1:2]), None)
+        return refuse(request, Refusal(422, "invalid_request", storable(detail), parameter=parameter))
 
     @app.exception_handler(HTTPException)
-    async def unrouted(_: Request, error: HTTPException) -> Response:
+    async def unrouted(request: Request, error: HTTPException) -> Response:
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
-        return _document(
-            error.status_code, code, f"{error.detail}. /docs lists the routes.", dict(error.headers or {}), {}
-        )
-
-    @app.exception_handler(Exception)
-    async def broken(_: Request, error: Exception) -> Response:
-        return problem("internal_error")
+        detail = f"{error.detail}. /docs lists the routes."
+        return refuse(request, Refusal(error.status_code, code, detail, dict(error.headers or {})))

@@ -40,6 +40,9 @@ class ReadRequest(Request):
 
 
 class ApiRoute(APIRoute):
+    answers_resources = True
+    """False for another protocol's route, which builds its answer from what its caller sees."""
+
     @property
     def access(self) -> Access:
         """The access rule in the annotation of the route's `caller`."""
@@ -58,7 +61,9 @@ class ApiRoute(APIRoute):
             if takes_file:  # The route reads it piece by piece, and adds its hash to the key.
                 caller.idempotency = _idempotency_key(request, caller.principal, None)
             response = await call_route(request if takes_file else await _read_body(request, caller))
-            has_own_view = caller.principal.is_token or shows_approvals(self.response_model)
+            has_own_view = (caller.principal.is_token and self.answers_resources) or shows_approvals(
+                self.response_model
+            )
             if has_own_view and response.status_code < 300 and response.media_type == _JSON:
                 seen = caller.sees(self.response_model, jsontext.loads(bytes(response.body)))
                 return answer(seen, response.status_code)

@@ -1,11 +1,14 @@
 """Responses that are streamed: server-sent events, and JSON Lines."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing, suppress
+from typing import TypeVar
 
 from fastapi import Response
 from starlette.types import Receive, Scope, Send
+
+T = TypeVar("T")
 
 HEARTBEAT = b": ping\n\n"
 
@@ -28,37 +31,46 @@ def data_line(encoded: bytes) -> bytes:
     return b"data: %b\n\n" % one_line(encoded)
 
 
+async def until_disconnect(receive: Receive, work: Awaitable[T]) -> T | None:
+    """Cancels `work`, and returns None, if the client hangs up. The request's body must have been read."""
+
+    async def hang_up() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        if not waiting.expired():
+            waiting.reschedule(0)
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None) as waiting:
+            listener = asyncio.create_task(hang_up())
+            try:
+                return await work
+            finally:
+                listener.cancel()
+    return None
+
+
 class _Stream(Response):
     """The headers wait for the first chunk, so whatever is raised before it is still answered as a problem."""
 
     def __init__(self, chunks: AsyncGenerator[bytes, None], status_code: int = 200) -> None:
         super().__init__(status_code=status_code)
         self._chunks = chunks
+        del self.headers["content-length"]
+        self.headers["content-type"] = f"{self.media_type}; charset=utf-8"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with aclosing(self._chunks) as chunks:
             first = await anext(chunks)
-            headers = [(b"content-type", f"{self.media_type}; charset=utf-8".encode()), *_HEADERS]
+            headers = [*self.raw_headers, *_HEADERS]
             await send({"type": "http.response.start", "status": self.status_code, "headers": headers})
-            with suppress(TimeoutError):
-                await self._relay(first, receive, send)
+            await until_disconnect(receive, self._relay(first, send))
 
-    async def _relay(self, chunk: bytes | None, receive: Receive, send: Send) -> None:
-        async def hang_up() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-            if not stream.expired():
-                stream.reschedule(0)
-
-        async with asyncio.timeout(None) as stream:
-            listener = asyncio.create_task(hang_up())
-            try:
-                while chunk is not None:
-                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
-                    chunk = await anext(self._chunks, None)
-                await send({"type": "http.response.body", "body": b""})
-            finally:
-                listener.cancel()
+    async def _relay(self, chunk: bytes | None, send: Send) -> None:
+        while chunk is not None:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            chunk = await anext(self._chunks, None)
+        await send({"type": "http.response.body", "body": b""})
 
 
 class EventStream(_Stream):

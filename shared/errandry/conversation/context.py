@@ -130,6 +130,8 @@ class Entry:
     draft_version: int | None = None
     created_at: datetime | None = None
     """When it was stored. A message that waited in the queue is older than the reply that precedes it."""
+    seen_until: datetime | None = None
+    """Set if its sender had not been shown the replies after this time."""
     is_reminder: bool = False
     """Whether this event holds the user's own reminder, whose words are not the backend's."""
     has_turn: bool = True

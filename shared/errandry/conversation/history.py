@@ -171,8 +171,9 @@ def describe_result(entry: Entry) -> str:
 
 
 def is_early(message: Entry, shown_at: float | None) -> bool:
-    """Whether a message was sent before the timestamp `shown_at`, and so cannot answer what was shown then."""
-    return shown_at is not None and message.created_at is not None and message.created_at.timestamp() < shown_at
+    """Whether a message's sender had not seen what was written at the timestamp `shown_at`, and so cannot answer it."""
+    seen_until = message.seen_until or message.created_at
+    return shown_at is not None and seen_until is not None and seen_until.timestamp() < shown_at
 
 
 def awaits_staff(tool: ToolSpec) -> bool:

@@ -84,6 +84,17 @@ async def task_names(db: Database, tenant: str, *, with_bases: bool = False) -> 
     return names or []
 
 
+async def publication_times(db: Database, tenant: str) -> dict[str, int]:
+    """When each task in service was last changed, in Unix time, by name."""
+    found: dict[str, int] | None = await db.value(
+        f"""SELECT json_object_agg(name, (SELECT coalesce(extract(epoch FROM max(created_at))::bigint, 0)
+                                          FROM task_history WHERE (tenant, name) = (t.tenant, t.name)) ORDER BY name)
+        FROM (SELECT DISTINCT ON (name) tenant, name {_VISIBLE} ORDER BY name, tenant DESC) t""",
+        tenant=tenant,
+    )
+    return found or {}
+
+
 async def kinds(db: Database, tenant: str) -> dict[str, Json]:
     """Of each task in service: whether it `is_assistant`, and whether the folder has one of its name (`in_folder`)."""
     found: dict[str, Json] | None = await db.value(

@@ -50,6 +50,11 @@ PARTS = {
     ),
     "approval": Part("approvals r", "approval_view(r)", ("exchange", "step")),
     "schedule": Part("schedules r", "schedule_view(r)", ("id",)),
+    "chat_request": Part(
+        "chat_requests r",
+        "json_build_object('chat', chat, 'turn_id', turn_id, 'snapshot', snapshot, 'created_at', created_at)",
+        ("id",),
+    ),
     "event": Part("events r", "data", ("sequence",)),
     "delivery": Part("deliveries r", "delivery_view(r)", ("id",)),
     "token": Part(

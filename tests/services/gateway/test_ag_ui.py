@@ -1,7 +1,6 @@
 """The AG-UI endpoint, driven by the real `@ag-ui/client`, which also checks that the events are legal."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,15 +8,14 @@ import pytest
 
 from errandry.testing import Gate, Refusal, Reply
 from tests.support.needs import need_program
+from tests.support.npm import installed
 from tests.support.recorder import Answer
 from tests.support.scripts import draft, proposal, question, trigger
 
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
-    folder = shutil.copytree(Path(__file__).with_name("front_end"), tmp_path_factory.mktemp("node") / "front_end")
-    install = [need_program("npm"), "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
-    subprocess.run(install, cwd=folder, check=True)
+    folder = installed(Path(__file__).with_name("front_end"), tmp_path_factory.mktemp("node"))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([need_program("node"), "front_end.mjs"], cwd=folder, **pipes) as process:
         yield process

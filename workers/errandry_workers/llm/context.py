@@ -81,7 +81,8 @@ def _entry(row: Json) -> Entry:
     if call := row["call"]:
         proposed = call.get("proposed_arguments") if row["role"] == "assistant" else None
         call = ToolCall(call["id"], call["name"], call["arguments"] if proposed is None else proposed)
-    fields: Json = row | {"call": call, "created_at": datetime.fromisoformat(row["created_at"])}
+    times = {name: datetime.fromisoformat(row[name]) for name in ("created_at", "seen_until") if row.get(name)}
+    fields: Json = row | times | {"call": call}
     files = fields.pop("attachments")
     return (
         Entry(**fields) if files is None else with_attachments(Entry(**fields), [Attachment(**each) for each in files])

@@ -1,15 +1,13 @@
 """A message's content parts, as text and attachments. Nothing is decoded or fetched here."""
 
-import base64
-import mimetypes
 from typing import Any
-from urllib.parse import unquote_to_bytes
 
 from ag_ui import core as ag
 
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import quoted
 from errandry.formats.jsontext import Json
+from errandry_services.gateway.operations.attachments import is_data_url, sent_file
 
 PROVIDER = "errandry"
 
@@ -49,25 +47,15 @@ def _file(part: ag.ImagePart | ag.AudioPart | ag.VideoPart | ag.DocumentPart) ->
             detail = f"A message has a file that is kept by {quoted(source.provider)}, and cannot be read here. {_CURE}"
             raise ErrandryError("invalid_request", detail)
         return {"file_id": source.value}
-    data = source.value
-    if data[:5].lower() == "data:" and "," in data:
-        header, _, data = data[5:].partition(",")
-        media_type = media_type or header.partition(";")[0]
-        if not header.lower().endswith(";base64"):
-            data = base64.b64encode(unquote_to_bytes(data)).decode()
-    elif isinstance(source, ag.UrlSource):
+    if isinstance(source, ag.UrlSource) and not is_data_url(source.value):
         raise ErrandryError("invalid_request", f"A message gives a file by a URL, and Errandry fetches none. {_CURE}")
-    return {"name": _name(part.metadata) or _name_for(part.type, media_type), "media_type": media_type, "data": data}
+    return sent_file(part.type, source.value, media_type, _name(part.metadata))
 
 
 def _name(metadata: Any) -> str | None:
     """The protocol has no field for it. Its own client puts it in `metadata.filename`."""
     name = (metadata.get("filename") or metadata.get("name")) if isinstance(metadata, dict) else None
     return name if isinstance(name, str) else None
-
-
-def _name_for(kind: str, media_type: str | None) -> str:
-    return kind + (mimetypes.guess_extension((media_type or "").partition(";")[0]) or "")
 
 
 def _from_binary(part: Json) -> Json:

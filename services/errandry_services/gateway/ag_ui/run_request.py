@@ -4,19 +4,17 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any
 
 from ag_ui import core as ag
-from pydantic import BaseModel, Field, StrictBool, ValidationError
+from pydantic import Field, StrictBool
 
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
-from errandry.formats.diagnostics import listing, quoted, validation_diagnostics
+from errandry.formats.diagnostics import quoted
 from errandry.formats.jsontext import Json
 from errandry_services.gateway.ag_ui.parts import files_of, text_of
-from errandry_services.gateway.bodies import Body, Decision, NewConversation, NewMessage
-
-M = TypeVar("M", bound=BaseModel)
+from errandry_services.gateway.bodies import Body, Decision, NewConversation, NewMessage, checked
 
 MAX_RESUMES = 10
 MAX_MESSAGES = 1000
@@ -56,7 +54,7 @@ class Said:
         return _hash(jsontext.dumps(["ag-ui", conversation_id, self._id, said], sort_keys=True))
 
     def _with(self, files: list[Json]) -> NewMessage:
-        return _checked(NewMessage, self._fields | {"attachments": files}, "The message")
+        return checked(NewMessage, self._fields | {"attachments": files}, "The message")
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +96,7 @@ def read_run_request(task: str, run: ag.RunAgentInput) -> RunRequest:
         raise ErrandryError("invalid_request", detail)
     said += [(run.run_id, {"action": action}, [])] if action else []
     return RunRequest(
-        _checked(NewConversation, opening | {"task": task, "external_id": run.thread_id}, "forwardedProps.errandry"),
+        checked(NewConversation, opening | {"task": task, "external_id": run.thread_id}, "forwardedProps.errandry"),
         {entry.interrupt_id: _decision(entry.payload) for entry in resumes if entry.status == "resolved"},
         [entry.interrupt_id for entry in resumes if entry.status == "cancelled"],
         [Said(message_id, fields | content, files) for message_id, content, files in said],
@@ -113,14 +111,7 @@ def _hash(data: bytes) -> str:
 
 
 def _decision(payload: Any) -> Decision:
-    answer = _checked(ResumePayload, payload, 'The resume\'s payload, such as {"approved": true}')
+    answer = checked(ResumePayload, payload, 'The resume\'s payload, such as {"approved": true}')
     return Decision(
         decision="approve" if answer.approved else "deny", arguments=answer.edited_args, reason=answer.reason
     )
-
-
-def _checked(kind: type[M], given: Any, where: str) -> M:
-    try:
-        return kind.model_validate(given)
-    except ValidationError as error:
-        raise ErrandryError("invalid_request", f"{where}: {listing(validation_diagnostics(error, given))}") from None

@@ -1,7 +1,10 @@
 """A message's attachments, as the store takes them."""
 
+import base64
+import mimetypes
 import uuid
 from collections.abc import Sequence
+from urllib.parse import unquote_to_bytes
 
 from errandry.formats.jsontext import Json
 from errandry.settings.limits import Limits
@@ -12,6 +15,21 @@ from errandry_services.gateway.callers import Caller
 from errandry_services.gateway.uploads import file_name, media_type_of
 
 _MISSING = {"code": "file_missing", "detail": "The imported conversation did not hold this file. Send it again."}
+
+
+def is_data_url(text: str) -> bool:
+    return text[:5].lower() == "data:" and "," in text
+
+
+def sent_file(kind: str, data: str, media_type: str | None = None, name: str | None = None) -> Json:
+    """The fields of a `NewAttachment`, for a content part of another protocol. `data` is base64 or a data URL."""
+    if is_data_url(data):
+        header, _, data = data[5:].partition(",")
+        media_type = media_type or header.partition(";")[0]
+        if not header.lower().endswith(";base64"):
+            data = base64.b64encode(unquote_to_bytes(data)).decode()
+    extension = mimetypes.guess_extension((media_type or "").partition(";")[0]) or ""
+    return {"name": name or kind + extension, "media_type": media_type, "data": data}
 
 
 def attachment_fields(caller: Caller, attachments: Sequence[NewAttachment]) -> Json:

@@ -31,7 +31,7 @@ async def send(caller: Caller, conversation_id: str, body: NewMessage, client_id
         if isinstance(action, Handoff):
             return await _hand_off(caller, conversation, action, body)
         text = action.text
-    message = _message(caller, body, text) | {"client_id": client_id, "use_task": use_task}
+    message = message_row(caller, body, text) | {"client_id": client_id, "use_task": use_task}
     if body.if_busy == "interrupt":
         message["shown"] = await text_so_far(caller, conversation_id)
     backlog = caller.gateway.settings.limits.queued_turns
@@ -45,7 +45,7 @@ async def push(caller: Caller, body: PushedMessage) -> Json:
         task = await addressing.at_start(caller.gateway.db, caller.tenant, served.task, body.use_task)
         text = resolve_action(task, body.action.name, body.action.arguments, None).text if body.action else body.text
         try:
-            return await _begin(caller, conversation_row(served, body), _message(caller, body.message, text or ""))
+            return await _begin(caller, conversation_row(served, body), message_row(caller, body.message, text or ""))
         except Refused as refused:
             if refused.code != "external_id_taken":  # Otherwise another request has just created it.
                 raise
@@ -70,7 +70,7 @@ async def _hand_off(caller: Caller, source: Json, action: Handoff, body: NewMess
         raise ErrandryError("forbidden", "This action starts another conversation, which a token may not. Use a key.")
     served = await current_task(caller, action.task)
     new = NewConversation(task=action.task, user=source["user"], metadata=source["metadata"])
-    message = _message(caller, body, action.text) | {"action": None, "use_task": None}
+    message = message_row(caller, body, action.text) | {"action": None, "use_task": None}
     return await _begin(caller, conversation_row(served, new), message)
 
 
@@ -79,7 +79,7 @@ async def _begin(caller: Caller, new: Json, message: Json) -> Json:
     return with_cursor(await turns.push(caller.gateway.db, caller.tenant, new, message, backlog, caller.idempotency))
 
 
-def _message(caller: Caller, body: NewMessage, text: str) -> Json:
+def message_row(caller: Caller, body: NewMessage, text: str) -> Json:
     check_length(caller, body.text)
     if caller.principal.is_token and (body.role != "user" or body.metadata is not None):
         what = "give a message `metadata`" if body.role == "user" else f"send a message with the role `{body.role}`"

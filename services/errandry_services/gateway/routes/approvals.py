@@ -12,7 +12,7 @@ from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import CallResult, Dated, Decision, Id, Paged
 from errandry_services.gateway.callers import Backend, Participant, Reader
 from errandry_services.gateway.operations.approvals import decide, read_approval
-from errandry_services.gateway.problems import PROBLEMS, problem
+from errandry_services.gateway.problems import PROBLEMS, problem, refusal_of
 from errandry_services.gateway.routing import answer
 
 ApprovalStatus = Literal[
@@ -58,7 +58,8 @@ async def decide_approval(caller: Participant, approval_id: str, body: Decision)
     except Refused as refused:
         if PROBLEMS[refused.code][0] != 409:
             raise
-        return problem(refused.code, approval=caller.sees(resources.Approval, await read_approval(caller, approval_id)))
+        approval = caller.sees(resources.Approval, await read_approval(caller, approval_id))
+        return problem(refusal_of(refused), approval=approval)
 
 
 @router.post("/approvals/{approval_id}/result", response_model=resources.Approval)

@@ -25,6 +25,20 @@ BEGIN
     RETURN added;
 END $$;
 
+-- Adds `_history`, which is {messages, file_limits}, after the conversation's own messages.
+CREATE OR REPLACE FUNCTION import_messages(_tenant text, _conversation uuid, _history jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    earlier int := last_exchange(_conversation);
+BEGIN
+    INSERT INTO messages (conversation_id, exchange, place, role, text, action, transcribed, call, status, draft_version,
+                          created_at, metadata, task, sources, file_ids)
+    SELECT _conversation, earlier + exchange, place, role, text, action, transcribed, call, status, draft_version,
+           coalesce(created_at, now()), nullif(metadata, 'null'), task, nullif(sources, '[]'),
+           CASE WHEN given -> 'attachments' -> 0 IS NOT NULL
+                THEN take_files(_tenant, _conversation, given || jsonb_build_object('file_limits', _history -> 'file_limits')) END
+    FROM jsonb_array_elements(_history -> 'messages') given, jsonb_populate_record(NULL::messages, given);
+END $$;
+
 -- An imported conversation brings messages and drafts, but no turns or approvals, so it cannot make a tool run.
 CREATE OR REPLACE FUNCTION create_conversation(_tenant text, _new json, _history jsonb) RETURNS json
 LANGUAGE plpgsql AS $$
@@ -33,13 +47,7 @@ DECLARE
 BEGIN
     IF _history IS NOT NULL THEN
         UPDATE conversations SET language = coalesce(_history ->> 'language', language) WHERE id = added;
-        INSERT INTO messages
-        SELECT added, exchange, place, role, text, NULL, action, transcribed, call, status, draft_version,
-               coalesce(created_at, now()), NULL, nullif(metadata, 'null'), task,
-               CASE WHEN given -> 'attachments' -> 0 IS NOT NULL
-                    THEN take_files(_tenant, added, given || jsonb_build_object('file_limits', _history -> 'file_limits')) END,
-               nullif(sources, '[]')
-        FROM jsonb_array_elements(_history -> 'messages') given, jsonb_populate_record(NULL::messages, given);
+        PERFORM import_messages(_tenant, added, _history);
         INSERT INTO drafts
         SELECT added, version, title, text, author, sources, coalesce(created_at, now()), data, coalesce(task, _new ->> 'task')
         FROM jsonb_populate_recordset(NULL::drafts, _history -> 'drafts');

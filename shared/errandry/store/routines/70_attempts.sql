@@ -42,7 +42,7 @@ CREATE OR REPLACE FUNCTION entries_of(_conversation uuid, _first int, _last int,
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT json_agg(m) FROM (
-        SELECT role, text, exchange, action, transcribed, call, status, draft_version, created_at, task,
+        SELECT role, text, exchange, action, transcribed, call, status, draft_version, created_at, seen_until, task,
                turn_id IS NOT NULL AS has_turn,
                CASE WHEN file_ids IS NOT NULL THEN ARRAY(
                    SELECT json_build_object('id', id, 'name', name, 'kind', kind, 'error', error ->> 'code', 'tokens', tokens,

@@ -1,0 +1,1 @@
+"""OpenAI's chat protocol, with a task as the model."""

@@ -1,0 +1,88 @@
+"""Stores a request's new messages, once, in the conversation that its history belongs to."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from errandry.conversation.transcripts import Transcript, TranscriptFile, TranscriptMessage
+from errandry.errors import ErrandryError
+from errandry.formats import jsontext
+from errandry.formats.jsontext import Json
+from errandry.store import Refused, chats, transcripts
+from errandry.store.chats import Chat, ChatRequest
+from errandry.store.pages import is_id
+from errandry_services.gateway.bodies import NewConversation, NewMessage, checked
+from errandry_services.gateway.callers import Caller
+from errandry_services.gateway.chat_completions.history import History, Said, reply_hash
+from errandry_services.gateway.chat_completions.request import BadParameter, CompletionRequest
+from errandry_services.gateway.operations.attachments import with_imported_files
+from errandry_services.gateway.operations.conversations import ServedTask, conversation_row
+from errandry_services.gateway.operations.messages import check_length, message_row
+from errandry_services.gateway.problems import refusal_of
+
+CONVERSATION_HEADER = "X-Conversation-Id"
+
+
+def chat_of(caller: Caller, body: CompletionRequest, headers: Mapping[str, str]) -> Chat:
+    """Open WebUI's id only tells chats apart. It also comes with an edited first message, which must fork."""
+    named = (body.metadata or {}).get("conversation_id") or headers.get(CONVERSATION_HEADER)
+    if own := caller.principal.conversation_id:
+        if is_id(str(named)):
+            caller.check_conversation(str(named))
+        return Chat(body.model, None, own, own, continues_named=True, by_token=True)
+    chat_id = _identifier(named or headers.get("X-OpenWebUI-Chat-Id"), "The conversation's id") or ""
+    user = body.user or body.safety_identifier or headers.get("X-User-Id") or headers.get("X-OpenWebUI-User-Id")
+    user_id, conversation_id = _identifier(user, "The user's id"), chat_id if is_id(chat_id) else None
+    return Chat(body.model, user_id, chat_id, conversation_id, continues_named=bool(named), by_token=False)
+
+
+async def start(
+    caller: Caller, served: ServedTask, chat: Chat, body: CompletionRequest, history: History, is_retry: bool
+) -> Json:
+    """Returns what `chats.accept` does."""
+    db, limits = caller.gateway.db, caller.gateway.settings.limits
+    check_length(caller, history.context)
+    points = history.points()
+    found = await chats.find(db, chat, [point._asdict() for point in points]) if points else None
+    earlier, new = history.split(points[found["index"]].end if found else 0)
+    metadata = {name: value for name, value in (body.metadata or {}).items() if name != "conversation_id"}
+    request = ChatRequest(
+        chat,
+        request=reply_hash(jsontext.dumps([history.whole, chat.id, metadata], sort_keys=True).decode()),
+        history=history.asked,
+        after=found["id"] if found else None,
+        is_retry=is_retry,
+        context=history.context or None,
+        messages=[_message(caller, said, metadata, is_last=said is new[-1]) for said in new],
+    )
+    row = conversation_row(served, NewConversation(task=chat.task, user={"id": chat.user_id}))
+    imported = with_imported_files(transcripts.history_rows(_transcript(earlier)), limits)
+    try:
+        return await chats.accept(db, caller.tenant, request, row, imported, limits.queued_turns, caller.idempotency)
+    except Refused as refused:
+        if refusal_of(refused).status == 429:
+            await chats.close_to_retries(db, request.request)
+        if refused.code == "conversation_mismatch":
+            detail = "The conversation with this id is another user's. Send its own user, or use another id."
+            raise ErrandryError(refused.code, detail) from None
+        raise
+
+
+def _identifier(given: Any, what: str) -> str | None:
+    if given and not (isinstance(given, str) and len(given) <= 255):
+        raise BadParameter("invalid_request", "metadata", f"{what} must be a text of at most 255 characters.")
+    return given or None
+
+
+def _message(caller: Caller, said: Said, metadata: Json, is_last: bool) -> Json:
+    fields = {"attachments": said.files, "text": said.text, "reply": is_last, "metadata": metadata or None}
+    message = checked(NewMessage, fields, "The user's message")
+    return message_row(caller, message, message.text or "")
+
+
+def _transcript(earlier: Sequence[Said]) -> Transcript:
+    def file(given: Json) -> TranscriptFile:
+        fields = {"id": given["file_id"], "name": "file"} if "file_id" in given else given
+        return checked(TranscriptFile, fields, "A file in the history")
+
+    messages = [{"role": said.role, "text": said.text, "attachments": list(map(file, said.files))} for said in earlier]
+    return Transcript(messages=[checked(TranscriptMessage, each, "A message in the history") for each in messages])
