@@ -8,11 +8,12 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.costs import backlogs, histories, side_by_side, streams, threads
+from benchmarks.costs import adapters, backlogs, histories, side_by_side, streams, threads
 from benchmarks.costs.model import model_server
 
 BENCHMARKS = {
     "side-by-side": side_by_side.run,
+    "openai": adapters.run,
     "streams": streams.live,
     "idle": streams.idle,
     "burst": backlogs.burst,

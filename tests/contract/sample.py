@@ -287,6 +287,9 @@ class Sample:
         run = {"threadId": "page", "runId": "1", "messages": [{"id": "1", "role": "user", "content": self.on("Seen.")}]}
         context = [{"description": "The open page", "value": "Teas"}]
         self.api.http.post("/v1/ag-ui/note", json=run | {"context": context}).raise_for_status()
+        self.api.post(
+            "/v1/chat/completions", {"model": "note", "messages": [{"role": "user", "content": self.on("Noted.")}]}
+        )
 
     def _failures(self):
         api = self.api

@@ -45,6 +45,7 @@ PRINTS = {
         '"task":"split_bill"',
         '{"deleted":',
     ],
+    "openai.md": [TEXT],
     "processes.md": ["when due #62; 500"],
     "sms-line.md": [
         "To manager: Shall I? http",

@@ -16,6 +16,12 @@ _ID_BYTES = 16
 _SIGNATURE_BYTES = 14
 # Base32 has no punctuation, at which a phone or a chat client might end the link.
 _CODE = re.compile("[a-z2-7]{48}")
+_LINK_END = re.compile(f"{PATH}{_CODE.pattern}\\b")
+
+
+def without_links(text: str) -> str:
+    """For a text that may quote a link, which must be neither stored nor shown to a model."""
+    return _LINK_END.sub(PATH, text)
 
 
 @dataclass(frozen=True, slots=True)

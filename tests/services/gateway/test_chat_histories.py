@@ -277,3 +277,13 @@ def test_side_requests_enter_no_conversation(stack, errand):
     assert (len(rule.requests), len(chat.stored())) == (1, 2)
     assert len(stack.get("/v1/conversations", user_id=word)["items"]) == 1
     assert side([{"role": "user", "content": "Suggest a title for the dinner"}]) == "For whom?"
+
+
+def test_a_link_in_a_history_is_neither_stored_nor_shown_to_the_model(stack, errand):
+    rule = stack.model.on(word := trigger(), proposal(errand.tool, note=word), "Bye.")
+    chat = Chat(stack, errand.task)
+    link = chat.say(word).split()[-1]
+    chat.messages[-1]["content"] += " Edited."
+    chat.say(f"What is {link}?")
+    assert "Edited." in rule.requests[-1].text
+    assert link not in rule.requests[-1].text + str(chat.stored())

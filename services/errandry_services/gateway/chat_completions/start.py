@@ -9,6 +9,7 @@ from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.store import Refused, chats, transcripts
 from errandry.store.chats import Chat, ChatRequest
+from errandry.store.links import without_links
 from errandry.store.pages import is_id
 from errandry_services.gateway.bodies import NewConversation, NewMessage, checked
 from errandry_services.gateway.callers import Caller
@@ -51,7 +52,7 @@ async def start(
         history=history.asked,
         after=found["id"] if found else None,
         is_retry=is_retry,
-        context=history.context or None,
+        context=without_links(history.context) or None,
         messages=[_message(caller, said, metadata, is_last=said is new[-1]) for said in new],
     )
     row = conversation_row(served, NewConversation(task=chat.task, user={"id": chat.user_id}))
@@ -74,7 +75,12 @@ def _identifier(given: Any, what: str) -> str | None:
 
 
 def _message(caller: Caller, said: Said, metadata: Json, is_last: bool) -> Json:
-    fields = {"attachments": said.files, "text": said.text, "reply": is_last, "metadata": metadata or None}
+    fields = {
+        "attachments": said.files,
+        "text": without_links(said.text),
+        "reply": is_last,
+        "metadata": metadata or None,
+    }
     message = checked(NewMessage, fields, "The user's message")
     return message_row(caller, message, message.text or "")
 
@@ -84,5 +90,8 @@ def _transcript(earlier: Sequence[Said]) -> Transcript:
         fields = {"id": given["file_id"], "name": "file"} if "file_id" in given else given
         return checked(TranscriptFile, fields, "A file in the history")
 
-    messages = [{"role": said.role, "text": said.text, "attachments": list(map(file, said.files))} for said in earlier]
+    messages = [
+        {"role": said.role, "text": without_links(said.text), "attachments": list(map(file, said.files))}
+        for said in earlier
+    ]
     return Transcript(messages=[checked(TranscriptMessage, each, "A message in the history") for each in messages])
