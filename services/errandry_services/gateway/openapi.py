@@ -62,7 +62,8 @@ def _complete(document: dict[str, Any], access: dict[str | None, Access]) -> Non
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             operation["responses"].pop("422", None)
-            operation["responses"] |= {"4XX": _REFUSAL, "503": _REFUSAL}
+            if "4XX" not in operation["responses"]:  # Another protocol has its own.
+                operation["responses"] |= {"4XX": _REFUSAL, "503": _REFUSAL}
             if EventStream.media_type in (content := operation["responses"].get("200", {}).get("content", {})):
                 content[EventStream.media_type] = {"itemSchema": _FRAME}
             elif JsonLines.media_type in content:

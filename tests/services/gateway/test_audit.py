@@ -12,6 +12,7 @@ from errandry.store.exports import PARTS
 from errandry.testing import Refusal
 from tests.contract.dumps import dump
 from tests.support.api import Api
+from tests.support.chats import Chat
 from tests.support.recorder import Answer
 from tests.support.scripts import draft, proposal, trigger
 from tests.support.tenants import add_tenant
@@ -142,6 +143,8 @@ def test_a_user_is_exported_whole_and_erased_but_for_a_record(stack, api, client
     document = {"task": "meeting_recap", "messages": history, "summary": {"messages": 2, "parts": {"user": word}}}
     imported = api.post("/v1/conversations/import", document | fields)["id"]
     api.conversation("meeting_recap", user={"id": "another"})
+    stack.model.on(last := trigger(), "Seen.")
+    Chat(api, "meeting_recap").say(last, metadata={"conversation_id": imported})
 
     lines = list(client.export_user(user_id))
     counts = Counter(line.type for line in lines if line.conversation_id == errand.id)

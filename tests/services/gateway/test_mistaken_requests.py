@@ -38,7 +38,8 @@ def test_every_route_refuses_an_unknown_query_parameter(stack):
         if path.startswith("/v1/"):
             url = path.replace("{", "").replace("}", "")
             refused = stack.http.request(method, url, params={"customer": "x"}, json=BODIES.get(name))
-            assert (refused.status_code, "'customer'" in refused.json()["detail"]) == (422, True), name
+            status = 400 if paths[path][method]["tags"] == ["openai"] else 422
+            assert (refused.status_code, "'customer'" in refused.text) == (status, True), name
 
 
 @pytest.mark.parametrize(

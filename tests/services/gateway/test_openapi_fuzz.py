@@ -45,7 +45,7 @@ class Things:
         return self._ids[label]
 
     def _make(self, label):
-        stack, ids = self.stack, {"task": self.task, "name": self.task, "user_id": uuid.uuid4().hex}
+        stack, ids = self.stack, {"task": self.task, "name": self.task, "model": self.task, "user_id": uuid.uuid4().hex}
         if "/v1/tasks/" in label and not label.startswith("GET"):
             document = stack.get(f"/v1/tasks/{self.task}")["document"] | {"name_for_system": uuid.uuid4().hex}
             ids["name"] = stack.post("/v1/tasks", document)["name"]
@@ -77,8 +77,8 @@ class Things:
             case.headers["Idempotency-Key"] += str(self.asked[label])
         if body and self.asked[label] % 2:
             body = case.body = body | self._beyond_the_schema(label, ids)
-        if "task" in body:
-            case.body = body | {"task": self.task}
+        for name in body.keys() & {"task", "model"}:
+            case.body = body | {name: self.task}
         if "name_for_system" in body and case.method == "PUT":
             case.body = body | {"name_for_system": ids["name"]}
 

@@ -42,6 +42,7 @@ def owner(stack):
         "user_id": "person-1",
         "name": "private_task",
         "task": "private_task",
+        "model": "private_task",
     }
     yield api
     api.http.delete(f"/v1/webhooks/{hook['id']}")
@@ -79,7 +80,7 @@ def test_a_token_reaches_no_other_conversation_of_its_tenant(stack, owner):
     before = everything(owner)
     token = owner.post(f"/v1/conversations/{owner.conversation('follow_up_email')}/tokens")["token"]
     answers = walk(stack, Api(stack.url, token), owner.ids)
-    assert {status for _, name, status, _ in answers if name != "upload_file"} == {403, 404}
+    assert {status for _, name, status, _ in answers if name not in ("upload_file", "list_models")} == {403, 404}
     assert everything(owner) == before
 
 

@@ -1,5 +1,7 @@
 """Refusals in OpenAI's shape."""
 
+from typing import Any
+
 from fastapi import Response
 
 from errandry.formats import jsontext
@@ -7,6 +9,13 @@ from errandry.formats.jsontext import Json
 from errandry_services.gateway.problems import Refusal
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error", 429: "rate_limit_error"}
+_ERROR = {"type": "object", "required": ["message", "type", "param", "code"]}
+_DOCUMENTED: dict[str, Any] = {
+    "description": "An error in OpenAI's shape.",
+    "content": {"application/json": {"schema": {"type": "object", "properties": {"error": _ERROR}}}},
+}
+RESPONSES: dict[int | str, dict[str, Any]] = dict.fromkeys(("4XX", "502", "503"), _DOCUMENTED)
+"""For the OpenAPI document."""
 
 
 def error_body(refusal: Refusal) -> Json:

@@ -16,7 +16,7 @@ from errandry.store import Refused, catalog, conversations
 from errandry_services.gateway.callers import Caller, Participant
 from errandry_services.gateway.chat_completions.completion import Completion
 from errandry_services.gateway.chat_completions.data import check_format
-from errandry_services.gateway.chat_completions.errors import error_body, error_response
+from errandry_services.gateway.chat_completions.errors import RESPONSES, error_body, error_response
 from errandry_services.gateway.chat_completions.history import History
 from errandry_services.gateway.chat_completions.request import BadParameter, CompletionRequest
 from errandry_services.gateway.chat_completions.side_requests import is_side_request, side_reply
@@ -40,7 +40,7 @@ class OpenAiRoute(ApiRoute):
         return handle
 
 
-router = APIRouter(prefix="/v1", tags=["openai"], route_class=OpenAiRoute)
+router = APIRouter(prefix="/v1", tags=["openai"], route_class=OpenAiRoute, responses=RESPONSES)
 
 
 @router.get("/models", response_model=dict[str, Any])
@@ -84,26 +84,31 @@ async def complete_chat(caller: Participant, request: Request, body: CompletionR
     return response
 
 
+async def _own_task(caller: Caller) -> str | None:
+    """A token's. Its user is told of no other."""
+    own = caller.principal.conversation_id
+    return await conversations.read(caller.gateway.db, caller.tenant, own, "to_json(task)") if own else None
+
+
 async def _models(caller: Caller) -> list[Json]:
-    db, own = caller.gateway.db, caller.principal.conversation_id
-    only = own and await conversations.read(db, caller.tenant, own, "to_json(task)")
+    only = await _own_task(caller)
     return [
         {"id": name, "object": "model", "created": created, "owned_by": "errandry"}
-        for name, created in (await catalog.publication_times(db, caller.tenant)).items()
+        for name, created in (await catalog.publication_times(caller.gateway.db, caller.tenant)).items()
         if only in (None, name)
     ]
 
 
 async def _served(caller: Caller, name: str) -> ServedTask:
-    """A token's user is not told which other tasks there are."""
+    cause = "This token's conversation runs another task."
     try:
-        return await current_task(caller, name)
+        if await _own_task(caller) in (None, name):
+            return await current_task(caller, name)
     except ErrandryError as error:
         if error.code != "task_not_found":
             raise
-        cause = "No task has this name." if caller.principal.is_token else error.detail
-        cause = cause.removesuffix(" GET /v1/tasks lists them.")
-        raise BadParameter("model_not_found", "model", f"{cause} GET /v1/models lists the models.") from None
+        cause = "It is not in service." if caller.principal.is_token else error.detail.partition(" GET /v1/tasks")[0]
+    raise BadParameter("model_not_found", "model", f"{cause} GET /v1/models lists the models.")
 
 
 def _side_answer(body: CompletionRequest, text: str) -> Response:
