@@ -4,6 +4,9 @@ import threading
 from datetime import date, timedelta
 from itertools import count
 
+import openai
+import pytest
+
 from errandry.testing import Gate, Refusal, Reply, ScriptedModel
 from tests.contract import dumps
 from tests.contract.kinds import missing_kinds
@@ -11,6 +14,7 @@ from tests.contract.operator_files import deployment
 from tests.support import documents
 from tests.support.api import Api
 from tests.support.attachments import inline, put_document, upload
+from tests.support.chats import Chat
 from tests.support.recorder import Answer, Recorder
 from tests.support.scripts import draft, facts, proposal, question
 from tests.support.stack import Stack
@@ -71,6 +75,7 @@ class Sample:
         self._decisions()
         self._failures()
         self._front_end()
+        self._chat_app()
         self._audit()
         self._thread()
         self._schedules(note)
@@ -287,9 +292,15 @@ class Sample:
         run = {"threadId": "page", "runId": "1", "messages": [{"id": "1", "role": "user", "content": self.on("Seen.")}]}
         context = [{"description": "The open page", "value": "Teas"}]
         self.api.http.post("/v1/ag-ui/note", json=run | {"context": context}).raise_for_status()
-        self.api.post(
-            "/v1/chat/completions", {"model": "note", "messages": [{"role": "user", "content": self.on("Noted.")}]}
-        )
+
+    def _chat_app(self):
+        """A reply that fails, and a colleague's words that the user sees only with the next."""
+        chat = Chat(self.api, "note", user="chatter")
+        with pytest.raises(openai.InternalServerError):
+            chat.say(self.on(Reply("<execution><draft>Cut", finish="length")))
+        chat.say(self.on("Noted."))
+        self.api.send(chat.conversation_id, "This is Ben.", role="agent")
+        chat.say(self.on("Hello."))
 
     def _failures(self):
         api = self.api

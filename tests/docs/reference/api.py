@@ -74,8 +74,8 @@ TURN_ERRORS = {
     ): "[A tree](trees.md#events-crashes-and-failures) cannot go on.",
     ("internal_error",): "A bug. The worker's log has the details.",
 }
-FOREIGN = "RunAgentInput"
-"""AG-UI's request. Its parts are that protocol's to describe and to change."""
+FOREIGN = {"RunAgentInput": "[a run](ag-ui.md#what-a-run-sends)", "CompletionRequest": "[a chat](openai.md#parameters)"}
+"""The requests of other protocols. Their parts are those protocols' to describe and to change."""
 
 
 @cache
@@ -94,8 +94,8 @@ def reachable(value, found=None):
     """The named schemas that `value` refers to, at any depth."""
     found = {} if found is None else found
     if isinstance(value, dict):
-        name = value.get("$ref", FOREIGN).rpartition("/")[2]
-        if name != FOREIGN and name not in found:
+        name = value.get("$ref", "").rpartition("/")[2]
+        if name and name not in FOREIGN and name not in found:
             found[name] = openapi()["components"]["schemas"][name]
             reachable(found[name], found)
         value = list(value.values())
@@ -204,8 +204,8 @@ def _object(name, is_request):
 
 def _type(schema):
     if name := schema.get("$ref", "").rpartition("/")[2]:
-        if name == FOREIGN:
-            return "[a run](ag-ui.md#what-a-run-sends)"
+        if name in FOREIGN:
+            return FOREIGN[name]
         if name.startswith("Page_"):
             return _type(openapi()["components"]["schemas"][name]["properties"]["items"])
         return f"[{name}](#{name.lower()})"

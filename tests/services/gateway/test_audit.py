@@ -152,7 +152,7 @@ def test_a_user_is_exported_whole_and_erased_but_for_a_record(stack, api, client
     assert {line.conversation_id for line in lines} == {None, errand.id, imported}
     assert (counts["turn"], counts["attempt"], counts["approval"]) == (12, 12, 2)
     texts = [line.data["text"] for line in lines if (line.type, line.conversation_id) == ("message", imported)]
-    assert texts == [message["text"] for message in history]
+    assert texts == [*(message["text"] for message in history), last, "Seen."]
     with Client(api.url, add_tenant(stack, ["use"], api.tenant).key) as backend, pytest.raises(NotAllowed):
         next(backend.export_user(user_id))
 
