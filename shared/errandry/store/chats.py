@@ -35,6 +35,8 @@ class ChatRequest:
     """These two are hashes, as in the table."""
     after: str | None
     """The stored request that it follows."""
+    has_reply: bool
+    """Whether the history has any of that request's reply."""
     is_retry: bool
     context: str | None
     messages: list[Json]
@@ -75,6 +77,8 @@ async def accept(
     accepted: Json = await db.change(
         "accept_request", idempotency, tenant=tenant, request=request, new=new, history=history, queued_turns=backlog
     )
+    for conversation_id in accepted.get("left", ()):
+        await db.change("leave_branch", tenant=tenant, conversation=conversation_id)
     return accepted
 
 

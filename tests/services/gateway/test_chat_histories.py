@@ -6,7 +6,7 @@ import httpx
 import openai
 import pytest
 
-from errandry.testing import Gate, Reply
+from errandry.testing import Gate, Refusal, Reply
 from tests.support.api import Api
 from tests.support.chats import Chat, client_of
 from tests.support.recorder import Answer
@@ -150,6 +150,7 @@ def test_a_token_stays_in_its_conversation_and_gets_no_link(stack, errand):
     chat = Chat(Api(stack.url, stack.post(f"/v1/conversations/{conversation_id}/tokens")["token"]), errand.task)
     chat.say(word)
     assert chat.say("Ana") == chat.regenerate() == "Shall I?"
+    assert len(chat.stored()) == 4
     assert chat.conversation_id == conversation_id
     assert chat.api.decide(chat.ids["approval_id"], "deny")["status"] == "denied"
     with pytest.raises(openai.NotFoundError):
@@ -252,7 +253,9 @@ def test_a_colleagues_words_come_with_the_next_reply(stack, order):
     assert chat.say("A person, please") == ""
     stack.send(conversation_id, "Stock is low", role="event", reply=False)
     stack.send(conversation_id, "This is Ben.", role="agent")
-    assert (chat.say("Hello?"), chat.conversation_id) == ("This is Ben.", conversation_id)
+    assert (chat.regenerate(), chat.conversation_id) == ("This is Ben.", conversation_id)
+    stack.send(conversation_id, "How can I help?", role="agent")
+    assert (chat.say("Hello?"), chat.conversation_id) == ("How can I help?", conversation_id)
 
 
 def test_side_requests_enter_no_conversation(stack, errand):
@@ -276,7 +279,7 @@ def test_side_requests_enter_no_conversation(stack, errand):
     )
     assert (len(rule.requests), len(chat.stored())) == (1, 2)
     assert len(stack.get("/v1/conversations", user_id=word)["items"]) == 1
-    assert side([{"role": "user", "content": "Suggest a title for the dinner"}]) == "For whom?"
+    assert side([{"role": "user", "content": f"Suggest a title for '{word}'. You asked 'For whom?'"}]) == "For whom?"
 
 
 def test_a_link_in_a_history_is_neither_stored_nor_shown_to_the_model(stack, errand):
@@ -287,3 +290,41 @@ def test_a_link_in_a_history_is_neither_stored_nor_shown_to_the_model(stack, err
     chat.say(f"What is {link}?")
     assert "Edited." in rule.requests[-1].text
     assert link not in rule.requests[-1].text + str(chat.stored())
+
+
+def test_strangers_are_told_apart_by_their_system_messages(stack, order):
+    ana, bob = (Chat(stack, order, [{"role": "system", "content": trigger()}]) for _ in range(2))
+    ana.say(word := trigger())
+    first = ana.conversation_id
+    bob.say(word, extra_headers={"x-stainless-retry-count": "1"})
+    ana.say("Red")
+    assert ana.conversation_id == first != bob.conversation_id
+
+
+def test_an_edit_supersedes_the_proposal_that_it_leaves(stack, errand):
+    stack.model.on(word := trigger(), question("How much?"), proposal(errand.tool, note=word))
+    chat = Chat(stack, errand.task, user=word)
+    chat.say(word), chat.say("1 5kg bag")
+    left = chat.ids["approval_id"]
+    del chat.messages[-2:]
+    chat.say("15kg bag")
+    statuses = [stack.get(f"/v1/approvals/{each}")["status"] for each in (left, chat.ids["approval_id"])]
+    assert statuses == ["superseded", "pending"]
+
+
+def test_what_a_failed_request_was_to_show_comes_with_the_next(stack, errand):
+    stack.model.on(word := trigger(), "Hello.", Refusal(401), "Bye.")
+    chat = Chat(stack, errand.task, user=word)
+    chat.say(word)
+    stack.send(chat.conversation_id, "This is Ben.", role="agent")
+    with pytest.raises(openai.InternalServerError):
+        chat.say("Anyone?")
+    assert chat.say("Well?") == "This is Ben.\n\nBye."
+
+
+def test_a_client_that_names_each_fork_can_regenerate_again(stack, order):
+    chat = Chat(stack, order)
+    chat.say(trigger())
+    assert chat.say("Red", metadata={"conversation_id": chat.conversation_id}) == "Which size?"
+    for _ in range(2):
+        assert chat.regenerate(metadata={"conversation_id": chat.conversation_id}) == "Which size?"

@@ -7,7 +7,6 @@ from datetime import datetime
 
 from errandry import events
 from errandry.formats.jsontext import Json
-from errandry.resources import Usage
 from errandry.store import Refused, chats
 from errandry.strategies import phrases
 from errandry.tasks.parts import translated
@@ -27,7 +26,6 @@ class Completion:
         self.turn_id: str | None = accepted["turn_id"]
         self.approval_id: str | None = None
         """The last call that the reply proposes, and that waits for a decision."""
-        self.usage: list[Usage] = []
         self.is_refusal = False
         """JSON was asked for, but the task answered in words, as with a question."""
         self.run = Run(caller, self.conversation_id, accepted["sequence"])
@@ -93,7 +91,6 @@ class Completion:
                 self.approval_id = None
             case events.TurnCompleted():
                 self.turn_id = event.turn_id
-                self.usage += filter(None, [event.usage])
         yield from self._reply.show(event)
 
     def _check_ending(self) -> None:

@@ -8,7 +8,14 @@ from typing import NamedTuple
 from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.store.chats import Chat
-from errandry_services.gateway.chat_completions.request import AudioPart, BadParameter, ChatMessage, FilePart, ImagePart
+from errandry_services.gateway.chat_completions.request import (
+    AudioPart,
+    BadParameter,
+    ChatMessage,
+    CompletionRequest,
+    FilePart,
+    ImagePart,
+)
 from errandry_services.gateway.operations.attachments import is_data_url, sent_file
 
 MAX_NEW_MESSAGES = 100
@@ -35,16 +42,22 @@ class Point(NamedTuple):
 
 
 class History:
-    def __init__(self, tenant: str, chat: Chat, messages: Sequence[ChatMessage]) -> None:
+    def __init__(self, tenant: str, chat: Chat, body: CompletionRequest) -> None:
         """Tool calls and their results are left out, so nothing in a history can pass for consent or an outcome."""
+        messages = body.messages
         self.context = "\n\n".join(each.text for each in messages if each.role in ("system", "developer")).strip()
         self.said = _said(messages)
         self._is_identified = chat.is_identified
         self._hashes: dict[int, str] = {}
-        chain = hashlib.sha256(jsontext.dumps([tenant, chat.user_id, chat.task, chat.by_token]))
+        # Without an id, whatever else came with the messages may be all that tells two people apart.
+        # A client may name its conversation only from the second request on, and must still match the first.
+        has_id = chat.user_id or (chat.id and not (chat.continues_named and chat.conversation_id))
+        others = None if has_id else [self.context, body.message_metadata]
+        chain = hashlib.sha256(jsontext.dumps([tenant, chat.user_id, chat.task, chat.by_token, others], sort_keys=True))
         for index, said in enumerate(self.said):
             files = [file.get("file_id") or _hash(file["data"]) for file in said.files]
-            chain.update(jsontext.dumps([said.role, reply_hash(said.text), files]))
+            text = _hash(said.text.strip()) if said.role == "user" else reply_hash(said.text)
+            chain.update(jsontext.dumps([said.role, text, files]))
             if said.role == "user":
                 self._hashes[index] = chain.hexdigest()
         if not self._hashes:

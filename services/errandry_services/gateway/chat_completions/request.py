@@ -139,6 +139,10 @@ class CompletionRequest(BaseModel):
             return None
         return wanted.json_schema.definition if wanted.json_schema else {}
 
+    @property
+    def message_metadata(self) -> dict[str, Any]:
+        return {name: value for name, value in (self.metadata or {}).items() if name != "conversation_id"}
+
     def check_parameters(self) -> None:
         for name, value in (self.model_extra or {}).items():
             if value is None or name in IGNORED:

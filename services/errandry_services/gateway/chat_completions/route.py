@@ -64,7 +64,7 @@ async def complete_chat(caller: Participant, request: Request, body: CompletionR
     """OpenAI's chat completion, streamed or not, with a task as `model`. Refusals have OpenAI's shape."""
     body.check_parameters()
     served, chat = await _served(caller, body.model), chat_of(caller, body, request.headers)
-    history = History(caller.tenant, chat, body.messages)
+    history = History(caller.tenant, chat, body)
     if request.headers.get("X-Side-Request") or await is_side_request(caller, chat, body, history):
         return _side_answer(body, side_reply(served.task, body, history))
     if body.data_schema is not None:
@@ -163,7 +163,7 @@ def _field(completion: Completion | None) -> str:
 
 
 def _usage(completion: Completion | None) -> Json:
-    turns: list[Usage] = completion.usage if completion else []
+    turns: list[Usage] = completion.run.usage if completion else []
     read, written = sum(each.input_tokens for each in turns), sum(each.output_tokens for each in turns)
     details = {"cached_tokens": sum(each.cached_input_tokens for each in turns)}
     totals = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

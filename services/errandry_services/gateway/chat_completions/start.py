@@ -44,13 +44,15 @@ async def start(
     check_length(caller, history.context)
     points = history.points()
     found = await chats.find(db, chat, [point._asdict() for point in points]) if points else None
-    earlier, new = history.split(points[found["index"]].end if found else 0)
-    metadata = {name: value for name, value in (body.metadata or {}).items() if name != "conversation_id"}
+    known = points[found["index"]].end if found else 0
+    earlier, new = history.split(known)
+    metadata = body.message_metadata
     request = ChatRequest(
         chat,
         request=reply_hash(jsontext.dumps([history.whole, chat.id, metadata], sort_keys=True).decode()),
         history=history.asked,
         after=found["id"] if found else None,
+        has_reply=history.said[known - 1].role == "assistant" and known > 0,
         is_retry=is_retry,
         context=without_links(history.context) or None,
         messages=[_message(caller, said, metadata, is_last=said is new[-1]) for said in new],

@@ -34,6 +34,7 @@ class Run:
         self.ending: events.TurnCompleted | events.TurnFailed | events.TurnCancelled | None = None
         """The last event of the last turn that was awaited."""
         self.usage: list[Usage] = []
+        """Of each turn that was followed to its end."""
         self._first_sequence, self._cursor = sequence, Cursor(conversation_id, sequence)
         self._waits_for_staff = waits_for_staff
         self._proposed = self._staff_approval_id = ""
@@ -130,7 +131,8 @@ class Run:
                 if is_awaited:
                     self.turn_ids.remove(given["turn_id"])
                     self.ending = event
-                    self.usage += [event.usage] if isinstance(event, events.TurnCompleted) and event.usage else []
+                if isinstance(event, events.TurnCompleted) and event.usage and updates:
+                    self.usage.append(event.usage)
                 if given.get("outcome") == "approval" and (is_awaited or not self._waits_for_staff):
                     updates += await self._follow_call(is_awaited)
         return updates
