@@ -89,12 +89,16 @@ class Conversation:
     def path(self) -> list[tuple[str, str]]:
         return [(step["node"], step["answer"]) for step in self.state.get("path", [])]
 
-    async def say(self, text: str, action: str | None = None, sent_at: datetime | None = None) -> ValidReply:
+    async def say(
+        self, text: str, action: str | None = None, sent_at: datetime | None = None, **fields: Any
+    ) -> ValidReply:
         """A message with an earlier `sent_at` has waited in the queue."""
         if self.pending:
             self.settle("superseded")
         self._exchange += 1
-        self.history.append(Entry("user", text, self._exchange, action=action, created_at=sent_at or self.tick()))
+        self.history.append(
+            Entry("user", text, self._exchange, action=action, created_at=sent_at or self.tick(), **fields)
+        )
         return await self.turn()
 
     def tick(self) -> datetime:

@@ -139,6 +139,8 @@ class Entry:
     task: str | None = None
     """In an assistant's conversation, the task that it belongs to, if any."""
     attachments: Sequence[Attachment] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Checked values that came with a user's message, which no model need read. `text` ends with a line for each."""
 
 
 @dataclass(frozen=True, slots=True)

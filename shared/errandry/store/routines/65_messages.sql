@@ -43,7 +43,7 @@ END $$;
 
 -- Stores a message as a new exchange, and returns the turn that will answer it, if any. The caller has locked the
 -- conversation's row. `_message` is {role, text, action, transcribed, reply, metadata, debounce_s, trace, client_id,
--- scheduled, use_task, seen_until}, and what `take_files` reads.
+-- scheduled, use_task, facts, seen_until}, and what `take_files` reads.
 CREATE OR REPLACE FUNCTION append_message(_tenant text, _conversation uuid, _message jsonb, _queued_turns int)
 RETURNS uuid LANGUAGE plpgsql AS $$
 DECLARE
@@ -80,10 +80,10 @@ BEGIN
         PERFORM limit_rate(_tenant);
     END IF;
     INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, action, transcribed, client_id, metadata, file_ids,
-                          seen_until)
+                          facts, seen_until)
     VALUES (_conversation, next_exchange, 0, sender, _message ->> 'text', answering, _message ->> 'action',
             coalesce((_message ->> 'transcribed')::boolean, false), _message ->> 'client_id', own_metadata, attached,
-            (_message ->> 'seen_until')::timestamptz);
+            _message -> 'facts', (_message ->> 'seen_until')::timestamptz);
     IF attached IS NOT NULL THEN
         PERFORM add_transcript(f, next_exchange) FROM files f WHERE id = ANY (attached) AND kind = 'audio';
         -- A turn that has not started may take this message in, so it must wait for the files too.

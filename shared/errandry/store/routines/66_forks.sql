@@ -13,9 +13,9 @@ CREATE OR REPLACE FUNCTION copy_messages(c conversations, _fork uuid, _until tim
 LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO messages (conversation_id, exchange, place, role, text, action, transcribed, call, status, draft_version,
-                          created_at, seen_until, metadata, task, sources, file_ids)
+                          created_at, seen_until, facts, metadata, task, sources, file_ids)
     SELECT _fork, exchange, place, role, text, action, transcribed, call, status, draft_version,
-           created_at, seen_until, metadata, task, sources,
+           created_at, seen_until, facts, metadata, task, sources,
            CASE WHEN file_ids IS NOT NULL THEN take_files(c.tenant, _fork, jsonb_build_object(
                'file_limits', _file_limits, 'attachments', ARRAY(
                    SELECT jsonb_build_object('file_id', id) FROM files WHERE id = ANY (file_ids)

@@ -43,7 +43,7 @@ LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT json_agg(m) FROM (
         SELECT role, text, exchange, action, transcribed, call, status, draft_version, created_at, seen_until, task,
-               turn_id IS NOT NULL AS has_turn,
+               turn_id IS NOT NULL AS has_turn, coalesce(facts, '{}') AS facts,
                CASE WHEN file_ids IS NOT NULL THEN ARRAY(
                    SELECT json_build_object('id', id, 'name', name, 'kind', kind, 'error', error ->> 'code', 'tokens', tokens,
                                             'unread_pages', unread_pages)

@@ -1,6 +1,6 @@
 """Keeps the memory's values up to date, and makes a tool's arguments of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +26,14 @@ class Collector:
         self._language = language
         self.facts = task_facts(context.task, context.tools)
         self.has_learnt = False
+        self._given: set[str] = set()
+
+    def take_given(self, values: Mapping[str, Any]) -> None:
+        """Takes values that were given exactly. Nothing that this turn reads changes them."""
+        self._given.update(values)
+        for name, value in values.items():
+            self.has_learnt |= self._memory.facts.get(name) != value
+            self._memory.take(name, Reading(value))
 
     def parameters(self, tool: ToolSpec) -> dict[str, Fact]:
         """A tool's parameters, by name. One that has a fact's name shares that fact's value and its question."""
@@ -42,6 +50,7 @@ class Collector:
         return [*self.facts, *(fact for fact in extra if "const" not in fact.schema)]
 
     async def learn(self, talk: Sequence[Entry], facts: Sequence[Fact]) -> None:
+        facts = [fact for fact in facts if fact.name not in self._given]
         readings = await read_facts(self._model, self._dated, facts, talk, self._language, self._memory.facts)
         for fact in facts:
             reading = readings.get(fact.name)

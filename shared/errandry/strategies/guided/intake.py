@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from errandry.conversation.context import APP_CONTEXT, Entry, TurnContext
+from errandry.conversation.given_facts import without_lines
 from errandry.conversation.history import is_early
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.reading.checks import written
@@ -36,13 +37,17 @@ def take_in(context: TurnContext, memory: Memory) -> list[Entry]:
             if reply and (asked or follows_colleague or not memory.waiting_for):
                 unread.append(replace(reply, role="assistant"))
             if not entry.action:
-                unread.append(entry)
+                unread.append(entry := without_lines(entry))
             reply = None
             memory.transcribed |= entry.transcribed
             if not is_drafted:
                 # A bare "Friday" means nothing in the notes without what it answered.
                 sent_at = entry.created_at.timestamp() if entry.created_at else None
-                memory.note(entry.text.strip(), label(asked[0]) if len(asked) == 1 else "", sent_at)
+                is_answer = len(asked) == 1 and asked[0] not in entry.facts
+                if entry.text.strip():
+                    memory.note(entry.text.strip(), label(asked[0]) if is_answer else "", sent_at)
+                for name, value in entry.facts.items():
+                    memory.note(written(value), label(name))
     memory.record_calls(context.history)
     memory.read_up_to = max([memory.read_up_to, 1, *(entry.exchange for entry in context.history)])
     return unread

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from errandry.conversation.calls import Finish, Model
 from errandry.conversation.context import CurrentDraft, Ending, Entry, Output, ToolSpec, TurnContext
+from errandry.conversation.given_facts import given_facts, without_lines
 from errandry.conversation.history import awaits_staff, edit_note
 from errandry.conversation.inbox import Inbox, is_late, last_shown, unanswered
 from errandry.formats.jsontext import is_number
@@ -54,14 +55,17 @@ class _Turn:
         self.tools = {tool.name: tool for tool in context.tools}
         self.is_first = memory.read_up_to == 0
         self.unread = take_in(context, memory)
+        self.collector.take_given(given := given_facts(self.unread))
         self.inbox = inbox = Inbox.of(context)
         said = inbox.said or _request_behind(context.history, inbox.outcomes) or [Entry("user", "")]
         self.latest = said[-1]
         self.message = "\n".join(entry.text for entry in said).strip()
         self.asked = seen_questions(self.latest, memory) if inbox.said and not inbox.is_interrupted else []
+        self.asked = [name for name in self.asked if name not in given]
         self.is_early = is_unprompted(self.latest, context.history)
         self._told: list[str] = []
-        self._intent: Intent | None = None
+        is_only_values = given and not any(without_lines(entry).text for entry in said)
+        self._intent: Intent | None = "change" if is_only_values else None
         self._read_for: ToolSpec | None = None
 
     async def intent(self) -> Intent:
@@ -245,7 +249,7 @@ class _Turn:
             return await self.after_late_question(draft, used, call)
         if not self.latest.action and await self.propose_if_asked():
             return "stop"
-        match await self.intent():
+        match "change" if self.collector.has_learnt else await self.intent():
             case "accept" | "skip":
                 return await self.say(phrases.WELCOME)
             case "refuse":

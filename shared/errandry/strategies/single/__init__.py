@@ -1,10 +1,12 @@
 """One prompt and one call: the model decides what to do next, and writes the tags itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from errandry.conversation.calls import Model, NativeTool, Request, UnusableReply
 from errandry.conversation.context import Ending, Output, TurnContext
-from errandry.conversation.inbox import Inbox
+from errandry.conversation.given_facts import given_facts
+from errandry.conversation.inbox import Inbox, unanswered
 from errandry.formats.diagnostics import quoted
 from errandry.formats.text import storable
 from errandry.replies.grammar import reply_grammar
@@ -22,6 +24,7 @@ from errandry.strategies.voice import Voice
 
 
 async def answer(context: TurnContext, model: Model, output: Output) -> Ending:
+    context = replace(context, facts={**context.facts, **given_facts(unanswered(context.history))})
     waiting = WaitingCalls.of(context.state)
     if propose_next(context, waiting, output.write):
         return Ending(state=state_with(context, waiting.calls[1:]))

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from errandry.conversation.context import TurnContext
+from errandry.conversation.given_facts import given_facts
 from errandry.conversation.inbox import Inbox
 from errandry.formats.jsontext import is_number
 from errandry.replies.literals import plain, read_object
@@ -35,12 +36,14 @@ class Unfit:
 def claimed_facts(context: TurnContext, reply: ParsedReply) -> dict[str, Any]:
     """What `<facts>` holds, by the task's own names. A model may spell a name as its flag does.
 
-    A reply to news alone claims nothing, since news is not the user's answer.
+    A reply to news alone claims nothing, since news is not the user's answer. Nor can a reply change a value
+    that has just been given exactly.
     """
     inbox = Inbox.of(context)
     if inbox.news and not inbox.said:
         return {}
-    return _by_name(context.task.infos_to_extract, reply.raw_facts)
+    claimed, given = _by_name(context.task.infos_to_extract, reply.raw_facts), given_facts(inbox.said)
+    return {name: value for name, value in claimed.items() if name not in given}
 
 
 def _by_name(infos: Sequence[Info], raw: str) -> dict[str, Any]:

@@ -6,10 +6,12 @@ from functools import partial
 
 from errandry.conversation.calls import Model
 from errandry.conversation.context import Entry, TurnContext
+from errandry.conversation.given_facts import given_facts, without_lines
 from errandry.conversation.history import awaits_staff, is_early
 from errandry.conversation.inbox import Inbox, last_shown
 from errandry.strategies.reading.intents import Intent, gives_answer, is_brief, read_intent
 from errandry.strategies.tree.awaiting import awaited_result, is_same_call
+from errandry.strategies.tree.edits import as_text
 from errandry.strategies.tree.walk import Edit, Feedback, Walk, WalkStep
 from errandry.tasks.actions import BUILT_IN, task_actions
 from errandry.tasks.trees.model import QuestionNode, ReviewNode, ToolNode, Tree
@@ -73,7 +75,8 @@ async def read_input(tree: Tree, context: TurnContext, reader: Model) -> Input:
     if walk.stuck and not said and (walk.at is None or walk.stuck.turn_id == context.turn_id):
         raise TreeError(walk.stuck.code, walk.stuck.detail)
     if said:
-        walk = await _read_user_messages(walk, tree, context, said, intent_of)
+        read = _read_given_facts if given_facts(said) else _read_user_messages
+        walk = await read(walk, tree, context, said, intent_of)
         if said[-1].created_at and walk.message:
             walk.sent_at.setdefault("message", said[-1].created_at.timestamp())
     walk.stuck = None
@@ -124,6 +127,36 @@ async def _read_result(
     walk.given.arguments = dict(result.call.arguments) if result.call else None
     if proposed and result.call and not is_same_call(proposed, result.call):
         walk.given.edit = Edit(proposed=dict(proposed.arguments), ran=dict(result.call.arguments))
+
+
+async def _read_given_facts(
+    walk: Walk, tree: Tree, context: TurnContext, said: Sequence[Entry], intent_of: IntentOf
+) -> Walk:
+    """Each value answers the question of its name. One that corrects an answer takes the walk back to that question.
+
+    In a cycle, where a question has many answers, the value is the next one.
+    """
+    values = {name: as_text(value) for name, value in given_facts(said).items()}
+    worded = [entry for entry in map(without_lines, said) if entry.text]
+    words, nodes = _joined(*(entry.text for entry in worded)), [step.node for step in walk.path]
+    corrected = [
+        place
+        for place, step in enumerate(walk.path)
+        if values.get(step.node, step.answer) != step.answer
+        and not (step.node == walk.at or nodes.count(step.node) > 1 or walk.remaining.keys() & nodes[:place])
+    ]
+    if not (walk.at or walk.path):
+        walk = walk.restarted(tree, words)
+    elif corrected:
+        walk = walk.rewound(tree, corrected[0])
+        walk.message = _joined(walk.message, words)
+    elif walk.at in values:
+        walk.message = _joined(walk.message, words)
+    elif worded:
+        walk = await _read_user_messages(walk, tree, context, worded, intent_of)
+    answers = {step.node: step.answer for step in walk.path if step.node != walk.at}
+    walk.known |= {name: value for name, value in values.items() if answers.get(name) != value}
+    return walk
 
 
 async def _read_user_messages(

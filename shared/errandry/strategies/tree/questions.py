@@ -16,6 +16,8 @@ from errandry.tasks.trees.model import QuestionNode
 async def visit_question(turn: TreeTurn, name: str, node: QuestionNode) -> WalkStep | None:
     """Returns the step, or None if the question is asked."""
     walk, fact, language = turn.walk, turn.typed_facts.get(name), turn.prompts.language
+    if name in walk.known:
+        return WalkStep(node=name, answer=walk.known.pop(name))
     said = walk.given.answer if walk.given else turn.known_answers().get(name)
     question = turn.localized(node.text)
     if fact is None and said is not None:

@@ -123,7 +123,7 @@ class TreeTurn:
 
     def stops(self) -> set[str]:
         """The nodes at which this turn is sure to end."""
-        known = self.known_answers()
+        known = self.known_answers() | self.walk.known
         return {
             name
             for name, node in self.tree.nodes.items()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,7 +11,7 @@ from errandry.conversation.calls import Finish, ToolCall
 from errandry.formats import patterns
 from errandry.strategies.reading.checks import Reading
 from errandry.strategies.reading.intents import Intent
-from errandry.tasks.trees.model import DraftNode, Edge, PromptNode, Tree
+from errandry.tasks.trees.model import DraftNode, Edge, PromptNode, QuestionNode, Tree
 from errandry.tasks.trees.routes import Condition, TreeError, caseless, dead_end, folded, pick
 
 
@@ -106,6 +107,8 @@ class Walk(BaseModel):
     """
     given: WalkStep | None = None
     """The answer to `at` from the user or a tool."""
+    known: dict[str, str] = {}
+    """Exact answers to questions that the walk has yet to reach. Each is used once."""
     call: ToolCall | None = None
     """The call that `at` waits for, as it was proposed. Its id is empty until a later turn has seen it."""
     sent_at: dict[str, float] = {}
@@ -130,6 +133,17 @@ class Walk(BaseModel):
 
     def restarted(self, tree: Tree, message: str) -> "Walk":
         return Walk(at=tree.start, message=message, read_up_to=self.read_up_to, locked=self.locked)
+
+    def rewound(self, tree: Tree, place: int) -> "Walk":
+        """The walk as it was before the step at `place`. It knows the answers that later questions got."""
+        undone, taken = self.path[place:], dict(self.taken)
+        for source, target in pairwise([*(step.node for step in undone), self.at]):
+            edges = (str(index) for index, edge in tree.exits[source].items() if edge.to == target)
+            if edge := next(filter(taken.get, edges), None):
+                taken[edge] -= 1
+        answers = {s.node: s.answer for s in reversed(undone) if isinstance(tree.nodes[s.node], QuestionNode)}
+        kept = {"path": self.path[:place], "at": undone[0].node, "taken": taken, "sent_at": self.sent_at}
+        return self.restarted(tree, self.message).model_copy(update=kept | {"known": self.known | answers})
 
     def latest_nodes(self) -> list[str]:
         """The nodes that have run, in the order of their latest steps."""
