@@ -165,7 +165,9 @@ class Approval(Resource):
     expires_at: datetime
     decided_by: str | None = Field(description="The name that came with the decision.")
     credential: str | None = Field(
-        None, description="What made the decision: `key:NAME`, `token`, `link`, `remembered`, `settings` or `expiry`."
+        None,
+        description="What made the decision: `key:NAME`, `token`, `link`, `elicitation`, `remembered`, `settings` or "
+        "`expiry`.",
     )
     key_id: str | None = Field(None, description="Null for the operator's key, which has only a name.")
     key_name: str | None = Field(None, description="The key that decided, issued the token, or had consent remembered.")

@@ -45,6 +45,7 @@ PRINTS = {
         '"task":"split_bill"',
         '{"deleted":',
     ],
+    "mcp.md": [f"draft {TEXT}"],
     "openai.md": [TEXT],
     "processes.md": ["when due #62; 500"],
     "sms-line.md": [

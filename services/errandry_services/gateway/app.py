@@ -10,6 +10,7 @@ from errandry_services.console.site import serve_console
 from errandry_services.gateway.ag_ui import route as ag_ui
 from errandry_services.gateway.chat_completions import route as chat_completions
 from errandry_services.gateway.consent import route as consent
+from errandry_services.gateway.mcp import route as mcp
 from errandry_services.gateway.openapi import DocumentedApp
 from errandry_services.gateway.problems import add_problem_handlers
 from errandry_services.gateway.routes import (
@@ -45,6 +46,7 @@ _ROUTERS = [
     users.router,
     ag_ui.router,
     chat_completions.router,
+    mcp.router,
     tasks.router,
     webhooks.router,
     account.router,
@@ -83,6 +85,12 @@ def make_app(settings: Settings) -> FastAPI:
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
             allow_headers=["*"],  # OpenAI's SDK sends a dozen of its own.
-            expose_headers=["Retry-After", "Content-Disposition", "X-Conversation-Id", "X-Should-Retry"],
+            expose_headers=[
+                "Retry-After",
+                "Content-Disposition",
+                "X-Conversation-Id",
+                "X-Should-Retry",
+                "Mcp-Session-Id",
+            ],
         )
     return app

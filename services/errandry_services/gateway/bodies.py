@@ -155,6 +155,12 @@ class NewMessage(_Message):
     )
 
 
+class MessageWithFacts(NewMessage):
+    """No route's body: the adapter that makes one has checked `facts`, and has added their lines to `text`."""
+
+    facts: dict[str, Any]
+
+
 class PushedMessage(_Message, NewConversation):
     message_metadata: Metadata | None = Field(None, description="The message's. Here `metadata` is the conversation's.")
     external_id: Identifier = Field(

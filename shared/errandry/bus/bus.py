@@ -99,6 +99,10 @@ class Bus:
     def answer_echo(self, wakeup_id: str, worker: str) -> None:
         self._writer.send("publish", channel=keys.echo_channel(wakeup_id), payload=worker.encode())
 
+    def dismiss(self, approval_id: str) -> None:
+        """Tells the gateway that asked for consent that the user has closed the dialog without deciding."""
+        self._writer.send("publish", channel=keys.dismissal_channel(approval_id), payload=approval_id.encode())
+
     def inbox(self, channel: str) -> Inbox:
         return Inbox(self._subscriber, channel)
 

@@ -15,6 +15,10 @@ def echo_channel(wakeup_id: str) -> str:
     return f"errandry:echo:{wakeup_id}"
 
 
+def dismissal_channel(approval_id: str) -> str:
+    return f"errandry:dismissed:{approval_id}"
+
+
 def raw_log(conversation_id: str, claim: int) -> str:
     """The model's text under one claim: a stream, and a channel of the same name."""
     return f"errandry:log:{conversation_id}:raw:{claim}"

@@ -75,6 +75,15 @@ async def current_versions(db: Database, tenant: str, paging: Paging) -> Json:
     return await page(db, rows, paging, tenant=tenant, after=paging.after or "")
 
 
+async def served_tasks(db: Database, tenant: str, paging: Paging) -> tuple[list[tuple[Task, bool]], str | None]:
+    """A page of the tasks in service, each with whether it is the tenant's own, and the next page's cursor."""
+    rows = f"""SELECT DISTINCT ON (name) json_build_array(version, tenant <> '') AS item, name AS key {_VISIBLE}
+        AND name > %(after)s ORDER BY name, tenant DESC"""
+    found = await page(db, rows, paging, tenant=tenant, after=paging.after or "")
+    own = dict(found["items"])
+    return [(task, own[task.version]) for task in await task_versions(db, list(own))], found["next"]
+
+
 async def task_names(db: Database, tenant: str, *, with_bases: bool = False) -> list[str]:
     names: list[str] | None = await db.value(
         "SELECT json_agg(DISTINCT name) FROM tasks WHERE tenant IN ('', %(tenant)s) AND (%(bases)s OR NOT is_base)",

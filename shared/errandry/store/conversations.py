@@ -63,6 +63,41 @@ async def summary_with_task(db: Database, tenant: str, conversation_id: str, tas
     return found
 
 
+async def replies(db: Database, tenant: str, conversation_id: str, turn_id: str | None = None) -> Json:
+    """All that has followed a user's message: the one that `turn_id` answers, or else the latest. From one snapshot.
+
+    Returns the message's `exchange`, the `turns` that had not ended before it, the `agent` messages since, and the
+    conversation's `paused`, `pending_approval` and `sequence`.
+    """
+    selection = """(
+        SELECT json_build_object(
+            'exchange', said.exchange, 'paused', c.paused, 'sequence', last_sequence(c.id),
+            'turns', ARRAY(SELECT turn_view(t) FROM turns t
+                           WHERE conversation_id = c.id AND exchange < next.exchange
+                             AND (exchange >= said.exchange OR coalesce(ended_at, 'infinity') > said.created_at)
+                           ORDER BY ended_at, exchange, step),
+            'agent', ARRAY(SELECT json_build_object('text', text, 'created_at', created_at) FROM messages
+                           WHERE conversation_id = c.id AND role = 'agent'
+                             AND exchange BETWEEN said.exchange AND next.exchange),
+            'pending_approval', (SELECT approval_view(a) FROM approvals a
+                                 WHERE conversation_id = c.id AND status = 'pending' ORDER BY background, id LIMIT 1))
+        FROM (SELECT exchange, created_at FROM messages
+              WHERE conversation_id = c.id AND role = 'user'
+                AND (exchange <= (SELECT exchange FROM turns WHERE id = %(turn)s::uuid)) IS NOT FALSE
+              ORDER BY exchange DESC LIMIT 1) said,
+        LATERAL (SELECT coalesce(min(exchange), 2147483647) AS exchange FROM messages
+                 WHERE conversation_id = c.id AND role = 'user' AND exchange > said.exchange) next)"""
+    found: Json = await read(db, tenant, conversation_id, selection, turn=turn_id)
+    return found
+
+
+async def origin(db: Database, tenant: str, conversation_id: str) -> Json:
+    """A conversation's `user_id`, its `task_version`, and whether that task is the tenant's `own`."""
+    selection = "json_build_object('user_id', user_id, 'task_version', task_version, 'own', own_task)"
+    found: Json = await read(db, tenant, conversation_id, selection)
+    return found
+
+
 async def find(db: Database, tenant: str, filters: Json, paging: Paging) -> Json:
     return await newest_first(db, "conversations", "conversation_summary", {"tenant": tenant, **filters}, paging)
 

@@ -37,7 +37,7 @@ HEADERS = {
 _HARMLESS = "\t\n\r\u200c\u200d"
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     """Invisible characters are spelled out, since they could hide or reorder what the approver reads."""
     text = value if isinstance(value, str) and value.strip() else jsontext.spaced(value)
     return "".join(
@@ -47,7 +47,7 @@ def _as_text(value: Any) -> str:
 
 
 _ENVIRONMENT = Environment(autoescape=True, trim_blocks=True)
-_ENVIRONMENT.filters["as_text"] = _as_text
+_ENVIRONMENT.filters["as_text"] = as_text
 _TEMPLATE = _ENVIRONMENT.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
 
 

@@ -15,7 +15,8 @@ async def read_approval(caller: Caller, approval_id: str) -> Json:
     return approval
 
 
-async def decide(caller: Caller, approval_id: str, body: Decision) -> Json:
+async def decide(caller: Caller, approval_id: str, body: Decision, through: str | None = None) -> Json:
+    """`through` is recorded as the credential, where the key only relays what the user has answered."""
     approval, principal, approve = (
         await read_approval(caller, approval_id),
         caller.principal,
@@ -25,7 +26,7 @@ async def decide(caller: Caller, approval_id: str, body: Decision) -> Json:
         raise ErrandryError("forbidden", "This call is not the user's to decide. Staff decide it, with a key.")
     arguments = _edited(caller, approval, body.arguments) if approve and body.arguments is not None else None
     by = principal.name if principal.is_token else body.decided_by or principal.credential
-    credential = keys.Credential(principal.credential, principal.key_id, principal.key_name)
+    credential = keys.Credential(through or principal.credential, principal.key_id, principal.key_name)
     decision = approvals.DecisionRecord(approve, by, credential, arguments, body.reason, body.remember)
     return await approvals.decide(caller.gateway.db, caller.tenant, approval_id, decision, caller.idempotency)
 

@@ -5,7 +5,7 @@ from errandry.formats.jsontext import Json
 from errandry.runtime import tracing
 from errandry.store import Refused, addressing, conversations, turns
 from errandry.tasks.actions import Handoff, resolve_action
-from errandry_services.gateway.bodies import NewConversation, NewMessage, PushedMessage
+from errandry_services.gateway.bodies import MessageWithFacts, NewConversation, NewMessage, PushedMessage
 from errandry_services.gateway.callers import Caller
 from errandry_services.gateway.operations.attachments import attachment_fields
 from errandry_services.gateway.operations.conversations import (
@@ -41,15 +41,20 @@ async def send(caller: Caller, conversation_id: str, body: NewMessage, client_id
 async def push(caller: Caller, body: PushedMessage) -> Json:
     """As `send`, to the conversation with this external id, which is created on first use."""
     while not (conversation_id := await existing_conversation(caller, body)):
-        served = await current_task(caller, body.task)
-        task = await addressing.at_start(caller.gateway.db, caller.tenant, served.task, body.use_task)
-        text = resolve_action(task, body.action.name, body.action.arguments, None).text if body.action else body.text
         try:
-            return await _begin(caller, conversation_row(served, body), message_row(caller, body.message, text or ""))
+            return await send_first(caller, body, body.message)
         except Refused as refused:
             if refused.code != "external_id_taken":  # Otherwise another request has just created it.
                 raise
     return await send(caller, conversation_id, body.message)
+
+
+async def send_first(caller: Caller, new: NewConversation, body: NewMessage) -> Json:
+    """As `send`, to a new conversation. A message that is refused leaves none."""
+    served = await current_task(caller, new.task)
+    task = await addressing.at_start(caller.gateway.db, caller.tenant, served.task, body.use_task)
+    text = resolve_action(task, body.action.name, body.action.arguments, None).text if body.action else body.text
+    return await _begin(caller, conversation_row(served, new), message_row(caller, body, text or ""))
 
 
 async def text_so_far(caller: Caller, conversation_id: str) -> Json | None:
@@ -89,6 +94,7 @@ def message_row(caller: Caller, body: NewMessage, text: str) -> Json:
     action = body.action.name if body.action else None
     return {
         **body.model_dump(include={"role", "reply", "metadata", "debounce_s", "transcribed", "if_busy", "use_task"}),
+        **({"facts": body.facts} if isinstance(body, MessageWithFacts) else {}),
         **(attachment_fields(caller, body.attachments) if body.attachments else {}),
         "text": text,
         "action": action,
