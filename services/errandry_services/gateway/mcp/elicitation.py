@@ -37,7 +37,7 @@ _TOO_LATE = ("already_decided", "approval_expired", "approval_superseded", "too_
 
 def takes_forms(capabilities: types.ClientCapabilities | None) -> bool:
     """A client that names no mode takes forms."""
-    modes = capabilities and capabilities.elicitation
+    modes = capabilities.elicitation if capabilities else None
     return modes is not None and (modes.form is not None or modes.url is None)
 
 

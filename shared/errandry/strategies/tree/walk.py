@@ -137,7 +137,7 @@ class Walk(BaseModel):
     def rewound(self, tree: Tree, place: int) -> "Walk":
         """The walk as it was before the step at `place`. It knows the answers that later questions got."""
         undone, taken = self.path[place:], dict(self.taken)
-        for source, target in pairwise([*(step.node for step in undone), self.at]):
+        for source, target in pairwise([*(step.node for step in undone), self.at or ""]):
             edges = (str(index) for index, edge in tree.exits[source].items() if edge.to == target)
             if edge := next(filter(taken.get, edges), None):
                 taken[edge] -= 1
