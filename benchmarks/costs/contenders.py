@@ -112,10 +112,10 @@ class Errandry:
     def __init__(self, up):
         self.up = up
         self.http = http_session(up.api.url, Authorization=f"Bearer {up.api.key}")
-        commands = {"gateway": "gateway --port", "postgres": "postgres -D", "redis": "-server"}
+        commands = {"gateway": "gateway", "postgres": "postgres -D", "redis": "-server"}
         commands |= {role: f"worker {role}" for role in ROLES}
         self.parts = {name: up.child_running(words) for name, words in commands.items()}
-        self.flower = up.child_running("flower --port")
+        self.flower = up.child_running("flower")
         assert all(self.parts.values()), self.parts
 
     async def post(self, path, body):

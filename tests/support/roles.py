@@ -9,13 +9,16 @@ import signal
 import threading
 
 from errandry_services.launcher.child import Child
+from errandry_services.launcher.forks import SHARED_MODULES
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         "errandry_services.cli.main",
         "errandry_services.gateway.server",
-        "errandry.llm.sdk",
+        *SHARED_MODULES,
+        "errandry.formats.language_identifier",
+        "errandry.strategies.single",
         "errandry.tools.toolbox",
         *(f"errandry_workers.{name}" for name in ("process", "llm", "parser", "tools", "files", "upkeep")),
     ]

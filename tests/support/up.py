@@ -56,7 +56,7 @@ class Up(Child):
     def child_running(self, words: str) -> psutil.Process | None:
         for process in psutil.Process(self.pid).children():
             with contextlib.suppress(psutil.NoSuchProcess):
-                if words in " ".join(process.cmdline()):
+                if words == process.name() or words in " ".join(process.cmdline()):
                     return process
         return None
 

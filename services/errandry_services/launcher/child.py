@@ -17,7 +17,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from errandry.errors import ErrandryError
 
@@ -27,6 +27,16 @@ LOG_BYTES = 5_000_000
 # child to stop, gives it five seconds, and kills the group: so grandchildren, such as a model's runner, go too.
 _WATCHDOG = """trap '' HUP INT TERM; read pid; read _; kill -s "$1" "$pid"; n=0
 while [ $n -lt 50 ] && kill -0 "$pid"; do sleep 0.1; n=$((n + 1)); done; kill -s KILL 0"""
+
+
+class Process(Protocol):
+    """The part of `subprocess.Popen` that a `Child` uses."""
+
+    pid: int
+
+    def poll(self) -> int | None: ...
+    def wait(self, timeout: float | None = None) -> int: ...
+    def send_signal(self, sig: int) -> None: ...
 
 
 @dataclass(eq=False)
@@ -41,7 +51,7 @@ class Child:
     options: Mapping[str, Any] = field(default_factory=dict)
     """More arguments for `subprocess.Popen`."""
 
-    _process: subprocess.Popen[bytes] | None = field(default=None, init=False, repr=False)
+    _process: Process | None = field(default=None, init=False, repr=False)
     _watchdog: subprocess.Popen[bytes] | None = field(default=None, init=False, repr=False)
 
     def start(self) -> None:
@@ -57,16 +67,20 @@ class Child:
             close_fds=False,  # The watchdog inherits the home's lock, and holds it until the group is gone.
         )
         try:
-            with self.log.open("ab") if self.log else contextlib.nullcontext(2) as output:
-                options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **self.options}
-                self._process = subprocess.Popen(
-                    self.command, env=self.env, process_group=self._watchdog.pid, **options
-                )
+            with self.log.open("ab") if self.log else contextlib.nullcontext() as log:
+                self._process = self.spawn(log.fileno() if log else 2, self._watchdog.pid)
         except OSError as error:
             self.kill()
             raise ErrandryError("cannot_start", f"Cannot start {self.name}: {error}") from None
         assert self._watchdog.stdin
         self._watchdog.stdin.write(b"%d\n" % self._process.pid)
+
+    def spawn(self, output: int, group: int) -> Process:
+        return self.execute(self.command, output, group)
+
+    def execute(self, command: Sequence[str | Path], output: int, group: int) -> Process:
+        options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **self.options}
+        return subprocess.Popen(command, env=self.env, process_group=group, **options)
 
     @property
     def pid(self) -> int:

@@ -16,6 +16,7 @@ from errandry.settings.models import EmbeddingModel
 from errandry.settings.root import DEFAULT_MODEL
 from errandry_services.launcher.child import Child, stop_all
 from errandry_services.launcher.files import stored_secret
+from errandry_services.launcher.forks import Command
 from errandry_services.launcher.home import LOCAL_MODELS, Home, RunRecord
 from errandry_services.launcher.local_embeddings import LocalEmbeddings
 from errandry_services.launcher.local_model import LocalModel
@@ -29,7 +30,6 @@ from errandry_services.launcher.ports import (
     require_free,
 )
 from errandry_services.launcher.postgres import Postgres
-from errandry_services.launcher.roles import errandry
 from errandry_services.launcher.valkey import Valkey
 from errandry_services.terminal import show
 
@@ -151,7 +151,7 @@ def _answering(url: str) -> str:
 def _migrate(home: Home, database_url: str) -> None:
     env = {**os.environ, "ERRANDRY_DATABASE_URL": database_url}
     home.log("migrate").unlink(missing_ok=True)
-    migration = Child("The migration", errandry("migrate"), env, home.log("migrate"))
+    migration = Command("The migration", ["migrate"], env, home.log("migrate"))
     if not migration.run():
         raise migration.failure("failed")
 
@@ -163,11 +163,11 @@ def _roles(
     drain_s = settings.workers.drain_s if "drain_s" in settings.workers.model_fields_set else DRAIN_S
     env = role_environment(home, run, drain_s)
     commands: dict[str, list[str]] = {
-        "gateway": errandry("gateway", "--port", str(gateway_port)),
-        **{role: errandry("worker", role) for role in ROLES},
-        "flower": errandry("flower", "--port", str(flower_port)),
+        "gateway": ["gateway", "--port", str(gateway_port)],
+        **{role: ["worker", role] for role in ROLES},
+        "flower": ["flower", "--port", str(flower_port)],
     }
-    roles = [Child(name, command, env, home.log(name)) for name, command in commands.items()]
+    roles: list[Child] = [Command(name, command, env, home.log(name)) for name, command in commands.items()]
 
     def ready() -> bool:
         if dead := next((role for role in roles if not role.alive), None):

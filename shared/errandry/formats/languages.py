@@ -107,8 +107,7 @@ def _weights() -> Counter[str]:
     return weights | national
 
 
-@cache
 def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+    from errandry.formats.language_identifier import IDENTIFIER
 
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    return IDENTIFIER

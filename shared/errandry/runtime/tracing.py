@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 from errandry.runtime import logs
 
 if TYPE_CHECKING:
-    from opentelemetry.trace import Tracer, TracerProvider
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.trace import Tracer
 
 provider: "TracerProvider | None" = None
 _tracer: "Tracer | None" = None
@@ -42,6 +43,12 @@ def configure(role: str) -> None:
         logger.warning("No traces are sent. Fix the OTEL_* variables.")
     else:
         _tracer = provider.get_tracer("errandry", metadata.version("errandry"))
+
+
+def flush() -> None:
+    """Sends the last spans, for a process that ends without running its exit handlers."""
+    if provider:
+        provider.shutdown()
 
 
 def span(name: str, parent: str | None = None, *, client: bool = False) -> AbstractContextManager[None]:

@@ -4,6 +4,8 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
+from pathlib import Path
 
 import httpx
 import pytest
@@ -11,8 +13,10 @@ import pytest
 from errandry.runtime.roles import ROLES
 from errandry.testing import ScriptedModel
 from errandry_services.launcher.files import is_locked
+from errandry_services.launcher.home import Home
 from errandry_services.launcher.ports import free_port, listening
 from errandry_services.launcher.roles import errandry
+from errandry_services.launcher.system import role_environment
 from tests.support.needs import need_program
 from tests.support.stores import clean_environment
 from tests.support.up import Up, survivors
@@ -73,8 +77,24 @@ def test_secrets_are_on_no_command_line_in_no_log_and_in_no_readable_file(up):
 
 
 def test_no_role_is_given_a_tasks_folder_that_nobody_named(up):
-    for words in ("gateway --port", "worker tools"):
-        assert "ERRANDRY_TASKS_DIR" not in up.child_running(words).environ()
+    home = Home(up.home)
+    assert "ERRANDRY_TASKS_DIR" not in role_environment(home, home.running(), drain_s=3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks the roles.")
+def test_the_roles_share_their_libraries_and_hold_none_of_the_launchers_files(up):
+    for name in ("gateway", "flower", *(f"worker {role}" for role in ROLES)):
+        role = up.child_running(name)
+        assert sum(part.shared_dirty for part in role.memory_maps()) > 30e6, name
+        held = {Path(file.path).name for file in role.open_files() if file.path.startswith(str(up.home))}
+        assert held == {f"{name.removeprefix('worker ')}.log"}
+
+
+def test_a_signal_to_one_role_ends_only_that_role(up):
+    others = [up.child_running(words) for words in ("gateway", "/postgres -D")]
+    up.child_running("worker files").terminate()
+    wait_until(lambda: "files ended with code 0; restarting it" in up.output, "the worker to be restarted")
+    assert survivors(others) == others
 
 
 def test_a_second_up_in_the_same_home_points_to_the_first(up):
