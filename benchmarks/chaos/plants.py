@@ -39,7 +39,7 @@ PLANTS = {
     ),
     "bursts-are-split": Plant(findings.DOUBLED, "join_turn", "BEGIN", "BEGIN RETURN NULL;"),
     "bursts-are-half-read": Plant(findings.LOST, "catch_up", "t := placed_in(t, latest);", ""),
-    "pause-holds-nothing": Plant(findings.DISORDER, "advance", "SELECT paused", "SELECT false"),
+    "pause-holds-nothing": Plant(findings.DISORDER, "advance", " AND NOT c.paused", ""),
     "news-supersedes": Plant(findings.RECORD, "append_message", "IF replies AND sender = 'user'", "IF replies"),
     "schedules-fire-twice": Plant(
         findings.FIRING,

@@ -16,15 +16,20 @@ from tests.store.machine import TASK, TOOLS  # noqa: E402
 
 @pytest.fixture(scope="module")
 def store(databases):
-    """Has `db`, `run` for its coroutines, and the events and wakeups that it has `published`."""
-    published = []
-    bus = SimpleNamespace(publish=lambda events, wakeups: published.extend([*events, *(w["id"] for w in wakeups)]))
+    """Has `db`, its `url`, `run` for its coroutines, its `wakeups`, and the events and ids that it has `published`."""
+    published, wakeups = [], []
+
+    def publish(events, sent):
+        published.extend([*events, *(wakeup["id"] for wakeup in sent)])
+        wakeups.extend(sent)
+
+    bus = SimpleNamespace(publish=publish)
     with databases.fresh() as url, asyncio.Runner() as runner:
         db, run = Database(url, bus), runner.run
         try:
             no_relatives = run(catalog.relatives(db, "default", [], []))
             run(catalog.save_tasks(db, "default", [Resolved(TASK, Source("", TASK.document))], no_relatives))
             run(catalog.save_tools(db, Settings(), list(TOOLS.values()), complete=True))
-            yield SimpleNamespace(db=db, run=run, published=published)
+            yield SimpleNamespace(db=db, url=url, run=run, published=published, wakeups=wakeups)
         finally:
             run(db.close())

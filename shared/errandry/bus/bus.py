@@ -65,7 +65,8 @@ class Bus:
             self.notify(wakeup)
 
     def notify(self, wakeup: Wakeup) -> None:
-        self._writer.send("notify", wakeup["role"], payload=wakeups.envelope(wakeup))
+        kind = "notify first" if wakeup.get("first") else "notify"
+        self._writer.send(kind, wakeup["role"], payload=wakeups.envelope(wakeup))
 
     async def notify_unless_queued(self, wanted: Sequence[Wakeup]) -> None:
         """Sends the wakeups that are not already queued, so that busy workers get no duplicates."""

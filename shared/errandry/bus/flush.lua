@@ -18,6 +18,8 @@ for i = 2, #ARGV, 5 do
         redis.call('PUBLISH', channel, payload)
     elseif kind == 'notify' then
         redis.call('LPUSH', key, payload)
+    elseif kind == 'notify first' then
+        redis.call('RPUSH', key, payload)
     else
         redis.call('DEL', key)
     end

@@ -20,6 +20,8 @@ class Wakeup(TypedDict):
     role: Role
     id: str
     options: NotRequired[Json]
+    first: NotRequired[bool]
+    """Whether it goes to the front of the queue."""
 
 
 def envelope(wakeup: Wakeup) -> bytes:

@@ -58,8 +58,8 @@ async def find_overdue(db: Database, lease_s: float) -> Json:
     return {kind: rows or [] for kind, rows in found.items()}
 
 
-async def notify_waiting(db: Database, tenant: str) -> None:
-    await db.change("notify_waiting", tenant=tenant)
+async def notify_waiting(db: Database, *tenants: str) -> None:
+    await db.change("notify_waiting", tenants=tenants)
 
 
 async def reclaim(db: Database, subject: str, role: str, claim: int, partial: PartialText | None) -> bool:

@@ -1,4 +1,4 @@
--- Jobs: their wakeups, claims and leases. Turns and calls have their own rules for retries. Every other kind of job
+-- Jobs: their claims and leases. Turns and calls have their own rules for retries. Every other kind of job
 -- begins with `add_job`, and each of its claims ends with `finish_job`, `put_off_job` or `retry_job`.
 
 -- Whether a foreground call is waiting for a staff decision. The user's messages stay queued until then.
@@ -11,6 +11,12 @@ END $$;
 CREATE OR REPLACE FUNCTION is_busy(_conversation uuid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM jobs WHERE conversation_id = _conversation AND exclusive);
+END $$;
+
+CREATE OR REPLACE FUNCTION add_call_job(a approvals) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO jobs (conversation_id, tenant, role, subject, kind, queue, exclusive)
+    VALUES (a.conversation_id, a.tenant, 'tools', a.id, 'call', 'tool ' || a.tool, NOT a.background);
 END $$;
 
 -- Gives an idle conversation its next exclusive job: an approved call, or else its next turn. No turn runs during a
@@ -26,93 +32,18 @@ BEGIN
     SELECT * INTO a FROM approvals
     WHERE conversation_id = _conversation AND status IN ('pending', 'approved') AND NOT background;
     IF a.status = 'approved' THEN
-        INSERT INTO jobs (conversation_id, tenant, role, subject, kind) VALUES (_conversation, a.tenant, 'tools', a.id, 'call');
+        PERFORM add_call_job(a);
         RETURN;
     END IF;
     SELECT * INTO t FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND exchange IS NOT NULL
     ORDER BY exchange, step LIMIT 1;
-    IF NOT FOUND OR (a.id IS NOT NULL AND t.by_user) OR (SELECT paused FROM conversations WHERE id = _conversation)
-        OR awaits_files(_conversation) THEN
+    IF NOT FOUND OR (a.id IS NOT NULL AND t.by_user) OR awaits_files(_conversation) THEN
         RETURN;
     END IF;
     t.not_before := greatest(t.not_before, clock_timestamp());
-    INSERT INTO jobs (conversation_id, tenant, role, subject, due_at, ready_at)
-    VALUES (_conversation, t.tenant, 'llm', t.id, t.not_before, t.not_before);
-END $$;
-
--- The time at which a wakeup is sent again if no worker has taken its job.
-CREATE OR REPLACE FUNCTION notify_again_at() RETURNS timestamptz LANGUAGE sql VOLATILE AS $$
-    SELECT clock_timestamp() + interval '2 seconds'
-$$;
-
--- A wakeup names its job's kind, unless that is the one that its role takes for granted.
-CREATE OR REPLACE FUNCTION wakeup_of(j jobs) RETURNS jsonb LANGUAGE sql STABLE AS $$
-    SELECT jsonb_build_object('role', j.role, 'id', j.subject) || CASE WHEN j.kind IN ('turn', 'call') THEN '{}'
-        ELSE jsonb_build_object('options', jsonb_build_object('kind', j.kind)) END
-$$;
-
--- Marks up to `_room` of the tenant's due jobs as notified, and returns their wakeups.
-CREATE OR REPLACE FUNCTION notify_jobs(_tenant text, _role text, _low_priority boolean, _room bigint) RETURNS jsonb
-LANGUAGE plpgsql AS $$
-DECLARE
-    moment timestamptz := clock_timestamp();
-    wakeups jsonb := '[]';
-    job jobs;
-BEGIN
-    FOR job IN
-        SELECT * FROM jobs
-        WHERE tenant = _tenant AND role = _role AND low_priority = _low_priority AND stage = 'waiting' AND due_at <= moment
-        ORDER BY due_at LIMIT greatest(_room, 0) FOR UPDATE SKIP LOCKED
-    LOOP
-        UPDATE jobs SET stage = 'notified', due_at = notify_again_at() WHERE subject = job.subject;
-        wakeups := wakeups || wakeup_of(job);
-    END LOOP;
-    RETURN wakeups;
-END $$;
-
--- Returns the wakeups of the tenant's next jobs. A tenant has at most four wakeups in a Celery queue, and each claim
--- makes room for the next. So a long backlog stays in Postgres, and cannot starve other tenants. Jobs of low priority
--- count toward no limit on turns. They start only while no other job of the tenant's waits, and two at a time.
-CREATE OR REPLACE FUNCTION dispatch(_tenant text) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    moment timestamptz := clock_timestamp();
-    wakeups jsonb := '[]';
-    for_role text;
-    is_low boolean;
-    room int;
-    notified int;
-    cap bigint;
-BEGIN
-    FOREACH for_role IN ARRAY ARRAY['llm', 'tools', 'files'] LOOP
-        SELECT low_priority INTO is_low FROM jobs
-        WHERE tenant = _tenant AND role = for_role AND low_priority IN (false, true) AND stage = 'waiting' AND due_at <= moment
-        ORDER BY low_priority LIMIT 1;
-        CONTINUE WHEN NOT FOUND;
-        IF for_role = 'files' THEN
-            wakeups := wakeups || dispatch_files(_tenant);
-            CONTINUE;
-        ELSIF is_low THEN
-            wakeups := wakeups || notify_jobs(_tenant, for_role, true, 2 - (
-                SELECT count(*) FROM jobs
-                WHERE stage IN ('notified', 'claimed') AND tenant = _tenant AND role = for_role AND low_priority));
-            CONTINUE;
-        END IF;
-        SELECT concurrent_turns INTO cap FROM tenants
-        WHERE name = _tenant AND for_role = 'llm' AND (concurrent_turns IS NOT NULL OR tokens_per_day IS NOT NULL)
-        FOR NO KEY UPDATE;
-        IF FOUND THEN
-            cap := least(cap, affordable_turns(_tenant));
-        END IF;
-        SELECT count(*) INTO notified FROM jobs
-        WHERE stage = 'notified' AND tenant = _tenant AND role = for_role AND NOT low_priority;
-        room := 4 - notified;
-        IF cap IS NOT NULL THEN
-            room := least(room, cap - notified - (
-                SELECT count(*) FROM jobs WHERE stage = 'claimed' AND tenant = _tenant AND role = 'llm' AND NOT low_priority));
-        END IF;
-        wakeups := wakeups || notify_jobs(_tenant, for_role, false, room);
-    END LOOP;
-    RETURN wakeups;
+    INSERT INTO jobs (conversation_id, tenant, role, subject, queue, due_at, ready_at)
+    SELECT c.id, c.tenant, 'llm', t.id, 'model ' || coalesce(v.model, 'default'), t.not_before, t.not_before
+    FROM conversations c JOIN task_versions v ON v.version = c.task_version WHERE c.id = _conversation AND NOT c.paused;
 END $$;
 
 -- Returns the new claim, or null if the job cannot be claimed. The caller has locked the conversation's row.
@@ -144,8 +75,8 @@ CREATE OR REPLACE FUNCTION add_job(_kind text, _role text, _tenant text, _conver
 DECLARE
     due timestamptz := greatest(_not_before, clock_timestamp());
 BEGIN
-    INSERT INTO jobs (kind, role, tenant, conversation_id, subject, exclusive, low_priority, due_at, ready_at)
-    VALUES (_kind, _role, _tenant, _conversation, _subject, false, true, due, due)
+    INSERT INTO jobs (kind, role, tenant, conversation_id, subject, file_id, exclusive, low_priority, due_at, ready_at)
+    VALUES (_kind, _role, _tenant, _conversation, _subject, CASE _role WHEN 'files' THEN _subject END, false, true, due, due)
     ON CONFLICT (subject) DO UPDATE SET added_again = true WHERE jobs.stage = 'claimed' AND NOT jobs.added_again;
 END $$;
 

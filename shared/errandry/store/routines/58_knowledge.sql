@@ -58,8 +58,7 @@ BEGIN
     END IF;
     UPDATE files SET collection_id = collection, expires_at = NULL, hash = _hash, status = 'processing'
     WHERE id = _file RETURNING * INTO f;
-    INSERT INTO jobs (kind, role, tenant, subject, file_id, exclusive, low_priority)
-    VALUES ('conversion', 'files', f.tenant, f.id, f.id, false, true);
+    PERFORM add_job('conversion', 'files', f.tenant, NULL, f.id, NULL);
     RETURN effects(f.tenant, NULL, NULL, document_view(f));
 END $$;
 

@@ -1,36 +1,6 @@
 -- The jobs of the files worker, whose subject is a file: first a 'conversion', and then a voice note's
 -- 'transcription' or a document's 'embedding'.
 
--- `dispatch` for this role. Each kind of a tenant's work has its own share of the workers' slots, so none waits for another.
-CREATE OR REPLACE FUNCTION dispatch_files(_tenant text) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    moment timestamptz := clock_timestamp();
-    all_slots int := (SELECT sum(slots) FROM workers WHERE role = 'files' AND alive_until > moment);
-    wakeups jsonb := '[]';
-    share record;
-    job jobs;
-BEGIN
-    FOR share IN
-        SELECT * FROM (VALUES ('conversion', false, 8), ('transcription', false, 8), ('conversion', true, 16), ('embedding', true, 16))
-            shares (kind, is_low, parts)
-    LOOP
-        FOR job IN
-            SELECT * FROM jobs
-            WHERE tenant = _tenant AND role = 'files' AND kind = share.kind AND low_priority = share.is_low
-              AND stage = 'waiting' AND due_at <= moment
-            ORDER BY due_at LIMIT (
-                SELECT greatest(greatest(all_slots / share.parts, 1) - count(*), 0) FROM jobs
-                WHERE stage IN ('notified', 'claimed') AND tenant = _tenant AND role = 'files'
-                  AND kind = share.kind AND low_priority = share.is_low)
-            FOR UPDATE SKIP LOCKED
-        LOOP
-            UPDATE jobs SET stage = 'notified', due_at = notify_again_at() WHERE subject = job.subject;
-            wakeups := wakeups || wakeup_of(job);
-        END LOOP;
-    END LOOP;
-    RETURN wakeups;
-END $$;
-
 CREATE OR REPLACE FUNCTION claim_file(_file uuid, _lease_s double precision) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_job(_file);
@@ -53,7 +23,7 @@ BEGIN
     END IF;
     UPDATE jobs SET kind = 'transcription' WHERE subject = _file RETURNING tenant INTO owner;
     PERFORM release_job(_file, 'files', 0);
-    RETURN notify_waiting(owner);
+    RETURN notify_waiting(ARRAY[owner]);
 END $$;
 
 -- Ends a conversion or a transcription; no other routine does. `_result` has an `error`, or else a `kind` and that kind's columns.
@@ -109,14 +79,17 @@ BEGIN
     RETURN effects(f.tenant, f.conversation_id, since, 'true');
 END $$;
 
--- A conversion is tried three times, since a user may be waiting. Then the file fails with `_error`.
-CREATE OR REPLACE FUNCTION retry_conversion(job jobs, _error jsonb, _retry_after_s double precision) RETURNS void
+-- A conversion is tried three times, since a user may be waiting. Then the file fails with `_error`. Other jobs have
+-- the tries of `retry_job`.
+CREATE OR REPLACE FUNCTION retry_or_fail(job jobs, _error jsonb, _retry_after_s double precision) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF job.failures >= 2 THEN
-        PERFORM end_conversion(job.subject, json_build_object('error', _error));
-    ELSE
+    IF job.kind NOT IN ('conversion', 'transcription') THEN
+        PERFORM retry_job(job.subject, _retry_after_s);
+    ELSIF job.failures < 2 THEN
         PERFORM retry_job(job.subject, least(_retry_after_s, 60));
+    ELSE
+        PERFORM end_conversion(job.subject, json_build_object('error', _error));
     END IF;
 END $$;
 
@@ -130,11 +103,8 @@ BEGIN
     SELECT * INTO job FROM jobs WHERE subject = _file AND since IS NOT NULL;
     IF NOT FOUND THEN
         RETURN NULL;
-    ELSIF job.kind <> 'embedding' THEN
-        PERFORM retry_conversion(job, _error, _retry_after_s);
-    ELSE
-        PERFORM retry_job(_file, _retry_after_s);
     END IF;
+    PERFORM retry_or_fail(job, _error, _retry_after_s);
     RETURN effects(job.tenant, job.conversation_id, since, 'true');
 END $$;
 
@@ -155,8 +125,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION request_embedding(f files) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO jobs (kind, role, tenant, conversation_id, subject, file_id, exclusive, low_priority)
-    VALUES ('embedding', 'files', f.tenant, f.conversation_id, f.id, f.id, false, true) ON CONFLICT DO NOTHING;
+    PERFORM add_job('embedding', 'files', f.tenant, f.conversation_id, f.id, NULL);
 END $$;
 
 -- Queues a batch of the documents that `_model` has not embedded. Returns whether there may be more.
@@ -180,5 +149,5 @@ BEGIN
     END IF;
     UPDATE files SET embedded_with = coalesce(_model, '') WHERE id = _file RETURNING tenant INTO owner;
     PERFORM finish_job(_file, _model IS NULL);
-    RETURN notify_waiting(owner);
+    RETURN notify_waiting(ARRAY[owner]);
 END $$;

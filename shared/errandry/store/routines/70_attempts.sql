@@ -338,6 +338,11 @@ BEGIN
             'retry_at', clock_timestamp() + make_interval(secs => delay_s)));
     END IF;
     PERFORM release_job(_turn, 'llm', delay_s);
+    -- A turn that goes on at once keeps its place, ahead of the turns that came after it.
+    UPDATE jobs SET due_at = CASE WHEN delay_s = 0 THEN t.created_at ELSE due_at END,
+                    queue = CASE WHEN _retry ->> 'code' IN ('worker_lost', 'worker_stopping') THEN 'resumed'
+                                 WHEN delay_s > 0 THEN concat('retry ', t.model) ELSE queue END
+    WHERE subject = _turn;
     RETURN NULL;
 END $$;
 

@@ -53,10 +53,10 @@ BEGIN
     SELECT * INTO v FROM task_versions WHERE version = c.task_version;
     IF NOT v.summarize THEN
         DELETE FROM jobs WHERE subject = c.id;
-        RETURN notify_waiting(c.tenant);
+        RETURN notify_waiting(ARRAY[c.tenant]);
     ELSIF tokens_left(c.tenant) <= (SELECT tokens_per_day / 10 FROM tenants WHERE name = c.tenant) THEN
         PERFORM release_job(c.id, 'llm', 3600);
-        RETURN notify_waiting(c.tenant);
+        RETURN notify_waiting(ARRAY[c.tenant]);
     END IF;
     room := history_tokens(v, _tokens);
     FOR message IN
@@ -90,7 +90,7 @@ BEGIN
         PERFORM add_count('summaries', 'stored');
     END IF;
     PERFORM finish_job(_conversation, _parts IS NOT NULL AND _last_exchange < last_settled_exchange(_conversation));
-    RETURN notify_waiting((SELECT tenant FROM conversations WHERE id = _conversation));
+    RETURN notify_waiting(ARRAY[(SELECT tenant FROM conversations WHERE id = _conversation)]);
 END $$;
 
 -- Answers whether the job was given up. The summary then stays as it is, until a later message asks for it again.

@@ -134,8 +134,7 @@ BEGIN
     IF _status <> 'approved' THEN
         PERFORM report_call(a, coalesce(a.result, _reason, ''));
     ELSIF a.background THEN
-        INSERT INTO jobs (conversation_id, tenant, role, subject, kind, exclusive)
-        VALUES (a.conversation_id, a.tenant, 'tools', a.id, 'call', false);
+        PERFORM add_call_job(a);
     END IF;
     RETURN a;
 END $$;

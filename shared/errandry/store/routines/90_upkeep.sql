@@ -25,14 +25,12 @@ BEGIN
                              AND NOT EXISTS (SELECT FROM workers WHERE role = 'files' AND alive_until > now())),
         'expired', (SELECT json_agg(id) FROM (
             SELECT id FROM approvals WHERE status = 'pending' AND expires_at <= now() ORDER BY expires_at LIMIT 500) due),
-        'waiting', (SELECT json_agg(DISTINCT name) FROM tenants, unnest(ARRAY['llm', 'tools', 'files']) for_role, LATERAL (
-            SELECT FROM jobs WHERE tenant = name AND role = for_role AND low_priority IN (false, true)
-                AND stage = 'waiting' AND due_at <= now() LIMIT 1) due));
-END $$;
-
-CREATE OR REPLACE FUNCTION notify_waiting(_tenant text) RETURNS json LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN json_build_object('wakeups', dispatch(_tenant));
+        -- A queue that has a wakeup needs no help: that wakeup's claim sends the next.
+        'waiting', ARRAY(
+            SELECT name FROM tenants
+            WHERE CASE WHEN EXISTS (SELECT FROM jobs WHERE tenant = name AND stage = 'waiting' OFFSET 0)
+                       THEN EXISTS (SELECT FROM unnest(due_heads(name)) head WHERE count_in_queue(head, '{notified}') = 0) END
+            ORDER BY name));
 END $$;
 
 CREATE OR REPLACE FUNCTION reclaim_job(_subject uuid, _role text, _claim bigint, _partial jsonb) RETURNS json
@@ -52,10 +50,8 @@ BEGIN
             WHEN 'caller' THEN 'No result was posted before the deadline. The call may have happened.'
             ELSE 'The worker stopped during the call. The call may have happened.' END)
         FROM approvals a WHERE id = _subject;
-    ELSIF job.kind IN ('conversion', 'transcription') THEN
-        PERFORM retry_conversion(job, '{"code": "worker_lost", "detail": "The worker stopped while it read the file. Send it again."}', 0);
     ELSE
-        PERFORM retry_job(_subject, 0);
+        PERFORM retry_or_fail(job, '{"code": "worker_lost", "detail": "The worker stopped while it read the file. Send it again."}', 0);
     END IF;
     RETURN effects(job.tenant, job.conversation_id, since, 'true');
 END $$;
