@@ -10,12 +10,10 @@ from pathlib import Path
 
 import psycopg
 from alembic import command
-from alembic.config import Config
 from sqlalchemy import NullPool, create_engine
 
 from errandry.store.database import connection_options
-from errandry.store.schema import migrate
-from tests.contract.revisions import STORE
+from errandry.store.migration import alembic_config, migrate
 
 STORED = Path(__file__).with_name("stored")
 RECEIVER = "http://receiver.invalid"
@@ -24,7 +22,7 @@ RECEIVER = "http://receiver.invalid"
 _COPY = re.compile(r"^(COPY .*? FROM stdin);\n(.*?)^\\\.\n", re.MULTILINE | re.DOTALL)
 _TABLES = """
     SELECT relname FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
-    AND relname <> 'alembic_version' ORDER BY relname = 'jobs', oid"""
+    AND relname <> 'errandry_revision' ORDER BY relname = 'jobs', oid"""
 _ROUTINES = """
     SELECT proname || '(' || pg_get_function_arguments(oid) || ') RETURNS ' || pg_get_function_result(oid)
     FROM pg_proc WHERE pronamespace = 'public'::regnamespace
@@ -79,9 +77,7 @@ class Restored:
     def _create_tables(self, url):
         engine = create_engine("postgresql+psycopg://", connect_args=connection_options(url), poolclass=NullPool)
         with engine.begin() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(STORE / "migrations").replace("%", "%%"))
-            command.upgrade(config, self._revision)
+            command.upgrade(alembic_config(connection), self._revision)
 
     def _create_routines(self, url):
         """Only their signatures matter: a later migration may conflict with those, and simply replaces the bodies."""

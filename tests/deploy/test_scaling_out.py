@@ -16,6 +16,8 @@ from tests.support.stores import clean_environment
 from tests.support.traffic import Traffic, echo
 from tests.support.waiting import wait_until
 
+LEAVE_BEHIND = "UPDATE errandry_revision SET version_num = '9999', oldest_served = '9999'"
+
 
 def test_every_process_is_replaced_under_load_and_no_attempt_is_lost(new_stack):
     with new_stack(config="workers.llm_slots = 4") as stack:
@@ -56,24 +58,22 @@ def ending(process):
 
 def test_migrations_that_start_together_all_succeed(databases):
     with databases.fresh(migrated=False) as url, psycopg.connect(url, autocommit=True) as connection:
-        # An unfinished table of the same name holds the first one up, in mid-migration, until all have arrived.
+        # An unfinished table of the same name holds them up, in mid-migration, until all have arrived.
         with psycopg.connect(url) as obstacle:
             obstacle.execute("CREATE TABLE jobs ()")
             runs = [start(url, "migrate") for _ in range(3)]
-            held = (
-                "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-            )
-            wait_until(lambda: connection.execute(held).fetchone() == (3,))
+            assert all(run.stdout.readline().startswith("Waiting. Another") for run in runs)
             obstacle.rollback()
-        assert [ending(run) for run in runs] == 3 * [(f"The database is at revision {REVISIONS[-1]}.\n", 0)]
+        for said, code in map(ending, runs):
+            assert (said.splitlines()[-1], code) == (f"The database is at revision {REVISIONS[-1]}.", 0)
         assert connection.execute("SELECT name FROM tenants").fetchall() == [("default",)]
 
 
 @pytest.mark.parametrize(
     ("change", "commands", "fix"),
     [
-        ("UPDATE alembic_version SET version_num = '9999'", ["gateway", "worker", "migrate"], "Upgrade Errandry"),
-        ("DROP TABLE alembic_version", ["gateway", "worker"], "Run `errandry migrate`"),
+        (LEAVE_BEHIND, ["gateway", "worker", "migrate"], "Upgrade Errandry"),
+        ("DROP TABLE errandry_revision", ["gateway", "worker"], "Run `errandry migrate`"),
     ],
 )
 def test_a_process_refuses_a_schema_that_it_cannot_use(database_url, change, commands, fix):

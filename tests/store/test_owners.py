@@ -3,7 +3,7 @@
 import psycopg
 
 OTHERS = {
-    "alembic_version": "the deployment's",
+    "errandry_revision": "the deployment's",
     "counters": "the deployment's",
     "link_key": "the deployment's",
     "tools": "the deployment's",

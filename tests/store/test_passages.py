@@ -11,8 +11,8 @@ from errandry.formats.passages import Passage, index_of
 from errandry.formats.ranking import rank
 from errandry.formats.terms import parse_query
 from errandry.store import Database, passages
+from errandry.store.migration import migrate
 from errandry.store.passages import Vector, search
-from errandry.store.schema import migrate
 from tests.support.passages import add_collection, add_file, delete_file
 from tests.support.stores import databases_with_pgvector
 

@@ -15,6 +15,7 @@ import uvloop
 from celery import signals
 from celery.exceptions import SecurityWarning
 
+from errandry.formats.rows import from_row
 from errandry.runtime import logs, tracing
 from errandry.runtime.roles import Role
 from errandry.settings import Settings
@@ -53,7 +54,7 @@ def run(settings: Settings, role: Role, slots: int) -> int:
 
         @app.task(name=role, throws=(WorkFailed,), typing=False)  # type: ignore[untyped-decorator]
         def handle_wakeup(subject: str, echo: bool = False, **options: Any) -> None:
-            wait_for(worker.echo(subject) if echo else worker.occupy(handler(subject, **options)))
+            wait_for(worker.echo(subject) if echo else worker.occupy(from_row(handler, options, subject)))
 
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_ready.connect(lambda **_: loop.call_soon_threadsafe(worker.begin), weak=False)

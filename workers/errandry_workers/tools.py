@@ -7,6 +7,7 @@ from datetime import datetime
 
 from errandry.conversation.context import ToolSpec, User
 from errandry.formats.jsontext import Json
+from errandry.formats.rows import from_row
 from errandry.runtime import logs, tracing
 from errandry.store import Refused, approvals, catalog, drafts, schedules
 from errandry.tools import Toolbox, ToolContext
@@ -36,7 +37,7 @@ class Calls:
             if not await worker.confirm(claim):
                 return
             context = ToolContext(
-                call["tenant"], call["conversation_id"], User(**call["user"]), approval_id, call["metadata"]
+                call["tenant"], call["conversation_id"], from_row(User, call["user"]), approval_id, call["metadata"]
             )
             with tracing.span(f"execute_tool {call['tool']}", call["trace"]):
                 outcome = await self.toolbox.run(call["tool"], call["fingerprint"], call["arguments"], context)

@@ -8,6 +8,7 @@ from errandry_services.cli.connection import deployed_settings
 @click.command("migrate")
 def command() -> None:
     """Prepare the database, or bring it up to date."""
-    from errandry.store.schema import migrate
+    from errandry.store.migration import migrate
 
-    click.echo(f"The database is at revision {migrate(deployed_settings().required('database_url'))}.")
+    revision = migrate(deployed_settings().required("database_url"), lambda text: click.echo(text, err=True))
+    click.echo(f"The database is at revision {revision}.")

@@ -6,6 +6,7 @@ from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from errandry.conversation.calls import Finish, ToolCall
+from errandry.formats.rows import from_row
 from errandry.formats.zones import time_zone
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def user_facing_tools(offered: Sequence[ToolSpec] | None) -> list[str] | None:
 
 
 def tool_specs(rows: Iterable[Mapping[str, Any]] | None) -> list[ToolSpec] | None:
-    return None if rows is None else [ToolSpec(**row) for row in rows]
+    return None if rows is None else [from_row(ToolSpec, row) for row in rows]
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from errandry.conversation.context import CurrentDraft
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.formats.jsontext import Json
+from errandry.formats.rows import from_row
 from errandry.store import catalog, conversations
 from errandry.store.database import Database
 from errandry.tasks.model import Task
@@ -27,7 +28,7 @@ async def in_conversation(db: Database, tenant: str, conversation_id: str, use_t
         own = await catalog.task_version(db, conversation["task_version"])
         _check(own, use_task, is_served=conversation["serving_version"] is not None)
     task = await catalog.task_version(db, conversation["serving_version"])
-    draft = conversation["draft"] and CurrentDraft(**conversation["draft"])
+    draft = conversation["draft"] and from_row(CurrentDraft, conversation["draft"])
     return Addressed(conversation, task, draft, use_task or conversation["current_task"])
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from errandry.conversation.context import ToolSpec
 from errandry.formats.jsontext import Json
+from errandry.formats.rows import from_row
 from errandry.settings.root import Settings, bundled_tasks
 from errandry.store.database import Database, IdempotencyKey, Refused
 from errandry.store.pages import Paging, page
@@ -234,7 +235,7 @@ async def tool_specs(db: Database, tenant: str, names: tuple[str, ...], own_task
         names=names,
         own_task=own_task,
     )
-    return [ToolSpec(**spec) for spec in found or ()]
+    return [from_row(ToolSpec, spec) for spec in found or ()]
 
 
 def folder_origin(settings: Settings) -> tuple[bool, bool]:

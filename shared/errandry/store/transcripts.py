@@ -42,7 +42,7 @@ async def export(db: Database, tenant: str, conversation_id: str) -> Transcript:
             {name: file.get(name) for name in TranscriptFile.model_fields} | {"data": contents.get(file["id"])}
             for file in message["attachments"]
         ]
-    return Transcript.model_validate(found)
+    return Transcript.model_validate(found, extra="ignore")
 
 
 def history_rows(transcript: Transcript) -> Json:

@@ -27,7 +27,7 @@ def state_diagnostic(task: Task, state: Mapping[str, Any], exchanges: int) -> st
         elif state.keys() - {"guided", STATE_KEY}:
             return "is not that of a task without a tree"
         else:
-            WaitingCalls.of(state)
+            WaitingCalls.model_validate(state.get(STATE_KEY, {}), extra="forbid")
             read = Memory.model_validate(state.get("guided", {}), extra="forbid").read_up_to
     except ValidationError:
         return "is not one that this task can have"

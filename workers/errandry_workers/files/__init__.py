@@ -25,15 +25,16 @@ _REINDEX_EVERY_S = 60
 async def serve(worker: Worker) -> AsyncIterator[Handler]:
     async with aclosing(Embeddings(worker)) as embeddings, aclosing(Converter(worker, embeddings)) as converter:
         worker.repeat(embeddings.request_stale, _REINDEX_EVERY_S)
-        files = _Files(worker, converter, embeddings)
-        yield lambda subject, kind: files.work_on(subject)
+        yield _Files(worker, converter, embeddings).work_on
 
 
 class _Files:
     def __init__(self, worker: Worker, converter: Converter, embeddings: Embeddings) -> None:
         self._worker, self._converter, self._embeddings = worker, converter, embeddings
 
-    async def work_on(self, file_id: str) -> None:
+    async def work_on(self, file_id: str, kind: str) -> None:
+        if kind not in ("conversion", "transcription", "embedding"):  # It is for a later release's workers.
+            return
         worker, db = self._worker, self._worker.db
         with worker.claim(file_id) as claim:
             if (job := await worker.retry(lambda: conversions.claim(db, file_id, worker.lease_s))) is None:

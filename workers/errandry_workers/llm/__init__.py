@@ -24,8 +24,13 @@ async def serve(worker: Worker) -> AsyncIterator[Handler]:
         await turns.answer(turn_id)
 
     handlers: dict[str, Handler] = {"turn": answer, "summary": summaries.summarize}
+
+    async def handle(subject: str, kind: str = "turn") -> None:
+        if kind in handlers:  # A later release's kind of job is left to its workers. Upkeep notifies again.
+            await handlers[kind](subject)
+
     try:
-        yield lambda subject, kind="turn": handlers[kind](subject)
+        yield handle
     finally:
         await turns.exits.aclose()
         await models.close()

@@ -19,6 +19,7 @@ from errandry.conversation.context import (
 from errandry.conversation.summaries import Room, Summary, summary_text
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
+from errandry.formats.rows import from_row
 from errandry.store import Database, catalog
 from errandry.tasks.model import Task
 
@@ -30,8 +31,8 @@ def context_of(task: Task, turn: Json, persona: str) -> TurnContext:
         turn_id=turn["turn_id"],
         tools=[_with_consent(spec, turn.get("trusted") or {}) for spec in _tools(task, turn["tools"])],
         state=turn["state"],
-        open_calls=[ToolCall(**call) for call in turn["open_calls"] or ()],
-        repair=repair and Repair(**repair),
+        open_calls=[from_row(ToolCall, call) for call in turn["open_calls"] or ()],
+        repair=repair and from_row(Repair, repair),
     )
 
 
@@ -39,7 +40,7 @@ async def with_assistant(db: Database, context: TurnContext, turn: Json) -> Turn
     if not (found := turn["assistant"]):
         return context
     assistant = await catalog.task_version(db, found["version"])
-    other_draft = found["other_draft"] and CurrentDraft(**found["other_draft"])
+    other_draft = found["other_draft"] and from_row(CurrentDraft, found["other_draft"])
     context = replace(context, assistant=assistant, other_draft=other_draft)
     if context.task != assistant:
         return context
@@ -53,7 +54,7 @@ def with_summary(context: TurnContext, turn: Json, strategy: Strategy, prompt_to
     if not turn["summary"]:
         return context
     room = Room.of(context, strategy, prompt_tokens)
-    return replace(context, summary=summary_text(context, Summary(**turn["summary"]), room))
+    return replace(context, summary=summary_text(context, from_row(Summary, turn["summary"]), room))
 
 
 def summary_context(task: Task, job: Json, persona: str) -> TurnContext:
@@ -68,10 +69,10 @@ def _conversation(task: Task, row: Json, persona: str) -> TurnContext:
         history=[_entry(message) for message in row["history"]],
         now=datetime.now(UTC),
         persona=persona,
-        user=User(**row["user"]),
+        user=from_row(User, row["user"]),
         inputs=row["inputs"] | ({APP_CONTEXT: row["context"]} if row["context"] else {}),
         language=row["language"],
-        draft=row["draft"] and CurrentDraft(**row["draft"]),
+        draft=row["draft"] and from_row(CurrentDraft, row["draft"]),
         facts=row["facts"],
     )
 
@@ -83,9 +84,8 @@ def _entry(row: Json) -> Entry:
         call = ToolCall(call["id"], call["name"], call["arguments"] if proposed is None else proposed)
     fields: Json = row | {"call": call, "created_at": datetime.fromisoformat(row["created_at"])}
     files = fields.pop("attachments")
-    return (
-        Entry(**fields) if files is None else with_attachments(Entry(**fields), [Attachment(**each) for each in files])
-    )
+    entry = from_row(Entry, fields)
+    return entry if files is None else with_attachments(entry, [from_row(Attachment, each) for each in files])
 
 
 def _with_consent(spec: ToolSpec, trusted: Json) -> ToolSpec:
@@ -98,7 +98,7 @@ def _tools(task: Task, offered: list[Json] | None) -> list[ToolSpec]:
     """Fails the turn if one of the task's tools is missing, since the model might claim to have done its work."""
     if offered is None:
         return []
-    specs = [ToolSpec(**spec) for spec in offered]
+    specs = [from_row(ToolSpec, spec) for spec in offered]
     if missing := set(task.tool_names) - {spec.name for spec in specs}:
         detail = (
             f"The task needs the tool {min(missing)!r}, which is not in service, or not granted to this tenant. "

@@ -8,6 +8,7 @@ from errandry.conversation.calls import ModelError
 from errandry.conversation.summaries import Room, Summary
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
+from errandry.formats.rows import from_row
 from errandry.llm.session import ModelSession
 from errandry.runtime import logs, tracing
 from errandry.store import Unavailable, catalog, jobs, summaries, tenants
@@ -95,7 +96,7 @@ class Summaries:
 
         row, settings = job.row, self._worker.settings
         task = await catalog.task_version(self._worker.db, row["task_version"])
-        context, summary = summary_context(task, row, settings.persona), Summary(**row["summary"])
+        context, summary = summary_context(task, row, settings.persona), from_row(Summary, row["summary"])
         names = self._models.names(task.model)
         rounds, place = divmod(row["failures"], len(names))
         endpoints = self._models.endpoints

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from errandry.conversation.calls import Completion, NativeCall, UnusableReply
 from errandry.conversation.context import TurnContext
@@ -23,8 +23,6 @@ STATE_KEY = "waiting_calls"
 
 class WaitingCalls(BaseModel):
     """The calls of one reply that have not been proposed yet. They are kept in the conversation's state."""
-
-    model_config = ConfigDict(extra="forbid")
 
     exchange: int = 0
     calls: list[NativeCall] = []
