@@ -5,6 +5,8 @@ import psycopg
 OTHERS = {
     "errandry_revision": "the deployment's",
     "counters": "the deployment's",
+    "folder_copies": "the deployment's",
+    "folder_versions": "the deployment's",
     "link_key": "the deployment's",
     "tools": "the deployment's",
     "workers": "the deployment's",

@@ -62,11 +62,10 @@ def next_release(folder, sql=""):
     (caller,) = (path for path in store.glob("*.py") if '"accept_message",' in path.read_text())
     edit(caller, r'"accept_message",\s*\w+,', r'\g<0> mood="calm",')
     edit(
-        store / "catalog.py",
-        r"specs=list\(specs\)",
-        'specs=[jsontext.loads(jsontext.dumps(spec)) | {"later": 1} for spec in specs]',
+        folder / "shared/errandry/conversation/context.py",
+        r"    background: bool = False\n",
+        r"\g<0>    later: int = 1\n",
     )
-    edit(store / "catalog.py", r"\nfrom errandry.formats.jsontext", r"\nfrom errandry.formats import jsontext\g<0>")
     edit(folder / "shared/errandry/bus/wakeups.py", r'wakeup.get\("options", {}\)', r'\g<0> | {"later": 1}')
     return folder
 

@@ -105,7 +105,8 @@ class Stack(Api):
         port = None if role in ROLES else self.port if role == "gateway" and not peers else free_port()
         command = errandry(role, "--port", str(port), *arguments) if port else errandry("worker", role, *arguments)
         name = f"{role}-{len(peers) + 1}"
-        process = (ForkedRole if self._forked and role != "flower" else Role)(
+        can_fork = self._forked and role != "flower" and "PYTHONPATH" not in (env or {})
+        process = (ForkedRole if can_fork else Role)(
             name, command, self.env | dict(env or {}), self.folder / f"{name}.log"
         )
         process.options, process.port = {"cwd": self.folder}, port

@@ -32,8 +32,8 @@ def private_redis(folder: Path) -> Valkey:
     return Valkey(folder / "redis", folder / "redis.log", CACHE)
 
 
-def migrate(database_url: str) -> None:
-    env = clean_environment() | {"ERRANDRY_DATABASE_URL": database_url}
+def migrate(database_url: str, **variables: str) -> None:
+    env = clean_environment() | {"ERRANDRY_DATABASE_URL": database_url} | variables
     done = subprocess.run(errandry("migrate"), env=env, capture_output=True, text=True, timeout=150)
     if done.returncode:
         raise RuntimeError(f"errandry migrate failed:\n{done.stdout}{done.stderr}")

@@ -4,13 +4,16 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
+from functools import partial
 
-from errandry.conversation.context import ToolSpec, User
+from errandry.conversation.context import User
 from errandry.formats.jsontext import Json
 from errandry.formats.rows import from_row
 from errandry.runtime import logs, tracing
 from errandry.store import Refused, approvals, catalog, drafts, schedules
+from errandry.store.folder_copies import FolderCopy
 from errandry.tools import Toolbox, ToolContext
+from errandry.tools.toolbox import configuration
 from errandry_workers.worker import Handler, Worker, WorkFailed
 
 logger = logging.getLogger(__name__)
@@ -20,14 +23,17 @@ class Calls:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.toolbox = Toolbox(worker.settings, self._search_drafts, set_reminder=self._set_reminder)
-        self._published: tuple[dict[str, ToolSpec], bool, list[str]] | None = None
+        self.copy = FolderCopy(worker.db, worker.settings, "tools", configuration(worker.settings))
         self._problems: list[str] = []
 
     async def run(self, approval_id: str) -> None:
         """Runs an approved call with the arguments in the approval's row. No model is called after consent."""
         worker = self.worker
         with worker.claim(approval_id) as claim:
-            call = await worker.retry(lambda: approvals.claim_call(worker.db, approval_id, worker.lease_s))
+            known = tuple(spec.fingerprint for spec in self.toolbox.specs.values())
+            call = await worker.retry(
+                lambda: approvals.claim_call(worker.db, approval_id, worker.lease_s, self.copy.id, known)
+            )
             if call is None:
                 return
             claim.number = call["claim"]
@@ -67,11 +73,9 @@ class Calls:
         self._problems = self.toolbox.problems
         # While a slow file or server is loading, or a server is down, its tools stay as they were last published.
         specs, complete, unlisted = self.toolbox.specs, self.toolbox.complete, self.toolbox.unlisted
-        if (specs, complete, unlisted) != self._published:
-            await catalog.save_tools(
-                self.worker.db, self.worker.settings, specs.values(), complete=complete, unlisted=unlisted
-            )
-            self._published = specs, complete, unlisted
+        db, settings = self.worker.db, self.worker.settings
+        save = partial(catalog.save_tools, db, settings, specs.values(), complete=complete, unlisted=unlisted)
+        await self.copy.sync(self.toolbox.files, save, (specs, complete, unlisted))
 
     async def _search_drafts(self, context: ToolContext, query: str, limit: int) -> list[Json]:
         assert context.user.id
@@ -92,7 +96,7 @@ class Calls:
 @asynccontextmanager
 async def serve(worker: Worker) -> AsyncIterator[Handler]:
     calls = Calls(worker)
-    async with calls.toolbox:
+    async with calls.toolbox, calls.copy:
         await worker.retry(calls.publish)
         worker.repeat(calls.publish, 1)
         yield calls.run

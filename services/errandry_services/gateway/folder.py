@@ -3,9 +3,9 @@
 import asyncio
 import logging
 
-from errandry.errors import ErrandryError
 from errandry.settings import Settings
 from errandry.store import Database, catalog
+from errandry.store.folder_copies import FolderCopy
 from errandry.tasks.loading import TaskFiles, task_files
 from errandry.tools.files import declared_specs, stamps
 from errandry_services.gateway.publishing import follow_bases
@@ -18,22 +18,20 @@ class TasksFolder:
         self.diagnostics: dict[str, str] = {}
         """What is wrong with each broken file, by the file's name without its suffix."""
         self._settings, self._db = settings, db
-        self._seen: object = None
+        self.copy = FolderCopy(db, settings, "tasks")
 
     async def sync(self) -> None:
         folder = self._settings.tasks_dir
-        if (seen := (stamps(folder, "*.*"), stamps(folder / "tools", "*.json"))) == self._seen:
-            return
-        try:
-            tasks, errors = await asyncio.to_thread(lambda: TaskFiles(task_files(folder)).load())
-        except ErrandryError:
-            self._seen = seen
-            raise
+        await self.copy.sync(stamps(folder, "*.*") | stamps(folder / "tools", "*.json"), self._save)
+
+    async def _save(self) -> None:
+        folder = self._settings.tasks_dir
+        tasks, errors = await asyncio.to_thread(lambda: TaskFiles(task_files(folder)).load())
         await catalog.save_folder_tasks(self._db, self._settings, tasks, errors)
         # The tools worker publishes every tool. Declared tools need no code, so they can be proposed before it starts.
-        await catalog.save_tools(self._db, self._settings, declared_specs(self._settings), complete=False)
+        if not await catalog.has_tools_worker(self._db):
+            await catalog.save_tools(self._db, self._settings, declared_specs(self._settings), complete=False)
         await follow_bases(self._db, self._settings)
-        self._seen = seen
         self.diagnostics = {path.stem: error.detail.replace(f"{folder}/", "") for path, error in errors.items()}
         for error in errors.values():
             logger.error("%s\nIf this task had a good version, that stays in service.", error.detail)

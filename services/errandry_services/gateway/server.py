@@ -5,7 +5,7 @@ import gc
 import logging
 import resource
 import socket
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from types import FrameType
 
 import uvicorn
@@ -63,9 +63,10 @@ def run(settings: Settings, host: str, port: int) -> None:
 
 
 async def _serve(settings: Settings, host: str, port: int) -> None:
-    async with connect(settings, fail_fast=True) as connections:
+    async with connect(settings, fail_fast=True) as connections, AsyncExitStack() as exits:
         db, bus = connections.db, connections.bus
         watches, folder = Watches(db, bus, settings.limits.open_streams), TasksFolder(settings, db)
+        await exits.enter_async_context(folder.copy)
         await folder.sync()
         app = make_app(settings)
         credentials, links = Credentials(settings, db), await load_links(db, settings)
@@ -74,6 +75,7 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
             settings, db, bus, credentials, links, watches, folder, Metrics(db, bus), transfers, search
         )
         knowledge = KnowledgeFolder(settings, db, transfers)
+        await exits.enter_async_context(knowledge.copy)
         config = uvicorn.Config(
             app,
             http="httptools",

@@ -89,9 +89,13 @@ async def post_result(
     return approval
 
 
-async def claim_call(db: Database, approval_id: str, lease_s: float) -> Json | None:
+async def claim_call(
+    db: Database, approval_id: str, lease_s: float, copy_id: str | None = None, fingerprints: tuple[str, ...] = ()
+) -> Json | None:
     """Claims an approved call and returns it, or None if this worker has nothing to run."""
-    call: Json | None = await db.change("claim_call", approval=approval_id, lease_s=lease_s)
+    call: Json | None = await db.change(
+        "claim_call", approval=approval_id, lease_s=lease_s, copy=copy_id, fingerprints=fingerprints
+    )
     return call
 
 

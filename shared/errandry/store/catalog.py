@@ -217,6 +217,10 @@ async def save_tools(
     await db.call("save_tools", specs=list(specs), all=complete, unlisted=list(unlisted), named=named, bundled=bundled)
 
 
+async def has_tools_worker(db: Database) -> bool:
+    return bool(await db.value("SELECT to_json(count(*)) FROM workers WHERE role = 'tools' AND alive_until > now()"))
+
+
 async def granted_tools(db: Database, tenant: str) -> dict[str, Json]:
     """The parameters of each tool in service that the tenant's own tasks may name."""
     found: dict[str, Json] | None = await db.value(

@@ -60,6 +60,8 @@ class Toolbox:
         self.complete = False
         self.unlisted: list[str] = []
         """The tool-name prefix of each MCP server whose tools this process has not listed yet."""
+        self.files: Stamps = {}
+        """Those in the tools folder."""
         self._settings = settings
         self._search_drafts = search_drafts
         self._set_reminder = set_reminder
@@ -174,6 +176,7 @@ class Toolbox:
         for server in self._servers:
             server.check()
         code = stamps(self._folder, "*.py") | stamps(self._folder, "[!.]*/*.py")
+        self.files = declared | code
         files = [str(path) for path in code if path.parent == self._folder and not path.name.startswith("_")]
         targets = dict.fromkeys((*files, *self._entry_points))
         removed = [module for target, module in self._modules.items() if target not in targets]
@@ -203,6 +206,15 @@ class Toolbox:
 
 async def _left_to_caller(call: Invocation) -> Outcome:
     return call.broken("This tool is run by the calling backend, not by Errandry")
+
+
+def configuration(settings: Settings) -> object:
+    """What decides, beside the files, which tools there are: the settings, and the installed packages of tools."""
+    points = metadata.entry_points(group=ENTRY_POINTS)
+    return [
+        settings.tools.model_dump_json(),
+        sorted((point.value, point.dist and point.dist.version) for point in points),
+    ]
 
 
 def _argument_diagnostic(tool: Tool, arguments: dict[str, Any]) -> str | None:

@@ -29,13 +29,18 @@ BEGIN
     RETURN _status;
 END $$;
 
--- Claims an approved call and returns it, or null if a worker has nothing to run.
-CREATE OR REPLACE FUNCTION claim_call(_approval uuid, _lease_s double precision) RETURNS json LANGUAGE plpgsql AS $$
+-- Claims an approved call and returns it, or null if a worker has nothing to run. A worker whose `_copy` of the tools
+-- is behind takes only the calls of tools that it has as they are now, by their `_fingerprints`.
+CREATE OR REPLACE FUNCTION claim_call(_approval uuid, _lease_s double precision, _copy uuid, _fingerprints text[])
+RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_conversation((SELECT conversation_id FROM jobs WHERE subject = _approval));
     won bigint;
     a approvals;
 BEGIN
+    IF (SELECT spec ->> 'fingerprint' <> ALL (_fingerprints) FROM approvals WHERE id = _approval) AND is_behind(_copy, now()) THEN
+        RETURN NULL;
+    END IF;
     won := CASE WHEN since IS NOT NULL THEN claim_job(_approval, 'tools', _lease_s) END;
     IF won IS NULL THEN
         RETURN NULL;
