@@ -10,10 +10,8 @@ from pathlib import Path
 
 import psycopg
 from alembic import command
-from sqlalchemy import NullPool, create_engine
 
-from errandry.store.database import connection_options
-from errandry.store.migration import alembic_config, migrate
+from errandry.store.migration import alembic_config, engine_for, migrate
 
 STORED = Path(__file__).with_name("stored")
 RECEIVER = "http://receiver.invalid"
@@ -67,16 +65,20 @@ class Restored:
 
     @contextmanager
     def fresh(self):
+        with self.unmigrated() as url:
+            migrate(url)
+            yield url
+
+    @contextmanager
+    def unmigrated(self):
         with self._databases.fresh(migrated=False) as url:
             self._create_tables(url)
             self._create_routines(url)
             self._load(url)
-            migrate(url)
             yield url
 
     def _create_tables(self, url):
-        engine = create_engine("postgresql+psycopg://", connect_args=connection_options(url), poolclass=NullPool)
-        with engine.begin() as connection:
+        with engine_for(url).begin() as connection:
             command.upgrade(alembic_config(connection), self._revision)
 
     def _create_routines(self, url):

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from itertools import count
 
 from errandry.testing import Gate, Refusal, Reply, ScriptedModel
-from tests.contract import dumps
+from tests.contract import dumps, rolling
 from tests.contract.kinds import missing_kinds
 from tests.contract.operator_files import deployment
 from tests.support import documents
@@ -45,6 +45,7 @@ def make(revision, folder):
         stack.sql(_TIMELESS)
         assert not (missing := list(missing_kinds(stack))), f"The sample lacks {missing}"
         record |= {"answers": list(sample.answers()), "routines": dumps.routines(stack.database_url)}
+        record["called"] = rolling.called_routines()
         dumps.save(revision, dumps.dump(stack.database_url), record, receiver.url)
 
 

@@ -7,10 +7,10 @@ import re
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Self
 
-from errandry import __version__
 from errandry.formats import jsontext
 from errandry.runtime.periodic import repeat
 from errandry.settings import Settings
@@ -19,7 +19,7 @@ from errandry.store.database import Database, Unavailable
 from errandry.store.schema import REVISIONS
 
 _RENEW_EVERY_S = 5
-_RELEASE = tuple(map(int, [REVISIONS[-1], *re.findall(r"\d+", __version__)[:3]]))
+_RELEASE = tuple(map(int, [REVISIONS[-1], *re.findall(r"\d+", version("errandry"))[:3]]))
 
 logger = logging.getLogger(__name__)
 

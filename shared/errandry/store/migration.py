@@ -97,15 +97,10 @@ class _Blocked(Exception):
 
 def migrate(url: str, report: Callable[[str], object] = lambda _: None) -> str:
     """Returns the database's revision. `report` is told of each thing that the migration has to wait for."""
-    engine = create_engine(
-        "postgresql+psycopg://",
-        connect_args=connection_options(url),
-        poolclass=NullPool,
-        isolation_level="READ COMMITTED",
-    )
+    engine = engine_for(url)
     outcome = "Nothing was changed"
     try:
-        revision = _when_free(engine, _upgrade, report)
+        revision = _when_free(engine, upgrade, report)
         outcome = f"The database is at revision {revision}, but an index is not built"
         if revision == schema.REVISIONS[-1] and _indexes():
             _when_free(engine, _build_indexes, report)
@@ -117,6 +112,13 @@ def migrate(url: str, report: Callable[[str], object] = lambda _: None) -> str:
         fix = "Give Errandry an empty database that its user owns."
         raise ErrandryError("migration_failed", f"{outcome}: {error.orig}. {fix}") from None
     return revision
+
+
+def engine_for(url: str) -> Engine:
+    options = connection_options(url)
+    return create_engine(
+        "postgresql+psycopg://", connect_args=options, poolclass=NullPool, isolation_level="READ COMMITTED"
+    )
 
 
 def alembic_config(connection: Connection | None = None) -> Config:
@@ -151,7 +153,8 @@ def _when_free(engine: Engine, step: Callable[[Connection], str], report: Callab
         time.sleep(random.uniform(0.2, 0.6))
 
 
-def _upgrade(connection: Connection) -> str:
+def upgrade(connection: Connection) -> str:
+    """Runs the revisions and installs the routines, in the connection's transaction."""
     run = connection.exec_driver_sql
     if (encoding := run("SHOW server_encoding").scalar()) != "UTF8":
         fix = "Give Errandry one made with CREATE DATABASE errandry ENCODING 'UTF8' LOCALE 'C' TEMPLATE template0."
