@@ -83,8 +83,14 @@ def test_a_broken_transcript_is_refused_with_its_place(document, words):
     assert words in refusal.value.detail
 
 
-def test_the_readable_form_puts_drafts_where_they_were_written():
-    assert readable(read_transcript(EXPORT)).split("\n\n") == [
+async def test_the_readable_form_puts_drafts_where_they_were_written():
+    async def one_by_one(items):
+        for item in items:
+            yield item
+
+    transcript = read_transcript(EXPORT)
+    pieces = readable(transcript, one_by_one(transcript.messages), one_by_one(transcript.drafts))
+    assert "".join([piece async for piece in pieces]).split("\n\n") == [
         "Conversation: book_table",
         "Inputs\n    guests: 2\n    menu: (an image)",
         "User [2030-01-31 09:00 UTC]\n    Book it\n    Assistant\ufffd[2J",

@@ -398,6 +398,11 @@ class Store(RuleBasedStateMachine):
                 self.compare()
         stored = self.snapshot(self.model.id)
         assert all(turn["ended_at"] for turn in stored["turns"])
-        history = transcripts.history_rows(self.run(transcripts.export(self.db, self.tenant, self.model.id)))
+        history = transcripts.history_rows(self.run(self.exported()))
         copy = self.run(conversations.create(self.db, self.tenant, NEW, None, history))
         assert invariants.layout(self.snapshot(copy["id"])) == invariants.layout(stored)
+
+    async def exported(self):
+        head, messages, drafts = await transcripts.export(self.db, self.tenant, self.model.id)
+        lists = {"messages": [each async for each in messages], "drafts": [each async for each in drafts]}
+        return head.model_copy(update=lists)

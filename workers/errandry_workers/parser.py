@@ -125,7 +125,7 @@ async def _commit(worker: Worker, turn_id: str, stored: Json) -> None:
     logs.bind(tenant=stored["tenant"], conversation=conversation_id, turn=turn_id, attempt=stored["attempt"])
     try:
         with tracing.span("commit_reply", stored["trace"]):
-            ended = await _validate(worker, turn_id, stored)
+            ended = await worker.isolated(stored, _validate(worker, turn_id, stored))
     except WorkFailed:
         raise
     except Exception as error:  # Otherwise upkeep would notify parsers for ever, and the turn would never end.

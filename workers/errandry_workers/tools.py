@@ -46,7 +46,8 @@ class Calls:
                 call["tenant"], call["conversation_id"], from_row(User, call["user"]), approval_id, call["metadata"]
             )
             with tracing.span(f"execute_tool {call['tool']}", call["trace"]):
-                outcome = await self.toolbox.run(call["tool"], call["fingerprint"], call["arguments"], context)
+                running = self.toolbox.run(call["tool"], call["fingerprint"], call["arguments"], context)
+                outcome = await worker.isolated(call, running)
                 tracing.note(
                     {
                         "gen_ai.operation.name": "execute_tool",

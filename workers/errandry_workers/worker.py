@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from errandry.runtime import periodic
+from errandry.runtime.isolation import Isolation
 from errandry.runtime.roles import Role
 from errandry.store import Unavailable, jobs
 from errandry.store.connections import Connections
@@ -30,6 +31,7 @@ class Worker:
         self.role, self.name, self.slots = role, name, slots
         self.lease_s = self.settings.workers.lease_s
         self.claims: set[Claim] = set()
+        self.isolation = Isolation()
         self.out_of_time = False
         self._busy = 0
         self._draining = False
@@ -50,6 +52,7 @@ class Worker:
         for task in self._background:
             task.cancel()
         await asyncio.gather(*self._background, return_exceptions=True)
+        await self.isolation.close()
         with suppress(Unavailable):
             await jobs.sign_off(self.db, self.name)
 
@@ -66,6 +69,10 @@ class Worker:
             await work
         finally:
             self._busy -= 1
+
+    def isolated(self, job: Mapping[str, Any], work: Awaitable[T]) -> Awaitable[T]:
+        """Awaits `work` within the share of the job's tenant and conversation."""
+        return self.isolation.share(job["tenant"], job["conversation_id"]).apply_to(work)
 
     @contextmanager
     def claim(self, subject: str) -> Iterator[Claim]:

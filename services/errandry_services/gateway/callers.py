@@ -1,13 +1,14 @@
 """Who may use a route. A route names one of these types for its `caller`, and that is its whole access rule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from pydantic import BaseModel
 
 from errandry.errors import ErrandryError
+from errandry.runtime.isolation import Share
 from errandry.store import IdempotencyKey, Refused
 from errandry.store.pages import is_id
 from errandry_services.gateway.consent.urls import with_urls
@@ -21,6 +22,10 @@ class Caller:
     gateway: Gateway
     principal: Principal
     idempotency: IdempotencyKey | None = None
+    share: Share = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.share = self.gateway.isolation.share(self.tenant, self.principal.conversation_id or self.principal.key_id)
 
     @property
     def tenant(self) -> str:

@@ -1,8 +1,8 @@
 """What every request to /v1 goes through: credentials, a known query, a storable body, and the caller's view."""
 
 import hashlib
-import json
-from collections.abc import Callable, Coroutine
+import pickle
+from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -14,14 +14,17 @@ from starlette.requests import ClientDisconnect
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import did_you_mean, quoted
-from errandry.formats.text import MAX_JSON_DEPTH, json_diagnostic
 from errandry.store import IdempotencyKey, Refused
+from errandry_services.gateway import parsing
 from errandry_services.gateway.callers import Access, Caller
 from errandry_services.gateway.consent.urls import shows_approvals
 from errandry_services.gateway.credentials import Principal
+from errandry_services.gateway.sse import Stream
 from errandry_services.gateway.state import Gateway
 
 MAX_KEY_CHARS = 255
+MAX_VALUES = "x-max-values"
+"""The key of `openapi_extra` by which a route takes another number of values than `parsing.MAX_VALUES`."""
 
 _JSON = "application/json"
 
@@ -56,15 +59,38 @@ class ApiRoute(APIRoute):
             _check_url(request, parameters)
             caller.check_ids(request.path_params)
             if takes_file:  # The route reads it piece by piece, and adds its hash to the key.
-                caller.idempotency = _idempotency_key(request, caller.principal, None)
-            response = await call_route(request if takes_file else await _read_body(request, caller))
+                digest = parsing.digest_of(request.url.query, None)
+                caller.idempotency = _idempotency_key(request, caller.principal, digest)
+            read = request if takes_file else await self._read_body(request, caller)
+            response = await caller.share.apply_to(call_route(read))
             has_own_view = caller.principal.is_token or shows_approvals(self.response_model)
-            if has_own_view and response.status_code < 300 and response.media_type == _JSON:
+            is_whole_json = response.media_type == _JSON and not isinstance(response, Stream)
+            if has_own_view and response.status_code < 300 and is_whole_json:
                 seen = caller.sees(self.response_model, jsontext.loads(bytes(response.body)))
                 return answer(seen, response.status_code)
             return response
 
         return handle
+
+    async def _read_body(self, request: Request, caller: Caller) -> ReadRequest:
+        read = ReadRequest(request.scope, request.receive)
+        if request.method in ("POST", "PUT", "PATCH"):
+            limit = caller.gateway.settings.limits.body_bytes
+            fix = "Send less, and upload large files with POST /v1/files."
+            read.raw = b"".join([chunk async for chunk in receive(request, limit, "body_bytes", fix)])
+            most = (self.openapi_extra or {}).get(MAX_VALUES, parsing.MAX_VALUES)
+            query = request.url.query if "idempotency-key" in request.headers else None
+            if parsing.is_quick(read.raw):
+                read.parsed, digest = parsing.read(read.raw, most, query)
+            else:
+                fields = self.dependant.body_params
+                parameter = pickle.dumps((self.endpoint, fields[0].name)) if fields else None
+                read.parsed, digest = await caller.share.in_child(parsing.read, read.raw, most, query, parameter)
+                await caller.share.wait_for_bytes(len(read.raw))
+            caller.idempotency = _idempotency_key(request, caller.principal, digest) if digest else None
+            # Bodies are always JSON, also from a curl that does not say so.
+            MutableHeaders(scope=request.scope)["content-type"] = _JSON
+        return read
 
 
 def router(tag: str) -> APIRouter:
@@ -115,49 +141,23 @@ def _check_url(request: Request, known: set[str]) -> None:
         seen.add(name)
 
 
-async def _read_body(request: Request, caller: Caller) -> ReadRequest:
-    read = ReadRequest(request.scope, request.receive)
-    if request.method in ("POST", "PUT", "PATCH"):
-        read.raw = await _receive(request, caller.gateway.settings.limits.body_bytes)
-        read.parsed = _parse(read.raw) if read.raw else None
-        caller.idempotency = _idempotency_key(request, caller.principal, read.parsed)
-        # Bodies are always JSON, also from a curl that does not say so.
-        MutableHeaders(scope=request.scope)["content-type"] = _JSON
-    return read
-
-
-async def _receive(request: Request, limit: int) -> bytes:
-    chunks, size = [], int(request.headers.get("content-length", 0))
+async def receive(request: Request, limit: int, setting: str, fix: str) -> AsyncIterator[bytes]:
+    """Refuses a body past `limit`, and before it is sent if its length says so."""
+    size = int(request.headers.get("content-length", 0))
     if size <= limit:
         size = 0
         try:
             async for chunk in request.stream():
-                chunks.append(chunk)
                 if (size := size + len(chunk)) > limit:
                     break
+                yield chunk
         except ClientDisconnect:
             raise ErrandryError("malformed_json", "The body was cut off.") from None
     if size > limit:
-        fix = "Send less, and upload large files with POST /v1/files."
-        raise ErrandryError("body_too_large", f"The body is larger than {limit:,} bytes (limits.body_bytes). {fix}")
-    return b"".join(chunks)
+        raise ErrandryError("body_too_large", f"The body is larger than {limit:,} bytes (limits.{setting}). {fix}")
 
 
-def _parse(body: bytes) -> Any:
-    """Uses `json`, which reads a BOM and UTF-16, and leaves bad values unchanged so that they can be refused."""
-    try:
-        value = json.loads(body, parse_float=jsontext.number)
-        diagnostic = json_diagnostic(value)
-    except RecursionError:
-        diagnostic = f"is nested more than {MAX_JSON_DEPTH} levels deep"
-    except ValueError as error:
-        raise ErrandryError("malformed_json", f"The body is not JSON: {error}.") from None
-    if diagnostic:
-        raise ErrandryError("invalid_request", f"The body {diagnostic}. Remove that.")
-    return value
-
-
-def _idempotency_key(request: Request, principal: Principal, parsed: Any) -> IdempotencyKey | None:
+def _idempotency_key(request: Request, principal: Principal, digest: bytes) -> IdempotencyKey | None:
     key = request.headers.get("idempotency-key")
     if not key or request.method not in ("POST", "PATCH"):
         return None
@@ -165,5 +165,4 @@ def _idempotency_key(request: Request, principal: Principal, parsed: Any) -> Ide
         raise ErrandryError("invalid_request", f"An Idempotency-Key has at most {MAX_KEY_CHARS} characters.")
     # A token's idempotency keys have their own scope, so that a user cannot use up one that the backend will need.
     scope = jsontext.dumps([principal.tenant, request.scope["path"], key, *(["token"] if principal.is_token else [])])
-    content = jsontext.dumps([request.url.query, parsed], sort_keys=True)
-    return IdempotencyKey(hashlib.sha256(scope).digest(), hashlib.sha256(content).digest())
+    return IdempotencyKey(hashlib.sha256(scope).digest(), digest)

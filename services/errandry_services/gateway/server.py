@@ -13,6 +13,7 @@ import uvloop
 
 from errandry.errors import ErrandryError
 from errandry.runtime import logs, tracing
+from errandry.runtime.isolation import Isolation
 from errandry.runtime.periodic import repeat
 from errandry.settings import Settings
 from errandry.store.connections import connect
@@ -64,7 +65,8 @@ def run(settings: Settings, host: str, port: int) -> None:
 
 async def _serve(settings: Settings, host: str, port: int) -> None:
     async with connect(settings, fail_fast=True) as connections, AsyncExitStack() as exits:
-        db, bus = connections.db, connections.bus
+        db, bus, isolation = connections.db, connections.bus, Isolation()
+        exits.push_async_callback(isolation.close)
         watches, folder = Watches(db, bus, settings.limits.open_streams), TasksFolder(settings, db)
         await exits.enter_async_context(folder.copy)
         await folder.sync()
@@ -72,7 +74,7 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
         credentials, links = Credentials(settings, db), await load_links(db, settings)
         transfers, search = Transfers(db, settings.limits), Search(db, settings.embeddings)
         app.state.gateway = Gateway(
-            settings, db, bus, credentials, links, watches, folder, Metrics(db, bus), transfers, search
+            settings, db, bus, credentials, links, watches, folder, Metrics(db, bus), transfers, search, isolation
         )
         knowledge = KnowledgeFolder(settings, db, transfers)
         await exits.enter_async_context(knowledge.copy)

@@ -1,4 +1,4 @@
-"""Responses that are streamed: server-sent events, and JSON Lines."""
+"""Responses that are streamed: server-sent events, JSON Lines and exports."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -12,6 +12,7 @@ HEARTBEAT = b": ping\n\n"
 _HEADERS = [
     (b"cache-control", b"no-cache, no-transform"),
     (b"x-accel-buffering", b"no"),
+    (b"x-content-type-options", b"nosniff"),
 ]
 # Legal inside JSON and SSE, but many line readers split on them.
 _LINE_LIKE = [(chr(point).encode(), b"\\u%04x" % point) for point in (0x85, 0x2028, 0x2029)]
@@ -28,11 +29,13 @@ def data_line(encoded: bytes) -> bytes:
     return b"data: %b\n\n" % one_line(encoded)
 
 
-class _Stream(Response):
+class Stream(Response):
     """The headers wait for the first chunk, so whatever is raised before it is still answered as a problem."""
 
-    def __init__(self, chunks: AsyncGenerator[bytes, None], status_code: int = 200) -> None:
-        super().__init__(status_code=status_code)
+    def __init__(
+        self, chunks: AsyncGenerator[bytes, None], status_code: int = 200, media_type: str | None = None
+    ) -> None:
+        super().__init__(status_code=status_code, media_type=media_type)
         self._chunks = chunks
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -61,9 +64,9 @@ class _Stream(Response):
                 listener.cancel()
 
 
-class EventStream(_Stream):
+class EventStream(Stream):
     media_type = "text/event-stream"
 
 
-class JsonLines(_Stream):
+class JsonLines(Stream):
     media_type = "application/jsonl"

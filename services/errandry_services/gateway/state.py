@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from errandry.bus import Bus
+from errandry.runtime.isolation import Isolation
 from errandry.settings import Settings
 from errandry.store import Database
 from errandry.store.files import Transfers
@@ -26,3 +27,4 @@ class Gateway:
     metrics: Metrics
     transfers: Transfers
     search: Search
+    isolation: Isolation

@@ -1,6 +1,7 @@
 """A conversation as a file: the export format, what else can be imported, and a form for people to read."""
 
 import re
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -240,8 +241,28 @@ def _bot_name(entries: list[str]) -> str | None:
     return max(counts, key=lambda label: (counts[label], label.upper() in usual, label.isupper()), default=None)
 
 
-def readable(transcript: Transcript) -> str:
+async def readable(
+    head: Transcript, messages: AsyncIterator[TranscriptMessage], drafts: AsyncIterator[TranscriptDraft]
+) -> AsyncIterator[str]:
     """Plain text. What people, models and tools wrote is indented, so it cannot pass for a speaker's line."""
+    yield "\n\n".join(_opening_blocks(head))
+    draft = await anext(drafts, None)
+    async for message in messages:
+        while draft and _precedes(draft, message):
+            yield f"\n\n{_draft_block(draft)}"
+            draft = await anext(drafts, None)
+        if message.text or not message.draft_version:
+            yield f"\n\n{_message_block(message)}"
+        if draft and draft.version == message.draft_version:
+            yield f"\n\n{_draft_block(draft)}"
+            draft = await anext(drafts, None)
+    while draft:
+        yield f"\n\n{_draft_block(draft)}"
+        draft = await anext(drafts, None)
+    yield "\n"
+
+
+def _opening_blocks(transcript: Transcript) -> list[str]:
     blocks = [f"Conversation: {transcript.task}" if transcript.task else "Conversation"]
     parts = [("Inputs", transcript.inputs), (_of("Facts", transcript.current_task), transcript.facts)]
     for heading, values in (*parts, *((_of("Facts", task.name), task.facts) for task in transcript.other_tasks)):
@@ -251,15 +272,7 @@ def readable(transcript: Transcript) -> str:
         blocks += [
             _block(f"Summary of {summary.messages} messages: {part}", text) for part, text in summary.parts.items()
         ]
-    waiting = list(reversed(transcript.drafts))
-    for message in transcript.messages:
-        while waiting and _precedes(waiting[-1], message):
-            blocks.append(_draft_block(waiting.pop()))
-        if message.text or not message.draft_version:
-            blocks.append(_message_block(message))
-        if waiting and waiting[-1].version == message.draft_version:
-            blocks.append(_draft_block(waiting.pop()))
-    return "\n\n".join([*blocks, *map(_draft_block, reversed(waiting))]) + "\n"
+    return blocks
 
 
 def _of(heading: str, task: str | None) -> str:

@@ -11,16 +11,13 @@ from errandry.files import refusals
 from errandry.files.results import Converted as Converted
 from errandry.files.results import FileLimits as FileLimits
 from errandry.formats.passages import Page
-from errandry.runtime.children import Children
-
-# Only what Python needs to start: any other variable may hold a secret.
-_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX", "HOME", "LD_LIBRARY_PATH", "LANG")
+from errandry.runtime.children import PYTHON_VARIABLES, Children
 
 
 async def convert(path: Path, name: str, limits: FileLimits, *, low_priority: bool = False) -> Converted:
     """Raises an `ErrandryError` of `refusals` if the file is at fault, and `RuntimeError` if the installation is."""
     request = {"path": str(path), "name": name, "limits": asdict(limits)}
-    children = Children(show_output=False, variables=_VARIABLES)
+    children = Children(show_output=False, variables=PYTHON_VARIABLES)
     try:
         process = await children.start("errandry.files.process", 19 if low_priority else 10)
         async with asyncio.timeout(limits.seconds):

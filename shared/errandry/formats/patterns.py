@@ -2,14 +2,24 @@
 
 import math
 import re
-import time
+import sys
 import warnings
+from typing import TYPE_CHECKING
+
+from errandry.formats import budgets
+
+if TYPE_CHECKING:
+    import regex
 
 MATCH_SECONDS = 0.25
 MAX_REPEATS = 2000
 _PROBES = 32
 _PROBE_LENGTH = 64
+_CHARACTER_SECONDS = 0.0001
+_REPEAT_SECONDS = 0.000001
+_WIDE_RANGE_SECONDS = 0.008
 
+_WIDE_RANGE = re.compile(r"-(?:[^\x00-\u0fff]|\\[uUN])")
 _ESCAPE = re.compile(
     r"\\u\{(?P<point>[0-9a-fA-F]{1,6})\}|(?P<pair>\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})"
     r"|\\c(?P<control>[A-Za-z])|\\k<(?P<group>\w+)>|\\.",
@@ -20,6 +30,7 @@ _CLASS = re.compile(r"\\.|\[\^?\](?!\[?\])|\[\^?\]?(?:\\.|[^\]\\])*+\]?", re.DOT
 _EMPTY_CLASSES = {"[^]": r"[\s\S]", "[]": r"[^\s\S]"}
 
 
+@budgets.budgeted
 def pattern_diagnostic(pattern: str) -> str | None:
     # Imported here: most tasks have no pattern, and every role loads tasks.
     import regex
@@ -28,33 +39,50 @@ def pattern_diagnostic(pattern: str) -> str | None:
         return "uses the verbose flag; write it without"
     if unrolled(pattern) > MAX_REPEATS:
         return f"has counts that multiply to more than {MAX_REPEATS}; use + or *"
+    # `re` visits every character of a range.
+    budgets.expect(_WIDE_RANGE_SECONDS * len(_WIDE_RANGE.findall(pattern)))
     try:
         # `re` refuses the extensions of `regex`, such as recursion, whose memory no time-out bounds.
         with warnings.catch_warnings(action="ignore"):
             re.compile(pattern)
-        regex.compile(pattern)
+        compiled(pattern)
     except (re.error, regex.error, OverflowError, RecursionError, ValueError) as error:
         return f"is not a regular expression: {error}"
     return None
 
 
-def search(pattern: str, text: str) -> bool:
-    """Raises `TimeoutError` after `MATCH_SECONDS`. It releases the GIL, so a thread can run it beside an event loop."""
+def compiled(pattern: str) -> "regex.Pattern[str]":
     import regex
 
-    return regex.search(pattern, text, timeout=MATCH_SECONDS, concurrent=True) is not None
+    budgets.expect(_CHARACTER_SECONDS * len(pattern))
+    budgets.expect(_REPEAT_SECONDS * min(unrolled(pattern), sys.maxsize))
+    return regex.compile(pattern)
 
 
+@budgets.budgeted
+def search(pattern: str, text: str) -> bool:
+    """Raises `TimeoutError` after `MATCH_SECONDS`."""
+    ready = compiled(pattern)
+    budgets.start(MATCH_SECONDS)
+    return matches(ready, text)
+
+
+def matches(pattern: "regex.Pattern[str]", text: str) -> bool:
+    """Within the budget that has been started. The library counts all threads' time, so it keeps the GIL meanwhile."""
+    try:
+        return pattern.search(text, timeout=budgets.check(), concurrent=False) is not None
+    except TimeoutError:
+        raise budgets.spent() from None
+
+
+@budgets.budgeted
 def backtracks(pattern: str) -> bool:
     """Tries long runs of one character, which is how a pattern such as `^(a|aa)+$` shows. It cannot find every one."""
-    import regex
-
-    compiled, deadline = regex.compile(pattern), time.thread_time() + MATCH_SECONDS
+    ready = compiled(pattern)
+    budgets.start(MATCH_SECONDS)
     try:
         for character in list(dict.fromkeys("a0A " + pattern))[:_PROBES]:
-            if (left := deadline - time.thread_time()) <= 0:
-                return True
-            compiled.search(character * _PROBE_LENGTH + "\n\0", timeout=left)
+            matches(ready, character * _PROBE_LENGTH + "\n\0")
     except TimeoutError:
         return True
     return False

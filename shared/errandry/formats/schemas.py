@@ -1,8 +1,7 @@
 """Checks a tool's arguments against its JSON Schema. No `$ref` is ever fetched, and a check has a time limit."""
 
-import time
+import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextvars import ContextVar
 from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
@@ -16,7 +15,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
-from errandry.formats import jsontext, patterns
+from errandry.formats import budgets, jsontext, patterns
 from errandry.formats.schema_drafts import dialect_of, upgraded
 from errandry.formats.string_formats import format_diagnostic
 from errandry.formats.text import json_diagnostic
@@ -24,6 +23,7 @@ from errandry.formats.text import json_diagnostic
 CHECK_SECONDS = 0.25
 MAX_REPEATS = 100_000
 _MESSAGE_CHARS = 300
+_SUBSCHEMA_SECONDS = 0.0003
 _BOUNDED = "bounded+"
 _DIALECTS = (
     jsonschema.Draft3Validator,
@@ -34,19 +34,19 @@ _DIALECTS = (
     Draft202012Validator,
 )
 
-_deadline: ContextVar[float] = ContextVar("deadline")
 
-
+@budgets.budgeted
 def argument_diagnostic(schema: Mapping[str, Any], arguments: Any) -> str | None:
     """Says what is wrong with `arguments`, or returns None if they are a storable object that fits `schema`."""
     if not isinstance(arguments, dict):
         return "the arguments must be a JSON object"
+    budgets.expect_walk(arguments)
     if diagnostic := json_diagnostic(arguments):
         return f"the arguments object {diagnostic}"
     validator = _validator(jsontext.spaced(schema))
     if isinstance(validator, str):
         return f"the tool's schema is at fault: {validator}"
-    _deadline.set(time.thread_time() + CHECK_SECONDS)
+    budgets.start(CHECK_SECONDS)
     try:
         error = best_match(validator.iter_errors(arguments))
     except (TimeoutError, RecursionError):
@@ -56,10 +56,12 @@ def argument_diagnostic(schema: Mapping[str, Any], arguments: Any) -> str | None
     return _describe(error) if error else None
 
 
+@budgets.budgeted
 def schema_diagnostic(schema: Any) -> str | None:
     """Says why `schema` cannot check arguments, or returns None if it can."""
     if not isinstance(schema, Mapping):
         return "a schema must be a JSON object"
+    budgets.expect_walk(schema)
     if diagnostic := json_diagnostic(dict(schema)):
         return f"the schema {diagnostic}"
     validator = _validator(jsontext.spaced(schema))
@@ -73,6 +75,7 @@ def same_json(one: Any, other: Any) -> bool:
 
 @lru_cache(maxsize=512)
 def _validator(source: str) -> Validator | str:
+    budgets.expect(_SUBSCHEMA_SECONDS * source.count(",") / 3)
     schema = jsontext.loads(source)
     try:
         dialect = dialect_of(schema)
@@ -88,6 +91,7 @@ def _validator(source: str) -> Validator | str:
     if '"unevaluatedProperties":' in source and '"patternProperties":' in source:
         return "unevaluatedProperties cannot be used with patternProperties; use additionalProperties"
     root = specification_with(schema.get("$schema", ""), default=DRAFT202012).create_resource(schema)
+    budgets.start(math.inf)  # Only a trial ends here.
     try:
         _follow(root, Registry().resolver_with_root(root))
     except Unresolvable as error:
@@ -109,10 +113,11 @@ def _follow(resource: Any, resolver: Any) -> None:
         if "$ref" in schema and not isinstance(resolver.lookup(str(schema["$ref"])).contents, dict | bool):
             raise ValueError(f"{schema['$ref']!r} points at something that is not a schema")
         for written in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+            budgets.check()
             pattern = patterns.from_ecmascript(written)
             if patterns.unrolled(pattern) > MAX_REPEATS:
                 raise OverflowError
-            regex.compile(pattern)
+            patterns.compiled(pattern)
     for child in resource.subresources():
         _follow(child, resolver.in_subresource(child))
 
@@ -130,7 +135,7 @@ def _bounded_dialects() -> dict[Any, Any]:
 def _register_bounded(dialect: Any) -> Any:
     def timed(check: Any) -> Any:
         def run(*arguments: Any) -> Any:
-            _check_time()
+            budgets.check()
             return check(*arguments)
 
         return run
@@ -171,14 +176,8 @@ def _renamed(value: Any, rename: Callable[[str], str]) -> Any:
     }
 
 
-def _check_time() -> None:
-    if time.thread_time() > _deadline.get():
-        raise TimeoutError
-
-
 def _matches(pattern: str, text: str) -> bool:
-    _check_time()
-    return regex.search(patterns.from_ecmascript(pattern), text, timeout=CHECK_SECONDS) is not None
+    return patterns.matches(patterns.compiled(patterns.from_ecmascript(pattern)), text)
 
 
 def _format(validator: Validator, name: str, instance: Any, schema: Any) -> Iterator[ValidationError]:

@@ -48,6 +48,16 @@ def json_diagnostic(value: Any, depth: int = MAX_JSON_DEPTH) -> str | None:
     return next(filter(None, (json_diagnostic(child, depth - 1) for child in children)), None)
 
 
+def count_values(value: Any, most: int) -> int:
+    """The values in a parsed JSON value, itself included. It stops counting once they are more than `most`."""
+    values = [value]
+    for each in values:
+        values += each.values() if isinstance(each, dict) else each if isinstance(each, list) else ()
+        if len(values) > most:
+            break
+    return len(values)
+
+
 def as_text(source: io.BufferedReader) -> io.TextIOWrapper:
     """Reads a file or a pipe as UTF-8, UTF-16 or UTF-32, with or without a BOM. Every line ending becomes LF.
 

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import chain, islice
 from typing import Any
 
 from jinja2 import PackageLoader, Template, TemplateError, TemplateSyntaxError, UndefinedError, nodes
 
 from errandry.errors import ErrandryError
+from errandry.formats import budgets
 from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.prompts.example import EXAMPLE
 from errandry.prompts.sandbox import Sandbox, render
@@ -15,14 +17,28 @@ from errandry.prompts.sandbox import Sandbox, render
 MAX_BLOCK_CHARS = 20_000
 MAX_BLOCK_NODES = 1_000
 
+_Blocks = tuple[tuple[str, str], ...]
+
 _BASE = "task.j2"
+_TOKEN_SECONDS = 0.00005
+_MOST_TOKENS_COUNTED = 2000
 # Raised by Jinja's compiler, and by filters that are given the wrong type of value.
 _FAILURES = (TemplateError, SyntaxError, RecursionError, TypeError, ValueError, LookupError, AttributeError)
 
 
 def system_prompt(blocks: Mapping[str, str], variables: Mapping[str, Any], base: str = _BASE) -> str:
+    # With no block, its cost is not a caller's choice.
+    return (_write_with_blocks if blocks else _write)(tuple(blocks.items()), variables, base)
+
+
+@budgets.budgeted
+def _write_with_blocks(blocks: _Blocks, variables: Mapping[str, Any], base: str) -> str:
+    return _write(blocks, variables, base)
+
+
+def _write(blocks: _Blocks, variables: Mapping[str, Any], base: str) -> str:
     try:
-        return render(_template(tuple(blocks.items()), base), variables).strip()
+        return render(_template(blocks, base), variables).strip()
     except _FAILURES as error:
         detail = f"The task's prompt cannot be written: {_reason(error)} Fix or remove its prompt_blocks."
         raise ErrandryError("invalid_prompt", detail) from None
@@ -53,13 +69,16 @@ def _sandbox() -> Sandbox:
 
 
 @lru_cache(maxsize=256)
-def _template(blocks: tuple[tuple[str, str], ...], base: str = _BASE) -> Template:
+def _template(blocks: _Blocks, base: str = _BASE) -> Template:
     sandbox = _sandbox()
     if not blocks:
         return sandbox.get_template(base)
+    tokens = chain.from_iterable(sandbox.lex(source) for _, source in blocks)
+    budgets.expect(_TOKEN_SECONDS * len(list(islice(tokens, _MOST_TOKENS_COUNTED))))
     # Joined as syntax trees, not as text, so that no block can close itself and open another.
     body: list[nodes.Node] = [nodes.Extends(nodes.Const(base))]
     body += [_block(name, source) for name, source in blocks]
+    sandbox.get_template(base)  # Otherwise the first render would compile it, on the block's budget.
     return sandbox.from_string(nodes.Template(body).set_lineno(1).set_environment(sandbox))  # type: ignore[arg-type]
 
 

@@ -19,6 +19,7 @@ from jinja2 import (
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
+from errandry.formats import budgets
 from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.prompts import arithmetic
 from errandry.prompts.sandbox import MAX_CHARS, Sandbox, check_limits, start_clock
@@ -68,6 +69,12 @@ class Expression:
 def expression(source: str) -> Expression:
     """Raises ExpressionError."""
     return Expression(source)
+
+
+@budgets.budgeted
+def evaluate(source: str, values: Mapping[str, Any]) -> Any:
+    """Raises ExpressionError."""
+    return expression(source).evaluate(values)
 
 
 def locate(values: Mapping[str, Any], reference: Reference) -> tuple[str, Reference]:

@@ -4,16 +4,14 @@ Tasks arrive through the API, and Jinja's sandbox protects Python's internals bu
 arithmetic, assignments, macros and calls are not allowed, and loops and filters have time and size limits.
 """
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextvars import ContextVar
 from functools import wraps
 from typing import Any
 
 from jinja2 import BaseLoader, StrictUndefined, Template, TemplateRuntimeError, TemplateSyntaxError, Undefined, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from errandry.formats import jsontext
+from errandry.formats import budgets, jsontext
 from errandry.formats.diagnostics import quoted
 
 MAX_SECONDS = 0.1
@@ -24,8 +22,6 @@ _VALUES = (nodes.Name, nodes.Const, nodes.Getattr, nodes.Getitem, nodes.Slice, n
 _LOGIC = (nodes.Compare, nodes.Operand, nodes.And, nodes.Or, nodes.Not, nodes.CondExpr)
 _FILTERS = ("capitalize", "default", "first", "last", "length", "lower", "upper")
 _TESTS = ("defined", "undefined", "none", "string", "number", "mapping")
-
-_deadline: ContextVar[float] = ContextVar("deadline")
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
@@ -95,14 +91,16 @@ def _field(record: dict[str, Any], name: Any) -> Any:
 
 
 def start_clock() -> None:
-    _deadline.set(time.thread_time() + MAX_SECONDS)
+    budgets.start(MAX_SECONDS)
 
 
 def check_limits(size: int = 0) -> None:
     if size > MAX_CHARS:
         raise TemplateRuntimeError(f"it writes more than {MAX_CHARS:,} characters")
-    if time.thread_time() > _deadline.get():
-        raise TemplateRuntimeError(f"it takes more than {MAX_SECONDS} s")
+    try:
+        budgets.check()
+    except TimeoutError:
+        raise TemplateRuntimeError(f"it takes more than {MAX_SECONDS} s") from None
 
 
 def _steps(items: Iterable[Any]) -> Iterator[Any]:

@@ -10,6 +10,17 @@ from contextlib import suppress
 
 from errandry.runtime.keeper import kept
 
+# Only what Python needs to start: any other variable may hold a secret.
+PYTHON_VARIABLES = (
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "PYTHONUSERBASE",
+    "PYTHONPYCACHEPREFIX",
+    "HOME",
+    "LD_LIBRARY_PATH",
+    "LANG",
+)
+
 _MAX_LINE_BYTES = 64_000_000
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from errandry.conversation.context import ToolSpec
+from errandry.formats import budgets
 from errandry.formats.jsontext import Json
 from errandry.formats.rows import from_row
 from errandry.settings.root import Settings, bundled_tasks
@@ -50,13 +51,20 @@ async def task_versions(db: Database, versions: Sequence[str]) -> list[Task]:
             "SELECT json_object_agg(version, document) FROM task_versions WHERE version = ANY (%(versions)s::text[])",
             versions=absent,
         )
-        found |= {version: Task.model_validate(document) for version, document in (documents or {}).items()}
+        found |= {version: _loaded(document) for version, document in (documents or {}).items()}
     for version, task in found.items():
         _versions[version] = task
         _versions.move_to_end(version)
     while len(_versions) > _CACHED_VERSIONS:
         _versions.popitem(last=False)
     return [found[version] for version in versions if version in found]
+
+
+@budgets.budgeted
+def _loaded(document: Json) -> Task:
+    """Its patterns and its schema are compiled again."""
+    budgets.expect_walk(document)
+    return Task.model_validate(document)
 
 
 async def current_version(db: Database, tenant: str, name: str) -> Json | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from errandry.formats.jsontext import Json
 from errandry.store.database import Database
+from errandry.store.pages import batches
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +15,6 @@ class Part:
     rows: str
     item: str
     order: tuple[str, ...]
-    batch: int = 100
 
 
 PARTS = {
@@ -37,7 +37,6 @@ PARTS = {
         "file_chunks r JOIN files f ON f.id = r.file_id",
         "json_build_object('file_id', id, 'number', number, 'data', translate(encode(data, 'base64'), E'\\n', ''))",
         ("id", "number"),
-        batch=2,
     ),
     "draft": Part("drafts r", "draft_view(r)", ("version",)),
     "summary": Part("summaries r", "json_build_object('parts', parts)", ("last_exchange",)),
@@ -46,7 +45,6 @@ PARTS = {
         "attempts r JOIN turns t ON t.id = r.turn_id",
         "attempt_view(r)::jsonb || jsonb_build_object('turn_id', t.id, 'state', r.state, 'facts', r.facts)",
         ("exchange", "step", "claim"),
-        batch=10,  # Each holds whole prompts.
     ),
     "approval": Part("approvals r", "approval_view(r)", ("exchange", "step")),
     "schedule": Part("schedules r", "schedule_view(r)", ("id",)),
@@ -80,24 +78,5 @@ async def user_data(db: Database, tenant: str, user_id: str) -> AsyncIterator[li
         current = conversation["id"]
         yield [{"type": "conversation", "conversation_id": current, "data": conversation}]
         for name, part in PARTS.items():
-            async for items in _batches(db, part, current):
+            async for items in batches(db, part.rows, part.item, part.order, current):
                 yield [{"type": name, "conversation_id": current, "data": item} for item in items]
-
-
-async def _batches(db: Database, part: Part, conversation_id: str) -> AsyncIterator[list[Json]]:
-    order, marks = ", ".join(part.order), ", ".join(f"%({column})s" for column in part.order)
-    # The first comparison lets an index serve an order that spans two tables.
-    after_last = f"AND {part.order[0]} >= %({part.order[0]})s AND ({order}) > ({marks})"
-    last: Json = {}
-    while rows := await db.value(
-        f"""SELECT json_agg(batch) FROM (
-            SELECT {part.item} AS item, json_build_array({order}) AS key FROM {part.rows}
-            WHERE conversation_id = %(conversation)s {after_last if last else ""}
-            ORDER BY {order} LIMIT {part.batch}) batch""",
-        conversation=conversation_id,
-        **last,
-    ):
-        yield [row["item"] for row in rows]
-        if len(rows) < part.batch:
-            return
-        last = dict(zip(part.order, rows[-1]["key"], strict=True))

@@ -1,7 +1,7 @@
 """Lists that are read a page at a time."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,6 +9,10 @@ from errandry.conversation.cursors import bad_cursor
 from errandry.formats.jsontext import Json
 from errandry.store.database import Database
 
+PAGE_BYTES = 2_000_000
+"""A page ends with the item that takes it past this size."""
+
+_BATCH_ROWS = 200
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NUMBERS = re.compile(r"[0-9]{1,9}(-[0-9]{1,9})*")
 
@@ -18,6 +22,15 @@ _SINCE = """created_at >= %(since)s::timestamp AT TIME ZONE 'UTC'
     AND id > (SELECT id_at(greatest(%(since)s::timestamp AT TIME ZONE 'UTC' - interval '1 minute', 'epoch')))"""
 _UNTIL = """created_at < (%(until)s::date + 1)::timestamp AT TIME ZONE 'UTC'
     AND id < (SELECT id_at(greatest(%(until)s::timestamp AT TIME ZONE 'UTC' + interval '24:01:00', 'epoch')))"""
+
+# Postgres stops reading at the first row that fails a condition on a running count, which it does not for a sum.
+# That row has no item, and only tells that there is more.
+_WITHIN_SIZE = f"""
+    SELECT coalesce(json_agg(json_build_object('key', key, 'item', CASE WHEN past = 0 THEN item END)), '[]') FROM (
+        SELECT *, count(*) FILTER (WHERE before > {PAGE_BYTES}) OVER (ROWS UNBOUNDED PRECEDING) AS past FROM (
+            SELECT *, sum(octet_length(item::text)) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
+            FROM ({{}} LIMIT %(limit)s) r) sized) counted
+    WHERE past <= 1"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +61,34 @@ def is_id(text: str) -> bool:
 
 async def page(db: Database, rows: str, paging: Paging, /, **parameters: object) -> Json:
     """Returns one page. `rows` is an ordered SELECT with the columns `item` and `key`."""
-    found = await db.value(
-        f"SELECT coalesce(json_agg(r), '[]') FROM ({rows} LIMIT %(limit)s) r", limit=paging.limit + 1, **parameters
-    )
-    shown = found[: paging.limit]
-    return {"items": [row["item"] for row in shown], "next": str(shown[-1]["key"]) if found[paging.limit :] else None}
+    shown, has_more = await _read(db, rows, paging.limit, parameters)
+    return {"items": [row["item"] for row in shown], "next": str(shown[-1]["key"]) if has_more else None}
+
+
+async def batches(
+    db: Database, source: str, item: str, order: Sequence[str], conversation_id: str
+) -> AsyncIterator[list[Json]]:
+    """Yields `item` for all of a conversation's rows in `source`, a page at a time. `order` is unique among them."""
+    columns, marks = ", ".join(order), ", ".join(f"%({column})s" for column in order)
+    # The first comparison lets an index serve an order that spans two tables.
+    after_last = f"AND {order[0]} >= %({order[0]})s AND ({columns}) > ({marks})"
+    last: Json = {}
+    while True:
+        rows = f"""SELECT {item} AS item, json_build_array({columns}) AS key FROM {source}
+            WHERE conversation_id = %(conversation)s {after_last if last else ""} ORDER BY {columns}"""
+        shown, has_more = await _read(db, rows, _BATCH_ROWS, {"conversation": conversation_id, **last})
+        if shown:
+            yield [row["item"] for row in shown]
+        if not has_more:
+            return
+        last = dict(zip(order, shown[-1]["key"], strict=True))
+
+
+async def _read(db: Database, rows: str, limit: int, parameters: Mapping[str, object]) -> tuple[list[Json], bool]:
+    """The rows of one page, and whether there are more."""
+    found = await db.value(_WITHIN_SIZE.format(rows), limit=limit + 1, **parameters)
+    shown = [row for row in found[:limit] if row["item"] is not None]
+    return shown, len(shown) < len(found)
 
 
 async def newest_first(

@@ -1,25 +1,22 @@
 """A conversation's rows, to and from a `Transcript`."""
 
 import uuid
+from collections.abc import AsyncIterator
+from typing import NamedTuple
 
 from errandry.conversation.calls import CallStatus
-from errandry.conversation.transcripts import Transcript, TranscriptFile, TranscriptMessage
+from errandry.conversation.transcripts import Transcript, TranscriptDraft, TranscriptFile, TranscriptMessage
 from errandry.formats.jsontext import Json
 from errandry.store import conversations
 from errandry.store.database import Database
+from errandry.store.pages import batches
 
-# The files that it holds leave room for the rest in an import's body.
 _EXPORT = """json_build_object(
     'task', task, 'user', user_profile, 'inputs', inputs, 'metadata', metadata, 'language', language,
     'state', state, 'facts', facts, 'current_task', current_task,
     'other_tasks', ARRAY(SELECT json_build_object('name', task, 'facts', facts, 'state', state) FROM conversation_tasks
                          WHERE conversation_id = c.id AND task IS DISTINCT FROM c.current_task ORDER BY served_at DESC),
-    'messages', (SELECT coalesce(json_agg(message_view(m)::jsonb - '{turn_id, approval_id}'::text[]
-                                          || jsonb_build_object('under_way', a.id IS NOT NULL)
-                                          ORDER BY m.exchange, place), '[]')
-                 FROM messages m LEFT JOIN approvals a ON a.conversation_id = c.id AND a.turn_id = m.turn_id
-                     AND a.status IN ('approved', 'running') AND m.role = 'assistant'
-                 WHERE m.conversation_id = c.id),
+    'messages', '[]'::json,
     'summary', (SELECT json_build_object('parts', parts, 'messages', (
                     SELECT count(*) FROM messages WHERE conversation_id = c.id AND exchange <= s.last_exchange))
                 FROM summaries s WHERE conversation_id = c.id AND last_exchange > 0),
@@ -29,20 +26,40 @@ _EXPORT = """json_build_object(
                            SELECT unnest(file_ids) AS id, count(*) AS uses FROM messages
                            WHERE conversation_id = c.id AND file_ids IS NOT NULL GROUP BY 1) attached USING (id)
                        WHERE size <= 5000000) latest
-                 WHERE bytes <= 5000000),
-    'drafts', (SELECT coalesce(json_agg(draft_view(d) ORDER BY version), '[]') FROM drafts d
-               WHERE conversation_id = c.id))"""
+                 WHERE bytes <= 5000000))"""
+_MESSAGE = """message_view(r)::jsonb - '{turn_id, approval_id}'::text[] || jsonb_build_object(
+    'under_way', role = 'assistant' AND EXISTS (
+        SELECT FROM approvals a WHERE a.conversation_id = r.conversation_id AND a.turn_id = r.turn_id
+                                  AND a.status IN ('approved', 'running')))"""
 
 
-async def export(db: Database, tenant: str, conversation_id: str) -> Transcript:
+class Export(NamedTuple):
+    """`head` has no messages or drafts. Read the messages first, so that every draft that they name is there."""
+
+    head: Transcript
+    messages: AsyncIterator[TranscriptMessage]
+    drafts: AsyncIterator[TranscriptDraft]
+
+
+async def export(db: Database, tenant: str, conversation_id: str) -> Export:
     found = await conversations.read(db, tenant, conversation_id, _EXPORT)
     contents = found.pop("contents") or {}
-    for message in found["messages"]:
-        message["attachments"] = [
-            {name: file.get(name) for name in TranscriptFile.model_fields} | {"data": contents.get(file["id"])}
-            for file in message["attachments"]
-        ]
-    return Transcript.model_validate(found, extra="ignore")
+
+    async def messages() -> AsyncIterator[TranscriptMessage]:
+        async for batch in batches(db, "messages r", _MESSAGE, ("exchange", "place"), conversation_id):
+            for message in batch:
+                files = [
+                    {name: file.get(name) for name in TranscriptFile.model_fields} | {"data": contents.get(file["id"])}
+                    for file in message["attachments"]
+                ]
+                yield TranscriptMessage.model_validate(message | {"attachments": files}, extra="ignore")
+
+    async def drafts() -> AsyncIterator[TranscriptDraft]:
+        async for batch in batches(db, "drafts r", "draft_view(r)", ("version",), conversation_id):
+            for draft in batch:
+                yield TranscriptDraft.model_validate(draft, extra="ignore")
+
+    return Export(Transcript.model_validate(found, extra="ignore"), messages(), drafts())
 
 
 def history_rows(transcript: Transcript) -> Json:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from errandry.formats.diagnostics import Diagnostic, Place, storage_diagnostics, validation_diagnostics
+from errandry.formats.text import count_values
 from errandry.tasks.checks import find_diagnostics, find_tree_diagnostics
 from errandry.tasks.documents.document import MAX_VALUES
 from errandry.tasks.documents.strictness import coercion_diagnostics
@@ -49,11 +50,8 @@ def validate(
 
 def _limit_diagnostics(document: dict[str, Any]) -> list[Diagnostic]:
     """Runs before validation, and counts the values first, so that a huge document is rejected quickly."""
-    values: list[Any] = [document]
-    for value in values:
-        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        if len(values) > MAX_VALUES:
-            return [Diagnostic((), f"The task holds more than {MAX_VALUES:,} values. Shorten it.")]
+    if count_values(document, MAX_VALUES) > MAX_VALUES:
+        return [Diagnostic((), f"The task holds more than {MAX_VALUES:,} values. Shorten it.")]
     if diagnostics := storage_diagnostics(document):
         return diagnostics
     try:

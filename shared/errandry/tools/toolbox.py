@@ -171,8 +171,8 @@ class Toolbox:
 
     async def _check(self) -> None:
         if (declared := stamps(self._folder, "*.json")) != self._declared_stamps:
+            self._read_declared()  # It may wait for a schema's check, and other calls must not skip it meanwhile.
             self._declared_stamps = declared
-            self._read_declared()
         for server in self._servers:
             server.check()
         code = stamps(self._folder, "*.py") | stamps(self._folder, "[!.]*/*.py")

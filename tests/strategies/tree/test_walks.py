@@ -1,6 +1,5 @@
 """Tree tasks, turn by turn. Each test runs twice: undisturbed, and with a crash after every commit."""
 
-import asyncio
 from functools import partial
 
 import pytest
@@ -181,15 +180,9 @@ async def test_a_question_that_dead_ends_takes_another_answer(converse):
     assert (await chat.say("42")).message == "Thanks"
 
 
-async def test_a_runaway_regex_fails_the_turn_while_the_loop_goes_on():
+async def test_a_runaway_regex_fails_the_turn():
     task = tree_task({"a": {"prompt": "?"}, "b": says("B")}, ("a", "b", {"regex": "^(a|aa)+$"}))
-    turn = asyncio.create_task(failure(Conversation(task, Replies("a" * 200 + "!")).say("go")))
-    spins = 0
-    while not turn.done():
-        await asyncio.sleep(0.001)
-        spins += 1
-    assert turn.result().code == "regex_timeout"
-    assert spins > 1
+    assert (await failure(Conversation(task, Replies("a" * 200 + "!")).say("go"))).code == "regex_timeout"
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,8 @@ class Summaries:
     async def _try(self, job: _Job) -> Summary | ErrandryError | Stopped | None:
         try:
             async with job.claim.stoppable(self._worker.settings.limits.turn_s):
-                return await self._write(job) if job.row["history"] else None
+                owner = {"tenant": job.row["tenant"], "conversation_id": job.claim.subject}
+                return await self._worker.isolated(owner, self._write(job)) if job.row["history"] else None
         except Stopped as stopped:
             is_slow = stopped.reason == "deadline" and job.session
             return ErrandryError("deadline_exceeded", "The model took too long.") if is_slow else stopped

@@ -85,7 +85,7 @@ class Turns:
         try:
             async with attempt.claim.stoppable(deadline - time.monotonic()):
                 with tracing.span("invoke_agent", attempt.turn["trace"]):
-                    return await self._write(attempt)
+                    return await self.worker.isolated(attempt.turn, self._write(attempt))
         except Stopped as stopped:
             if stopped.reason == "draining":
                 return RetryDecision("again", "worker_stopping", "The worker was stopped, and handed the turn back.")

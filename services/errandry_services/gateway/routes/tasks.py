@@ -90,7 +90,7 @@ async def save_task(caller: Author, name: str, document: TaskBody) -> Response:
     return answer(await _save(caller, source))
 
 
-@router.post("/tasks/push", response_model=resources.PushResult)
+@router.post("/tasks/push", response_model=resources.PushResult, openapi_extra={routing.MAX_VALUES: 500_000})
 async def push_tasks(caller: Author, push: Push) -> Response:
     """Creates or replaces many tasks in one transaction. If one is refused, nothing changes."""
     sources = [

@@ -4,20 +4,21 @@ import asyncio
 from typing import Annotated, Any, Literal
 
 from fastapi import Body, Query, Response
-from fastapi.responses import PlainTextResponse
 from pydantic import ValidationError
 
 from errandry import resources
-from errandry.conversation.transcripts import Transcript, read_transcript, readable
+from errandry.conversation.transcripts import Transcript, read_transcript
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import listing, validation_diagnostics
-from errandry.store import conversations, transcripts
+from errandry.store import conversations
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import NewConversation
 from errandry_services.gateway.callers import Backend, Reader
 from errandry_services.gateway.operations.conversations import conversation_answer, conversation_row, current_task
+from errandry_services.gateway.operations.exports import export_chunks
 from errandry_services.gateway.operations.imports import imported
 from errandry_services.gateway.routing import answer
+from errandry_services.gateway.sse import Stream
 
 router = routing.router("transcripts")
 
@@ -31,11 +32,8 @@ async def export_conversation(
     caller: Reader, conversation_id: str, format: Literal["json", "text"] = "json"
 ) -> Response:
     """Its messages, drafts, facts and summary, as a file to import or as text to read."""
-    transcript = await transcripts.export(caller.gateway.db, caller.tenant, conversation_id)
-    if format == "text":
-        seen = Transcript.model_validate(caller.sees(Transcript, transcript.model_dump()))
-        return PlainTextResponse(readable(seen), headers={"X-Content-Type-Options": "nosniff"})
-    return answer(transcript.model_dump())
+    media_type = "text/plain" if format == "text" else "application/json"
+    return Stream(export_chunks(caller, conversation_id, as_text=format == "text"), media_type=media_type)
 
 
 @router.post("/conversations/import", status_code=201, response_model=resources.Conversation)

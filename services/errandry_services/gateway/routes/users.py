@@ -69,7 +69,8 @@ async def _export(caller: Caller, user_id: str) -> AsyncGenerator[bytes, None]:
     count = 0
     async for lines in exports.user_data(caller.gateway.db, caller.tenant, user_id):
         count += len(lines)
-        yield b"".join(map(_encoded, lines))
+        yield (chunk := b"".join(map(_encoded, lines)))
+        await caller.share.wait_for_bytes(len(chunk))
     yield _encoded({"type": "end", "conversation_id": None, "data": {"lines": count}})
 
 

@@ -1,8 +1,5 @@
 """A task's decision tree, walked until it needs the user or ends. Each answer is committed before the next node."""
 
-import asyncio
-from functools import partial
-
 from errandry.conversation.calls import Model
 from errandry.conversation.context import Ending, Output, TurnContext
 from errandry.conversation.history import is_early
@@ -105,9 +102,7 @@ async def _follow(turn: TreeTurn, step: WalkStep, events: list[NodeEvent]) -> No
             walk.at, walk.asked, turn.ask_again = turn.ask_again, False, None
             await turn.say(phrases.UNUSABLE)
         else:
-            route = partial(walk.route, tree, step, holds)
-            blocks = any(edge.regex for edge in tree.exits[step.node].values())
-            walk.follow(tree, await asyncio.to_thread(route) if blocks else route())
+            walk.follow(tree, walk.route(tree, step, holds))
         entered = _enter(turn)
     except TreeError as error:
         walk.stuck = Stuck(turn_id=turn.context.turn_id, code=error.code, detail=error.detail)

@@ -6,7 +6,7 @@ from typing import Any
 
 from errandry.formats import jsontext
 from errandry.prompts.arithmetic import printed
-from errandry.prompts.expressions import ExpressionError, Reference, expression, locate, look_up
+from errandry.prompts.expressions import ExpressionError, Reference, evaluate, expression, locate, look_up
 from errandry.strategies.tree.walk import Correction, WalkStep
 from errandry.strategies.values import with_leaf
 from errandry.tasks.templates import parts_of
@@ -45,7 +45,7 @@ class Variables:
 
     def evaluate(self, source: str, subject: str) -> Any:
         try:
-            return expression(source).evaluate(self._values)
+            return evaluate(source, self._values)
         except ExpressionError as error:
             raise failure(subject, source, error) from None
 

@@ -153,10 +153,7 @@ class Walk(BaseModel):
         }
 
     def route(self, tree: Tree, step: WalkStep, holds: Callable[[Edge], object]) -> int | None:
-        """The index of the edge that `step` takes, or None if the walk ends. `holds` tries an edge's `when`.
-
-        A `regex` edge can block the thread.
-        """
+        """The index of the edge that `step` takes, or None if the walk ends. `holds` tries an edge's `when`."""
         exits = self.exits(tree, step.node, step.status)
         place = pick(((place, _condition(edge, holds)) for place, edge in exits.items()), step.answer)
         if place is None and (exits or step.status in ("failed", "unknown")):
