@@ -131,3 +131,18 @@ async def test_a_certificate_that_does_not_fit_is_refused(stores, keys, certific
         celery.channel()
     await bus.close()
     await db.close()
+
+
+async def test_statements_are_read_committed_behind_pgbouncer_whatever_the_default(stores, keys, pgbouncer):
+    direct, pooled = (urls(stores, keys / "server.crt", "pooled", port) for port in (None, pgbouncer))
+    db = Database(pooled["ERRANDRY_DATABASE_URL"])
+    with psycopg.connect(direct["ERRANDRY_DATABASE_URL"], autocommit=True) as owner:
+        owner.execute("ALTER DATABASE pooled SET default_transaction_isolation = serializable")
+        try:
+            levels = "current_setting('default_transaction_isolation'), current_setting('transaction_isolation')"
+            with pytest.raises(psycopg.DataError):
+                await db.value("SELECT to_json(1 / 0)")
+            assert await db.value(f"SELECT json_build_array({levels})") == ["serializable", "read committed"]
+        finally:
+            owner.execute("ALTER DATABASE pooled RESET default_transaction_isolation")
+            await db.close()

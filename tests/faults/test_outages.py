@@ -94,7 +94,7 @@ def test_a_frozen_postgres_gets_503_and_costs_no_claim(site):
 def test_a_slow_statement_is_not_taken_for_a_frozen_server(site):
     talk = Talk(site, "Hello")
     with psycopg.connect(site.database_url) as rival, ThreadPoolExecutor(1) as pool:
-        rival.execute("SELECT 1 FROM conversations WHERE id = %s FOR UPDATE", [talk.id])
+        rival.execute("LOCK TABLE messages IN SHARE MODE")
         sending = pool.submit(talk.send)
         rival.execute("SELECT pg_sleep(3.5)")
         rival.commit()

@@ -104,3 +104,17 @@ def test_private_addresses_are_refused_unless_the_operator_allows_them(stack, re
 def test_a_misspelt_event_type_is_named(stack):
     refused = stack.http.post("/v1/webhooks", json={"url": "http://localhost/", "types": ["turn.complete"]}).json()
     assert (refused["status"], "turn.completed" in refused["detail"]) == (422, True)
+
+
+def test_a_deleted_endpoints_pending_deliveries_are_gone(open_stack, recorder):
+    api = add_tenant(open_stack)
+    hook = api.post("/v1/webhooks", {"url": recorder.on("/down", Answer(status=500))})
+    turn = one_turn(open_stack, api)
+    assert len(deliveries(api, hook, status="pending")) == 3
+    assert api.http.delete(f"/v1/webhooks/{hook['id']}").status_code == 204
+    assert not open_stack.sql("SELECT 1 FROM deliveries WHERE webhook_id = %s", hook["id"])
+
+    raced = """INSERT INTO deliveries (webhook_id, conversation_id, sequence, type, due_at)
+        VALUES (%s, %s, 1, 'turn.started', now() - interval '1 day')"""
+    open_stack.sql(raced, hook["id"], turn["conversation_id"])
+    assert open_stack.sql("SELECT metrics()")[0]["metrics"]["webhooks"]["lag_s"] < 3600

@@ -1,12 +1,14 @@
 """Statements and routines. Each statement commits by itself, so no process holds a lock while it runs Python."""
 
+import asyncio
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy.exc import DBAPIError
+from psycopg.errors import DeadlockDetected, IdleInTransactionSessionTimeout, LockNotAvailable, ReadOnlySqlTransaction
 
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
@@ -17,9 +19,8 @@ if TYPE_CHECKING:
     from errandry.bus import Bus
 
 _REFUSAL = "ER000"
-_DEADLOCK = "40P01"
-_READ_ONLY = "25006"
 _LIMIT_EXCEEDED = "54"
+_LOCKED_PAUSE_S = 0.05
 _TIMEOUTS = {
     "connect_timeout": 3,
     "tcp_user_timeout": 10_000,
@@ -73,6 +74,7 @@ class Database:
         """
         self._bus = bus
         self._pool = Pool(connection_options(url), fail_fast)
+        self._locked_out: WeakValueDictionary[str | None, asyncio.Lock] = WeakValueDictionary()
 
     async def close(self) -> None:
         await self._pool.close()
@@ -80,26 +82,35 @@ class Database:
     async def value(self, statement: str, /, **parameters: Any) -> Any:
         """Runs a statement that returns one JSON value, or no row. Sends dicts and lists as JSON, tuples as arrays."""
         encoded = {name: _encode(value) for name, value in parameters.items()}
+        try:
+            return await self._run(statement, encoded)
+        except LockNotAvailable:
+            line = self._locked_out.setdefault(parameters.get("tenant"), asyncio.Lock())
+        # A routine waits only briefly for a conversation's row. A tenant's statements that gave up try again one at a
+        # time, so that they cannot fill the pool.
+        while True:
+            async with line:
+                try:
+                    return await self._run(statement, encoded)
+                except LockNotAvailable:
+                    await asyncio.sleep(_LOCKED_PAUSE_S)
+
+    async def _run(self, statement: str, parameters: dict[str, Any]) -> Any:
         while True:
             try:
-                return await self._pool.scalar(statement, encoded)
-            except TimeoutError as error:
+                return await self._pool.scalar(statement, parameters)
+            except DeadlockDetected:
+                continue
+            except (TimeoutError, ReadOnlySqlTransaction, IdleInTransactionSessionTimeout) as error:
                 raise Unavailable(error) from None
-            except DBAPIError as error:
-                cause = error.orig
-                if not isinstance(cause, psycopg.Error):
+            except psycopg.Error as error:
+                if error.sqlstate == _REFUSAL:
+                    hint = error.diag.message_hint
+                    raise Refused(error.diag.message_primary or "", int(hint) if hint else None) from None
+                if isinstance(error, LockNotAvailable) or (error.sqlstate or "").startswith(_LIMIT_EXCEEDED):
                     raise
-                if cause.sqlstate == _REFUSAL:
-                    hint = cause.diag.message_hint
-                    raise Refused(cause.diag.message_primary or "", int(hint) if hint else None) from None
-                if cause.sqlstate == _DEADLOCK:
-                    continue
-                if cause.sqlstate == _READ_ONLY:
-                    raise Unavailable(cause) from None
-                if (cause.sqlstate or "").startswith(_LIMIT_EXCEEDED):
-                    raise
-                if isinstance(cause, psycopg.OperationalError | psycopg.InterfaceError):
-                    raise Unavailable(cause) from None
+                if isinstance(error, psycopg.OperationalError | psycopg.InterfaceError):
+                    raise Unavailable(error) from None
                 raise
 
     async def call(self, routine: str, /, **arguments: Any) -> Any:

@@ -1,15 +1,19 @@
-"""A process's connections to Postgres: SQLAlchemy's pool, set up to fail quickly when the server is gone or frozen."""
+"""A process's connections to Postgres.
+
+A statement fails at once if the server is gone, but waits for a working connection if the server only has no more to
+give. psycopg's pool cannot do the first, and SQLAlchemy's cannot do the second.
+"""
 
 import asyncio
 import select
-from contextlib import nullcontext
-from typing import Any, cast
+from contextlib import nullcontext, suppress
+from typing import Any
 
 import psycopg
-from sqlalchemy import event
-from sqlalchemy.engine import AdaptedConnection, ExceptionContext
-from sqlalchemy.exc import DisconnectionError
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from psycopg import AsyncConnection
+from psycopg.errors import ConnectionTimeout, ReadOnlySqlTransaction
+from psycopg.pq import TransactionStatus
+from psycopg.types.json import set_json_loads
 
 from errandry.formats import jsontext
 from errandry.store.watchdog import Watchdog
@@ -17,70 +21,124 @@ from errandry.store.watchdog import Watchdog
 POOL_SIZE = 8
 
 _WAIT_S = 10
+_REOPEN_AFTER_S = 2
+
+# The routines lock a row and then read what its last holder wrote, which only READ COMMITTED shows. A pooler reports a
+# process id of its own. Behind one, a session's setting would not last, and might reach another program.
+_ASK_FOR_READ_COMMITTED = """SELECT 'read committed' = CASE WHEN pg_backend_pid() = %s
+    THEN set_config('default_transaction_isolation', 'read committed', false)
+    ELSE current_setting('default_transaction_isolation') END"""
+# The timeout frees the locks of a process that is paused before its COMMIT.
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '3s'"
 
 
 class Pool:
     def __init__(self, options: dict[str, Any], fail_fast: bool) -> None:
+        self._options = options
         self._watchdog = Watchdog(options) if fail_fast else None
-        # Statements wait here, in order. SQLAlchemy's own queue wakes nobody when a new connection fails to open, so
-        # during an outage each request in it would wait out the whole timeout.
         self._free = asyncio.Semaphore(POOL_SIZE)
-        self._engine = create_async_engine(
-            "postgresql+psycopg://",
-            connect_args=options,
-            isolation_level="AUTOCOMMIT",
-            pool_size=POOL_SIZE,
-            pool_use_lifo=True,
-            skip_autocommit_rollback=True,
-            hide_parameters=True,
-            json_deserializer=jsontext.loads,
-            use_native_hstore=False,
-        )
-        event.listen(self._engine.sync_engine, "checkout", _replace_if_closed)
-        event.listen(self._engine.sync_engine, "handle_error", _reconnect_if_read_only)
+        self._idle: list[AsyncConnection] = []
+        self._working: set[AsyncConnection] = set()
+        self._is_read_committed = True
 
     async def scalar(self, statement: str, parameters: dict[str, Any]) -> Any:
-        """Raises SQLAlchemy's errors, or `TimeoutError` if no connection is available."""
-        try:
-            async with asyncio.timeout(_WAIT_S if self._free.locked() else None):
-                await self._free.acquire()
-        except TimeoutError:
-            raise TimeoutError("all connections are busy") from None
-        try:
-            if self._watchdog and self._watchdog.frozen:
-                raise TimeoutError("it seems frozen")
-            with self._watchdog.statement() if self._watchdog else nullcontext():
-                return await self._run(statement, parameters)
-        finally:
-            self._free.release()
+        """Raises psycopg's errors, or `TimeoutError` if no connection is available."""
+        loop = asyncio.get_running_loop()
+        give_up_at = loop.time() + _WAIT_S
+        while True:
+            await self._wait_in_line(give_up_at)
+            is_refused = False
+            try:
+                if self._watchdog and self._watchdog.frozen:
+                    raise TimeoutError("it seems frozen")
+                with self._watchdog.statement() if self._watchdog else nullcontext():
+                    if connection := await self._take():
+                        return await self._run(connection, statement, parameters)
+                is_refused = True
+            finally:
+                if is_refused:  # The pool is one smaller for a while.
+                    loop.call_later(_REOPEN_AFTER_S, self._free.release)
+                else:
+                    self._free.release()
 
     async def close(self) -> None:
         if self._watchdog:
             await self._watchdog.close()
-        await self._engine.dispose()
+        await self._drop_all()
 
-    async def _run(self, statement: str, parameters: dict[str, Any]) -> Any:
-        connection = await self._engine.connect()  # `async with` would start a task just to return it.
+    async def _wait_in_line(self, give_up_at: float) -> None:
         try:
-            with self._watchdog.on(await _driver(connection)) if self._watchdog else nullcontext():
-                return (await connection.exec_driver_sql(statement, parameters)).scalar()
+            async with asyncio.timeout_at(give_up_at) if self._free.locked() else nullcontext():
+                await self._free.acquire()
+        except TimeoutError:
+            raise TimeoutError("all connections are busy") from None
+
+    async def _take(self) -> AsyncConnection | None:
+        """Returns None if the server refuses a new connection while others work."""
+        while self._idle:
+            if _is_open(connection := self._idle.pop()):
+                return connection
+            await self._drop(connection)
+        try:
+            connection = await AsyncConnection.connect(**self._options, autocommit=True)
+        except psycopg.OperationalError as error:
+            if self._working and not isinstance(error, ConnectionTimeout):
+                return None
+            raise
+        set_json_loads(jsontext.loads, connection)
+        return connection
+
+    async def _run(self, connection: AsyncConnection, statement: str, parameters: dict[str, Any]) -> Any:
+        try:
+            with self._watchdog.on(connection) if self._watchdog else nullcontext():
+                return await self._execute(connection, statement, parameters)
+        except psycopg.Error as error:
+            if connection.closed or isinstance(error, ReadOnlySqlTransaction):
+                await self._drop_all()  # After a failover, they all point at the wrong server.
+            raise
+        except BaseException:  # A request to cancel may be on its way, and would end the next statement.
+            self._working.discard(connection)
+            raise
         finally:
+            if connection in self._working and connection.pgconn.transaction_status == TransactionStatus.IDLE:
+                self._idle.append(connection)
+            else:
+                await self._drop(connection)
+
+    async def _execute(self, connection: AsyncConnection, statement: str, parameters: dict[str, Any]) -> Any:
+        if connection not in self._working:
+            self._is_read_committed = await _first(connection, _ASK_FOR_READ_COMMITTED, [connection.info.backend_pid])
+            self._working.add(connection)
+        if self._is_read_committed:
+            return await _first(connection, statement, parameters)
+        await connection.execute(_BEGIN)
+        try:
+            value = await _first(connection, statement, parameters)
+        except psycopg.Error:
+            with suppress(psycopg.Error):
+                await connection.rollback()
+            raise
+        await connection.commit()
+        return value
+
+    async def _drop(self, connection: AsyncConnection) -> None:
+        self._working.discard(connection)
+        await connection.close()
+
+    async def _drop_all(self) -> None:
+        """Those that are in use are closed when their statements end."""
+        idle, self._idle, self._working = self._idle, [], set()
+        for connection in idle:
             await connection.close()
 
 
-async def _driver(connection: AsyncConnection) -> psycopg.AsyncConnection:
-    return cast(psycopg.AsyncConnection, (await connection.get_raw_connection()).driver_connection)
+async def _first(connection: AsyncConnection, statement: str, parameters: dict[str, Any] | list[Any]) -> Any:
+    row = await (await connection.execute(statement.encode(), parameters)).fetchone()
+    return row[0] if row else None
 
 
-def _replace_if_closed(connection: AdaptedConnection, *_: object) -> None:
-    """An idle connection has nothing to read unless it was closed. Unlike `pool_pre_ping`, this costs no round trip."""
+def _is_open(connection: AsyncConnection) -> bool:
+    """An idle connection has nothing to read unless it was closed. Unlike a ping, this costs no round trip."""
     poller = select.poll()
-    poller.register(connection.driver_connection.fileno(), select.POLLIN)
-    if poller.poll(0):
-        raise DisconnectionError
-
-
-def _reconnect_if_read_only(context: ExceptionContext) -> None:
-    """After a failover, pooled connections point at a standby. Drops them, so that new ones reach the primary."""
-    if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
-        context.is_disconnect = True
+    poller.register(connection.fileno(), select.POLLIN)
+    return not poller.poll(0)

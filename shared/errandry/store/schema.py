@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy.exc import ProgrammingError
+from psycopg import ProgrammingError
 
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json

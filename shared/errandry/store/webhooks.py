@@ -27,8 +27,8 @@ async def find(db: Database, tenant: str, paging: Paging) -> Json:
 
 
 async def delete(db: Database, tenant: str, webhook_id: str) -> None:
-    """Deletes the endpoint. Its deliveries are no longer sent, and cleanup deletes them once they are old."""
-    await _own(db, "DELETE FROM webhooks WHERE {} RETURNING to_json(true)", tenant, webhook_id)
+    """Deletes the endpoint and its pending deliveries. Cleanup deletes the others once they are old."""
+    await db.call("delete_webhook", tenant=tenant, webhook=webhook_id)
 
 
 async def deliveries(db: Database, tenant: str, webhook_id: str, status: str | None, paging: Paging) -> Json:

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 import redis
 
@@ -115,3 +116,32 @@ def test_an_early_message_stays_in_the_prompt_while_the_window_has_room(stack):
     rule = stack.model.on(text := trigger(), question("When?"))
     stack.say(conversation, text)
     assert "I am allergic to nuts" in rule.requests[0].text
+
+
+def push_during(stack, body, statement, *parameters):
+    """Pushes while a transaction that has run `statement` is open, and commits that once the push has met it."""
+    with psycopg.connect(stack.database_url) as rival, ThreadPoolExecutor(1) as pool:
+        rival.execute(statement, parameters)
+        pushing = pool.submit(stack.http.post, "/v1/messages", json=body | {"text": "Hello", "reply": False})
+        blocked = "SELECT 1 FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))"
+        wait_until(lambda: stack.sql(blocked, rival.info.backend_pid))
+        rival.commit()
+        return pushing.result()
+
+
+@pytest.mark.parametrize("cause", ["user", "retention"])
+def test_a_push_that_races_a_deletion_opens_a_new_conversation(stack, cause):
+    body = {"task": "follow_up_email", "external_id": trigger()}
+    old = stack.conversation(**body)
+    deletion = "SELECT delete_conversation('default', %s, jsonb_build_object('cause', %s::text))"
+    response = push_during(stack, body, deletion, old, cause)
+    [new] = stack.get("/v1/conversations", external_id=body["external_id"])["items"]
+    assert (response.status_code, response.json()["conversation_id"]) == (202, new["id"])
+    assert new["id"] != old
+
+
+def test_the_loser_of_two_first_pushes_does_not_join_the_other_task(stack):
+    body = {"task": "follow_up_email", "external_id": trigger()}
+    winner = "UPDATE conversations SET external_id = %s WHERE id = %s"
+    response = push_during(stack, body, winner, body["external_id"], stack.conversation("meeting_recap"))
+    assert (response.status_code, response.json()["code"]) == (409, "task_mismatch")

@@ -40,16 +40,22 @@ async def send(caller: Caller, conversation_id: str, body: NewMessage, client_id
 
 async def push(caller: Caller, body: PushedMessage) -> Json:
     """As `send`, to the conversation with this external id, which is created on first use."""
-    while not (conversation_id := await existing_conversation(caller, body)):
-        served = await current_task(caller, body.task)
-        task = await addressing.at_start(caller.gateway.db, caller.tenant, served.task, body.use_task)
-        text = resolve_action(task, body.action.name, body.action.arguments, None).text if body.action else body.text
+    while True:
         try:
-            return await _begin(caller, conversation_row(served, body), _message(caller, body.message, text or ""))
+            if conversation_id := await existing_conversation(caller, body):
+                return await send(caller, conversation_id, body.message)
+            return await _open(caller, body)
         except Refused as refused:
-            if refused.code != "external_id_taken":  # Otherwise another request has just created it.
+            # Another request has just created or deleted it. A token's own conversation is never replaced.
+            if refused.code not in ("external_id_taken", "conversation_not_found") or caller.principal.is_token:
                 raise
-    return await send(caller, conversation_id, body.message)
+
+
+async def _open(caller: Caller, body: PushedMessage) -> Json:
+    served = await current_task(caller, body.task)
+    task = await addressing.at_start(caller.gateway.db, caller.tenant, served.task, body.use_task)
+    text = resolve_action(task, body.action.name, body.action.arguments, None).text if body.action else body.text
+    return await _begin(caller, conversation_row(served, body), _message(caller, body.message, text or ""))
 
 
 async def text_so_far(caller: Caller, conversation_id: str) -> Json | None:

@@ -13,7 +13,8 @@ BEGIN
 END $$;
 
 -- Locks the conversation's row. Returns its last event's sequence, or null if the conversation does not exist.
-CREATE OR REPLACE FUNCTION lock_conversation(_conversation uuid) RETURNS int LANGUAGE plpgsql AS $$
+-- After the timeout, `Database` frees the connection and sends the statement again.
+CREATE OR REPLACE FUNCTION lock_conversation(_conversation uuid) RETURNS int LANGUAGE plpgsql SET lock_timeout = '20ms' AS $$
 BEGIN
     PERFORM FROM conversations WHERE id = _conversation FOR NO KEY UPDATE;
     IF NOT FOUND THEN
@@ -23,7 +24,8 @@ BEGIN
 END $$;
 
 -- `lock_conversation` for a tenant. Refuses with the code `_missing` if the tenant has no such conversation.
-CREATE OR REPLACE FUNCTION lock_own_conversation(_tenant text, _conversation uuid, _missing text) RETURNS int LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION lock_own_conversation(_tenant text, _conversation uuid, _missing text) RETURNS int
+LANGUAGE plpgsql SET lock_timeout = '20ms' AS $$
 BEGIN
     PERFORM FROM conversations WHERE id = _conversation AND tenant = _tenant FOR NO KEY UPDATE;
     IF NOT FOUND THEN
@@ -66,7 +68,7 @@ BEGIN
 END $$;
 
 -- Queues the events after `_since` for the tenant's webhooks. Returns the answer, and the events and wakeups that the
--- caller must publish after the commit.
+-- caller must publish after the commit. Of thousands of events, readers find most in Postgres once they see the gap.
 CREATE OR REPLACE FUNCTION effects(_tenant text, _conversation uuid, _since int, _answer json) RETURNS json
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -75,8 +77,14 @@ BEGIN
         'answer', _answer,
         'conversation_id', _conversation,
         'events', (SELECT json_agg(data ORDER BY sequence) FROM events
-                   WHERE conversation_id = _conversation AND sequence > _since),
+                   WHERE conversation_id = _conversation AND sequence > _since
+                     AND (sequence <= _since + 500 OR sequence = (SELECT last_sequence(_conversation)))),
         'wakeups', dispatch(_tenant));
+END $$;
+
+CREATE OR REPLACE FUNCTION lock_idempotency_key(_scope bytea) RETURNS void LANGUAGE plpgsql SET lock_timeout = '20ms' AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended(_scope::text, 0));
 END $$;
 
 -- A request with an Idempotency-Key runs as coalesce(find_stored_answer(...), store_answer(..., change(...))). That is
@@ -85,7 +93,7 @@ CREATE OR REPLACE FUNCTION find_stored_answer(_scope bytea, _request bytea) RETU
 DECLARE
     earlier idempotency_keys;
 BEGIN
-    PERFORM pg_advisory_xact_lock(hashtextextended(_scope::text, 0));
+    PERFORM lock_idempotency_key(_scope);
     SELECT * INTO earlier FROM idempotency_keys WHERE scope = _scope;
     IF NOT FOUND THEN
         RETURN NULL;

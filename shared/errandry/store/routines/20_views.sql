@@ -128,6 +128,12 @@ BEGIN
         'sequence', last_sequence(c.id));
 END $$;
 
+-- Found through its job, since any number of turns may be queued beside it.
+CREATE OR REPLACE FUNCTION running_turn(_conversation uuid) RETURNS SETOF turns LANGUAGE sql STABLE AS $$
+    SELECT * FROM turns
+    WHERE id = (SELECT subject FROM jobs WHERE conversation_id = _conversation AND exclusive) AND status = 'running'
+$$;
+
 -- All that an event stream needs to catch up, from one snapshot. A page ends after `_limit` events or about a
 -- megabyte, since the gateway keeps the page in memory until the client has read it.
 CREATE OR REPLACE FUNCTION events_after(_tenant text, _conversation uuid, _sequence int, _limit int) RETURNS json
@@ -149,6 +155,6 @@ BEGIN
         SELECT json_build_object(
             'last_sequence', last_sequence(c.id), 'turn_id', t.id, 'stream', t.stream, 'events', page)
         FROM conversations c
-        LEFT JOIN turns t ON t.conversation_id = c.id AND t.ended_at IS NULL AND t.status = 'running'
+        LEFT JOIN running_turn(c.id) t ON true
         WHERE c.id = _conversation AND c.tenant = _tenant);
 END $$;

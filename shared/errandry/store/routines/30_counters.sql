@@ -1,5 +1,6 @@
 -- Counters: the backlog, the deployment's metrics, and usage.
 
+-- Never call this for each of many rows: each update of a row in one transaction is slower than the one before.
 CREATE OR REPLACE FUNCTION add_count(_name text, _label text, _count bigint DEFAULT 1, _total double precision DEFAULT 0)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -14,14 +15,18 @@ CREATE OR REPLACE FUNCTION duration_bounds() RETURNS double precision[] LANGUAGE
     SELECT '{0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900}'::double precision[]
 $$;
 
--- One observation of a histogram, labelled with its bucket's upper bound in seconds.
+-- A histogram's label for a duration: its bucket's upper bound in seconds.
+CREATE OR REPLACE FUNCTION duration_label(_seconds double precision) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce((duration_bounds())[width_bucket(_seconds, duration_bounds()) + 1]::text, '+Inf')
+$$;
+
+-- One observation of a histogram.
 CREATE OR REPLACE FUNCTION count_duration(_name text, _duration interval) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    bounds CONSTANT double precision[] := duration_bounds();
     seconds double precision := extract(epoch FROM _duration);
 BEGIN
     IF seconds IS NOT NULL THEN
-        PERFORM add_count(_name, coalesce(bounds[width_bucket(seconds, bounds) + 1]::text, '+Inf'), 1, seconds);
+        PERFORM add_count(_name, duration_label(seconds), 1, seconds);
     END IF;
 END $$;
 

@@ -59,17 +59,12 @@ CREATE OR REPLACE FUNCTION merged(_old jsonb, _new jsonb) RETURNS jsonb LANGUAGE
 $$;
 
 -- Cancels the open turns. The follow-up of a tool call waits instead, so that its outcome is told afterwards.
-CREATE OR REPLACE FUNCTION pause_turns(_conversation uuid, _shown jsonb) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    t turns;
+CREATE OR REPLACE FUNCTION pause_turns(_tenant text, _conversation uuid, _shown jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    FOR t IN SELECT * FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL ORDER BY exchange, step LOOP
-        IF t.status = 'queued' AND t.calls > 0 THEN
-            DELETE FROM jobs WHERE subject = t.id;
-        ELSE
-            PERFORM end_turn(t, 'cancelled', NULL, NULL, partial_of(t, _shown));
-        END IF;
-    END LOOP;
+    PERFORM cancel_turns(_tenant, _conversation, ARRAY(
+        SELECT id FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND (status = 'running' OR calls = 0)
+        ORDER BY exchange, step), _shown);
+    DELETE FROM jobs WHERE conversation_id = _conversation AND kind = 'turn';
 END $$;
 
 -- `_changes` has any of {user, metadata, task_version, paused}. `_shown` is as for `partial_of`.
@@ -101,11 +96,11 @@ BEGIN
         UPDATE conversations SET trusted_tools = '{}' WHERE id = _conversation;
     END IF;
     IF c.paused AND NOT before.paused THEN
-        PERFORM pause_turns(_conversation, _shown);
+        PERFORM pause_turns(_tenant, _conversation, _shown);
     ELSIF before.paused AND NOT c.paused THEN
         PERFORM resume_schedules(_conversation);
     END IF;
-    IF NOT EXISTS (SELECT FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND status = 'running') THEN
+    IF NOT EXISTS (SELECT FROM running_turn(_conversation)) THEN
         PERFORM follow_version(c, false);
     END IF;
     SELECT * INTO c FROM conversations WHERE id = _conversation;

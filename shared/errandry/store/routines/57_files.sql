@@ -2,11 +2,17 @@
 
 CREATE OR REPLACE FUNCTION count_file_bytes() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM add_count('file_bytes', coalesce(NEW.tenant, OLD.tenant), coalesce(NEW.size, 0) - coalesce(OLD.size, 0));
+    IF TG_OP = 'DELETE' THEN -- Once for all rows, since a collection may have thousands.
+        PERFORM add_count('file_bytes', tenant, -sum(size)::bigint) FROM deleted GROUP BY tenant;
+    ELSE
+        PERFORM add_count('file_bytes', NEW.tenant, NEW.size - coalesce(OLD.size, 0));
+    END IF;
     RETURN NULL;
 END $$;
-CREATE OR REPLACE TRIGGER count_file_bytes AFTER INSERT OR DELETE OR UPDATE OF size ON files
+CREATE OR REPLACE TRIGGER count_file_bytes AFTER INSERT OR UPDATE OF size ON files
 FOR EACH ROW EXECUTE FUNCTION count_file_bytes();
+CREATE OR REPLACE TRIGGER count_deleted_file_bytes AFTER DELETE ON files REFERENCING OLD TABLE AS deleted
+FOR EACH STATEMENT EXECUTE FUNCTION count_file_bytes();
 
 -- Refuses if the tenant or the conversation holds more than it may. `_limits` is {tenant_bytes, conversation_bytes}.
 CREATE OR REPLACE FUNCTION limit_files(_tenant text, _conversation uuid, _limits jsonb) RETURNS void LANGUAGE plpgsql AS $$

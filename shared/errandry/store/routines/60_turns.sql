@@ -73,8 +73,8 @@ BEGIN
     RETURN t;
 END $$;
 
--- Ends a queued or running turn; no other routine does. The caller has locked the conversation's row, and calls
--- `advance` afterwards.
+-- Ends a queued or running turn; only this and `cancel_turns` do. The caller has locked the conversation's row, and
+-- calls `advance` afterwards.
 CREATE OR REPLACE FUNCTION end_turn(t turns, _status text, _outcome text, _error jsonb, _partial jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -100,6 +100,26 @@ END $$;
 CREATE OR REPLACE FUNCTION partial_of(t turns, _shown jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN (_shown ->> 'stream')::int = t.stream THEN nullif(_shown -> 'partial', 'null') END
 $$;
+
+-- `end_turn` for any number of a conversation's open turns, in the order given. `_shown` is as for `partial_of`.
+CREATE OR REPLACE FUNCTION cancel_turns(_tenant text, _conversation uuid, _turns uuid[], _shown jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    waits_s double precision[];
+BEGIN
+    PERFORM end_turn(t, 'cancelled', NULL, NULL, partial_of(t, _shown)) FROM running_turn(_conversation) t WHERE id = ANY (_turns);
+    _turns := ARRAY(SELECT id FROM unnest(_turns) id WHERE (SELECT status FROM turns WHERE turns.id = id.id) = 'queued');
+    IF cardinality(_turns) = 0 THEN
+        RETURN;
+    END IF;
+    WITH ended AS (
+        UPDATE turns SET status = 'cancelled', ended_at = clock_timestamp() WHERE id = ANY (_turns) RETURNING created_at, ended_at)
+    SELECT array_agg(extract(epoch FROM ended_at - created_at)) INTO waits_s FROM ended;
+    DELETE FROM jobs WHERE subject = ANY (_turns);
+    PERFORM emit(_conversation, id, 'turn.cancelled', '{"partial": null}') FROM unnest(_turns) id;
+    PERFORM add_count('backlog', _tenant, -cardinality(_turns)), add_count('turns_cancelled', '', cardinality(_turns));
+    PERFORM add_count('turn_seconds', duration_label(s), count(*), sum(s)) FROM unnest(waits_s) s GROUP BY duration_label(s);
+END $$;
 
 CREATE OR REPLACE FUNCTION cancel_turn(_tenant text, _turn uuid, _shown jsonb) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE

@@ -32,7 +32,7 @@ END $$;
 -- Refuses a token's message if its user has `_most` waiting: each for its turn or, within an hour, for any answer.
 CREATE OR REPLACE FUNCTION limit_unanswered(_conversation uuid, _most int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF (SELECT count(*) FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL) >= _most
+    IF EXISTS (SELECT FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL OFFSET _most - 1)
         OR (SELECT count(*) FROM (
                 SELECT * FROM messages WHERE conversation_id = _conversation ORDER BY exchange DESC, place DESC LIMIT _most) m
             WHERE role = 'user' AND created_at > clock_timestamp() - interval '1 hour'
@@ -106,7 +106,6 @@ RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_own_conversation(_tenant, _conversation, 'conversation_not_found');
     added uuid;
-    t turns;
 BEGIN
     IF _message ->> 'client_id' IS NOT NULL THEN
         SELECT turn_id INTO added FROM messages WHERE conversation_id = _conversation AND client_id = _message ->> 'client_id';
@@ -120,12 +119,9 @@ BEGIN
             PERFORM refuse('conversation_busy');
         END IF;
     ELSIF _message ->> 'if_busy' = 'interrupt' AND NOT (SELECT paused FROM conversations WHERE id = _conversation) THEN
-        FOR t IN
-            SELECT * FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND exchange IS NOT NULL
-            ORDER BY exchange, step
-        LOOP
-            PERFORM end_turn(t, 'cancelled', NULL, NULL, partial_of(t, _message -> 'shown'));
-        END LOOP;
+        PERFORM cancel_turns(_tenant, _conversation, ARRAY(
+            SELECT id FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND exchange IS NOT NULL
+            ORDER BY exchange, step), _message -> 'shown');
     END IF;
     IF _message ->> 'max_unanswered' IS NOT NULL THEN
         PERFORM limit_unanswered(_conversation, (_message ->> 'max_unanswered')::int);

@@ -34,6 +34,17 @@ BEGIN
     RETURN json_build_object('answer', w.id);
 END $$;
 
+-- A change that is committed at the same moment may still queue a delivery. Nothing sends or counts that one.
+CREATE OR REPLACE FUNCTION delete_webhook(_tenant text, _webhook uuid) RETURNS json LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM webhooks WHERE id = _webhook AND tenant = _tenant;
+    IF NOT FOUND THEN
+        PERFORM refuse('webhook_not_found');
+    END IF;
+    DELETE FROM deliveries WHERE webhook_id = _webhook AND status = 'pending';
+    RETURN NULL;
+END $$;
+
 -- Queues `_delivery` again whatever its status, or all failed deliveries if it is null. Each gets another day of tries.
 CREATE OR REPLACE FUNCTION replay_deliveries(_webhook uuid, _delivery uuid) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE

@@ -44,7 +44,7 @@ BEGIN
         'webhooks', (SELECT to_json(undelivered) FROM (
             SELECT count(*) AS pending, greatest(extract(epoch FROM now() - min(queued_at))::double precision, 0) AS oldest_s,
                    greatest(extract(epoch FROM now() - min(due_at))::double precision, 0) AS lag_s
-            FROM deliveries WHERE status = 'pending') undelivered),
+            FROM deliveries WHERE status = 'pending' AND webhook_id IN (SELECT id FROM webhooks)) undelivered),
         'bounds', duration_bounds(),
         'counters', (SELECT coalesce(json_agg(sums), '[]') FROM (
             SELECT name, label, sum(count) AS count, sum(total) AS total
