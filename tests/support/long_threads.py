@@ -62,8 +62,7 @@ def rows_read(database_url, conversation_id, history_tokens):
         turn = call("accept_message", "default", conversation_id, message, 100)["answer"]["turn_id"]
         claim = call("claim_turn", turn, 60, 8, {"default": history_tokens})["answer"]["claim"]
         spent = {"calls": 1, "input_tokens": 1, "output_tokens": 1}
-        call("end_attempt", turn, claim, "default", "[]", spent, 0, "", "stop", *[None] * 6)
-        call("stored_reply", turn, 8)
+        call("end_attempt", turn, claim, "default", "[]", spent, 0, "", "stop", *[None] * 6, 8)
         tool = {"name": "read_page", "approval_ttl_s": 60, "needs_consent": True}
         assert call("complete_turn", turn, claim, "approval", "", "New", "A note.", None, None, tool, {}, "May I?")
     return read

@@ -34,7 +34,7 @@ def measure_turn(stack, client, conversation, text):
     return routines, after["id"] - before["id"], Counter(name for name in commands if not BACKGROUND.match(name))
 
 
-def test_a_turn_takes_five_statements_four_commits_and_ten_redis_round_trips_at_most(new_stack):
+def test_a_turn_takes_four_statements_four_commits_and_ten_redis_round_trips_at_most(new_stack):
     quiet = {"roles": {"tools": 0, "upkeep": 0}, "env": {"ERRANDRY_WORKERS__LEASE_S": "3600"}, "databases": None}
     with new_stack(**quiet) as stack, redis.Redis.from_url(stack.redis_url, socket_timeout=60) as client:
         for statement in ("SET log_statement = 'all'", "SET autovacuum = off"):
@@ -47,7 +47,7 @@ def test_a_turn_takes_five_statements_four_commits_and_ten_redis_round_trips_at_
             *(measure_turn(stack, client, conversation, text) for _ in range(6)), strict=True
         )
 
-    assert min(routines, key=len) == ["accept_message", "claim_turn", "end_attempt", "stored_reply", "complete_turn"]
+    assert min(routines, key=len) == ["accept_message", "claim_turn", "end_attempt", "complete_turn"]
     assert min(commits) == 4
     fewest = min(commands, key=Counter.total)
     assert set(fewest) == {"EVALSHA", "SUBSCRIBE", "XRANGE", "UNSUBSCRIBE"}

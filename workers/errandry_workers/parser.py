@@ -17,6 +17,7 @@ from errandry.bus.raw import RawReader
 from errandry.conversation.context import tool_specs, user_facing_tools
 from errandry.conversation.partials import join_partial
 from errandry.conversation.retries import RetryDecision
+from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.formats.languages import language_code
 from errandry.replies.repair import after_rejection
@@ -35,9 +36,7 @@ logger = logging.getLogger(__name__)
 
 async def parse(worker: Worker, turn_id: str, live: Json | None = None) -> None:
     """Follows the `live` attempt, if the wakeup names one, and then commits the stored reply."""
-    if live and not await _follow(worker, turn_id, live):
-        return
-    stored = await _stored_reply(worker, turn_id)
+    stored = await (_follow(worker, turn_id, live) if live else _stored_reply(worker, turn_id))
     if stored and stored["reply"] is not None:
         await _commit(worker, turn_id, stored)
 
@@ -46,7 +45,7 @@ class _Deltas:
     """The deltas of one attempt. Without a `stream`, that attempt is over and they are dropped."""
 
     def __init__(self, bus: Bus, conversation_id: str, turn_id: str, attempt: int, stream: int | None) -> None:
-        self.attempt = attempt
+        self.attempt, self.stream = attempt, stream
         self._bus = bus
         self._fields = {"conversation_id": conversation_id, "turn_id": turn_id, "attempt": attempt, "stream": stream}
         channel = keys.events_channel(conversation_id)
@@ -67,20 +66,22 @@ class _Deltas:
                 self._bus.delete(self._log.key)
 
 
-async def _follow(worker: Worker, turn_id: str, live: Json) -> bool:
-    """Publishes deltas until the attempt ends, and returns whether there is a reply to commit."""
+async def _follow(worker: Worker, turn_id: str, live: Json) -> Json | None:
+    """Publishes deltas until the attempt ends, and returns the stored reply if there is one."""
     conversation_id, claim = live["conversation_id"], live["claim"]
     raw_key = keys.raw_log(conversation_id, claim)
     deltas = _Deltas(worker.bus, conversation_id, turn_id, live["attempt"], live["stream"])
     parser = TagParser(live["user_facing"], live["typed"])
-    ending = None
+    ending = stored = None
     try:
         with worker.bus.inbox(raw_key) as inbox:
             reader = RawReader(worker.bus, raw_key, inbox)
             while not ending and not worker.out_of_time:
                 entries = await reader.read(_SILENCE_S)
                 if entries is None:
-                    ending = await _ending_in_store(worker, turn_id, claim)
+                    # The raw log's writer may have died, or Redis may have lost it.
+                    stored = await _stored_reply(worker, turn_id)
+                    ending = _ending(stored, claim)
                 for kind, text in entries or ():
                     ending = None if kind == "text" else kind
                     if kind == "void":
@@ -92,13 +93,16 @@ async def _follow(worker: Worker, turn_id: str, live: Json) -> bool:
                         deltas.close(void=True)
                         deltas = _Deltas(worker.bus, conversation_id, turn_id, attempt, stream)
                     deltas.publish(given)
-                    if kind == "stored" and live.get("footer"):
-                        deltas.publish(_footer_deltas(parser.reply, live["footer"]))
+                    if kind == "stored":
+                        # A withdrawal may have come after the row was read.
+                        stored = jsontext.loads(text) | {"attempt": deltas.attempt, "stream": deltas.stream}
+                        if live.get("footer"):
+                            deltas.publish(_footer_deltas(parser.reply, live["footer"]))
     finally:
         deltas.close(void=ending == "void")
     if ending == "void":
         worker.bus.delete(raw_key)
-    return ending == "stored"
+    return stored if ending == "stored" else None
 
 
 def _footer_deltas(reply: ParsedReply, footer: Footer) -> list[Delta]:
@@ -107,9 +111,7 @@ def _footer_deltas(reply: ParsedReply, footer: Footer) -> list[Delta]:
     return [Delta("text", rest)] if rest and rest != whole else []
 
 
-async def _ending_in_store(worker: Worker, turn_id: str, claim: int) -> str | None:
-    """Asks Postgres how the attempt ended, since the raw log's writer may have died or Redis may have lost it."""
-    stored = await _stored_reply(worker, turn_id)
+def _ending(stored: Json | None, claim: int) -> str | None:
     if not stored or stored["claim"] != claim:
         return "void"
     return None if stored["reply"] is None else "stored"

@@ -1,7 +1,6 @@
 """A worker process: Celery receives wakeups, and its threads wait on the one event loop that does the work."""
 
 import asyncio
-import gc
 import os
 import secrets
 import socket
@@ -16,7 +15,7 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 
 from errandry.formats.rows import from_row
-from errandry.runtime import logs, tracing
+from errandry.runtime import garbage, logs, tracing
 from errandry.runtime.roles import Role
 from errandry.settings import Settings
 from errandry.store.connections import connect
@@ -68,7 +67,7 @@ def run(settings: Settings, role: Role, slots: int) -> int:
             without_mingle=True,
             quiet=True,
         )
-        gc.freeze()
+        garbage.freeze_startup()
         consumer.start()
         return int(consumer.exitcode or 0)
     finally:

@@ -1,7 +1,6 @@
 """The gateway as a process."""
 
 import asyncio
-import gc
 import logging
 import resource
 import socket
@@ -12,7 +11,7 @@ import uvicorn
 import uvloop
 
 from errandry.errors import ErrandryError
-from errandry.runtime import logs, tracing
+from errandry.runtime import garbage, logs, tracing
 from errandry.runtime.isolation import Isolation
 from errandry.runtime.periodic import repeat
 from errandry.settings import Settings
@@ -95,7 +94,7 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
             actions = (folder.sync, 1), (knowledge.sync, 2), (watches.sweep, SWEEP_PAUSE_S)
             background = [asyncio.create_task(repeat(*action)) for action in actions]
             logger.info("Listening on %s:%d", host, port)
-            gc.freeze()
+            garbage.freeze_startup()
             try:
                 await _Server(config, watches).serve([listener])
             finally:

@@ -1,7 +1,7 @@
 """The model's raw text, on its way from an llm worker to a parser worker.
 
 An entry is `INDEX KIND TEXT`. The kind is `text`, or it ends the log: `stored` once the whole reply is in Postgres,
-`void` if the attempt was given up.
+with the row that Postgres gave back, or `void` if the attempt was given up.
 """
 
 from collections.abc import Iterable
@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from errandry.bus import keys
 from errandry.bus.bus import Bus
 from errandry.bus.subscriber import Inbox
+from errandry.formats import jsontext
+from errandry.formats.jsontext import Json
 
 
 class RawWriter:
@@ -20,8 +22,8 @@ class RawWriter:
     def write(self, text: str) -> None:
         self._append("text", text)
 
-    def close(self, stored: bool) -> None:
-        self._append("stored" if stored else "void", "")
+    def close(self, stored: Json | None) -> None:
+        self._append(*(("stored", jsontext.dumps(stored).decode()) if stored else ("void", "")))
         self._log.close()
         if not stored:
             self._bus.delete(self.key)

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 class Inbox:
     """One listener's messages. `stale` means that some may have been missed: read them from Postgres or the log."""
 
-    __slots__ = ("_channel", "_messages", "_size", "_subscriber", "_waiter", "stale")
+    __slots__ = ("_channel", "_due_at", "_messages", "_size", "_subscriber", "_timer", "_waiter", "stale")
 
     def __init__(self, subscriber: "Subscriber", channel: str) -> None:
         self.stale = False
@@ -30,6 +30,8 @@ class Inbox:
         self._messages: list[bytes] = []
         self._size = 0
         self._waiter: asyncio.Future[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._due_at = 0.0
 
     def __enter__(self) -> Self:
         """The inbox turns stale once its subscription is confirmed, and again after every reconnection."""
@@ -38,6 +40,8 @@ class Inbox:
 
     def __exit__(self, *_: object) -> None:
         self._subscriber.remove(self._channel, self)
+        if self._timer:
+            self._timer.cancel()
 
     def put(self, message: bytes) -> None:
         self._size += len(message)
@@ -61,16 +65,27 @@ class Inbox:
         if self._messages or self.stale:
             return
         loop = asyncio.get_running_loop()
-        self._waiter = loop.create_future()
-        timer = loop.call_later(timeout_s, self.wake)
-        try:
-            await self._waiter
-        finally:
-            timer.cancel()
+        self._waiter, earlier, self._due_at = loop.create_future(), self._due_at, loop.time() + timeout_s
+        # One timer serves many waits, since most end with a message, long before their time.
+        if not self._timer or self._due_at < earlier:
+            self._set_timer()
+        await self._waiter
 
     def take(self) -> list[bytes]:
         messages, self._messages, self._size = self._messages, [], 0
         return messages
+
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_at(self._due_at, self._on_timer, self._due_at)
+
+    def _on_timer(self, set_for: float) -> None:
+        self._timer = None
+        if self._due_at > set_for:
+            self._set_timer()
+        else:
+            self.wake()
 
 
 class Subscriber:

@@ -11,6 +11,8 @@ from errandry.bus.keys import LOG_TTL_S
 
 _SCRIPT = Path(__file__).with_name("flush.lua").read_text(encoding="utf-8")
 _RETRY_S = 0.25
+_PAUSE_PER_LOG_S = 0.001
+_LONGEST_PAUSE_S = 0.015
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +36,10 @@ class Log:
 
 
 class Writer:
-    """Batches the operations from one pass of the event loop into one script call, in order."""
+    """Batches the operations from one pass of the event loop into one script call, in order.
+
+    While it writes several replies it pauses after each call, since a call costs more than the operations in it.
+    """
 
     def __init__(self, redis: Redis) -> None:
         self.logs: dict[str, Log] = {}
@@ -68,6 +73,8 @@ class Writer:
                 for key in set(behind):
                     if log := self.logs.get(key.decode()):
                         self._resend(log, 0)
+                if len(self.logs) > 1:
+                    await asyncio.sleep(min(_PAUSE_PER_LOG_S * len(self.logs), _LONGEST_PAUSE_S))
         finally:
             self._flushing = None
 

@@ -38,7 +38,8 @@ class Transport(Protocol):
 class AsyncTransport:
     def __init__(self, **options: Any) -> None:
         self._http = httpx2.AsyncClient(**options)
-        self._uploads, self._threads = httpx2.Client(**options), ThreadPoolExecutor(UPLOADS_AT_ONCE)
+        self._options = options
+        self._uploads: tuple[httpx2.Client, ThreadPoolExecutor] | None = None
 
     async def send(self, request: httpx2.Request, *, stream: bool) -> httpx2.Response:
         response = await self._http.send(request, stream=stream)
@@ -50,7 +51,9 @@ class AsyncTransport:
         """Uses a thread: asyncio closes a socket whose write fails, and with it drops the refusal that has arrived."""
         import asyncio
 
-        return await asyncio.wrap_future(self._threads.submit(self._uploads.send, request))
+        self._uploads = self._uploads or (httpx2.Client(**self._options), ThreadPoolExecutor(UPLOADS_AT_ONCE))
+        client, threads = self._uploads
+        return await asyncio.wrap_future(threads.submit(client.send, request))
 
     def frames(self, response: httpx2.Response) -> AsyncIterator[httpx2.ServerSentEvent]:
         return aiter(httpx2.EventSource(response, MAX_EVENT_BYTES))
@@ -70,8 +73,10 @@ class AsyncTransport:
         await asyncio.sleep(seconds)
 
     async def close(self) -> None:
-        self._threads.shutdown(wait=False)
-        self._uploads.close()
+        if self._uploads:
+            client, threads = self._uploads
+            threads.shutdown(wait=False)
+            client.close()
         await self._http.aclose()
 
 

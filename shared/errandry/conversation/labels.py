@@ -27,7 +27,7 @@ LEGEND = (
 TIME_LEGEND = 'Read words like "tomorrow" against the day on which they were sent.'
 LEGEND_TOKENS = count_tokens(f"\n\n{LEGEND}\n\n{TIME_LEGEND}")
 
-_BRACKETS = str.maketrans("⟦〚⟬⟧〛⟭", "((()))")
+_BRACKETS = dict(zip("⟦〚⟬⟧〛⟭", "((()))", strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,9 @@ def incoming(entry: Entry, sent: str = "") -> PromptMessage:
 
 def plain(text: str) -> str:
     """The text with round brackets in place of a label's."""
-    return text.translate(_BRACKETS)
+    for bracket, round_one in _BRACKETS.items():  # `translate` takes fifty times as long on text that is not ASCII.
+        text = text.replace(bracket, round_one)
+    return text
 
 
 def framed(label: str, text: str) -> str:

@@ -67,8 +67,13 @@ async def checkpoint(
     )
 
 
-async def end(db: Database, turn_id: str, claim: int, work: Work, result: Ending | RetryDecision) -> Json | None:
-    """Stores the attempt. Returns `{error}`, which is set if the turn has failed, or None if the claim was lost."""
+async def end(
+    db: Database, turn_id: str, claim: int, work: Work, result: Ending | RetryDecision, tool_calls: int = 0
+) -> Json | None:
+    """Stores the attempt, or returns None if the claim was lost.
+
+    `error` is set if the turn has failed. After a whole reply, `stored` is what `stored_reply` would return.
+    """
     ending, retry = (result, None) if isinstance(result, Ending) else (None, result)
     ended: Json | None = await db.change(
         "end_attempt",
@@ -85,6 +90,7 @@ async def end(db: Database, turn_id: str, claim: int, work: Work, result: Ending
         sources=list(ending.sources) if ending and ending.sources else None,
         retry=retry,
         partial=work.partial,
+        tool_calls=tool_calls,
         reported_model=work.reported_model,
     )
     return ended
@@ -119,7 +125,7 @@ async def withdraw_deltas(db: Database, turn_id: str, claim: int, attempt: int) 
 async def reject(
     db: Database, turn_id: str, claim: int, retry: RetryDecision, partial: PartialText | None
 ) -> Json | None:
-    """Applies the retry decision for an invalid reply. Returns the same as `end`."""
+    """Applies the retry decision for an invalid reply. Returns `error` as `end` does."""
     ended: Json | None = await db.change("reject_reply", turn=turn_id, claim=claim, retry=retry, partial=partial)
     return ended
 

@@ -54,7 +54,7 @@ class Turns:
             )
             attempt = RunningAttempt(worker, claim, turn)
             self.attempts.add(attempt)
-            stored = False
+            stored = None
             try:
                 if not await worker.confirm(claim) or (result := await self._try(attempt)) is None:
                     await self._record_lost_usage(attempt)
@@ -63,8 +63,10 @@ class Turns:
                     result = replace(result, wrote=attempt.wrote)
                     logger.warning("Attempt ended with %s; retry decision: %s", result.code, result.action)
                 work = attempt.work(failed=isinstance(result, RetryDecision))
-                ended = await worker.retry(lambda: attempts.end(worker.db, turn_id, claim.number, work, result))
-                stored = ended is not None and isinstance(result, Ending)
+                ended = await worker.retry(
+                    lambda: attempts.end(worker.db, turn_id, claim.number, work, result, max_calls)
+                )
+                stored = ended and ended["stored"]
                 if ended is None:
                     await self._record_lost_usage(attempt)
             finally:

@@ -347,10 +347,11 @@ BEGIN
 END $$;
 
 -- Ends the llm worker's part of an attempt. If `_retry` is null, the reply is complete and the job passes to the
--- parser.
+-- parser. The answer then holds what `stored_reply` gives, which spares the parser that call.
 CREATE OR REPLACE FUNCTION end_attempt(
     _turn uuid, _claim bigint, _model text, _calls text, _spent jsonb, _first_token_ago_s double precision, _reply text,
-    _finish text, _state json, _facts json, _sources jsonb, _retry jsonb, _partial jsonb, _reported_model text
+    _finish text, _state json, _facts json, _sources jsonb, _retry jsonb, _partial jsonb, _reported_model text,
+    _tool_calls int
 ) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_claim(_turn, 'llm', _claim);
@@ -369,7 +370,8 @@ BEGIN
     ELSE
         failure := apply_retry(_turn, _retry, _partial);
     END IF;
-    RETURN effects(t.tenant, t.conversation_id, since, json_build_object('error', failure));
+    RETURN effects(t.tenant, t.conversation_id, since, json_build_object(
+        'error', failure, 'stored', CASE WHEN _retry IS NULL THEN stored_reply(_turn, _tool_calls) END));
 END $$;
 
 -- Returns the turn's current claim, with the reply if it has been stored.
