@@ -36,6 +36,16 @@ async def test_with_no_connection_left_statements_wait_for_a_working_one(store):
         assert await asyncio.gather(*(db.value(statement) for _ in range(30))) == [only] * 30
 
 
+async def test_spare_connections_are_closed_and_the_one_in_use_is_kept(store, monkeypatch):
+    monkeypatch.setattr("errandry.store.pool.UNUSED_S", 0.05)
+    async with opened(user_with_connections(store, -1)) as db:
+        statement = "SELECT to_json(pg_backend_pid()) FROM pg_sleep(0.02)"
+        assert len(set(await asyncio.gather(*(db.value(statement) for _ in range(4))))) > 1
+        kept, ours = await db.value(statement), "SELECT json_agg(pid) FROM pg_stat_activity WHERE usename = user"
+        while await db.value(ours) != [kept]:
+            await asyncio.sleep(0.01)
+
+
 async def test_with_no_connection_at_all_the_error_names_the_cause(store):
     async with opened(user_with_connections(store, 0)) as db:
         with pytest.raises(Unavailable, match="too many connections"):

@@ -19,6 +19,8 @@ from errandry.formats import jsontext
 from errandry.store.watchdog import Watchdog
 
 POOL_SIZE = 8
+UNUSED_S = 10
+"""Spare connections are closed after one to two times this long, since each holds several megabytes in Postgres."""
 
 _WAIT_S = 10
 _REOPEN_AFTER_S = 2
@@ -40,6 +42,8 @@ class Pool:
         self._idle: list[AsyncConnection] = []
         self._working: set[AsyncConnection] = set()
         self._is_read_committed = True
+        self._unused = 0
+        self._shrinking: asyncio.Task[None] | None = None
 
     async def scalar(self, statement: str, parameters: dict[str, Any]) -> Any:
         """Raises psycopg's errors, or `TimeoutError` if no connection is available."""
@@ -64,6 +68,9 @@ class Pool:
     async def close(self) -> None:
         if self._watchdog:
             await self._watchdog.close()
+        if self._shrinking:
+            self._shrinking.cancel()
+            await asyncio.wait([self._shrinking])
         await self._drop_all()
 
     async def _wait_in_line(self, give_up_at: float) -> None:
@@ -76,7 +83,9 @@ class Pool:
     async def _take(self) -> AsyncConnection | None:
         """Returns None if the server refuses a new connection while others work."""
         while self._idle:
-            if _is_open(connection := self._idle.pop()):
+            connection = self._idle.pop()
+            self._unused = min(self._unused, len(self._idle))
+            if _is_open(connection):
                 return connection
             await self._drop(connection)
         try:
@@ -109,6 +118,8 @@ class Pool:
         if connection not in self._working:
             self._is_read_committed = await _first(connection, _ASK_FOR_READ_COMMITTED, [connection.info.backend_pid])
             self._working.add(connection)
+            if len(self._working) > 1 and (not self._shrinking or self._shrinking.done()):
+                self._shrinking = asyncio.create_task(self._shrink())
         if self._is_read_committed:
             return await _first(connection, statement, parameters)
         await connection.execute(_BEGIN)
@@ -120,6 +131,14 @@ class Pool:
             raise
         await connection.commit()
         return value
+
+    async def _shrink(self) -> None:
+        """Connections are taken from the end of the list, so the first `_unused` have not been needed. One is kept."""
+        while len(self._working) > 1:
+            self._unused = len(self._idle)
+            await asyncio.sleep(UNUSED_S)
+            for _ in range(min(self._unused, len(self._working) - 1, len(self._idle))):
+                await self._drop(self._idle.pop(0))
 
     async def _drop(self, connection: AsyncConnection) -> None:
         self._working.discard(connection)
