@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +17,7 @@ from errandry.store import Database, Unavailable
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.ports import free_port, listening
 from errandry_workers.app import make_app
+from tests.support.certificates import self_signed
 from tests.support.flower import flower_client
 from tests.support.needs import need_program
 from tests.support.scripts import proposal
@@ -47,9 +47,7 @@ def keys():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for owner in ("server", "stranger"):
-            request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={owner} -days 1"
-            request += f" -addext subjectAltName=IP:127.0.0.1 -keyout {owner}.key -out {owner}.crt"
-            subprocess.run([need_program("openssl"), *request.split()], cwd=folder, check=True, capture_output=True)
+            self_signed(folder, owner)
         for path in (folder, *folder.iterdir()) if os.geteuid() == 0 else ():
             shutil.chown(path, "nobody")
         yield folder

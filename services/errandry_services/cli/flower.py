@@ -31,7 +31,7 @@ def command(host: str, port: int) -> None:
     from errandry_workers.app import make_app
 
     logs.configure("flower", settings.log_level)
-    flower = make_flower(make_app(settings), host, port, password)
+    flower = make_flower(make_app(settings), settings.required("redis_url"), host, port, password)
     flower.start_http_server()
     click.echo(f"Flower is at http://{host}:{port}, for the user {FLOWER_USER}.")
     # Flower has nothing to save, and an orderly exit would wait for threads that are blocked on the broker.

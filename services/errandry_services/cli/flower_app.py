@@ -13,12 +13,24 @@ from flower.urls import settings
 from flower.views import BaseHandler
 from tornado.ioloop import PeriodicCallback
 
+from errandry.bus import Bus
+from errandry.formats.jsontext import Json
 from errandry.runtime.roles import ROLES
 from errandry_services.cli.flower_password import require_password
 from errandry_services.launcher.roles import FLOWER_USER
 
 
-def make_flower(celery: Any, host: str, port: int, password: str) -> Any:
+class _Queues:
+    """Flower's own reader of queue lengths would ask only the first sentinel, and only database 0 of a Unix socket."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+
+    async def queues(self, names: list[str]) -> list[Json]:
+        return [{"name": name, "messages": await self._bus.queue_length(name)} for name in names]
+
+
+def make_flower(celery: Any, redis_url: str, host: str, port: int, password: str) -> Any:
     options.address, options.port = host, port
     options.basic_auth = [f"{FLOWER_USER}:{password}"]
     options.read_only = True  # Turns are cancelled and retried through the API, so that Postgres records it.
@@ -28,8 +40,8 @@ def make_flower(celery: Any, host: str, port: int, password: str) -> Any:
     options.tasks_columns = "name,uuid,state,args,received,runtime,worker,exception"
     # Flower would list only the queues that have a worker, hiding just the one that is filling up.
     BaseHandler.get_active_queue_names = lambda _: list(ROLES)
-    with celery.connection() as broker:  # Flower reads queue lengths without the TLS options in the URL.
-        celery.conf.broker_use_ssl = broker.ssl
+    queues = _Queues(Bus(redis_url))
+    BaseHandler.get_broker = lambda _: queues
     flower = Flower(capp=celery, options=options, **settings)
     require_password(flower, FLOWER_USER, password)
 

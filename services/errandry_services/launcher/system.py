@@ -1,5 +1,6 @@
 """The whole system on one machine: stores, model, migration, then every role. It stops in the reverse order."""
 
+import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -135,16 +136,18 @@ def _redis(settings: Settings, home: Home, exits: ExitStack, servers: list[Child
 
 def _answering(url: str) -> str:
     """Returns `url`, or raises if Redis does not answer. The roles would wait for ever, which `up` should not."""
-    import redis
+    from errandry.bus import Bus
 
-    try:
-        with redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=5) as client:
-            client.ping()
-    except (ValueError, TypeError):  # Its text may quote a part of the password.
-        raise ErrandryError("bad_settings", "ERRANDRY_REDIS_URL must read like redis://HOST:6379/0.") from None
-    except redis.RedisError as error:
-        reason = without_passwords(str(error), url)
-        raise ErrandryError("cannot_start", f"Redis does not answer: {reason} Check ERRANDRY_REDIS_URL.") from None
+    async def ping() -> str | None:
+        bus = Bus(url)
+        try:
+            return await bus.ping_error()
+        finally:
+            await bus.close()
+
+    if error := asyncio.run(ping()):
+        reason = without_passwords(error, url)
+        raise ErrandryError("cannot_start", f"Redis does not answer: {reason} Check ERRANDRY_REDIS_URL.")
     return url
 
 

@@ -8,22 +8,19 @@ from typing import Any
 
 import orjson
 from redis import RedisError
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
-from redis.exceptions import ConnectionError as Disconnected
+from redis.asyncio import Redis
 
 from errandry.bus import keys, wakeups
+from errandry.bus.pool import TIMEOUT_S, PrimaryPool, make_pool
 from errandry.bus.subscriber import Inbox, Subscriber
 from errandry.bus.wakeups import Wakeup
 from errandry.bus.writer import Log, Writer
 from errandry.conversation.partials import PartialText, join_partial
-from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.runtime.roles import Role
+from errandry.settings.redis_url import read_redis_url
 
-_TIMEOUT_S = 2
 _LONGEST_QUEUE_TO_SEARCH = 2000
 
 
@@ -31,22 +28,12 @@ class Bus:
     """While Redis is down, every read behaves as if it were empty."""
 
     def __init__(self, url: str) -> None:
-        try:
-            pool = BlockingConnectionPool.from_url(
-                url,
-                protocol=2,
-                max_connections=16,
-                timeout=_TIMEOUT_S,
-                socket_timeout=_TIMEOUT_S,
-                socket_connect_timeout=_TIMEOUT_S,
-                retry=Retry(NoBackoff(), 1, (Disconnected,)),
-            )
-        except ValueError:
-            detail = "ERRANDRY_REDIS_URL is not a Redis URL. Write it as redis://:PASSWORD@HOST:PORT/0, or rediss://."
-            raise ErrandryError("bad_settings", detail) from None
+        pool = make_pool(read_redis_url(url))
         self._redis = Redis.from_pool(pool)
         self._writer = Writer(self._redis)
         self._subscriber = Subscriber(pool)
+        if isinstance(pool, PrimaryPool):
+            pool.on_failover = self._subscriber.reconnect
 
     async def close(self) -> None:
         await self._writer.drain()
@@ -79,6 +66,10 @@ class Bus:
                 for wakeup in wanted:
                     if wakeup["role"] == role and wakeup["id"] not in queued:
                         self.notify(wakeup)
+
+    async def queue_length(self, role: str) -> int:
+        """Unlike the other reads, raises while Redis is down."""
+        return await self._redis.llen(role)
 
     def stop_turn(self, turn_id: str) -> None:
         """Tells whichever worker streams this turn to close the model call now, not at its next heartbeat."""
@@ -138,7 +129,7 @@ class Bus:
     async def ping_error(self) -> str | None:
         """Why Redis does not answer, or None if it does."""
         try:
-            async with asyncio.timeout(_TIMEOUT_S):
+            async with asyncio.timeout(TIMEOUT_S):
                 await self._redis.ping()
         except (RedisError, OSError) as error:
             return str(error) or "it timed out"

@@ -1,5 +1,6 @@
 -- Applies one process's batch. ARGV is a time to live, then five values for each operation:
--- kind, key, channel, index, payload. Returns the keys of logs that lack earlier entries.
+-- kind, key, channel, index, payload. KEYS lists those keys.
+-- Returns the keys of logs that lack earlier entries.
 local ttl = ARGV[1]
 local behind = {}
 for i = 2, #ARGV, 5 do

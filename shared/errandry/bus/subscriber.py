@@ -96,6 +96,7 @@ class Subscriber:
         self._commands: list[tuple[str, bytes]] = []
         self._has_commands = asyncio.Event()
         self._last_read_at = 0.0
+        self._outdated = False
         self._task: asyncio.Task[None] | None = None
 
     def add(self, channel: bytes, inbox: Inbox) -> None:
@@ -114,6 +115,11 @@ class Subscriber:
             self._confirmed.discard(channel)
             self._command("UNSUBSCRIBE", channel)
 
+    def reconnect(self) -> None:
+        """Leaves a server that still answers, but is no longer the primary."""
+        self._outdated = True
+        self._has_commands.set()
+
     async def close(self) -> None:
         if self._task:
             self._task.cancel()
@@ -128,6 +134,7 @@ class Subscriber:
             connection = self._pool.make_connection()  # type: ignore[no-untyped-call]
             self._commands = [("SUBSCRIBE", channel) for channel in self._inboxes]
             self._has_commands.set()
+            self._outdated = False
             try:
                 await connection.connect()
                 self._last_read_at = time.monotonic()
@@ -149,7 +156,7 @@ class Subscriber:
                     await self._has_commands.wait()
             self._has_commands.clear()
             # redis-py would reconnect by itself, and without the subscriptions.
-            if not connection.is_connected or time.monotonic() - self._last_read_at > 3 * _PING_S:
+            if self._outdated or not connection.is_connected or time.monotonic() - self._last_read_at > 3 * _PING_S:
                 raise ConnectionError
             commands, self._commands = self._commands or [("PING", b"")], []
             await connection.send_packed_command(connection.pack_commands(commands), check_health=False)

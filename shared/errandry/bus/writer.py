@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from pathlib import Path
+from typing import Any
 
 from redis import RedisError
 from redis.asyncio import Redis
@@ -58,12 +59,17 @@ class Writer:
         if self._flushing:
             await asyncio.wait([self._flushing], timeout=1)
 
+    async def _run(self, batch: list[Any]) -> list[bytes]:
+        """Declares the keys, since some servers let a script use no others."""
+        behind: list[bytes] = await self._script(keys=list(set(batch[1::5]) - {""}), args=[LOG_TTL_S, *batch])
+        return behind
+
     async def _flush(self) -> None:
         try:
             while self._batch:
                 batch, self._batch = self._batch, []
                 try:
-                    behind = await self._script(args=[LOG_TTL_S, *batch])
+                    behind = await self._run(batch)
                 except (RedisError, OSError) as error:
                     await self._recover(error)
                     continue

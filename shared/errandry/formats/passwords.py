@@ -1,7 +1,7 @@
 """Keeps the passwords of URLs out of logs and errors."""
 
 import re
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 _HIDDEN = "[secret]"
 # Up to the last @, since people leave an @ or a / in a password unescaped. Our own example URL is kept.
@@ -13,7 +13,8 @@ def without_passwords(text: str, url: str = "") -> str:
     """Hides the credentials of every URL in `text`, and the password of `url` even where a server has echoed it."""
     text = _PARAMETER.sub(_HIDDEN, _USER_INFO.sub(_HIDDEN, text))
     parts = urlsplit(url)
-    for password in filter(None, (unquote(parts.password or ""), *parse_qs(parts.query).get("password", ()))):
+    options = [value for name, value in parse_qsl(parts.query) if name.endswith("password")]
+    for password in filter(None, (unquote(parts.password or ""), *options)):
         text = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", _HIDDEN, text)
     return text
 

@@ -25,6 +25,7 @@ from errandry.settings.endpoints import OPENAI_URL, move_model, openai_model, wi
 from errandry.settings.file import config_path, default_home, read_config
 from errandry.settings.limits import CollectionRules, Limits, WorkerSettings
 from errandry.settings.models import EmbeddingModel, ModelProfile, TranscriptionModel
+from errandry.settings.redis_url import read_redis_url
 from errandry.settings.section import Folder
 from errandry.settings.tools import ToolSettings
 from errandry.settings.variables import refuse_misspelt
@@ -62,7 +63,9 @@ class Settings(BaseSettings):
         description="Programs and models that `up` installs. Default: the user's cache folder; for root, the system's.",
     )
     database_url: SecretStr | None = Field(None, description="Postgres. Unset, `up` runs a private one.")
-    redis_url: SecretStr | None = Field(None, description="Redis or Valkey. Unset, `up` runs a private one.")
+    redis_url: SecretStr | None = Field(
+        None, description="Redis or Valkey, or its sentinels. Unset, `up` runs a private one."
+    )
     api_key: SecretStr | None = Field(None, description="A key for the default tenant. Unset, `up` generates one.")
     metrics_key: SecretStr | None = Field(None, description="A key that reads the gateway's `/metrics`, and no more.")
     url: str | None = Field(None, description="The gateway that commands talk to. Unset: this home's running `up`.")
@@ -178,13 +181,13 @@ class Settings(BaseSettings):
                 "bad_settings", f"ERRANDRY_{name.upper()} is not set. Set it, or start everything with `errandry up`."
             )
         url = secret.get_secret_value()
-        if is_misread(url) or (name == "redis_url" and not url.startswith(("redis://", "rediss://", "unix://"))):
-            form = (
-                "redis://:PASSWORD@HOST:PORT/0" if name == "redis_url" else "postgresql://USER:PASSWORD@HOST:PORT/NAME"
-            )
+        if name == "redis_url":
+            read_redis_url(url)
+        elif is_misread(url):
             raise ErrandryError(
                 "bad_settings",
-                f"ERRANDRY_{name.upper()} must read like {form}. Percent-encode the password: %40 for @, %2F for /.",
+                "ERRANDRY_DATABASE_URL must read like postgresql://USER:PASSWORD@HOST:PORT/NAME. "
+                "Percent-encode the password: %40 for @, %2F for /.",
             )
         return url
 
