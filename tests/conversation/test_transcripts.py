@@ -72,7 +72,7 @@ def test_the_speakers_of_a_history_file_may_have_any_names():
         ({"messages": [{"role": "tool", "text": "", "status": "succeeded"}]}, "messages[0].tool: is missing"),
         ({"messages": [{"role": "tool", "text": "", "status": "approved", **CALL}]}, "messages[0].status: must be"),
         ({"running_conversation": ["no speaker"]}, "running_conversation[0]: does not begin with a speaker"),
-        ({"messages": [{}] * 50_001}, "messages: has more than 50,000 items"),
+        ({"messages": [{}] * 200_001}, "messages: has more than 200,000 items"),
         ({"running_conversation": "ANA: hi"}, "running_conversation: must be a list"),
     ],
 )

@@ -8,6 +8,7 @@ import pytest
 from errandry.settings import Settings
 from errandry.store import Database, catalog
 from errandry.tasks.inheritance import Resolved, Source
+from errandry.tasks.stored import task_rows
 
 pytest.register_assert_rewrite("tests.store.invariants", "tests.store.machine")
 
@@ -28,7 +29,7 @@ def store(databases):
         db, run = Database(url, bus), runner.run
         try:
             no_relatives = run(catalog.relatives(db, "default", [], []))
-            run(catalog.save_tasks(db, "default", [Resolved(TASK, Source("", TASK.document))], no_relatives))
+            run(catalog.save_tasks(db, "default", task_rows([Resolved(TASK, Source("", TASK.document))]), no_relatives))
             run(catalog.save_tools(db, Settings(), list(TOOLS.values()), complete=True))
             yield SimpleNamespace(db=db, url=url, run=run, published=published, wakeups=wakeups)
         finally:

@@ -8,6 +8,7 @@ from errandry.conversation.retries import RetryDecision
 from errandry.store import attempts, catalog, jobs, turns
 from errandry.tasks.inheritance import Resolved, Source
 from errandry.tasks.loading import parse_task
+from errandry.tasks.stored import task_rows
 from tests.store.machine import LEASE_S, NEW, TASK, WORK
 
 ON_OTHER_MODEL = parse_task(TASK.document | {"name_for_system": "other", "model": "other"})
@@ -47,7 +48,7 @@ class Tenant:
 def other_task(store):
     resolved = Resolved(ON_OTHER_MODEL, Source("", ON_OTHER_MODEL.document))
     no_relatives = store.run(catalog.relatives(store.db, "default", [], []))
-    store.run(catalog.save_tasks(store.db, "default", [resolved], no_relatives))
+    store.run(catalog.save_tasks(store.db, "default", task_rows([resolved]), no_relatives))
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import pytest
 from errandry.store import Database, catalog, conversations
 from errandry.tasks.inheritance import Resolved, Source
 from errandry.tasks.loading import parse_task
+from errandry.tasks.stored import task_rows
 from tests.support.long_threads import add_past, rows_read
 
 
@@ -17,7 +18,7 @@ async def test_no_statement_of_a_turn_reads_more_after_5000_messages(database_ur
     db = Database(database_url)
     try:
         no_relatives = await catalog.relatives(db, "default", [], [])
-        await catalog.save_tasks(db, "default", [Resolved(task, Source("", task.document))], no_relatives)
+        await catalog.save_tasks(db, "default", task_rows([Resolved(task, Source("", task.document))]), no_relatives)
         short, long = [(await conversations.create(db, "default", new, None))["id"] for _ in range(2)]
     finally:
         await db.close()

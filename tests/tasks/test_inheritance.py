@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 
 from errandry import ErrandryError
 from errandry.tasks.differences import differences
-from errandry.tasks.loading import find_task, load_folder, load_task, parse_task
+from errandry.tasks.loading import TaskFiles, find_task, load_folder, load_task, parse_task, task_files
 from errandry.tasks.model import Task
 from errandry.tasks.schema import task_schema
 
@@ -140,3 +140,23 @@ def test_differences_name_each_field_and_follow_items_by_name():
         *("infos_to_extract: the order", "  - a, b", "  + b, a"),
         *("greeting:", "  + Hi"),
     ]
+
+
+def test_a_second_look_at_a_folder_makes_again_only_what_has_changed(tmp_path):
+    def write(name, **fields):
+        (tmp_path / f"{name}.json").write_text(json.dumps({"name_for_system": name, **fields}))
+
+    def tasks(files):
+        return {path.stem: each.task for path, each in files.load()[0].items()}
+
+    whole = {"definition_for_system": "A note", "final_instruction": "Write it"}
+    write("house", greeting="Hello")
+    write("child", extends="house", **whole)
+    write("apart", **whole)
+    files = TaskFiles(paths := task_files(tmp_path))
+    before = tasks(files)
+    write("house", greeting="Welcome")
+    write("child", extends="not read again")
+    after = tasks(files.again(paths, unchanged={tmp_path / "child.json", tmp_path / "apart.json"}))
+    assert after["apart"] is before["apart"]
+    assert (before["child"].greeting, after["child"].greeting) == ("Hello", "Welcome")

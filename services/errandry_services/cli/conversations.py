@@ -13,7 +13,7 @@ from errandry.tasks.documents.reading import read_document
 from errandry_services.cli.connection import gateway_address
 from errandry_services.terminal import json_document, printable
 
-MAX_FILE_BYTES = 50_000_000
+MAX_FILE_BYTES = 1_000_000_000
 """Above the gateway's default limit, since a file's indentation is not sent."""
 
 

@@ -66,7 +66,7 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
     async with connect(settings, fail_fast=True) as connections, AsyncExitStack() as exits:
         db, bus, isolation = connections.db, connections.bus, Isolation()
         exits.push_async_callback(isolation.close)
-        watches, folder = Watches(db, bus, settings.limits.open_streams), TasksFolder(settings, db)
+        watches, folder = Watches(db, bus, settings.limits.open_streams), TasksFolder(settings, db, isolation)
         await exits.enter_async_context(folder.copy)
         await folder.sync()
         app = make_app(settings)

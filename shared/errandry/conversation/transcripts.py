@@ -16,7 +16,7 @@ from errandry.formats.encoded import Base64
 from errandry.formats.languages import checked_code
 from errandry.formats.text import is_link
 
-MAX_IMPORTED = {"messages": 50_000, "running_conversation": 25_000, "drafts": 10_000}
+MAX_IMPORTED = {"messages": 200_000, "running_conversation": 100_000, "drafts": 100_000}
 """Exports have no limit."""
 
 _SPEAKER = re.compile(r"^([^\n:]{1,40}):(?:[ \xa0]|$)", re.MULTILINE)

@@ -12,7 +12,7 @@ from greenlet import getcurrent, greenlet
 T = TypeVar("T")
 
 
-class _Pausable(greenlet):
+class _Pausable(greenlet):  # type: ignore[misc]
     pass
 
 

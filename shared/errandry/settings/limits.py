@@ -7,6 +7,7 @@ from errandry.settings.section import Section
 
 class Limits(Section):
     body_bytes: int = Field(10_000_000, ge=1024, description="The largest request body; past it, 413.")
+    import_bytes: int = Field(250_000_000, ge=1024, description="The largest imported conversation; past it, 413.")
     message_chars: int = Field(100_000, ge=1, description="The longest message or edited draft; past it, 422.")
     reply_chars: int = Field(400_000, ge=1, description="The longest model reply; past it, `reply_too_long`.")
     queued_turns: int = Field(50_000, ge=1, description="A tenant's backlog; past it, 429.")

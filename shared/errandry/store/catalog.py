@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from errandry.conversation.context import ToolSpec
-from errandry.formats import budgets
 from errandry.formats.jsontext import Json
 from errandry.formats.rows import from_row
 from errandry.settings.root import Settings, bundled_tasks
@@ -14,7 +13,8 @@ from errandry.store.database import Database, IdempotencyKey, Refused
 from errandry.store.pages import Paging, page
 from errandry.store.tenants import DEFAULT_TENANT
 from errandry.tasks.inheritance import Resolved
-from errandry.tasks.model import Base, Task
+from errandry.tasks.model import Task
+from errandry.tasks.stored import stored_task, task_row
 
 _CACHED_VERSIONS = 2000
 _versions: OrderedDict[str, Task] = OrderedDict()
@@ -29,7 +29,9 @@ class Relatives:
 
     changing: tuple[str, ...]
     bases: tuple[str, ...]
-    rows: list[Json]
+    rows: str
+    """As JSON, since they may be too many to parse on the event loop."""
+    stamps: tuple[str, ...]
     names: list[str]
     """Of every task and base that the tenant sees, if there are `bases`."""
     served: list[str]
@@ -51,20 +53,13 @@ async def task_versions(db: Database, versions: Sequence[str]) -> list[Task]:
             "SELECT json_object_agg(version, document) FROM task_versions WHERE version = ANY (%(versions)s::text[])",
             versions=absent,
         )
-        found |= {version: _loaded(document) for version, document in (documents or {}).items()}
+        found |= {version: stored_task({"document": document}) for version, document in (documents or {}).items()}
     for version, task in found.items():
         _versions[version] = task
         _versions.move_to_end(version)
     while len(_versions) > _CACHED_VERSIONS:
         _versions.popitem(last=False)
     return [found[version] for version in versions if version in found]
-
-
-@budgets.budgeted
-def _loaded(document: Json) -> Task:
-    """Its patterns and its schema are compiled again."""
-    budgets.expect_walk(document)
-    return Task.model_validate(document)
 
 
 async def current_version(db: Database, tenant: str, name: str) -> Json | None:
@@ -144,19 +139,17 @@ async def past_version(db: Database, tenant: str, name: str, version: str) -> Js
     return found
 
 
-def stored_task(row: Json) -> Task:
-    return (Base if row["is_base"] else Task).model_validate(row["document"])
-
-
 async def relatives(db: Database, tenant: str, changing: Sequence[str], bases: Sequence[str]) -> Relatives:
     found = await db.value(
-        """SELECT json_build_object(
-            'rows', ARRAY(
+        """WITH relatives AS (SELECT * FROM task_relatives(%(tenant)s, %(changing)s, %(bases)s))
+        SELECT json_build_object(
+            'rows', to_json(ARRAY(
                 SELECT json_build_object('name', (task).name, 'own', (task).tenant <> '', 'is_base', (task).is_base,
                     'source', (task).source, 'base_version', (task).base_version, 'document', document,
-                    'is_below', is_below, 'stamp', stamp)
-                FROM task_relatives(%(tenant)s, %(changing)s, %(bases)s) JOIN task_versions ON version = (task).version
-                ORDER BY (task).name),
+                    'is_below', is_below)
+                FROM relatives JOIN task_versions ON version = (task).version
+                ORDER BY (task).name))::text,
+            'stamps', ARRAY(SELECT stamp FROM relatives),
             'served', ARRAY(
                 SELECT name FROM tasks WHERE tenant = %(tenant)s AND name = ANY (%(changing)s) AND NOT is_base))""",
         tenant=tenant,
@@ -164,7 +157,7 @@ async def relatives(db: Database, tenant: str, changing: Sequence[str], bases: S
         bases=tuple(bases),
     )
     names = await task_names(db, tenant, with_bases=True) if bases else []
-    return Relatives(tuple(changing), tuple(bases), found["rows"], names, found["served"])
+    return Relatives(tuple(changing), tuple(bases), found["rows"], tuple(found["stamps"]), names, found["served"])
 
 
 async def behind_their_bases(db: Database, tenant: str | None) -> list[Json]:
@@ -181,7 +174,7 @@ async def behind_their_bases(db: Database, tenant: str | None) -> list[Json]:
 async def save_tasks(
     db: Database,
     tenant: str,
-    tasks: Iterable[Resolved],
+    tasks: str,
     made_from: Relatives,
     idempotency: IdempotencyKey | None = None,
     *,
@@ -189,15 +182,15 @@ async def save_tasks(
     prune: bool = False,
     dry_run: bool = False,
 ) -> list[Json]:
-    """Returns the changes. Refuses with `relatives_changed` if `made_from` is out of date."""
+    """Saves `task_rows`, and returns the changes. Refuses with `relatives_changed` if `made_from` is out of date."""
     changes: list[Json] = await db.change(
         "save_tasks",
         None if dry_run else idempotency,
         tenant=tenant,
-        tasks=[_row(task) for task in tasks],
+        tasks=tasks,
         names=made_from.changing,
         bases=made_from.bases,
-        stamps=tuple(row["stamp"] for row in made_from.rows),
+        stamps=made_from.stamps,
         replace=replace,
         prune=prune,
         dry_run=dry_run,
@@ -213,7 +206,7 @@ async def save_folder_tasks(
     db: Database, settings: Settings, tasks: Mapping[Path, Resolved], broken: Iterable[Path]
 ) -> None:
     named, bundled = folder_origin(settings)
-    rows = [_row(task) | {"file": path.name, "bundled": bundled} for path, task in tasks.items()]
+    rows = [task_row(task) | {"file": path.name, "bundled": bundled} for path, task in tasks.items()]
     await db.call("save_folder_tasks", tasks=rows, broken_files=[path.name for path in broken], named=named)
 
 
@@ -253,20 +246,3 @@ async def tool_specs(db: Database, tenant: str, names: tuple[str, ...], own_task
 def folder_origin(settings: Settings) -> tuple[bool, bool]:
     """Whether the operator named the tasks folder, and whether it is the bundled one."""
     return "tasks_dir" in settings.model_fields_set, settings.tasks_dir.resolve() == bundled_tasks().resolve()
-
-
-def _row(resolved: Resolved) -> Json:
-    task, source = resolved.task, resolved.source
-    return {
-        "is_base": task.is_base,
-        "extends": source.extends,
-        "source": {"name_for_system": source.name} | source.value if source.extends else None,
-        "name": task.name_for_system,
-        "version": task.version,
-        "document": task.document,
-        "tool_names": task.tool_names,
-        "task_names": task.tasks or None,
-        "history_exchanges": task.max_history_entries,
-        "model": task.model,
-        "summarize": task.summarize,
-    }

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -50,17 +50,34 @@ class Transfers:
         is_metered: bool = False,
     ) -> AsyncIterator[Upload]:
         """Stores `content`. Unless the block gives the file its place, it is deleted again."""
+        async with self._uploading(
+            tenant, conversation_id, name, media_type, quotas(self._limits), is_metered
+        ) as file_id:
+            yield Upload(file_id, await self._write(file_id, content))
+
+    @asynccontextmanager
+    async def stage(self, parts: Iterable[bytes], tenant: str) -> AsyncIterator[str]:
+        """Keeps `parts` as a file's chunks during the block, for input that is too large for one statement."""
+        async with self._uploading(tenant, None, "import", "application/json", {}, is_metered=False) as file_id:
+            for number, part in enumerate(parts):
+                await self._add(file_id, number, part, {})
+            yield file_id
+
+    @asynccontextmanager
+    async def _uploading(
+        self, tenant: str, conversation_id: str | None, name: str, media_type: str, limits: Json, is_metered: bool
+    ) -> AsyncIterator[str]:
         file_id = await self._db.call(
             "begin_upload",
             tenant=tenant,
             conversation=conversation_id,
             name=name,
             media_type=media_type,
-            limits=quotas(self._limits),
+            limits=limits,
             is_metered=is_metered,
         )
         try:
-            yield Upload(file_id, await self._write(file_id, content))
+            yield file_id
         finally:
             with suppress(Unavailable):  # It then expires.
                 await self._db.value(
@@ -88,16 +105,16 @@ class Transfers:
                 raise too_large(self._limits)
             digest.update(data)
             while len(held) >= CHUNK_BYTES:
-                await self._add(file_id, number, bytes(held[:CHUNK_BYTES]))
+                await self._add(file_id, number, bytes(held[:CHUNK_BYTES]), quotas(self._limits))
                 del held[:CHUNK_BYTES]
                 number += 1
         if held:
-            await self._add(file_id, number, bytes(held))
+            await self._add(file_id, number, bytes(held), quotas(self._limits))
         return digest.digest()
 
-    async def _add(self, file_id: str, number: int, data: bytes) -> None:
+    async def _add(self, file_id: str, number: int, data: bytes, limits: Json) -> None:
         async with self._free:
-            await self._db.call("add_chunk", file=file_id, number=number, data=data, limits=quotas(self._limits))
+            await self._db.call("add_chunk", file=file_id, number=number, data=data, limits=limits)
 
 
 async def finish_upload(db: Database, upload: Upload, idempotency: IdempotencyKey | None) -> str:

@@ -3,7 +3,7 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from errandry.errors import ErrandryError
@@ -67,6 +67,11 @@ class Resolver(ABC):
 
     def __init__(self) -> None:
         self._resolved: dict[Source, Resolved | ErrandryError] = {}
+        self._earlier: Mapping[Source, Resolved | ErrandryError] = {}
+
+    def remember(self, earlier: "Resolver") -> None:
+        """Keeps each task that `earlier` made, while its source is the same object and its base is unchanged."""
+        self._earlier = earlier._resolved  # noqa: SLF001
 
     @abstractmethod
     def scopes(self, source: Source) -> Iterable[Mapping[str, Source]]:
@@ -97,6 +102,14 @@ class Resolver(ABC):
         base = self._base(source)
         if source.stored and base and base.task.version == source.base_version:
             return Resolved(source.stored, source)
+        earlier = self._earlier.get(source)
+        # Whether a file is a base also depends on the files that extend it.
+        if (
+            isinstance(earlier, Resolved)
+            and not earlier.task.is_base
+            and (earlier.base and earlier.base.task) == (base and base.task)
+        ):
+            return replace(earlier, base=base)
         value, origins = merge(base.task.document, source.value) if base else Merged(source.value, {})
         numerals, misread = (source.document.numerals, source.document.diagnostics) if source.document else ({}, [])
         numerals = _moved(numerals, origins)

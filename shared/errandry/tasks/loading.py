@@ -1,7 +1,7 @@
 """Loads tasks from a document, a file or a folder."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,13 +21,22 @@ SUFFIXES = (".json", *YAML_SUFFIXES)
 class TaskFiles(Resolver):
     """Reads `paths`. A base is looked for beside its task, then among `paths`, and then in `tasks_dir`."""
 
-    def __init__(self, paths: Sequence[Path], tasks_dir: Path | None = None) -> None:
+    def __init__(self, paths: Sequence[Path], tasks_dir: Path | None = None, read: Mapping[Path, Source] = {}) -> None:
         super().__init__()
+        self._read = read
         self._sources: dict[str, Source] = {}
         self._folders: dict[Path, dict[str, Source]] = {}
         self._tasks_dir = tasks_dir
         self.given = {path: self._source(path) for path in paths}
         self._given_by_name = _by_name(self.given)
+
+    def again(self, paths: Sequence[Path], unchanged: Container[Path]) -> "TaskFiles":
+        """For a later look at the files. One that is `unchanged` is not read again, nor checked unless its base is."""
+        later = TaskFiles(
+            paths, self._tasks_dir, {path: each for path, each in self.given.items() if path in unchanged}
+        )
+        later.remember(self)
+        return later
 
     def load(self) -> tuple[dict[Path, Resolved], dict[Path, ErrandryError]]:
         """Returns the valid tasks and bases, and the errors of the invalid files, each by path."""
@@ -58,7 +67,9 @@ class TaskFiles(Resolver):
     def _source(self, path: Path) -> Source:
         """One source for a file, however its folder is spelt."""
         key = f"{os.path.realpath(path.parent)}/{path.name}"
-        if key not in self._sources:
+        if path in self._read:
+            self._sources[key] = self._read[path]
+        elif key not in self._sources:
             try:
                 document = read_document(path, MAX_TASK_BYTES)
                 self._sources[key] = Source(str(path), document.value, document)

@@ -1,26 +1,27 @@
 """Tasks: those of the operator's folder, which every tenant sees, and a tenant's own."""
 
-import asyncio
 from typing import Annotated, Any
 
 from fastapi import Body, Response
 
 from errandry import resources
 from errandry.errors import ErrandryError
+from errandry.formats import jsontext
 from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.formats.jsontext import Json
 from errandry.store import Refused, addressing, catalog, inventory
+from errandry.store.pages import PAGE_BYTES
 from errandry.tasks.assistants import unserved_tasks
-from errandry.tasks.differences import differences
 from errandry.tasks.display import describe
 from errandry.tasks.inheritance import Source
-from errandry.tasks.loading import base_notice, task_warnings
+from errandry.tasks.loading import base_notice
 from errandry.tasks.model import Task
-from errandry_services.gateway import routing
+from errandry.tasks.stored import stored_task
+from errandry_services.gateway import routing, task_checks
 from errandry_services.gateway.bodies import Paged, Push, Rollback
 from errandry_services.gateway.callers import AnyKey, Author, Caller, Reader
 from errandry_services.gateway.operations.conversations import current_task
-from errandry_services.gateway.publishing import Publisher, follow_bases, missing_tool, unknown_model
+from errandry_services.gateway.publishing import Publisher, follow_bases, model_names
 from errandry_services.gateway.routing import answer
 
 TaskBody = Annotated[dict[str, Any], Body(description="A task file's content. `errandry tasks schema` describes it.")]
@@ -33,9 +34,14 @@ async def list_tasks(caller: AnyKey, paging: Paged, language: str | None = None)
     """The tasks in service, with their forms and actions."""
     db = caller.gateway.db
     found = await catalog.current_versions(db, caller.tenant, paging)
-    return answer(
-        found | {"items": [describe(await catalog.task_version(db, each), language) for each in found["items"]]}
-    )
+    items: list[Json] = []
+    size = 0
+    for version in found["items"]:
+        if size > PAGE_BYTES:
+            return answer({"items": items, "next": items[-1]["name"]})
+        items.append(describe(await catalog.task_version(db, version), language))
+        size += len(jsontext.dumps(items[-1]))
+    return answer(found | {"items": items})
 
 
 @router.get("/tasks/{name}", response_model=resources.TaskDetail)
@@ -43,7 +49,9 @@ async def get_task(caller: AnyKey, name: str, language: str | None = None) -> Re
     """One task, with its file's content and any warnings."""
     (task, own), db = await current_task(caller, name), caller.gateway.db
     entry = await catalog.entry(db, caller.tenant, name, with_bases=False) or {}
-    detail = _detail(caller, task, entry.get("source"), language)
+    detail = _detail(
+        task, entry.get("source"), task_checks.warnings(task, model_names(caller.gateway.settings)), language
+    )
     if entry.get("gone"):
         detail["warnings"].append(f"extends: {quoted(entry['extends'])} is gone. The task keeps what it had inherited.")
     elif entry.get("behind"):
@@ -53,7 +61,9 @@ async def get_task(caller: AnyKey, name: str, language: str | None = None) -> Re
         )
     if task.tool_names:
         usable = await (catalog.granted_tools(db, caller.tenant) if own else inventory.tool_names(db))
-        detail["warnings"] += [str(missing_tool(name, ())) for name in task.tool_names if name not in usable]
+        detail["warnings"] += [
+            str(task_checks.missing_tool(name, ())) for name in task.tool_names if name not in usable
+        ]
     if task.tasks:
         kinds = await catalog.kinds(db, caller.tenant)
         assistants = [name for name, kind in kinds.items() if kind["is_assistant"]]
@@ -97,13 +107,13 @@ async def push_tasks(caller: Author, push: Push) -> Response:
         Source(quoted(name) if (name := Source("", document).name) else f"tasks[{index}]", document)
         for index, document in enumerate(push.tasks)
     ]
-    tasks, changes = await _publisher(caller).publish(
+    checked, changes = await _publisher(caller).publish(
         sources, caller.idempotency, prune=push.prune, dry_run=push.dry_run
     )
+    previous = {change["name"]: document for change in changes if (document := change.pop("previous"))}
+    diffs = await caller.share.in_child(task_checks.diffs, checked.rows, previous) if previous else {}
     for change in changes:
-        task, previous = tasks.get(change["name"]), change.pop("previous")
-        change["warnings"] = _warnings(caller, task) if task else []
-        change["diff"] = await asyncio.to_thread(differences, previous, task.document) if task and previous else None
+        change |= {"warnings": checked.warnings.get(change["name"], []), "diff": diffs.get(change["name"])}
     return answer({"changes": changes})
 
 
@@ -127,7 +137,7 @@ async def roll_back_task(caller: Author, name: str, rollback: Rollback) -> Respo
         )
     # The first release stored an `extends` unread, so only a `source` counts.
     written = past["source"] or {"name_for_system": name}
-    return answer(await _save(caller, Source("", written, stored=catalog.stored_task(past))))
+    return answer(await _save(caller, Source("", written, stored=stored_task(past))))
 
 
 @router.delete("/tasks/{name}", status_code=204)
@@ -139,18 +149,19 @@ async def delete_task(caller: Author, name: str) -> Response:
     if not await catalog.delete_task(caller.gateway.db, caller.tenant, name):
         await _is_own(caller, name)
         raise Refused("task_in_folder")
-    await follow_bases(caller.gateway.db, caller.gateway.settings, caller.tenant)
+    await follow_bases(caller.gateway.db, caller.gateway.settings, caller.gateway.isolation, caller.tenant)
     return Response(status_code=204)
 
 
 def _publisher(caller: Caller) -> Publisher:
-    return Publisher(caller.gateway.db, caller.gateway.settings, caller.tenant)
+    return Publisher(caller.gateway.db, caller.gateway.settings, caller.tenant, caller.share)
 
 
 async def _save(caller: Caller, source: Source, *, replace: bool = True) -> Json:
-    tasks, _ = await _publisher(caller).publish([source], caller.idempotency, replace=replace)
-    task = tasks[source.name]
-    detail = _detail(caller, task, source.value if source.extends else None)
+    checked, _ = await _publisher(caller).publish([source], caller.idempotency, replace=replace)
+    task = checked.task
+    assert task
+    detail = _detail(task, source.value if source.extends else None, checked.warnings[task.name_for_system])
     detail["warnings"] += [base_notice(task)] if task.is_base else []
     return detail
 
@@ -166,9 +177,5 @@ async def _is_own(caller: Caller, name: str) -> bool:
     raise ErrandryError("task_not_found", f"No task is named {quoted(name)}.{fix}")
 
 
-def _warnings(caller: Caller, task: Task) -> list[str]:
-    return task_warnings(task) + [str(each) for each in unknown_model(caller.gateway.settings, task)]
-
-
-def _detail(caller: Caller, task: Task, source: Json | None, language: str | None = None) -> Json:
-    return describe(task, language) | {"document": task.document, "source": source, "warnings": _warnings(caller, task)}
+def _detail(task: Task, source: Json | None, warnings: list[str], language: str | None = None) -> Json:
+    return describe(task, language) | {"document": task.document, "source": source, "warnings": warnings}

@@ -42,6 +42,17 @@ BEGIN
               AND low_priority = head.low_priority AND kind = head.kind AND queue = head.queue);
 END $$;
 
+-- How many calls `head`'s queue may have under way. A tool may hang, so a queue has no more slots than it leaves free:
+-- half of them if it is alone, and a third beside another like it. A tenant's tools together leave an eighth, and so do
+-- all tenants' calls of one tool.
+CREATE OR REPLACE FUNCTION most_calls(head jobs, _all_slots bigint) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT least(greatest((_all_slots - count(*) FILTER (WHERE tenant <> head.tenant OR queue <> head.queue)) / 2, 1),
+                         greatest(_all_slots * 7 / 8, 1) - greatest(count(*) FILTER (WHERE tenant = head.tenant AND queue <> head.queue),
+                                                                    count(*) FILTER (WHERE tenant <> head.tenant AND queue = head.queue)))
+            FROM jobs WHERE stage IN ('notified', 'claimed') AND role = 'tools');
+END $$;
+
 -- How many more wakeups `head`'s queue may have. Null is no limit.
 CREATE OR REPLACE FUNCTION room_in_queue(head jobs) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -58,6 +69,8 @@ BEGIN
     FROM workers WHERE role = head.role AND alive_until > now();
     IF head.role = 'files' THEN
         most_under_way := greatest(all_slots / CASE WHEN head.low_priority THEN 16 ELSE 8 END, 1);
+    ELSIF head.role = 'tools' AND all_slots > 0 THEN
+        most_under_way := most_calls(head, all_slots);
     ELSIF head.low_priority THEN
         most_under_way := 2;
     ELSIF starts_with(head.queue, 'retry ') THEN -- A model that hangs must leave slots for the others.

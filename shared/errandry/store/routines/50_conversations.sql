@@ -25,24 +25,35 @@ BEGIN
     RETURN added;
 END $$;
 
+CREATE OR REPLACE FUNCTION import_rows(_tenant text, _conversation uuid, _task text, _rows jsonb, _file_limits jsonb)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO messages
+    SELECT _conversation, exchange, place, role, text, NULL, action, transcribed, call, status, draft_version,
+           coalesce(created_at, now()), NULL, nullif(metadata, 'null'), task,
+           CASE WHEN given -> 'attachments' -> 0 IS NOT NULL
+                THEN take_files(_tenant, _conversation, given || jsonb_build_object('file_limits', _file_limits)) END,
+           nullif(sources, '[]')
+    FROM jsonb_array_elements(_rows -> 'messages') given, jsonb_populate_record(NULL::messages, given);
+    INSERT INTO drafts
+    SELECT _conversation, version, title, text, author, sources, coalesce(created_at, now()), data, coalesce(task, _task)
+    FROM jsonb_populate_recordset(NULL::drafts, _rows -> 'drafts');
+END $$;
+
 -- An imported conversation brings messages and drafts, but no turns or approvals, so it cannot make a tool run.
+-- They are in `_history`, or else in the chunks of the file that it names as `parts`.
 CREATE OR REPLACE FUNCTION create_conversation(_tenant text, _new json, _history jsonb) RETURNS json
 LANGUAGE plpgsql AS $$
 DECLARE
     added uuid := add_conversation(_tenant, _new);
+    part bytea;
 BEGIN
     IF _history IS NOT NULL THEN
         UPDATE conversations SET language = coalesce(_history ->> 'language', language) WHERE id = added;
-        INSERT INTO messages
-        SELECT added, exchange, place, role, text, NULL, action, transcribed, call, status, draft_version,
-               coalesce(created_at, now()), NULL, nullif(metadata, 'null'), task,
-               CASE WHEN given -> 'attachments' -> 0 IS NOT NULL
-                    THEN take_files(_tenant, added, given || jsonb_build_object('file_limits', _history -> 'file_limits')) END,
-               nullif(sources, '[]')
-        FROM jsonb_array_elements(_history -> 'messages') given, jsonb_populate_record(NULL::messages, given);
-        INSERT INTO drafts
-        SELECT added, version, title, text, author, sources, coalesce(created_at, now()), data, coalesce(task, _new ->> 'task')
-        FROM jsonb_populate_recordset(NULL::drafts, _history -> 'drafts');
+        PERFORM import_rows(_tenant, added, _new ->> 'task', _history, _history -> 'file_limits');
+        FOR part IN SELECT data FROM file_chunks WHERE file_id = (_history ->> 'parts')::uuid ORDER BY number LOOP
+            PERFORM import_rows(_tenant, added, _new ->> 'task', convert_from(part, 'UTF8')::jsonb, _history -> 'file_limits');
+        END LOOP;
         PERFORM import_tasks(added, _new -> 'tasks');
         PERFORM import_summary(added, _history -> 'summary');
     END IF;

@@ -77,7 +77,7 @@ BEGIN
                CASE WHEN o.version IS NULL THEN 'created' WHEN n.version IS NULL THEN 'deleted'
                     WHEN (n.version, n.source::jsonb) IS DISTINCT FROM (o.version, o.source::jsonb) THEN 'updated'
                     ELSE 'unchanged' END AS change,
-               (SELECT document FROM task_versions WHERE _dry_run AND version = o.version AND version <> n.version) AS previous
+               (SELECT document::text FROM task_versions WHERE _dry_run AND version = o.version AND version <> n.version) AS previous
         FROM json_populate_recordset(NULL::tasks, _tasks) n
         FULL JOIN (SELECT * FROM tasks WHERE tenant = _tenant AND (_prune OR name = ANY (saved))) o USING (name)) c;
     IF NOT _dry_run THEN

@@ -1,0 +1,37 @@
+"""Tasks as the store's rows hold them."""
+
+from collections.abc import Iterable
+
+from errandry.formats import budgets, jsontext
+from errandry.formats.jsontext import Json
+from errandry.tasks.inheritance import Resolved
+from errandry.tasks.model import Base, Task
+
+
+@budgets.budgeted
+def stored_task(row: Json) -> Task:
+    """Of the task's checks, only its patterns and its schema are compiled again."""
+    budgets.expect_walk(row["document"])
+    return (Base if row.get("is_base") else Task).model_validate(row["document"])
+
+
+def task_rows(tasks: Iterable[Resolved]) -> str:
+    """As JSON, which costs an event loop no more than a copy."""
+    return jsontext.dumps(list(map(task_row, tasks))).decode()
+
+
+def task_row(resolved: Resolved) -> Json:
+    task, source = resolved.task, resolved.source
+    return {
+        "is_base": task.is_base,
+        "extends": source.extends,
+        "source": {"name_for_system": source.name} | source.value if source.extends else None,
+        "name": task.name_for_system,
+        "version": task.version,
+        "document": task.document,
+        "tool_names": task.tool_names,
+        "task_names": task.tasks or None,
+        "history_exchanges": task.max_history_entries,
+        "model": task.model,
+        "summarize": task.summarize,
+    }
