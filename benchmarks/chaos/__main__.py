@@ -17,7 +17,8 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)
     for one in fields(Plan):
         text = f"{one.metadata['help']} ({one.default})"
-        parser.add_argument(f"--{one.name.replace('_', '-')}", type=one.type, default=one.default, help=text)
+        kind = {"action": "store_true"} if one.type is bool else {"type": one.type}
+        parser.add_argument(f"--{one.name.replace('_', '-')}", **kind, default=one.default, help=text)
     parser.add_argument("--plant", choices=PLANTS, help="A bug to plant in the run's own database.")
     options = vars(parser.parse_args())
     planted, folder = options.pop("plant"), Path(tempfile.mkdtemp(prefix="errandry-chaos-"))

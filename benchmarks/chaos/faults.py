@@ -23,20 +23,22 @@ _FAULTS = [
     ("crash", "redis"),
     ("pause", "redis"),
 ]
+_FAILOVERS = [("failover", "postgres"), ("failover", "redis")]
 
 
 class Faults:
-    def __init__(self, stack, ledger, seed, lease_s):
+    def __init__(self, stack, stores, ledger, plan):
         self.done = Counter()
-        self._stack, self._ledger, self._lease_s = stack, ledger, lease_s
-        self._dice = random.Random(f"{seed} faults")
+        self._stack, self._stores, self._ledger, self._lease_s = stack, stores, ledger, plan.lease_s
+        self._kinds = _FAULTS + _FAILOVERS * plan.failover
+        self._dice = random.Random(f"{plan.seed} faults")
         self._room = asyncio.Semaphore(AT_ONCE)
         self._taken = defaultdict(asyncio.Lock)
 
     async def inject(self, count, messages, enough):
         """Injects `count` faults in shuffled order, spread over the first `messages` or until `enough` is set."""
-        dice = self._dice
-        planned = [fault for _ in range(0, count, len(_FAULTS)) for fault in dice.sample(_FAULTS, len(_FAULTS))]
+        dice, kinds = self._dice, self._kinds
+        planned = [fault for _ in range(0, count, len(kinds)) for fault in dice.sample(kinds, len(kinds))]
         async with asyncio.TaskGroup() as tasks:
             for number, (harm, role) in enumerate(planned[:count], 1):
                 due = messages * number / (count + 1)
@@ -56,24 +58,29 @@ class Faults:
                 self._note_if_dead(process)
 
     async def _apply(self, harm, role, which, seconds):
-        stack = self._stack
-        peers = stack.processes.get(role) or [getattr(stack, role).child]
-        victim = peers[int(which * len(peers))]
+        if role in self._stores:
+            await self._harm_store(harm, self._stores[role], seconds)
+        else:
+            peers = self._stack.processes[role]
+            await self._harm_process(harm, role, peers[int(which * len(peers))], seconds)
+        self.done[harm, role] += 1
+        self._room.release()
+
+    async def _harm_store(self, harm, store, seconds):
+        async with self._taken[store]:
+            if harm == "pause":
+                await _pause(await asyncio.to_thread(store.primary), seconds)
+            else:
+                await asyncio.to_thread(store.crash if harm == "crash" else store.fail_over, seconds)
+
+    async def _harm_process(self, harm, role, victim, seconds):
         async with self._taken[victim]:
             self._note_if_dead(victim)
             if harm == "pause":
-                victim.send(signal.SIGSTOP)
-                await asyncio.sleep(seconds)
-                victim.send(signal.SIGCONT)
-            elif harm == "crash":
-                await asyncio.to_thread(stack.crash_postgres if role == "postgres" else stack.kill_redis)
-                await asyncio.sleep(seconds)
-                await asyncio.to_thread(getattr(stack, role).start)
+                await _pause(victim, seconds)
             else:
                 await self._end(victim, harm)
                 await self._restart(victim, role)
-        self.done[harm, role] += 1
-        self._room.release()
 
     async def _end(self, process, harm):
         if harm == "stop":
@@ -100,3 +107,9 @@ class Faults:
     def _note_if_dead(self, process):
         if not process.alive:
             self._ledger.surprises.append(f"{process.name} ended by itself, with code {process.exit_code}")
+
+
+async def _pause(process, seconds):
+    process.send(signal.SIGSTOP)
+    await asyncio.sleep(seconds)
+    process.send(signal.SIGCONT)

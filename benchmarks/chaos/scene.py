@@ -17,13 +17,13 @@ from tests.support.stack import Stack
 
 
 @asynccontextmanager
-async def deployed(folder, ledger, seed, copies, config=""):
-    """Gives a stack with `copies` of each role, on stores of its own."""
+async def deployed(folder, ledger, seed, copies, **options):
+    """Gives a stack with `copies` of each role. `options` are a `Stack`'s."""
     async with serving_tools(ledger, seed) as tools_url:
         tasks, roles = write_task(folder / "errand", tools_url), dict.fromkeys(["gateway", *ROLES], copies)
         with (
             ScriptedModel(Script(ledger, seed), record=False) as model,
-            Stack(folder, model, roles=roles, config=config, tasks=tasks) as stack,
+            Stack(folder, model, roles=roles, tasks=tasks, **options) as stack,
         ):
             yield stack
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from benchmarks.chaos.checks import check
@@ -11,6 +12,7 @@ from benchmarks.chaos.ledger import Ledger
 from benchmarks.chaos.plants import plant
 from benchmarks.chaos.scene import crowd, deployed
 from benchmarks.chaos.stored import Stored, timestamp
+from benchmarks.chaos.stores import PostgresServers, RedisServers
 from benchmarks.costs.meters import percentile
 from errandry.settings.limits import WorkerSettings
 
@@ -23,6 +25,10 @@ class Plan:
     faults: int = field(default=128, metadata={"help": "and this many faults are over."})
     users: int = field(default=40, metadata={"help": "Conversations at once."})
     copies: int = field(default=2, metadata={"help": "Processes of each role."})
+    failover: bool = field(default=False, metadata={"help": "Give both stores a standby, and fail over to it."})
+    standby_lag_s: float = field(default=0, metadata={"help": "Lose this much at each failover of Postgres."})
+    pgbouncer: bool = field(default=False, metadata={"help": "Reach Postgres through PgBouncer in transaction mode."})
+    forked: bool = field(default=False, metadata={"help": "Fork the roles with their imports done."})
     lease_s: float = field(default=WorkerSettings().lease_s, metadata={"help": "The setting workers.lease_s."})
     deadline_s: float = field(default=1200, metadata={"help": "Begin nothing after this, and fail."})
     patience_s: float = field(default=60, metadata={"help": "A turn still open this long after the end is lost."})
@@ -38,10 +44,15 @@ class Report:
 
 async def run(plan, folder, planted=None):
     ledger = Ledger()
-    async with deployed(folder, ledger, plan.seed, plan.copies, f"[workers]\nlease_s = {plan.lease_s}") as stack:
+    postgres = PostgresServers(folder, standby=plan.failover, pgbouncer=plan.pgbouncer, lag_s=plan.standby_lag_s)
+    redis = RedisServers(folder, sentinel=plan.failover)
+    options = {"config": f"[workers]\nlease_s = {plan.lease_s}", "databases": postgres, "forked": plan.forked}
+    async with AsyncExitStack() as exits:
+        env = {"ERRANDRY_REDIS_URL": exits.enter_context(redis.running())}
+        stack = await exits.enter_async_context(deployed(folder, ledger, plan.seed, plan.copies, env=env, **options))
         if planted:
             plant(stack.sql, planted)
-        faults, enough = Faults(stack, ledger, plan.seed, plan.lease_s), asyncio.Event()
+        faults, enough = Faults(stack, {"postgres": postgres, "redis": redis}, ledger, plan), asyncio.Event()
 
         def complete():
             return (

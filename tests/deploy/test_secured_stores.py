@@ -20,6 +20,7 @@ from errandry_workers.app import make_app
 from tests.support.certificates import self_signed
 from tests.support.flower import flower_client
 from tests.support.needs import need_program
+from tests.support.pgbouncer import running_pgbouncer
 from tests.support.scripts import proposal
 from tests.support.stores import migrate, private_postgres, private_redis
 from tests.support.tool_turns import ToolConversation
@@ -74,19 +75,13 @@ def stores(keys):
 
 @pytest.fixture
 def pgbouncer(stores, keys):
-    """Two server connections for all processes, so that no state of a session could last."""
-    port = free_port()
-    (keys / "users.txt").write_text(f'"app" "{PASSWORD}"\n')
-    (keys / "pgbouncer.ini").write_text(
-        f"[databases]\npooled = host=127.0.0.1 port={stores.postgres}\n[pgbouncer]\n"
-        f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\n"
-        "auth_file = users.txt\npool_mode = transaction\ndefault_pool_size = 2\n"
-        "server_reset_query = DISCARD ALL\nserver_reset_query_always = 1\nserver_tls_sslmode = require\n"
-        "client_tls_sslmode = require\nclient_tls_cert_file = server.crt\nclient_tls_key_file = server.key\n"
-    )
-    as_nobody = ["--user", "nobody"] if os.geteuid() == 0 else []
-    with serving("pgbouncer", [need_program("pgbouncer"), *as_nobody, "pgbouncer.ini"], port, keys):
-        yield port
+    """Two server connections for all processes."""
+    tls = {"client_tls_cert_file": keys / "server.crt", "client_tls_key_file": keys / "server.key"}
+    tls |= {"client_tls_sslmode": "require", "server_tls_sslmode": "require"}
+    with running_pgbouncer(
+        keys / "pgbouncer.log", stores.postgres, "app", PASSWORD, default_pool_size=2, **tls
+    ) as server:
+        yield server.port
 
 
 def urls(stores, certificate, database="direct", port=None, host="127.0.0.1"):

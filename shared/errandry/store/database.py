@@ -62,6 +62,8 @@ def connection_options(url: str) -> dict[str, Any]:
     except psycopg.ProgrammingError:
         detail = "ERRANDRY_DATABASE_URL is not a Postgres URL. Write it as postgresql://USER:PASSWORD@HOST:PORT/NAME."
         raise ErrandryError("bad_settings", detail) from None
+    if "," in str(given.get("host") or given.get("hostaddr")):  # Of several servers, only the primary will do.
+        given.setdefault("target_session_attrs", "read-write")
     return {"prepare_threshold": None, "client_encoding": "UTF8", **_TIMEOUTS, **given}
 
 
