@@ -17,8 +17,11 @@ def check(ledger, stored):
     found = {kind: [] for kind in KINDS} | {SURPRISE: list(ledger.surprises)}
     own = _messages, _turns, _order, _decisions, _deliveries, _results, _streams
     for one in (*own, *thread_checks.CHECKS, schedules.firings):
-        for kind, text in one(ledger, stored):
-            found[kind].append(text)
+        try:
+            for kind, text in one(ledger, stored):
+                found[kind].append(text)
+        except KeyError as missing:
+            found[RECORD].append(f"{missing} was seen, and is not stored; so {one.__name__} was cut short")
     return found
 
 

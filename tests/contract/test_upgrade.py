@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,9 +14,8 @@ from errandry.runtime.roles import ROLES
 from errandry.testing import ScriptedModel
 from tests.contract.expectations import finishes_the_work, goes_on_talking, honours_what_was_issued, says_the_same
 from tests.contract.operator_files import deployment
+from tests.support import releases
 from tests.support.api import Api
-from tests.support.needs import need_program
-from tests.support.paths import ROOT
 from tests.support.recorder import Answer, Recorder
 from tests.support.scripts import draft, proposal
 from tests.support.stack import Stack
@@ -25,29 +23,11 @@ from tests.support.stores import clean_environment, migrate, private_postgres
 from tests.support.up import Up
 from tests.support.waiting import wait_until
 
-FIRST_RELEASE = "11e77e8"
-
-
-def installed(commit, folder):
-    """The Python of an environment that has this commit, and a checkout of it."""
-    git, checkout, venv = need_program("git"), folder / "checkout", folder / "venv"
-    subprocess.run([git, "clone", "--quiet", "--no-checkout", ROOT, checkout], check=True)
-    subprocess.run([git, "-C", checkout, "checkout", "--quiet", commit], check=True)
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    # It sees this environment's packages behind its own, so pip fetches only those whose pins have changed.
-    (packages,) = venv.glob("lib/python*/site-packages")
-    (packages / "outer.pth").write_text(sysconfig.get_path("purelib"))
-    python = venv / "bin/python"
-    pip = [python, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*pip, "install", "--constraint", checkout / "constraints.txt", checkout], check=True)
-    return python, checkout
-
 
 def filled_home(folder):
-    python, checkout = installed(FIRST_RELEASE, folder)
-    script = Path(__file__).with_name("first_release.py")
-    env = clean_environment() | {"PYTHONPATH": str(checkout)}
-    done = subprocess.run([python, "-P", script, folder], env=env, cwd=folder, capture_output=True, text=True)
+    release, script = releases.first_release(folder / "release"), Path(__file__).with_name("first_release.py")
+    env = clean_environment() | releases.variables(release)
+    done = subprocess.run([sys.executable, "-P", script, folder], env=env, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return folder / "home", json.loads((folder / "record.json").read_text())
 

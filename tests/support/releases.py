@@ -33,7 +33,7 @@ _ADDITIONS = "".join(f"ALTER TABLE {table} ADD mood text;" for table in _TABLES)
 
 def variables(release):
     """What makes a process run this release."""
-    return {"PYTHONPATH": os.pathsep.join(str(release / package) for package in _PACKAGES)}
+    return {"PYTHONPATH": os.pathsep.join(str(release / package) for package in (*_PACKAGES, "."))}
 
 
 def first_release(folder):

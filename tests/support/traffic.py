@@ -23,7 +23,7 @@ SELECT asked.text,
        (SELECT array_agg(data ->> 'type') FROM events WHERE conversation_id = asked.conversation_id
         AND data ->> 'turn_id' = asked.turn_id::text
         AND data ->> 'type' IN ('turn.completed', 'turn.failed', 'turn.cancelled'))
-FROM messages asked WHERE role = 'user'
+FROM messages asked WHERE role = 'user' AND starts_with(text, %s)
 """
 
 
@@ -43,6 +43,8 @@ class Traffic:
         self.answered: list[tuple[str, float, float]] = []
         """Each message, with when it was sent and when its turn was seen to end."""
         self.served: set[str] = set()
+        self.refused = 0
+        """Answers of 503."""
         self._task, self._users = task, users
         self._http = httpx.Client(headers={"Authorization": f"Bearer {key}"}, timeout=3, trust_env=False)
         self._stopping = threading.Event()
@@ -65,7 +67,7 @@ class Traffic:
 
     def check(self, database_url: str) -> None:
         with psycopg.connect(database_url) as connection:
-            stored = sorted(connection.execute(ANSWERS).fetchall())
+            stored = sorted(connection.execute(ANSWERS, [self.word]).fetchall())
         assert stored == sorted((text, [f"Was that {text}?"], ["turn.completed"]) for text, *_ in self.answered)
 
     def _talk(self, user: int) -> None:
@@ -85,8 +87,10 @@ class Traffic:
             try:
                 response = self._http.request(method, gateway + path, **options)
             except httpx.TransportError:
+                time.sleep(0.02)
                 continue
             if response.status_code != 503:
                 self.served.add(gateway)
                 return response.raise_for_status().json()
+            self.refused += 1
         raise TimeoutError(f"Gave up on {method} {path}")
