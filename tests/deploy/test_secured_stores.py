@@ -19,7 +19,6 @@ from errandry_services.launcher.ports import free_port, listening
 from errandry_workers.app import make_app
 from tests.support.certificates import self_signed
 from tests.support.flower import flower_client
-from tests.support.needs import need_program
 from tests.support.pgbouncer import running_pgbouncer
 from tests.support.scripts import proposal
 from tests.support.stores import migrate, private_postgres, private_redis

@@ -10,8 +10,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 async def test_random_faults_break_no_promise(tmp_path):
-    """Sixteen faults are one of each kind."""
-    report = await run(Plan(messages=400, tool_calls=40, faults=16, lease_s=3, deadline_s=400), tmp_path)
+    """Twenty faults are one of each kind."""
+    sizes = {"messages": 400, "tool_calls": 40, "faults": 20, "lease_s": 3, "deadline_s": 400}
+    report = await run(Plan(**sizes, failover=True, pgbouncer=True, forked=True), tmp_path)
     assert not any(report.findings.values()), f"{report.findings}\n{log_tails(tmp_path)}"
     assert report.complete
     assert all(report.figures[name] for name in ("attempts voided", "streams resumed", "requests sent again"))
@@ -19,5 +20,5 @@ async def test_random_faults_break_no_promise(tmp_path):
 
 
 async def test_the_checker_finds_a_planted_bug(tmp_path):
-    report = await run(Plan(messages=0, tool_calls=40, faults=0, copies=1), tmp_path, "denial-approves")
+    report = await run(Plan(messages=0, tool_calls=40, faults=0, copies=1, forked=True), tmp_path, "denial-approves")
     assert report.findings[PLANTS["denial-approves"].kind]

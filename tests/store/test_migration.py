@@ -10,13 +10,14 @@ import pytest
 
 from errandry.errors import ErrandryError
 from errandry.settings import Settings
-from errandry.store import connections, migration, schema
+from errandry.store import Database, connections, migration, schema
 from errandry.store.migration import migrate
 from errandry.store.schema import REVISIONS
 from errandry_services.launcher.ports import free_port
-from tests.support.waiting import WAIT_TIMEOUT_S
+from tests.support.waiting import WAIT_TIMEOUT_S, eventually
 
 HEAD = REVISIONS[-1]
+LATER = "CREATE FUNCTION later(_old int DEFAULT 0{}) RETURNS json LANGUAGE plpgsql AS 'BEGIN RETURN to_json(true); END'"
 
 
 @pytest.fixture
@@ -98,3 +99,25 @@ async def test_a_process_stops_once_the_database_no_longer_serves_it(database_ur
     finally:
         loop.remove_signal_handler(signal.SIGTERM)
     assert "no longer serves this release" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["DROP FUNCTION later; " + LATER.format(", _new int DEFAULT 0"), "ALTER TABLE tenants ADD mood text"],
+    ids=["a new parameter", "a new column"],
+)
+async def test_a_statement_that_a_migration_overtakes_succeeds(database_url, sql, change):
+    sql(LATER.format(""))
+    sql("""CREATE FUNCTION held() RETURNS json LANGUAGE plpgsql AS $$
+        DECLARE t tenants := json_populate_record(NULL::tenants, '{}');
+        BEGIN PERFORM pg_advisory_xact_lock(1); PERFORM FROM tenants WHERE tenants <> t; RETURN NULL; END $$""")
+    sql("SELECT pg_advisory_lock(1)")
+    db = Database(database_url)
+    try:
+        statement = asyncio.create_task(db.value("SELECT coalesce(held(), later())"))
+        await eventually(lambda: sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted").fetchone())
+        sql(change)
+        sql("SELECT pg_advisory_unlock(1)")
+        assert await statement is True
+    finally:
+        await db.close()

@@ -85,6 +85,18 @@ class Sentinels:
         wait_until(lambda: all(self._state(one)["port"] == str(self.replica.port) for one in live), "the failover")
         self.primary, self.replica = self.replica, self.primary
 
+    def settle(self) -> Server:
+        """Waits until one server replicates the other, as after a failover that nobody asked for. Gives the primary."""
+
+        def is_settled() -> bool:
+            named = {self._state(one)["port"] for one in self.sentinels if one.alive}
+            if named == {str(self.replica.port)}:
+                self.primary, self.replica = self.replica, self.primary
+            return named == {str(self.primary.port)} and self._replicates()
+
+        wait_until(is_settled, "the sentinels to agree")
+        return self.primary
+
     def _replicates(self) -> bool:
         return (self._ask(self.replica, "INFO") or {}).get("master_link_status") == "up"
 

@@ -98,11 +98,16 @@ class Database:
                     await asyncio.sleep(_LOCKED_PAUSE_S)
 
     async def _run(self, statement: str, parameters: dict[str, Any]) -> Any:
+        is_retry = False
         while True:
             try:
                 return await self._pool.scalar(statement, parameters)
             except DeadlockDetected:
                 continue
+            except psycopg.errors.InternalError_:  # A migration may have replaced a routine in mid-statement.
+                if is_retry:
+                    raise
+                is_retry = True
             except (TimeoutError, ReadOnlySqlTransaction, IdleInTransactionSessionTimeout) as error:
                 raise Unavailable(error) from None
             except psycopg.Error as error:
