@@ -13,12 +13,12 @@ groups:
           description: No other alert can fire. If the target's error is 401, check the job's key. Else read the gateways' logs.
 
       - alert: ErrandryStoreDown
-        expr: min by (job, store) (errandry_store_up) == 0
+        expr: max by (job, code) (errandry_store_fault) == 1
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "A gateway cannot reach {{ $labels.store }}."
-          description: Run `errandry doctor` on that gateway's host.
+          summary: "A store fails a gateway's check: {{ $labels.code }}."
+          description: That gateway's /readyz and its log give the cause and the cure.
 
       - alert: ErrandryRoleDown
         # A deployment that takes no files needs no files worker.

@@ -481,8 +481,14 @@ class Replayed(Resource):
     replayed: int = Field(description="How many deliveries will be sent again.")
 
 
+class StatusFault(Resource):
+    code: str = Field(description="Such as `postgres_disk_full`, `redis_differs` or `no_worker`.")
+    detail: str
+
+
 class Status(Resource):
     ready: bool
+    faults: list[StatusFault] = Field([], description="Why it is not ready.")
     stores: dict[str, bool]
     workers: dict[str, int] = Field(description="How many workers of each role are alive.")
     backlog: int = Field(description="This tenant's queued turns.")

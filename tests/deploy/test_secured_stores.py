@@ -14,6 +14,7 @@ import pytest
 from errandry.bus import Bus
 from errandry.settings import Settings
 from errandry.store import Database, Unavailable
+from errandry.store.health import check_redis
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.ports import free_port, listening
 from errandry_workers.app import make_app
@@ -118,7 +119,7 @@ async def test_a_certificate_that_does_not_fit_is_refused(stores, keys, certific
     db, bus = Database(database_url), Bus(redis_url)
     with pytest.raises(Unavailable, match="certificate"):
         await db.value("SELECT to_json(true)")
-    assert "certificate" in await bus.ping_error()
+    assert "certificate" in (await check_redis(bus)).evidence
     with make_app(Settings(redis_url=redis_url)).connection() as celery, pytest.raises(Exception, match="certificate"):
         celery.channel()
     await bus.close()

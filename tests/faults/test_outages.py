@@ -36,8 +36,9 @@ def test_redis_is_killed_and_comes_back_empty(site):
     with Load(site) as load:
         site.kill_redis()
         late.send()
-        assert site.http.get("/readyz").status_code == 200
-        assert site.status()["stores"] == {"postgres": True, "redis": False}
+        wait_until(lambda: site.status()["stores"] == {"postgres": True, "redis": False})
+        probed = site.http.get("/readyz")
+        assert (probed.status_code, probed.json()["faults"][0]["code"]) == (200, "redis_unreachable")
         with site.events(cancelled.id) as stream:
             site.post(f"/v1/turns/{cancelled.turn_id}/cancel")
             assert stream.until_end()[-1].event == "turn.cancelled"
@@ -54,7 +55,7 @@ def test_postgres_crashes_and_is_started_again(site):
         site.crash_postgres()
         refused = site.http.post(f"{talk.path}/messages", json={"text": talk.text})
         assert (refusal(refused), refused.headers["retry-after"]) == (UNAVAILABLE, "1")
-        assert [site.http.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
+        wait_until(lambda: [site.http.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503])
         site.postgres.start()
         load.goes_on()
     assert talk.messages() == []
@@ -75,7 +76,7 @@ def test_a_frozen_postgres_gets_503_and_costs_no_claim(site):
                 answers = pool.map(lambda _: site.http.get(talk.path), range(24))
                 assert set(map(refusal, answers)) == {UNAVAILABLE}
                 assert refusal(site.http.post(f"{talk.path}/messages", json={"text": "Hello?"})) == UNAVAILABLE
-                assert site.http.get("/readyz").status_code == 503
+                wait_until(lambda: site.http.get("/readyz").status_code == 503)
                 wait_until(lambda: time.time() > expires_at)
             # The workers lose the race: upkeep has done a whole round before their next heartbeat.
             site.sql("UPDATE approvals SET expires_at = now() WHERE id = %s", unanswered.approval["id"])

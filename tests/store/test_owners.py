@@ -8,6 +8,7 @@ OTHERS = {
     "folder_copies": "the deployment's",
     "folder_versions": "the deployment's",
     "link_key": "the deployment's",
+    "probes": "the deployment's",
     "tools": "the deployment's",
     "workers": "the deployment's",
     "tenants": "a tenant's own",

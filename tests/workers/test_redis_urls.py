@@ -67,7 +67,7 @@ async def test_a_wakeup_reaches_celery(server, form, monkeypatch):
 
 async def test_the_script_declares_every_key_that_it_uses(server):
     bus = Bus("redis://{login}@{tcp}/4".format(**server.names))
-    assert await bus.ping_error() is None
+    await bus.probe()
     with server.client.monitor() as monitor:
         bus.log("the-log", "channel").append(b"text")
         bus.notify({"role": "tools", "id": "1"})

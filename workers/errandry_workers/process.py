@@ -44,6 +44,7 @@ def run(settings: Settings, role: Role, slots: int) -> int:
     async def start() -> tuple[Worker, Handler]:
         worker = Worker(await resources.enter_async_context(connect(settings)), role, name, slots)
         resources.push_async_callback(worker.close)
+        await worker.health.check_redis()  # Its name must be in Redis before its first heartbeat.
         return worker, await resources.enter_async_context(serve(worker))
 
     try:

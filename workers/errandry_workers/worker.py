@@ -7,11 +7,13 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from errandry.bus.keys import LOG_TTL_S
 from errandry.runtime import periodic
 from errandry.runtime.isolation import Isolation
 from errandry.runtime.roles import Role
 from errandry.store import Unavailable, jobs
 from errandry.store.connections import Connections
+from errandry.store.health import Health
 from errandry_workers.claims import Claim
 
 T = TypeVar("T")
@@ -33,6 +35,7 @@ class Worker:
         self.claims: set[Claim] = set()
         self.isolation = Isolation()
         self.out_of_time = False
+        self.health = Health(self.db, self.bus, self.lease_s, name)
         self._busy = 0
         self._draining = False
         self._background: list[asyncio.Task[None]] = []
@@ -40,6 +43,8 @@ class Worker:
     def begin(self) -> None:
         logger.info("Worker %s is ready, with %d slots", self.name, self.slots)
         self.repeat(self.heartbeat, self.lease_s / 4)
+        for check in (self.health.check_postgres, self.health.check_redis):
+            self.repeat(check, min(self.lease_s / 2, LOG_TTL_S / 4))
 
     def drain(self) -> None:
         """Celery takes no more wakeups. Work that outlasts `drain_s` is handed back."""

@@ -135,7 +135,7 @@ class TurnWatcher:
             missing.append("tools")
         if status.stores.get("postgres") and not status.workers.get("files") and self._has_unread_file(conversation_id):
             missing.append("files")
-        down = [f"{store} does not answer" for store, up in status.stores.items() if not up]
+        down = [fault.detail.partition(". ")[0] for fault in status.faults if fault.code != "no_worker"]
         down = down or [f"no {role} worker is running" for role in missing]
         if down:
             self._note_wait(f"The system is not ready: {', and '.join(down)}. See `errandry doctor`.")

@@ -6,7 +6,6 @@ import click
 
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
-from errandry.formats.passwords import without_passwords
 from errandry.runtime.roles import ROLES
 from errandry.settings import Settings
 from errandry_services.cli.connection import deployed_settings
@@ -19,7 +18,7 @@ from errandry_services.cli.tables import print_table
 def command(as_json: bool) -> None:
     """Show workers, backlog and totals, for all tenants.
 
-    It exits with 1 unless both stores answer and every role is alive.
+    It exits with 1 unless both stores pass their checks and every role is alive.
     """
     summary = _read_summary(deployed_settings())
     if as_json:
@@ -33,26 +32,28 @@ def command(as_json: bool) -> None:
 def _read_summary(settings: Settings) -> Json:
     from errandry.bus import Bus
     from errandry.store import Database, metrics
+    from errandry.store.health import Fault, Health, no_worker
 
     if settings.database_url is None:
         fix = "Start it with `errandry up`, or set ERRANDRY_DATABASE_URL and ERRANDRY_REDIS_URL."
         raise ErrandryError("not_running", f"Errandry is not running in {settings.home}. {fix}")
 
-    async def read(db: Database) -> tuple[Json, str | None]:
+    async def read(db: Database) -> tuple[Json, list[Fault]]:
         bus = Bus(settings.required("redis_url"))
         try:
-            return await metrics.read(db), await bus.ping_error()
+            health = Health(db, bus, settings.workers.lease_s, logs=False)
+            await health.check()
+            return await metrics.read(db), health.faults
         finally:
             await bus.close()
 
-    found, redis_error = with_database(read)
+    found, of_stores = with_database(read)
     totals = {
         name: {row["label"]: row["count"] for row in found["counters"] if row["name"] == name}
         for name in ("turns_completed", "turns_failed", "turns_cancelled", "summaries")
     }
-    reason = without_passwords(redis_error or "", settings.required("redis_url")).rstrip(".")
-    faults = [f"Redis does not answer: {reason}."] if redis_error else []
-    faults += [f"No {role} worker is alive." for role in ROLES if not found["roles"][role]["workers"]]
+    faults = [str(fault) for fault in of_stores]
+    faults += [no_worker(role)["detail"] for role in ROLES if not found["roles"][role]["workers"]]
     return {
         "faults": faults,
         **{name: found[name] for name in ("roles", "low_priority_jobs", "pending_approvals", "webhooks")},

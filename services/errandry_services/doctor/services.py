@@ -8,11 +8,11 @@ from contextlib import AsyncExitStack
 from errandry.bus import Bus
 from errandry.client import AsyncClient
 from errandry.errors import ErrandryError
-from errandry.formats.passwords import without_passwords
 from errandry.runtime.roles import ROLES, Role
 from errandry.settings import Settings
-from errandry.store import Database, jobs, metrics
-from errandry.store.schema import REVISIONS, check_schema
+from errandry.store import Database
+from errandry.store.health import Fault, Health, check_postgres, check_redis
+from errandry.store.schema import check_schema
 from errandry_services.doctor import stored
 from errandry_services.doctor.files import Files
 from errandry_services.doctor.finding import Finding
@@ -25,19 +25,22 @@ async def check(settings: Settings, files: Files, wait_s: float) -> AsyncIterato
         db = bus = None
         try:
             db = await _postgres(settings, connections)
-            yield "postgres", Finding(True, f"It takes writes, and its schema is at revision {REVISIONS[-1]}.")
         except ErrandryError as error:
             yield "postgres", Finding(False, error.detail)
-        if db:
-            async for found in stored.check(db, settings, files):
-                yield found
         try:
-            bus = await _redis(settings, connections)
-            yield "redis", Finding(True, "It answers.")
+            bus = Bus(settings.required("redis_url"))
+            connections.push_async_callback(bus.close)
         except ErrandryError as error:
             yield "redis", Finding(False, error.detail)
+        faults = await _faults(settings, db, bus)
+        if db:
+            yield "postgres", _finding(faults.get("postgres"), "It takes writes, and its schema fits.")
+            async for found in stored.check(db, settings, files):
+                yield found
+        if bus:
+            yield "redis", _finding(faults.get("redis"), "It runs Errandry's script.")
         yield "gateway", await _gateway(settings)
-        if db and bus:
+        if db and bus and all(fault.code == "redis_differs" for fault in faults.values()):
             findings = await asyncio.gather(*(_role(db, bus, role, wait_s) for role in ROLES))
             for role, finding in zip(ROLES, findings, strict=True):
                 yield f"{role} worker", finding
@@ -47,18 +50,21 @@ async def _postgres(settings: Settings, connections: AsyncExitStack) -> Database
     db = Database(settings.required("database_url"))
     connections.push_async_callback(db.close)
     await check_schema(db)
-    if not await jobs.can_commit(db):
-        raise ErrandryError("database_unavailable", "It is read-only. Point ERRANDRY_DATABASE_URL at the primary.")
     return db
 
 
-async def _redis(settings: Settings, connections: AsyncExitStack) -> Bus:
-    bus = Bus(settings.required("redis_url"))
-    connections.push_async_callback(bus.close)
-    if ping_error := await bus.ping_error():
-        reason = without_passwords(ping_error, settings.required("redis_url")).rstrip(".")
-        raise ErrandryError("redis_unavailable", f"It does not answer: {reason}. Check ERRANDRY_REDIS_URL.")
-    return bus
+async def _faults(settings: Settings, db: Database | None, bus: Bus | None) -> dict[str, Fault]:
+    """By store. The workers' Redis can be compared with this one only if both stores are at hand."""
+    if db and bus:
+        health = Health(db, bus, settings.workers.lease_s, logs=False)
+        await health.check()
+        return {fault.store: fault for fault in health.faults}
+    found = await check_postgres(db) if db else await check_redis(bus) if bus else None
+    return {found.store: found} if isinstance(found, Fault) else {}
+
+
+def _finding(fault: Fault | None, if_well: str) -> Finding:
+    return Finding(False, str(fault)) if fault else Finding(True, if_well)
 
 
 async def _gateway(settings: Settings) -> Finding:
@@ -74,8 +80,8 @@ async def _gateway(settings: Settings) -> Finding:
         return Finding(False, f"It did not answer within {_GATEWAY_S} s. Check ERRANDRY_URL, and the gateway's log.")
     except ErrandryError as error:
         return Finding(False, error.detail)
-    if down := [store for store, up in dict(status.stores).items() if not up]:
-        return Finding(False, f"It cannot reach {' or '.join(down)}. Check the store URLs that it was started with.")
+    if causes := [fault.detail for fault in status.faults if fault.code != "no_worker"]:
+        return Finding(False, " ".join(["On its host:", *causes]))
     return Finding(True, "It answers, and takes the key.")
 
 
@@ -83,10 +89,9 @@ async def _role(db: Database, bus: Bus, role: Role, wait_s: float) -> Finding:
     started = time.monotonic()
     name = await bus.echo(role, wait_s)
     took_ms = (time.monotonic() - started) * 1000
-    try:
-        alive = [worker for worker in await metrics.live_workers(db) if worker["role"] == role]
-    except ErrandryError as error:
-        return Finding(False, error.detail)
+    if isinstance(workers := await check_postgres(db), Fault):
+        return Finding(False, str(workers))
+    alive = [worker for worker in workers if worker["role"] == role]
     if name in [worker["id"] for worker in alive]:
         return Finding(True, f"{name} answered through its queue in {took_ms:.0f} ms; {len(alive)} alive.")
     if name:

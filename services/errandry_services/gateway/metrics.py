@@ -10,9 +10,9 @@ from itertools import accumulate
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from errandry.bus import Bus
 from errandry.formats.jsontext import Json
 from errandry.store import Database, Unavailable, metrics
+from errandry.store.health import CAUSES, STORES, Fault, Health
 
 _BY_ROLE = {
     "workers": ("workers", "Live workers."),
@@ -48,8 +48,8 @@ _HISTOGRAMS = {
 class Metrics:
     """Concurrent scrapes share one query and one connection."""
 
-    def __init__(self, db: Database, bus: Bus) -> None:
-        self._db, self._bus = db, bus
+    def __init__(self, db: Database, health: Health) -> None:
+        self._db, self._health = db, health
         self._lock = asyncio.Lock()
         self._read_at = -math.inf
         self._families: list[Metric] = []
@@ -59,20 +59,22 @@ class Metrics:
         async with self._lock:
             if self._read_at < asked_at:
                 started_at = time.monotonic()
-                found, redis_error = await asyncio.gather(self._read(), self._bus.ping_error())
-                stores = {"postgres": found is not None, "redis": redis_error is None}
-                up = _filled(_gauge("store_up", "Whether this gateway reaches the store.", "store"), stores)
-                self._families, self._read_at = [up, *(_families(found) if found else ())], started_at
+                try:
+                    families, error = list(_families(await metrics.read(self._db))), None
+                except Unavailable as unavailable:
+                    families, error = [], unavailable
+                self._families, self._read_at = [*_of_stores(self._health.faults_after(error)), *families], started_at
             return generate_latest(self)
 
     def collect(self) -> Iterable[Metric]:
         return self._families
 
-    async def _read(self) -> Json | None:
-        try:
-            return await metrics.read(self._db)
-        except Unavailable:
-            return None
+
+def _of_stores(faults: list[Fault]) -> Iterator[Metric]:
+    broken, codes = {fault.store for fault in faults}, {fault.code for fault in faults}
+    up = _gauge("store_up", "Whether the store passes this gateway's checks.", "store")
+    yield _filled(up, {store: store not in broken for store in STORES})
+    yield _filled(_gauge("store_fault", "Why it does not.", "code"), {code: code in codes for code in CAUSES})
 
 
 def _families(found: Json) -> Iterator[Metric]:

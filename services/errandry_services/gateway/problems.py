@@ -83,6 +83,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "token_budget_spent": (429, "This tenant has used its tokens for today (UTC). Nothing was stored."),
     "internal_error": (500, "The gateway met an unexpected error. Its log has the details."),
     "database_unavailable": (503, "Postgres does not answer. Send the request again, with the same Idempotency-Key."),
+    "redis_unavailable": (503, "Only from `/readyz`: no turn can run until the fault that it names is mended."),
     "too_many_streams": (503, "This gateway has all the open streams that it may (`limits.open_streams`). Try again."),
 }
 """Each code's HTTP status and default detail."""

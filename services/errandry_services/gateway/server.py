@@ -17,6 +17,7 @@ from errandry.runtime.periodic import repeat
 from errandry.settings import Settings
 from errandry.store.connections import connect
 from errandry.store.files import Transfers
+from errandry.store.health import Health
 from errandry.store.links import load_links
 from errandry_services.gateway.app import make_app
 from errandry_services.gateway.credentials import Credentials
@@ -72,8 +73,21 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
         app = make_app(settings)
         credentials, links = Credentials(settings, db), await load_links(db, settings)
         transfers, search = Transfers(db, settings.limits), Search(db, settings.embeddings)
+        health = Health(db, bus, settings.workers.lease_s)
+        await health.check()
         app.state.gateway = Gateway(
-            settings, db, bus, credentials, links, watches, folder, Metrics(db, bus), transfers, search, isolation
+            settings,
+            db,
+            bus,
+            credentials,
+            links,
+            watches,
+            folder,
+            Metrics(db, health),
+            transfers,
+            search,
+            isolation,
+            health,
         )
         knowledge = KnowledgeFolder(settings, db, transfers)
         await exits.enter_async_context(knowledge.copy)
@@ -92,7 +106,8 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
         )
         with _listen(host, port) as listener:
             actions = (folder.sync, 1), (knowledge.sync, 2), (watches.sweep, SWEEP_PAUSE_S)
-            background = [asyncio.create_task(repeat(*action)) for action in actions]
+            checks = (health.check_postgres, 1), (health.check_redis, 1)
+            background = [asyncio.create_task(repeat(*action)) for action in (*actions, *checks)]
             logger.info("Listening on %s:%d", host, port)
             garbage.freeze_startup()
             try:

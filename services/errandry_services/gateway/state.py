@@ -7,6 +7,7 @@ from errandry.runtime.isolation import Isolation
 from errandry.settings import Settings
 from errandry.store import Database
 from errandry.store.files import Transfers
+from errandry.store.health import Health
 from errandry.store.links import Links
 from errandry_services.gateway.credentials import Credentials
 from errandry_services.gateway.folder import TasksFolder
@@ -28,3 +29,4 @@ class Gateway:
     transfers: Transfers
     search: Search
     isolation: Isolation
+    health: Health

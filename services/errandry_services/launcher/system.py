@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pydantic import SecretStr
 
 from errandry.errors import ErrandryError
-from errandry.formats.passwords import without_passwords
 from errandry.runtime.roles import ROLES
 from errandry.settings import Settings
 from errandry.settings.file import config_path
@@ -135,19 +134,19 @@ def _redis(settings: Settings, home: Home, exits: ExitStack, servers: list[Child
 
 
 def _answering(url: str) -> str:
-    """Returns `url`, or raises if Redis does not answer. The roles would wait for ever, which `up` should not."""
+    """Returns `url`, or raises if Redis fails its check. The roles would wait for ever, which `up` should not."""
     from errandry.bus import Bus
+    from errandry.store.health import check_redis
 
-    async def ping() -> str | None:
+    async def check() -> object:
         bus = Bus(url)
         try:
-            return await bus.ping_error()
+            return await check_redis(bus)
         finally:
             await bus.close()
 
-    if error := asyncio.run(ping()):
-        reason = without_passwords(error, url)
-        raise ErrandryError("cannot_start", f"Redis does not answer: {reason} Check ERRANDRY_REDIS_URL.")
+    if fault := asyncio.run(check()):
+        raise ErrandryError("cannot_start", str(fault))
     return url
 
 

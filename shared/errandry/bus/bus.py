@@ -2,13 +2,14 @@
 
 import asyncio
 import uuid
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import orjson
 from redis import RedisError
 from redis.asyncio import Redis
+from redis.exceptions import AuthenticationError, OutOfMemoryError, ReadOnlyError, ResponseError
 
 from errandry.bus import keys, wakeups
 from errandry.bus.pool import TIMEOUT_S, PrimaryPool, make_pool
@@ -16,12 +17,24 @@ from errandry.bus.subscriber import Inbox, Subscriber
 from errandry.bus.wakeups import Wakeup
 from errandry.bus.writer import Log, Writer
 from errandry.conversation.partials import PartialText, join_partial
+from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
+from errandry.formats.passwords import without_passwords
 from errandry.runtime.roles import Role
 from errandry.settings.redis_url import read_redis_url
 
 _LONGEST_QUEUE_TO_SEARCH = 2000
+_FAILURES = [
+    (OutOfMemoryError, "redis_full"),
+    (ReadOnlyError, "redis_read_only"),
+    (AuthenticationError, "redis_refused"),
+    (ResponseError, "redis_refused"),
+]
+
+
+class RedisFailure(ErrandryError):
+    """Its `detail` is what Redis or its client said."""
 
 
 class Bus:
@@ -29,6 +42,7 @@ class Bus:
 
     def __init__(self, url: str) -> None:
         pool = make_pool(read_redis_url(url))
+        self._url = url
         self._redis = Redis.from_pool(pool)
         self._writer = Writer(self._redis)
         self._subscriber = Subscriber(pool)
@@ -126,11 +140,27 @@ class Bus:
                 if keys.conversation_of(key.decode()) in conversation_ids:
                     await self._redis.delete(key)
 
-    async def ping_error(self) -> str | None:
-        """Why Redis does not answer, or None if it does."""
+    async def probe(self, worker: str = "") -> None:
+        """Runs the script, which also leaves the name of a `worker`. Raises `RedisFailure`."""
+        async with self._naming_failures():
+            await self._writer.probe(worker and keys.worker_mark(worker))
+
+    async def unknown_workers(self, names: Sequence[str]) -> list[str]:
+        """Returns those that have not left their names here. Raises `RedisFailure`."""
+        async with self._naming_failures(), self._redis.pipeline(transaction=False) as pipeline:
+            for name in names:
+                pipeline.exists(keys.worker_mark(name))
+            return [name for name, exists in zip(names, await pipeline.execute(), strict=True) if not exists]
+
+    @asynccontextmanager
+    async def _naming_failures(self) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(TIMEOUT_S):
-                await self._redis.ping()
+            async with asyncio.timeout(2 * TIMEOUT_S):
+                yield
         except (RedisError, OSError) as error:
-            return str(error) or "it timed out"
-        return None
+            if isinstance(error, ReadOnlyError):  # A managed Redis fails over by giving its name to another server.
+                self._subscriber.reconnect()
+                with suppress(RedisError, OSError):
+                    await self._redis.connection_pool.disconnect(inuse_connections=False)
+            code = next((code for kind, code in _FAILURES if isinstance(error, kind)), "redis_unreachable")
+            raise RedisFailure(code, without_passwords(str(error) or "it timed out", self._url)) from None

@@ -5,6 +5,12 @@ LOG_TTL_S = 120
 
 CANCELLED_TURNS = "errandry:cancelled"
 LOGS = "errandry:log:*"
+PROBE = "errandry:probe"
+
+
+def worker_mark(name: str) -> str:
+    """A log of one entry, which shows that this worker writes to this Redis."""
+    return f"errandry:worker:{name}"
 
 
 def events_channel(conversation_id: str) -> str:

@@ -1,21 +1,20 @@
 """The process's one writer to Redis. Callers never wait for it, and never see it fail."""
 
 import asyncio
-import logging
+import uuid
 from pathlib import Path
 from typing import Any
 
 from redis import RedisError
 from redis.asyncio import Redis
 
-from errandry.bus.keys import LOG_TTL_S
+from errandry.bus.keys import LOG_TTL_S, PROBE
+from errandry.runtime.roles import ROLES
 
 _SCRIPT = Path(__file__).with_name("flush.lua").read_text(encoding="utf-8")
 _RETRY_S = 0.25
 _PAUSE_PER_LOG_S = 0.001
 _LONGEST_PAUSE_S = 0.015
-
-logger = logging.getLogger(__name__)
 
 
 class Log:
@@ -47,7 +46,6 @@ class Writer:
         self._script = redis.register_script(_SCRIPT)
         self._batch: list[str | bytes | int] = []
         self._flushing: asyncio.Task[None] | None = None
-        self._failing = False
 
     def send(self, kind: str, key: str = "", channel: str = "", index: int = 0, payload: bytes = b"") -> None:
         self._batch += (kind, key, channel, index, payload)
@@ -59,9 +57,21 @@ class Writer:
         if self._flushing:
             await asyncio.wait([self._flushing], timeout=1)
 
-    async def _run(self, batch: list[Any]) -> list[bytes]:
+    async def probe(self, mark: str = "") -> None:
+        """Runs each of the script's commands at once, and renews the log `mark`. Raises what Redis answers."""
+        # Redis checks its memory only at a script's first write, and a user's rights to every key that is declared.
+        key = f"{PROBE}:{uuid.uuid4()}"  # A script that fails halfway leaves its entry, and would skip it next time.
+        delete = ("delete", key, "", 0, b"")
+        batch = ["append", key, PROBE, 1, b"", *delete]
+        batch += ("notify", key, "", 0, b"", "notify first", key, "", 0, b"", *delete)
+        if mark:
+            batch += ("delete", mark, "", 0, b"", "append", mark, PROBE, 1, b"")
+        await self._run(batch, *ROLES)
+
+    async def _run(self, batch: list[Any], *more_keys: str) -> list[bytes]:
         """Declares the keys, since some servers let a script use no others."""
-        behind: list[bytes] = await self._script(keys=list(set(batch[1::5]) - {""}), args=[LOG_TTL_S, *batch])
+        keys = list({*batch[1::5], *more_keys} - {""})
+        behind: list[bytes] = await self._script(keys=keys, args=[LOG_TTL_S, *batch])
         return behind
 
     async def _flush(self) -> None:
@@ -70,12 +80,9 @@ class Writer:
                 batch, self._batch = self._batch, []
                 try:
                     behind = await self._run(batch)
-                except (RedisError, OSError) as error:
-                    await self._recover(error)
+                except (RedisError, OSError):
+                    await self._recover()
                     continue
-                if self._failing:
-                    self._failing = False
-                    logger.info("Redis answers again")
                 for key in set(behind):
                     if log := self.logs.get(key.decode()):
                         self._resend(log, 0)
@@ -84,11 +91,11 @@ class Writer:
         finally:
             self._flushing = None
 
-    async def _recover(self, error: Exception) -> None:
-        """The batch is dropped: readers find stored events in Postgres, and upkeep resends the wakeups."""
-        if not self._failing:
-            self._failing = True
-            logger.warning("Redis does not answer (%s); events and work are delayed, not lost", type(error).__name__)
+    async def _recover(self) -> None:
+        """The batch is dropped: readers find stored events in Postgres, and upkeep resends the wakeups.
+
+        The health check logs the cause.
+        """
         await asyncio.sleep(_RETRY_S)
         # Resend each log's last entry. If Redis lacks earlier ones, the script reports that, and all are resent.
         for log in self.logs.values():

@@ -12,14 +12,14 @@ logger = logging.getLogger(__name__)
 
 
 async def repeat(action: Callable[[], Awaitable[object]], pause_s: float) -> None:
-    """Runs until cancelled. A failure that lasts, such as a store that is down, is logged once."""
+    """Runs until cancelled. A failure that lasts is logged once. An outage of Postgres is left to the health check."""
     failing = None
     while True:
         try:
             await action()
             failing = None
         except ErrandryError as error:
-            if error.code != failing:
+            if error.code not in (failing, "database_unavailable"):
                 logger.warning("%s", error.detail)
             failing = error.code
         except Exception:  # One bad round must not end a heartbeat or a sweep for good.

@@ -43,7 +43,8 @@ class Unavailable(ErrandryError):
     """Postgres did not answer. The statement may or may not have been committed."""
 
     def __init__(self, cause: BaseException) -> None:
-        reason = str(cause).strip().partition("\n")[0]
+        self.reason = reason = str(cause).strip().partition("\n")[0]
+        self.sqlstate = cause.sqlstate if isinstance(cause, psycopg.Error) else None
         super().__init__("database_unavailable", f"Postgres does not answer: {reason}. Check ERRANDRY_DATABASE_URL.")
 
 

@@ -44,10 +44,6 @@ async def status(db: Database, tenant: str) -> Json:
     return found
 
 
-async def can_commit(db: Database) -> bool:
-    return bool(await db.value("SELECT to_json(current_setting('transaction_read_only') = 'off')"))
-
-
 async def find_overdue(db: Database, lease_s: float) -> Json:
     """Returns the overdue work, by kind.
 

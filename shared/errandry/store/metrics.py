@@ -10,12 +10,5 @@ async def read(db: Database) -> Json:
     return found
 
 
-async def live_workers(db: Database) -> list[Json]:
-    found: list[Json] | None = await db.value(
-        "SELECT json_agg(w ORDER BY id) FROM (SELECT id, role, slots, busy FROM workers WHERE alive_until > now()) w"
-    )
-    return found or []
-
-
 async def fold_usage(db: Database) -> None:
     await db.call("fold_usage")

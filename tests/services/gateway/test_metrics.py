@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from errandry.bus import Bus
 from errandry.runtime.roles import ROLES
 from errandry.store import Database, metrics
+from errandry.store.health import Health
 from errandry.testing import Gate, Refusal, Reply
 from errandry_services.gateway.metrics import Metrics
 from errandry_services.launcher.ports import free_port
@@ -128,7 +129,11 @@ def test_only_the_operator_may_scrape_and_can_while_postgres_is_down(new_stack):
         stack.crash_postgres()
         assert get(None).status_code == 401
         for key in (stack.key, narrow):
-            assert samples(get(key).text) == {"store_up postgres": 0, "store_up redis": 1}
+            found = samples(get(key).text)
+            assert [name for name, value in found.items() if value] == [
+                "store_up redis",
+                "store_fault postgres_unreachable",
+            ]
 
 
 async def test_old_usage_is_counted_once_and_is_not_read_again(database_url):
@@ -149,6 +154,12 @@ async def test_old_usage_is_counted_once_and_is_not_read_again(database_url):
 async def test_stores_that_are_down_are_a_metric_too():
     nowhere = f"127.0.0.1:{free_port()}"
     db, bus = Database(f"postgresql://{nowhere}/errandry"), Bus(f"redis://{nowhere}")
-    assert samples((await Metrics(db, bus).text()).decode()) == {"store_up postgres": 0, "store_up redis": 0}
+    await (health := Health(db, bus, lease_s=6)).check()
+    found = samples((await Metrics(db, health).text()).decode())
+    assert (found["store_up postgres"], found["store_up redis"]) == (0, 0)
+    assert {name for name in found if found[name]} == {
+        "store_fault postgres_unreachable",
+        "store_fault redis_unreachable",
+    }
     await bus.close()
     await db.close()

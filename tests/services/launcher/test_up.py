@@ -163,7 +163,7 @@ def test_a_redis_that_does_not_answer_is_named_without_its_password(env):
     stores = {"ERRANDRY_DATABASE_URL": "unused", "ERRANDRY_REDIS_URL": f"redis://:hunter2@127.0.0.1:{free_port()}"}
     refused = run("up", env=env | stores)
     assert refused.returncode == 1
-    assert "Check ERRANDRY_REDIS_URL" in refused.stderr
+    assert "check ERRANDRY_REDIS_URL" in refused.stderr
     assert "hunter2" not in refused.stderr
 
 

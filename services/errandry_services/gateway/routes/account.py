@@ -8,6 +8,7 @@ from fastapi import Query, Response
 from errandry import resources
 from errandry.runtime.roles import NEEDED_ROLES, ROLES
 from errandry.store import Unavailable, jobs, tenants
+from errandry.store.health import STORES, no_worker
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import Paged
 from errandry_services.gateway.callers import Admin, AnyKey
@@ -18,18 +19,21 @@ router = routing.router("account")
 
 @router.get("/status", response_model=resources.Status)
 async def get_status(caller: AnyKey) -> Response:
-    """`ready` once both stores answer and every role but `files` is alive."""
+    """`ready` once both stores pass their checks and every role but `files` is alive. If not, `faults` says why."""
     gateway = caller.gateway
     try:
-        found = await jobs.status(gateway.db, caller.tenant)
-    except Unavailable:
-        found = {}
-    stores = {"postgres": bool(found), "redis": await gateway.bus.ping_error() is None}
+        found, error = await jobs.status(gateway.db, caller.tenant), None
+    except Unavailable as unavailable:
+        found, error = {}, unavailable
+    of_stores = gateway.health.faults_after(error)
     workers = {role: found.get("workers", {}).get(role, 0) for role in ROLES}
+    faults = [fault.public() for fault in of_stores]
+    faults += [no_worker(role) for role in NEEDED_ROLES if found and not workers[role]]
     return answer(
         {
-            "ready": all(stores.values()) and all(workers[role] for role in NEEDED_ROLES),
-            "stores": stores,
+            "ready": not faults,
+            "faults": faults,
+            "stores": {store: all(fault.store != store for fault in of_stores) for store in STORES},
             "workers": workers,
             "backlog": found.get("backlog", 0),
             "flower_url": gateway.settings.flower_url if "admin" in caller.principal.scopes else None,

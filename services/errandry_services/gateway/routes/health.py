@@ -7,8 +7,10 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from errandry.errors import ErrandryError
-from errandry.store import Refused, jobs, keys
+from errandry.store import Refused, keys
+from errandry.store.health import CAUSES
 from errandry.store.tenants import DEFAULT_TENANT
+from errandry_services.gateway.problems import problem
 from errandry_services.gateway.routing import answer
 from errandry_services.gateway.state import Gateway
 
@@ -23,10 +25,14 @@ async def check_health() -> Response:
 
 @router.get("/readyz")
 async def check_readiness(request: Request) -> Response:
-    """200 while this gateway can commit to Postgres, which is all that accepting a message needs."""
-    if not await jobs.can_commit(request.app.state.gateway.db):
-        raise Refused("database_unavailable")
-    return answer({"ready": True})
+    """503 with the cause if this gateway should get no traffic. While Redis is only down, it is 200, with `faults`."""
+    gateway: Gateway = request.app.state.gateway
+    faults = gateway.health.faults
+    shown = [fault.public() for fault in faults]
+    if stop := next((fault for fault in faults if fault.stops_traffic), None):
+        code = "database_unavailable" if stop.store == "postgres" else "redis_unavailable"
+        return problem(code, CAUSES[stop.code], faults=shown)
+    return answer({"ready": True, "faults": shown} if shown else {"ready": True})
 
 
 @router.get("/metrics", response_class=PlainTextResponse, openapi_extra={"security": [{"key": ["admin"]}]})
