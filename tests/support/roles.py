@@ -17,7 +17,6 @@ _FORKS.set_forkserver_preload(
         "errandry_services.cli.main",
         "errandry_services.gateway.server",
         *SHARED_MODULES,
-        "errandry.formats.language_identifier",
         "errandry.strategies.single",
         "errandry.tools.toolbox",
         *(f"errandry_workers.{name}" for name in ("process", "llm", "parser", "tools", "files", "upkeep")),

@@ -4,7 +4,6 @@
 with a copy of its own.
 """
 
-import gc
 import os
 import signal
 import subprocess
@@ -16,11 +15,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from errandry.runtime import tracing
+from errandry.runtime import garbage, tracing
 from errandry_services.launcher.child import Child, Process
 from errandry_services.launcher.roles import errandry
 
 SHARED_MODULES = (
+    "billiard.pool",
     "celery.app.amqp",
     "celery.app.control",
     "celery.apps.worker",
@@ -35,7 +35,8 @@ SHARED_MODULES = (
     "errandry_workers.parser",
     "errandry_workers.search",
     "errandry_workers.upkeep",
-    "errandry.llm.sdk",
+    "errandry_workers.files",
+    "errandry_workers.tools",
 )
 """What several roles import. A module that only one needs would cost more here, as that role copies what it touches."""
 
@@ -99,11 +100,9 @@ class Command(Child):
 @cache
 def _import_shared() -> None:
     """Then freezes them, since a collection writes to every object, and a fork copies each page that it writes to."""
-    gc.disable()
     for name in SHARED_MODULES:
         import_module(name)
-    gc.freeze()
-    gc.enable()
+    garbage.freeze_startup()
 
 
 class _Fork:

@@ -2,8 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
 
+import errandry.formats.language_identifier  # noqa: F401 - Most turns need it, and the first would stall the others.
 from errandry_workers.llm.models import Models
 from errandry_workers.llm.summaries import Summaries
 from errandry_workers.llm.turns import Turns
@@ -13,7 +13,6 @@ from errandry_workers.worker import Handler, Worker
 @asynccontextmanager
 async def serve(worker: Worker) -> AsyncIterator[Handler]:
     worker.settings.profile(next(iter(worker.settings.profiles), None))  # Fails at start-up if there is no model.
-    import_module("errandry.formats.language_identifier")  # Most turns need it, and the first would stall the others.
     models = Models(worker)
     turns, summaries = Turns(worker, models), Summaries(worker, models)
     worker.spawn(turns.stop_cancelled())
