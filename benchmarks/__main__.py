@@ -14,6 +14,7 @@ from benchmarks.costs.model import model_server
 BENCHMARKS = {
     "side-by-side": side_by_side.run,
     "streams": streams.live,
+    "memory": streams.memory,
     "idle": streams.idle,
     "burst": backlogs.burst,
     "fairness": backlogs.fairness,
@@ -32,6 +33,7 @@ def main():
         default=sys.executable if sys.version_info >= (3, 12) else shutil.which("python3.12"),
         help="The Python to install Aegra with: 3.12 or later. Empty leaves Aegra out.",
     )
+    parser.add_argument("--streams", type=int, help="Try only this many live streams, and not ever more.")
     parser.add_argument("--chart", type=Path, help="Where to write the chart of CPU per turn, as SVG.")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):

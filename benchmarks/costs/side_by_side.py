@@ -13,6 +13,7 @@ from benchmarks.costs.meters import cpu_spent, spread
 
 CONVERSATIONS = 50
 TURNS_EACH = 4
+TARGETS = {model.AT_ONCE: 1.5, model.PACED: 0.55}
 
 
 async def load(contender, pace, rounds=1, turns_each=TURNS_EACH):
@@ -57,6 +58,7 @@ async def run(model_url, options):
             await load(contender, model.AT_ONCE, turns_each=1)
         for pace in (model.AT_ONCE, model.PACED):
             totals = await _compare_cpu(contenders, pace, options.runs)
+            print(f"Errandry to the plain loop: {totals[ours.name] / totals[plain.name]:.2f} (target {TARGETS[pace]})")
             if options.chart and pace == model.AT_ONCE:
                 options.chart.write_text(draw(totals), encoding="utf-8")
         waits = defaultdict(list)

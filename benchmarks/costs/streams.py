@@ -2,7 +2,10 @@
 
 import asyncio
 import gc
+import statistics
 from contextlib import AsyncExitStack
+
+import psutil
 
 from benchmarks.costs import model
 from benchmarks.costs.contenders import TASK, errandry
@@ -10,6 +13,8 @@ from benchmarks.costs.meters import cpu_spent, memory_mb, percentile, spread
 from benchmarks.costs.side_by_side import load
 
 LAG_TARGET_MS = 250
+STREAMS_TARGET = 300
+MEMORY_TARGET_MB = 500
 IDLE_READERS = 5000
 
 
@@ -34,27 +39,39 @@ async def lag(ours, streams):
 
 
 async def live(model_url, options):
-    async with errandry(model_url) as ours:
-        await load(ours, model.AT_ONCE, turns_each=1)
-        runs = [await lag(ours, 200) for _ in range(options.runs)]
-    print(f"200 streams: token lag p99, ms: {spread([p99 for p99, _ in runs])}; not intact: {sum(n for _, n in runs)}")
     async with errandry(model_url, ERRANDRY_WORKERS__LLM_SLOTS="2000", ERRANDRY_WORKERS__PARSER_SLOTS="2000") as ours:
         await load(ours, model.AT_ONCE, turns_each=1)
-        for streams in range(225, 2001, 25):
-            p99, broken = await lag(ours, streams)
-            print(f"{streams} streams, slots raised: token lag p99 {p99:.0f} ms; not intact: {broken}")
-            if broken or p99 > LAG_TARGET_MS:
+        print(f"Target: {STREAMS_TARGET} streams with a p99 under {LAG_TARGET_MS} ms. The slots are raised.")
+        for streams in [options.streams] if options.streams else range(200, 2001, 25):
+            p99s, broken = zip(*[await lag(ours, streams) for _ in range(options.runs)], strict=True)
+            print(f"{streams} streams: token lag p99, ms: {spread(p99s)}; not intact: {sum(broken)}")
+            if any(broken) or statistics.median(p99s) > LAG_TARGET_MS:
                 break
+
+
+async def memory(model_url, options):
+    """Of `up` itself and all that it starts."""
+    async with errandry(model_url) as ours:
+        up, parts = psutil.Process(ours.up.pid), ours.parts | {"flower": ours.flower}
+
+        def report(when):
+            total, sizes = memory_mb(up), {name: memory_mb(process) for name, process in parts.items()}
+            sizes["launcher"] = total - sum(sizes.values())
+            print(f"{when}: {total:.0f} MB;", ", ".join(f"{name} {size:.0f}" for name, size in sizes.items()))
+
+        report("Just started")
+        turns = await load(ours, model.AT_ONCE, turns_each=1)
+        report(f"Right after {turns} turns at once")
+        shares = [await _share_of_a_core({"up": up}) for _ in range(3)]
+        report(f"Idle for 30 s after them (target {MEMORY_TARGET_MB} MB)")
+        print(f"Idle, % of a core: {spread(shares)}")
 
 
 async def idle(model_url, options):
     async with errandry(model_url) as ours, AsyncExitStack() as readers:
         await load(ours, model.AT_ONCE, turns_each=1)
         parts = ours.parts | {"flower": ours.flower}
-        shares = [await _share_of_a_core(parts) for _ in range(options.runs)]
-        memory = {name: memory_mb(process) for name, process in parts.items()}
-        print(f"Idle, with Flower: % of a core: {spread(shares)}; {sum(memory.values()):.0f} MB;", end=" ")
-        print(", ".join(f"{name} {size:.0f}" for name, size in memory.items()))
+        before_mb = memory_mb(ours.parts["gateway"])
 
         async def open_readers(count):
             for _ in range(count):
@@ -63,7 +80,7 @@ async def idle(model_url, options):
 
         await asyncio.gather(*(open_readers(IDLE_READERS // 10) for _ in range(10)))
         share = await _share_of_a_core(parts)
-        each_kb = 1000 * (memory_mb(ours.parts["gateway"]) - memory["gateway"]) / IDLE_READERS
+        each_kb = 1000 * (memory_mb(ours.parts["gateway"]) - before_mb) / IDLE_READERS
         [(connections,)] = ours.sql("SELECT count(*) - 1 FROM pg_stat_activity WHERE backend_type = 'client backend'")
         print(f"{IDLE_READERS:,} idle readers: {each_kb:.1f} KB each, {share:.1f}% of a core,", end=" ")
         print(f"{connections} database connections in the whole system")

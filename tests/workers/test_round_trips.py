@@ -14,7 +14,7 @@ BACKGROUND = re.compile("PING|BRPOP|HELLO|AUTH|CLIENT|PUBSUB|ECHO")
 
 
 def measure_turn(stack, client, conversation, text):
-    """The routines that were called, the commits, and the Redis commands other than Celery's own."""
+    """The routines that were called, the commits, and the wakeups and Redis commands other than Celery's own."""
     log = stack.folder / "postgres.log"
     with client.pubsub(ignore_subscribe_messages=True) as channel:
         channel.subscribe(f"errandry:events:{conversation}")
@@ -27,14 +27,15 @@ def measure_turn(stack, client, conversation, text):
             client.echo("the end")
             commands = []
             while (seen := monitor.next_command())["command"] != "ECHO the end":
-                if seen["client_type"] != "lua" and "celery" not in seen["command"] and "kombu" not in seen["command"]:
-                    commands.append(seen["command"].split()[0])
+                name, is_celerys = seen["command"].split()[0], re.search("celery|kombu", seen["command"])
+                if (seen["client_type"] != "lua" or name == "LPUSH") and not is_celerys:
+                    commands.append(name)
     [after] = stack.sql(NEXT_TRANSACTION)
     routines = [statement.removeprefix("SELECT ").partition("(")[0] for statement in statements]
     return routines, after["id"] - before["id"], Counter(name for name in commands if not BACKGROUND.match(name))
 
 
-def test_a_turn_takes_four_statements_four_commits_and_ten_redis_round_trips_at_most(new_stack):
+def test_a_turn_takes_four_statements_four_commits_two_wakeups_and_ten_redis_round_trips_at_most(new_stack):
     quiet = {"roles": {"tools": 0, "upkeep": 0}, "env": {"ERRANDRY_WORKERS__LEASE_S": "3600"}, "databases": None}
     with new_stack(**quiet) as stack, redis.Redis.from_url(stack.redis_url, socket_timeout=60) as client:
         for statement in ("SET log_statement = 'all'", "SET autovacuum = off"):
@@ -50,5 +51,6 @@ def test_a_turn_takes_four_statements_four_commits_and_ten_redis_round_trips_at_
     assert min(routines, key=len) == ["accept_message", "claim_turn", "end_attempt", "complete_turn"]
     assert min(commits) == 4
     fewest = min(commands, key=Counter.total)
+    assert fewest.pop("LPUSH") == 2
     assert set(fewest) == {"EVALSHA", "SUBSCRIBE", "XRANGE", "UNSUBSCRIBE"}
     assert fewest.total() <= 10, commands

@@ -72,7 +72,7 @@ class Command(Child):
             os.dup2(output, 1)
             os.dup2(output, 2)
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-            os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+            os.closerange(3, max(int(path.name) for path in Path("/proc/self/fd").iterdir()) + 1)
             env = dict(self.env)
             os.environ.clear()
             os.environ.update(env)
@@ -83,6 +83,7 @@ class Command(Child):
             if callable(signal.getsignal(signal.SIGHUP)):
                 signal.signal(signal.SIGHUP, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+            # By name, as for a new process: the commands import the launcher.
             import_module("errandry_services.cli.main").main(arguments, prog_name="errandry")
         except SystemExit as ended:
             code = ended.code if isinstance(ended.code, int) else int(ended.code is not None)

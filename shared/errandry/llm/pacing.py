@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 PAUSE_PER_STREAM_S = 0.005
-LONGEST_PAUSE_S = 0.08
+LONGEST_PAUSE_S = 0.1
 
 
 class Pacer:
