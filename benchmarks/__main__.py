@@ -8,7 +8,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.costs import backlogs, histories, side_by_side, streams, threads
+from benchmarks.costs import backlogs, distance, histories, side_by_side, streams, threads
 from benchmarks.costs.model import model_server
 
 BENCHMARKS = {
@@ -18,6 +18,8 @@ BENCHMARKS = {
     "idle": streams.idle,
     "burst": backlogs.burst,
     "fairness": backlogs.fairness,
+    "distant-tenant": distance.one_tenant,
+    "distant-recovery": distance.killed_worker,
     "long-conversation": histories.long_conversation,
     "long-thread": threads.long_thread,
     "full-database": histories.full_database,

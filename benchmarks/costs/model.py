@@ -10,6 +10,7 @@ from errandry.testing import Reply, ScriptedModel
 TOKENS = 200
 TOKEN_S = 0.02
 AT_ONCE, PACED, BRIEF, ONE_SECOND = "(at once)", "(paced)", "(brief)", "(one second)"
+SLOW = "(slow)"
 
 OPENING = "<missing_primary_info>no</missing_primary_info><execution><title>"
 WORDS = [f" w{number:03}" for number in range(2, TOKENS)]
@@ -42,5 +43,6 @@ if __name__ == "__main__":
         model.on(PACED, lambda _: Reply(tokens(title=time.monotonic()), token_s=TOKEN_S))
         model.on(BRIEF, Reply(tokens(words=WORDS[:4]), token_s=TOKEN_S))
         model.on(ONE_SECOND, Reply(tokens(), first_token_s=1))
+        model.on(SLOW, Reply(tokens(), token_s=1))
         print(model.url, flush=True)
         sys.stdin.read()
