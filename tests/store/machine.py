@@ -23,6 +23,7 @@ from errandry.store import (
     transcripts,
     turns,
 )
+from errandry.store.checkpoints import Checkpoints
 from errandry.tasks.loading import parse_task
 from tests.store import invariants
 from tests.store.rules import Approval, Conversation
@@ -335,7 +336,7 @@ class Store(RuleBasedStateMachine):
         if role == "llm":
             steps = [
                 attempts.end(db, subject.id, claim, WORK, failure),
-                attempts.checkpoint(db, subject.id, claim, 1, {}, [{"type": "node.started"}], LEASE_S),
+                Checkpoints(db, subject.id, claim, LEASE_S).save({}, [{"type": "node.started"}]),
             ]
         elif role == "parser":
             steps = [

@@ -57,16 +57,6 @@ async def choose_task(
     return chosen
 
 
-async def checkpoint(
-    db: Database, turn_id: str, claim: int, number: int, state: Json | None, events: list[Json], lease_s: float
-) -> bool:
-    return bool(
-        await db.change(
-            "checkpoint_turn", turn=turn_id, claim=claim, number=number, state=state, events=events, lease_s=lease_s
-        )
-    )
-
-
 async def end(
     db: Database, turn_id: str, claim: int, work: Work, result: Ending | RetryDecision, tool_calls: int = 0
 ) -> Json | None:

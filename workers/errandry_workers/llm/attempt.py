@@ -14,6 +14,7 @@ from errandry.llm.endpoint import Endpoint
 from errandry.llm.session import ModelSession
 from errandry.replies.tags import TagParser
 from errandry.store import attempts
+from errandry.store.checkpoints import Checkpoints
 from errandry.tasks.footers import Footer
 from errandry_workers.claims import Claim, Stopped
 from errandry_workers.worker import Worker
@@ -36,7 +37,7 @@ class RunningAttempt:
         self._pieces: list[str] = []
         self._room = worker.settings.limits.reply_chars
         self._first_text_at: float | None = None
-        self._checkpoints = 0
+        self._checkpoints = Checkpoints(worker.db, claim.subject, claim.number, worker.lease_s, worker.retry)
         self._parser_notifications = 0
 
     @property
@@ -81,14 +82,7 @@ class RunningAttempt:
         self.raw.write(text)
 
     async def checkpoint(self, state: Mapping[str, Any] | None, events: Sequence[Mapping[str, Any]]) -> None:
-        self._checkpoints += 1
-        worker, claim = self._worker, self.claim
-        kept, listed = None if state is None else dict(state), [dict(event) for event in events]
-        if not await worker.retry(
-            lambda: attempts.checkpoint(
-                worker.db, claim.subject, claim.number, self._checkpoints, kept, listed, worker.lease_s
-            )
-        ):
+        if not await self._checkpoints.save(state, events):
             raise Stopped("lost")
 
     def work(self, failed: bool) -> attempts.Work:

@@ -124,7 +124,8 @@ BEGIN
                              ORDER BY background, id LIMIT 1),
         'active_turn_id', (SELECT id FROM turns WHERE conversation_id = c.id AND ended_at IS NULL AND exchange IS NOT NULL
                            ORDER BY exchange, step LIMIT 1),
-        'path', ARRAY(SELECT jsonb_array_elements((c.state -> 'path')::jsonb) - '{arguments, is_json}'::text[]),
+        'path', ARRAY(SELECT jsonb_array_elements((coalesce(state_in_blocks(c.id), c.state) -> 'path')::jsonb)
+                             - '{arguments, is_json}'::text[]),
         'sequence', last_sequence(c.id));
 END $$;
 

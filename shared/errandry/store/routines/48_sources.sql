@@ -73,12 +73,15 @@ BEGIN
             WHERE (node, result) IN (SELECT value ->> 'node', value ->> 'answer' FROM json_array_elements(path))
             ORDER BY id);
     ELSE
-        IF _earlier.sources <> '[]' AND is_revision(t, _earlier, _title, _text) THEN
+        IF coalesce(_earlier.sources, '[]') <> '[]' AND is_revision(t, _earlier, _title, _text) THEN
             lists := ARRAY[_earlier.sources];
         END IF;
         IF latest.id IS NOT NULL THEN
             lists := lists || ARRAY(SELECT sources FROM calls_behind(t, _text) ORDER BY id);
         END IF;
+    END IF;
+    IF lists = '{}' AND _passages IS NULL THEN
+        RETURN '[]';
     END IF;
     RETURN (SELECT coalesce(jsonb_agg(source ORDER BY first), '[]') FROM (
         SELECT source, min(ARRAY[list_place, place]) AS first

@@ -80,6 +80,8 @@ LANGUAGE plpgsql AS $$
 BEGIN
     IF t.status = 'queued' THEN
         PERFORM add_count('backlog', t.tenant, -1);
+    ELSIF _status = 'cancelled' THEN
+        PERFORM join_state_blocks(t.conversation_id);
     END IF;
     UPDATE turns SET status = _status, outcome = _outcome, error = _error, partial = _partial, notes = '{}',
                      facts = coalesce((SELECT c.facts FROM conversations c

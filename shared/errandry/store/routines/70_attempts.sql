@@ -210,9 +210,11 @@ BEGIN
     RETURN effects(t.tenant, t.conversation_id, since, turn_input(t, _claim, _tool_calls, _history_tokens));
 END $$;
 
--- `_number` counts the claim's checkpoints, so that one sent twice is stored once. A null state keeps the old one.
+-- `_number` counts the claim's checkpoints, so that one sent twice is stored once. The state is `_state`, or else has
+-- changed by the `_blocks` of `save_state_blocks`, if by any.
 CREATE OR REPLACE FUNCTION checkpoint_turn(_turn uuid, _claim bigint, _number int, _state json, _events jsonb,
-                                           _lease_s double precision) RETURNS json LANGUAGE plpgsql AS $$
+                                           _lease_s double precision, _blocks json DEFAULT NULL) RETURNS json
+LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_claim(_turn, 'llm', _claim);
     job jobs;
@@ -227,7 +229,11 @@ BEGIN
     IF NOT FOUND THEN
         RETURN '{"answer": true}';
     END IF;
-    UPDATE conversations SET state = _state WHERE id = job.conversation_id AND _state IS NOT NULL;
+    IF _state IS NOT NULL THEN
+        UPDATE conversations SET state = _state WHERE id = job.conversation_id;
+    ELSE
+        PERFORM save_state_blocks(job.conversation_id, _blocks);
+    END IF;
     FOR event IN SELECT jsonb_array_elements(_events) LOOP
         PERFORM emit(job.conversation_id, _turn, event ->> 'type', event);
     END LOOP;
@@ -318,6 +324,7 @@ DECLARE
 BEGIN
     UPDATE turns SET notes = notes || (_retry -> 'notes'), lost_attempts = lost_attempts + (action = 'lose')::int
     WHERE id = _turn RETURNING * INTO t;
+    PERFORM join_state_blocks(t.conversation_id);
     PERFORM add_count('setbacks', action);
     IF t.lost_attempts >= 3 THEN
         action := 'fail';
@@ -364,6 +371,7 @@ BEGIN
     t := record_attempt(_turn, _claim, _model, _calls, usage_of(_spent), _first_token_ago_s, _reply, _finish, _state,
                         _facts, _sources, _retry - '{action, delay_s, notes, wrote}'::text[], _reported_model);
     IF _retry IS NULL THEN
+        PERFORM join_state_blocks(t.conversation_id);
         -- No wakeup: the parser that streams this reply is told through Redis. If it has died, upkeep notifies another.
         UPDATE jobs SET role = 'parser', stage = 'notified', permit = NULL, due_at = notify_again_at(), ready_at = clock_timestamp()
         WHERE subject = _turn;

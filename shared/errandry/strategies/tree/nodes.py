@@ -74,9 +74,9 @@ def _next_item(turn: TreeTurn, name: str, node: EachNode) -> WalkStep:
             raise failure(subject, node.of, "it gives no list")
         # Refused at once if it cannot fit, and not after half of the items' tools have run.
         check_steps(len(walk.path) + len(items) * turn.tree.shortest_round(name), turn.tree.step_limit, name)
-        walk.remaining[name] = [as_step(name, item) for item in items]
+        walk.remaining[name] = [as_step(name, item) for item in reversed(items)]
     if walk.remaining.get(name):
-        return walk.remaining[name].pop(0)
+        return walk.remaining[name].pop()
     walk.remaining.pop(name, None)
     return WalkStep(node=name, answer="", status="done")
 

@@ -88,7 +88,7 @@ class Walk(BaseModel):
     is_leaving: bool = False
     """Whether `at` has its step in `path`, but a `when` of its edges has failed."""
     remaining: dict[str, list[WalkStep]] = {}
-    """The steps that each running `each` has yet to give."""
+    """The steps that each running `each` has yet to give, last first, so that a step changes only the list's end."""
     locked: bool = False
     """Whether the conversation's stored draft is locked. It outlasts the walk, and `edit_draft` reads it."""
     taken: dict[str, int] = {}
