@@ -46,6 +46,8 @@ class Prompts:
         self._context, self._tree, self._walk, self._tokens, self._typed = context, tree, walk, tokens, typed
         self.language = user_language(context)
         self._latest: Variables | None = None
+        self._filled: dict[int, str] = {}
+        """Each step's prompt, kept until an answer is revised, since filling it replays the path."""
         self._rules = own_instructions(context)
         texts, self._images = split_inputs(context.task, context.inputs)
         self._inputs = {name: as_text(value) for name, value in texts.items()}
@@ -71,7 +73,7 @@ class Prompts:
         given = self._given | {"message": self._walk.message or self._inputs.get("message", "")}
         variables = Variables(self._tree, given, self._typed, self._walk.path[:steps])
         if steps is None:
-            self._latest = variables
+            self._latest, self._filled = variables, {}
         return variables
 
     def said(self) -> dict[str, str]:
@@ -242,7 +244,9 @@ class Prompts:
         step = self._walk.path[place]
 
         def filled(template: str) -> str:
-            return fill(template, self.variables(place).texts())
+            if place not in self._filled:
+                self._filled[place] = fill(template, self.variables(place).texts())
+            return self._filled[place]
 
         match node := self._tree.nodes[step.node]:
             case QuestionNode():
