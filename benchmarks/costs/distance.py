@@ -97,7 +97,9 @@ async def killed_worker(model_url, options):
             await eventually(lambda: stack.sql(ENDS, prefix, model.TEXT), "the second worker's first reply")
             killed_at = time.monotonic()
             victim.kill()
-            await asyncio.gather(*(_until(frames, "turn.reset", "draft.delta") for frames in streams))
+            for name in ("turn.reset", "draft.delta"):
+                await asyncio.gather(*(_until(frames, name) for frames in streams))
+                print(f"Every stream has had `{name}` after {time.monotonic() - killed_at:.1f} s")
             seconds = time.monotonic() - killed_at
         [waiting] = stack.sql("SELECT count(DISTINCT tenant) FROM turns WHERE status = 'queued'")
     print(f"{ROUND_TRIP_MS} ms from Postgres, with {waiting['count']:,} tenants still waiting:", end=" ")
@@ -113,7 +115,6 @@ async def _streaming_turn(http, number):
     return frames
 
 
-async def _until(frames, *names):
-    for wanted in names:
-        while (await anext(frames))[0] != wanted:
-            pass
+async def _until(frames, name):
+    while (await anext(frames))[0] != name:
+        pass

@@ -53,6 +53,8 @@ def other_task(store):
 
 @pytest.fixture
 def start_workers(store):
+    store.run(store.db.value("DELETE FROM jobs RETURNING 1"))
+
     def start(*slots):
         for number, count in enumerate(slots):
             store.run(jobs.heartbeat(store.db, str(number), "llm", count, 0, LEASE_S, {}))
@@ -69,6 +71,16 @@ def test_a_backlog_has_a_few_wakeups_for_each_worker(store, start_workers, slots
     assert tenant.notified() == backlog[:wakeups]
     tenant.claim(backlog[0])
     assert tenant.notified() == backlog[1 : wakeups + 1]
+
+
+def test_busy_tenants_share_the_workers_wakeups(store, start_workers):
+    start_workers(256)
+    first, second = Tenant(store), Tenant(store)
+    backlog = first.push(26)
+    second.push(10)
+    for turn_id in backlog[:10]:
+        first.claim(turn_id)
+    assert (len(first.notified()), len(second.notified())) == (8, 8)
 
 
 def test_a_backlog_on_one_model_holds_up_no_turn_on_another(store):

@@ -59,12 +59,13 @@ DECLARE
     all_slots bigint;
     most_notified bigint;
     most_under_way bigint;
+    notified bigint := count_in_queue(head, '{notified}');
 BEGIN
     IF head.queue = 'resumed' THEN
         RETURN NULL;
     END IF;
     -- A worker takes wakeups one by one, so a few for each keep it busy during the round trips from a claim to the next
-    -- wakeup. More would only make other tenants wait.
+    -- wakeup. More would only make others wait, so the tenants that have wakeups share that number.
     SELECT sum(slots), sum(least(slots / 4, 16)) INTO all_slots, most_notified
     FROM workers WHERE role = head.role AND alive_until > now();
     IF head.role = 'files' THEN
@@ -77,7 +78,11 @@ BEGIN
         most_under_way := greatest(all_slots * 3 / 4, 1);
         most_notified := most_notified / 4;
     END IF;
-    RETURN least(greatest(most_notified, 4) - count_in_queue(head, '{notified}'),
+    IF notified > 0 AND most_notified > 4 THEN
+        SELECT most_notified / count(*) INTO most_notified FROM (
+            SELECT DISTINCT tenant FROM jobs WHERE stage = 'notified' AND role = head.role LIMIT most_notified / 4) busy;
+    END IF;
+    RETURN least(greatest(CASE WHEN notified > 0 THEN most_notified END, 4) - notified,
                  CASE WHEN most_under_way IS NOT NULL THEN most_under_way - count_in_queue(head, '{notified, claimed}') END);
 END $$;
 

@@ -16,12 +16,15 @@ DECLARE
 BEGIN
     SELECT * INTO before FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND exchange IS NOT NULL
     ORDER BY exchange DESC, step DESC LIMIT 1;
+    IF before.not_before IS NULL THEN
+        RETURN NULL;
+    END IF;
     UPDATE turns SET by_user = by_user OR _by_user, task = coalesce(task, _task),
                      message_metadata = coalesce(_metadata, message_metadata),
                      not_before = greatest(not_before, least(
                          clock_timestamp() + make_interval(secs => _debounce_s),
                          created_at + make_interval(secs => least(10 * _debounce_s, 600))))
-    WHERE id = before.id AND status = 'queued' AND not_before IS NOT NULL AND (_debounce_s > 0 OR not_before > clock_timestamp())
+    WHERE id = before.id AND status = 'queued' AND (_debounce_s > 0 OR not_before > clock_timestamp())
       AND (task = _task) IS NOT FALSE
     RETURNING * INTO t;
     -- `advance` makes the job anew, at the back of the tenant's queue. So a turn that has not changed keeps its job.
