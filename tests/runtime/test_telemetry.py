@@ -198,19 +198,28 @@ def test_flower_answers_nothing_but_its_health_check_without_the_password(flower
 
 
 def test_flower_shows_each_turns_tasks_and_its_failure(flower, story):
-    def tasks_of(subject):
-        tasks = flower.get("/api/tasks").json().values()
-        return {
-            (task["name"], task["state"], task["exception"]) for task in tasks if subject["id"] in (task["args"] or "")
-        }
+    def tasks_of(turn):
+        found = flower.get("/api/tasks", params={"search": f"kwargs:turn={turn['id']} kwargs:tenant=acme-corp"}).json()
+        assert all(story.task in task["kwargs"] for task in found.values())
+        return {(task["name"], task["state"], task["exception"] or task["result"]) for task in found.values()}
 
     def failure(role, turn):
         return role, "FAILURE", f"WorkFailed('{turn['error']['code']}')"
 
-    wait_until(lambda: tasks_of(story.drafting) == {("llm", "SUCCESS", None), ("parser", "SUCCESS", None)})
-    wait_until(lambda: tasks_of(story.proposing["approval"]) == {("tools", "SUCCESS", None)})
-    wait_until(lambda: failure("llm", story.refused) in tasks_of(story.refused))
-    wait_until(lambda: failure("parser", story.garbled) in tasks_of(story.garbled))
+    written = "llm", "SUCCESS", "'passed to the parser'"
+    drafted = {("tools", "SUCCESS", "'succeeded'"), written, ("parser", "SUCCESS", "'completed: draft'")}
+    wait_until(lambda: tasks_of(story.drafting) == drafted)
+    dropped = "parser", "REVOKED", "stopped before its end"
+    wait_until(lambda: tasks_of(story.refused) == {failure("llm", story.refused), dropped})
+    tries = {(role, "RETRY", "unknown_tool") for role in ("llm", "parser")}
+    wait_until(
+        lambda: tasks_of(story.garbled) == {*tries, failure("llm", story.garbled), failure("parser", story.garbled)}
+    )
+    query = {"draw": 1, "start": 0, "length": 9, "order[0][column]": 0, "columns[0][data]": "name"}
+    query["search[value]"] = f"state:FAILURE {story.refused['id']}"
+    [row] = flower.get("/tasks/datatable", params=query).json()["data"]
+    shown = f"acme-corp / {story.task}", story.refused["id"], story.refused["error"]["code"]
+    assert (row["args"], row["kwargs"], row["result"]) == shown
     pages = ["/", "/broker", "/metrics", "/api/tasks", "/api/workers?refresh=1"]
     pages += [f"/task/{task_id}" for task_id in flower.get("/api/tasks").json()]
     pages += [f"/worker/{name}" for name in flower.get("/api/workers").json()]

@@ -266,7 +266,9 @@ class Store(RuleBasedStateMachine):
     def claim(self, subject):
         """Two workers get the wakeup, and one wins."""
         self.published.remove(subject.id)
-        won = [answer for answer in self.at_once([self.ask_for(subject) for _ in range(2)]) if answer]
+        won = [
+            answer for answer in self.at_once([self.ask_for(subject) for _ in range(2)]) if answer and answer["claim"]
+        ]
         if not isinstance(subject, Approval):
             if subject.status == "queued":
                 self.model.start(subject)

@@ -5,6 +5,7 @@ holds both to one minor version, and tests/workers/test_consumer.py fails if one
 """
 
 import logging
+import math
 import warnings
 from typing import Any
 
@@ -15,7 +16,6 @@ from celery.worker.state import maybe_shutdown
 
 _RETRY_S = 0.5
 _BATCH_S = 0.5
-_BATCH_EVENTS = 500
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,8 @@ class BatchedReports(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def start(self, consumer: Any) -> None:
         dispatcher = consumer.event_dispatcher
-        dispatcher.on_send_buffered, dispatcher.buffer_limit = None, _BATCH_EVENTS
+        # Only the timer sends a batch, so the event loop can add to one without waiting for Redis.
+        dispatcher.on_send_buffered, dispatcher.buffer_limit = None, math.inf
         self._timer = consumer.timer.call_repeatedly(_BATCH_S, dispatcher.flush)
 
     def stop(self, consumer: Any) -> None:
@@ -65,3 +66,9 @@ class BatchedReports(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def shutdown(self, consumer: Any) -> None:
         self.stop(consumer)
+
+
+def send_event(consumer: Any, kind: str, **fields: Any) -> None:
+    """Adds an event to the next batch. Celery's own `Task.send_event` would send it alone, and wait for Redis."""
+    if dispatcher := consumer.event_dispatcher:
+        dispatcher.send(kind, **fields)

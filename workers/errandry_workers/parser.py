@@ -23,10 +23,11 @@ from errandry.formats.languages import language_code
 from errandry.replies.repair import after_rejection
 from errandry.replies.tags import Delta, ParsedReply, TagParser
 from errandry.replies.validation import ValidReply, unless_open, validate_reply
-from errandry.runtime import logs, tracing
+from errandry.runtime import tracing
 from errandry.runtime.crash_points import crash_point
 from errandry.store import Refused, attempts, catalog
 from errandry.tasks.footers import Footer, with_footer
+from errandry_workers import reports
 from errandry_workers.worker import Handler, Worker, WorkFailed
 
 _SILENCE_S = 2
@@ -69,6 +70,7 @@ class _Deltas:
 async def _follow(worker: Worker, turn_id: str, live: Json) -> Json | None:
     """Publishes deltas until the attempt ends, and returns the stored reply if there is one."""
     conversation_id, claim = live["conversation_id"], live["claim"]
+    reports.describe_turn(turn_id, live)
     raw_key = keys.raw_log(conversation_id, claim)
     deltas = _Deltas(worker.bus, conversation_id, turn_id, live["attempt"], live["stream"])
     parser = TagParser(live["user_facing"], live["typed"])
@@ -124,7 +126,7 @@ async def _stored_reply(worker: Worker, turn_id: str) -> Json | None:
 
 async def _commit(worker: Worker, turn_id: str, stored: Json) -> None:
     conversation_id, claim = stored["conversation_id"], stored["claim"]
-    logs.bind(tenant=stored["tenant"], conversation=conversation_id, turn=turn_id, attempt=stored["attempt"])
+    reports.describe_turn(turn_id, stored)
     try:
         with tracing.span("commit_reply", stored["trace"]):
             ended = await worker.isolated(stored, _validate(worker, turn_id, stored))
@@ -158,12 +160,15 @@ async def _validate(worker: Worker, turn_id: str, stored: Json) -> Json | None:
         tool = tools[validation.tool] if validation.tool else None
         if await worker.retry(lambda: attempts.complete(worker.db, turn_id, claim, validation, tool)):
             logger.info("Turn completed: %s", validation.outcome)
+            reports.done(f"completed: {validation.outcome}")
         return None
     retry = after_rejection(validation, reply, stored["repaired"])
     logger.warning("Attempt ended with %s; retry decision: %s", retry.code, retry.action)
     tracing.note({"error.type": retry.code})
     shown = join_partial(TagParser(user_facing_tools(offered), task.is_typed).feed(reply))
-    return await worker.retry(lambda: attempts.reject(worker.db, turn_id, claim, retry, shown))
+    if ended := await worker.retry(lambda: attempts.reject(worker.db, turn_id, claim, retry, shown)):
+        reports.will_retry(retry.code)
+    return ended
 
 
 @asynccontextmanager

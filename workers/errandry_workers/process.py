@@ -8,6 +8,7 @@ import threading
 import warnings
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import partial
 from typing import Any, TypeVar
 
 import uvloop
@@ -19,8 +20,9 @@ from errandry.runtime import garbage, logs, tracing
 from errandry.runtime.roles import Role
 from errandry.settings import Settings
 from errandry.store.connections import connect
+from errandry_workers import reports
 from errandry_workers.app import make_app
-from errandry_workers.consumer import BatchedReports, NoRequeue
+from errandry_workers.consumer import BatchedReports, NoRequeue, send_event
 from errandry_workers.worker import Handler, Worker, WorkFailed
 
 T = TypeVar("T")
@@ -53,8 +55,11 @@ def run(settings: Settings, role: Role, slots: int) -> int:
         app.steps["consumer"].update((BatchedReports, NoRequeue))
 
         @app.task(name=role, throws=(WorkFailed,), typing=False)  # type: ignore[untyped-decorator]
-        def handle_wakeup(subject: str, echo: bool = False, **options: Any) -> None:
-            wait_for(worker.echo(subject) if echo else worker.occupy(from_row(handler, options, subject)))
+        def handle_wakeup(subject: str, echo: bool = False, **options: Any) -> str:
+            def work() -> None:
+                wait_for(worker.echo(subject) if echo else worker.occupy(from_row(handler, options, subject)))
+
+            return reports.run(handle_wakeup.request.id, partial(send_event, consumer.consumer), work)
 
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_ready.connect(lambda **_: loop.call_soon_threadsafe(worker.begin), weak=False)

@@ -14,6 +14,7 @@ from errandry.store import Refused, approvals, catalog, drafts, schedules
 from errandry.store.folder_copies import FolderCopy
 from errandry.tools import Toolbox, ToolContext
 from errandry.tools.toolbox import configuration
+from errandry_workers import reports
 from errandry_workers.worker import Handler, Worker, WorkFailed
 
 logger = logging.getLogger(__name__)
@@ -36,10 +37,20 @@ class Calls:
             )
             if call is None:
                 return
-            claim.number = call["claim"]
-            logs.bind(
-                tenant=call["tenant"], conversation=call["conversation_id"], turn=call["turn_id"], approval=approval_id
+            logs.bind(approval=approval_id)
+            reports.describe(
+                tenant=call["tenant"],
+                task=call["task"],
+                conversation=call["conversation_id"],
+                turn=call["turn_id"],
+                tool=call["tool"],
             )
+            if not call["claim"]:
+                if call["error"]:
+                    raise WorkFailed(call["error"])
+                reports.done("left to the caller")
+                return
+            claim.number = call["claim"]
             if not await worker.confirm(claim):
                 return
             context = ToolContext(
@@ -65,6 +76,10 @@ class Calls:
         logger.info("Tool %s: %s", call["tool"], outcome.status)
         if status in ("failed", "unknown"):
             raise WorkFailed(f"tool_{status}")
+        if status == "running":
+            reports.will_retry(f"tool_{outcome.status}")
+        elif status:
+            reports.done(status)
 
     async def publish(self) -> None:
         await self.toolbox.refresh()

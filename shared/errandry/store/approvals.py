@@ -92,7 +92,7 @@ async def post_result(
 async def claim_call(
     db: Database, approval_id: str, lease_s: float, copy_id: str | None = None, fingerprints: tuple[str, ...] = ()
 ) -> Json | None:
-    """Claims an approved call and returns it, or None if this worker has nothing to run."""
+    """Claims an approved call and returns it, or None if it cannot. With no `claim`, there is nothing to run."""
     call: Json | None = await db.change(
         "claim_call", approval=approval_id, lease_s=lease_s, copy=copy_id, fingerprints=fingerprints
     )

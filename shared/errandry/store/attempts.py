@@ -31,6 +31,7 @@ async def claim(
 ) -> Json | None:
     """Claims the turn. Returns the claim and all that the prompt needs, or None if the turn cannot be claimed.
 
+    A turn that fails instead of starting has no `claim`, and an `error`.
     `history_tokens` has, for each model that a task may name, how much history to read.
     """
     claimed: Json | None = await db.change(

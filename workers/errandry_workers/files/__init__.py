@@ -7,9 +7,10 @@ from contextlib import aclosing, asynccontextmanager
 from errandry.conversation.calls import ModelError
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
-from errandry.runtime import logs
+from errandry.runtime import logs as logs
 from errandry.store import Refused, Unavailable, conversions, jobs
 from errandry.store.conversions import Conversion
+from errandry_workers import reports
 from errandry_workers.claims import Claim, Stopped
 from errandry_workers.files.conversion import NO_ANSWER, Converter
 from errandry_workers.files.embedding import Embeddings
@@ -40,7 +41,7 @@ class _Files:
             if (job := await worker.retry(lambda: conversions.claim(db, file_id, worker.lease_s))) is None:
                 return
             claim.number = job["claim"]
-            logs.bind(tenant=job["tenant"], conversation=job["conversation_id"])
+            reports.describe(tenant=job["tenant"], conversation=job["conversation_id"], file=file_id, job=job["kind"])
             try:
                 await (self._embed(claim) if job["kind"] == "embedding" else self._convert(claim, job))
             except (Stopped, Unavailable, Refused):
@@ -65,16 +66,20 @@ class _Files:
                 conversion = Conversion({"error": conversions.failure(error)})
         if conversion is None:
             await worker.retry(lambda: conversions.request_transcription(worker.db, claim.subject, claim.number))
+            reports.done("passed on for transcription")
             return
         await worker.retry(lambda: conversions.finish(worker.db, claim.subject, claim.number, conversion))
         if failure := conversion.columns.get("error"):
             logger.warning("The file %s could not be read: %s", claim.subject, failure["code"])
+            raise WorkFailed(failure["code"])
+        reports.done("converted")
 
     async def _embed(self, claim: Claim) -> None:
         worker = self._worker
         async with claim.stoppable(_LONGEST_JOB_S):
             model = await self._embeddings.step(claim.subject)
         await worker.retry(lambda: conversions.finish_embedding(worker.db, claim.subject, claim.number, model))
+        reports.done("embedded")
 
     async def _retry(self, claim: Claim, error: ErrandryError, wait_s: float) -> None:
         worker = self._worker

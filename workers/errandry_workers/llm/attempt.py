@@ -64,7 +64,7 @@ class RunningAttempt:
 
     def notify_parser(self) -> None:
         turn = self.turn
-        live = {key: turn[key] for key in ("conversation_id", "claim", "attempt", "stream")}
+        live = {key: turn[key] for key in ("tenant", "task", "conversation_id", "claim", "attempt", "stream")}
         live |= {"user_facing": self._user_facing, "typed": self.typed, "footer": self.footer}
         self._worker.bus.notify({"role": "parser", "id": turn["turn_id"], "options": {"live": live}})
         self.parser_due_at = time.monotonic() + min(2 * 1.5**self._parser_notifications, 30)

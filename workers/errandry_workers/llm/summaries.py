@@ -10,8 +10,9 @@ from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
 from errandry.formats.rows import from_row
 from errandry.llm.session import ModelSession
-from errandry.runtime import logs, tracing
+from errandry.runtime import tracing
 from errandry.store import Unavailable, catalog, jobs, summaries, tenants
+from errandry_workers import reports
 from errandry_workers.claims import Claim, Stopped
 from errandry_workers.llm.context import summary_context
 from errandry_workers.llm.models import Models
@@ -52,7 +53,7 @@ class Summaries:
             if row is None:
                 return
             claim.number = row["claim"]
-            logs.bind(tenant=row["tenant"], conversation=conversation_id)
+            reports.describe(tenant=row["tenant"], task=row["task"], conversation=conversation_id, job="summary")
             job = _Job(claim, row)
             self._claims.add(claim)
             try:
@@ -74,8 +75,10 @@ class Summaries:
             logger.warning("The summary %s: %s", "was given up" if is_given_up else "will be tried again", result.code)
             if is_given_up:
                 raise WorkFailed(result.code)
+            reports.will_retry(result.code)
         else:
             await worker.retry(lambda: summaries.finish(db, claim.subject, claim.number, result))
+            reports.done("summarized" if result else "nothing to do")
 
     async def _try(self, job: _Job) -> Summary | ErrandryError | Stopped | None:
         try:

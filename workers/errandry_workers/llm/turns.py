@@ -17,9 +17,10 @@ from errandry.errors import ErrandryError
 from errandry.llm.session import ModelSession
 from errandry.replies.repair import after_rejection
 from errandry.replies.validation import InvalidReply
-from errandry.runtime import logs, tracing
+from errandry.runtime import tracing
 from errandry.store import Unavailable, attempts, catalog
 from errandry.tasks.model import Task
+from errandry_workers import reports
 from errandry_workers.claims import Stopped
 from errandry_workers.llm.attempt import RunningAttempt
 from errandry_workers.llm.context import context_of, with_assistant, with_summary
@@ -48,10 +49,10 @@ class Turns:
             )
             if turn is None:
                 return
+            reports.describe_turn(turn_id, turn)
+            if not turn["claim"]:
+                raise WorkFailed(turn["error"])
             claim.number = turn["claim"]
-            logs.bind(
-                tenant=turn["tenant"], conversation=turn["conversation_id"], turn=turn_id, attempt=turn["attempt"]
-            )
             attempt = RunningAttempt(worker, claim, turn)
             self.attempts.add(attempt)
             stored = None
@@ -74,6 +75,10 @@ class Turns:
                 attempt.raw.close(stored)
         if ended and ended["error"]:
             raise WorkFailed(ended["error"]["code"])
+        if ended and isinstance(result, RetryDecision):
+            reports.will_retry(result.code)
+        elif ended:
+            reports.done("passed to the parser")
 
     async def _record_lost_usage(self, attempt: RunningAttempt) -> None:
         """Tried once, since a second try could count it twice."""
@@ -114,6 +119,7 @@ class Turns:
             assistant = await catalog.task_version(self.worker.db, turn["task_version"])
             await self._choices.make(attempt, assistant, partial(self._open_model, attempt, assistant))
             turn = attempt.turn
+            reports.describe_turn(turn["turn_id"], turn)
         task = await catalog.task_version(self.worker.db, turn["task_version"])
         attempt.typed, attempt.footer = task.is_typed, task.footer
         tracing.note(

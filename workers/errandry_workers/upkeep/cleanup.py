@@ -3,6 +3,7 @@
 import logging
 
 from errandry.store import metrics, retention
+from errandry_workers import reports
 from errandry_workers.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -14,6 +15,7 @@ async def clean_up(worker: Worker) -> None:
         pass
     if worker.settings.retention_days:
         await _delete_idle(worker, worker.settings.retention_days * 86400)
+    reports.done("cleaned up")
 
 
 async def _delete_idle(worker: Worker, idle_s: float) -> None:

@@ -133,6 +133,12 @@ BEGIN
                         WHERE conversation_id = c.id AND task IS DISTINCT FROM t.task ORDER BY version DESC LIMIT 1));
 END $$;
 
+-- What a worker is told of a turn that failed instead of starting.
+CREATE OR REPLACE FUNCTION unclaimed_turn(t turns, _code text) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT json_build_object('claim', NULL, 'error', _code, 'tenant', t.tenant, 'task', coalesce(t.task, task), 'conversation_id', id)
+    FROM conversations WHERE id = t.conversation_id
+$$;
+
 CREATE OR REPLACE FUNCTION claim_turn(_turn uuid, _lease_s double precision, _tool_calls int, _history_tokens jsonb)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
@@ -152,7 +158,7 @@ BEGIN
         PERFORM end_turn(t, 'failed', NULL, jsonb_build_object('code', 'token_budget_spent', 'detail',
             'This tenant has used its tokens for today (UTC). Retry the turn tomorrow, or raise its tokens_per_day.'), NULL);
         PERFORM advance(t.conversation_id);
-        RETURN effects(t.tenant, t.conversation_id, since, NULL);
+        RETURN effects(t.tenant, t.conversation_id, since, unclaimed_turn(t, 'token_budget_spent'));
     ELSIF t.status = 'queued' THEN
         first_exchange := t.exchange;
         t := catch_up(t);
@@ -177,7 +183,7 @@ BEGIN
                 PERFORM end_turn(t, 'failed', NULL, jsonb_build_object('code', 'task_not_found', 'detail',
                     'The task that `use_task` names is not one of this assistant''s, or is not in service. Name another.'), NULL);
                 PERFORM advance(c.id);
-                RETURN effects(t.tenant, c.id, since, NULL);
+                RETURN effects(t.tenant, c.id, since, unclaimed_turn(t, 'task_not_found'));
             END IF;
         END IF;
     END IF;
@@ -388,7 +394,7 @@ BEGIN
     RETURN (
         SELECT json_build_object(
             'claim', j.claim, 'tenant', t.tenant, 'conversation_id', t.conversation_id, 'attempt', t.attempt,
-            'stream', t.stream, 'trace', t.trace, 'reply', a.reply, 'finish', a.finish, 'repaired', t.notes ? 'repair',
+            'stream', t.stream, 'task', t.task, 'trace', t.trace, 'reply', a.reply, 'finish', a.finish, 'repaired', t.notes ? 'repair',
             'has_draft', EXISTS (SELECT FROM drafts WHERE conversation_id = t.conversation_id AND task = t.task),
             'task_version', t.task_version, 'open_calls', open_calls(c.id, t.task),
             'tools', offered_tools(t, (SELECT tool_names FROM task_versions WHERE version = t.task_version),

@@ -29,7 +29,14 @@ BEGIN
     RETURN _status;
 END $$;
 
--- Claims an approved call and returns it, or null if a worker has nothing to run. A worker whose `_copy` of the tools
+-- What a worker is told of a call that has failed unsent, or that the caller runs.
+CREATE OR REPLACE FUNCTION unclaimed_call(a approvals, _code text) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT json_build_object('claim', NULL, 'error', _code, 'tenant', a.tenant, 'task', coalesce(a.task, task),
+                             'conversation_id', id, 'turn_id', a.next_turn_id, 'tool', a.tool)
+    FROM conversations WHERE id = a.conversation_id
+$$;
+
+-- Claims an approved call and returns it, or null if there is no such job to claim. A worker whose `_copy` of the tools
 -- is behind takes only the calls of tools that it has as they are now, by their `_fingerprints`.
 CREATE OR REPLACE FUNCTION claim_call(_approval uuid, _lease_s double precision, _copy uuid, _fingerprints text[])
 RETURNS json LANGUAGE plpgsql AS $$
@@ -51,7 +58,7 @@ BEGIN
                      AND c.id = a.conversation_id AND (NOT is_own_task(c, a.task) OR is_granted(spec, c.tenant))) THEN
         PERFORM conclude_call(a, CASE a.tries WHEN 0 THEN 'failed' ELSE 'unknown' END,
                               'The tool was changed or removed after this call was proposed, so it was not run.');
-        RETURN effects(a.tenant, a.conversation_id, since, NULL);
+        RETURN effects(a.tenant, a.conversation_id, since, unclaimed_call(a, 'tool_changed'));
     END IF;
     UPDATE approvals SET status = 'running', tries = tries + 1 WHERE id = _approval RETURNING * INTO a;
     IF a.tries = 1 THEN
@@ -62,12 +69,12 @@ BEGIN
         -- The caller's claim needs no heartbeat: it expires at the tool's deadline.
         UPDATE jobs SET role = 'caller', due_at = clock_timestamp() + make_interval(secs => (a.spec ->> 'timeout_s')::double precision)
         WHERE subject = _approval;
-        RETURN effects(a.tenant, a.conversation_id, since, NULL);
+        RETURN effects(a.tenant, a.conversation_id, since, unclaimed_call(a, NULL));
     END IF;
     RETURN effects(a.tenant, a.conversation_id, since, (
         SELECT json_build_object(
             'claim', won, 'tool', a.tool, 'fingerprint', a.spec -> 'fingerprint', 'arguments', a.arguments || a.bound,
-            'tenant', a.tenant, 'conversation_id', id, 'turn_id', a.next_turn_id, 'user', user_profile,
+            'tenant', a.tenant, 'task', coalesce(a.task, task), 'conversation_id', id, 'turn_id', a.next_turn_id, 'user', user_profile,
             'metadata', metadata, 'trace', (SELECT trace FROM turns WHERE id = a.turn_id))
         FROM conversations WHERE id = a.conversation_id));
 END $$;
