@@ -5,13 +5,28 @@ x-stores: &stores
   ERRANDRY_DATABASE_URL: postgresql://errandry:${POSTGRES_PASSWORD:?generate one with openssl rand -hex 24}@postgres:5432/errandry
   ERRANDRY_REDIS_URL: redis://:${REDIS_PASSWORD:?generate one with openssl rand -hex 24}@redis:6379/0
 
+# The roles get all of .env, since tools and errandry.toml may name any variable. These take its place.
 x-settings: &settings
   <<: *stores
-  ERRANDRY_LLM_BASE_URL: ${ERRANDRY_LLM_BASE_URL:?name an OpenAI-compatible endpoint}
-  ERRANDRY_LLM_MODEL: ${ERRANDRY_LLM_MODEL:?name a model of that endpoint}
+  ERRANDRY_LLM_BASE_URL: ${ERRANDRY_LLM_BASE_URL:-}
+  ERRANDRY_LLM_MODEL: ${ERRANDRY_LLM_MODEL:-}
   ERRANDRY_LLM_STRATEGY: ${ERRANDRY_LLM_STRATEGY:-}
+  ERRANDRY_URL: ${ERRANDRY_URL:-http://127.0.0.1:8400} # Consent links use it unless public_url is set.
+  ERRANDRY_PUBLIC_URL: ${ERRANDRY_PUBLIC_URL:-}
+  # Paths of the host mean nothing in a container.
   ERRANDRY_TASKS_DIR: /tasks
-  ERRANDRY_PUBLIC_URL: ${ERRANDRY_PUBLIC_URL:-http://127.0.0.1:8400}
+  ERRANDRY_CONFIG: ${ERRANDRY_CONFIG:+/etc/errandry.toml}
+  ERRANDRY_HOME: ""
+  ERRANDRY_CACHE_DIR: ""
+  # Each of these goes only to the services that set it again.
+  POSTGRES_PASSWORD: ""
+  REDIS_PASSWORD: ""
+  ERRANDRY_API_KEY: ""
+  ERRANDRY_METRICS_KEY: ""
+  ERRANDRY_FLOWER_PASSWORD: ""
+  ERRANDRY_LLM_API_KEY: ""
+  ERRANDRY_EMBEDDINGS__API_KEY: ""
+  ERRANDRY_TRANSCRIPTION__API_KEY: ""
 
 x-embeddings: &embeddings
   ERRANDRY_EMBEDDINGS__BASE_URL: ${ERRANDRY_EMBEDDINGS__BASE_URL:-}
@@ -23,9 +38,16 @@ x-role: &role
   init: true
   restart: unless-stopped
   stop_grace_period: 35s # Longer than workers.drain_s.
+  env_file:
+    - {path: .env, required: false}
   environment: *settings
   volumes:
     - ${ERRANDRY_TASKS_DIR:?name your tasks folder, such as ./tasks}:/tasks:ro
+    - type: bind
+      source: ${ERRANDRY_CONFIG:-/dev/null}
+      target: /etc/errandry.toml
+      read_only: true
+      bind: {create_host_path: false}
   extra_hosts:
     - host.docker.internal:host-gateway
   logging:
@@ -93,10 +115,10 @@ services:
     <<: *role
     command: [gateway, --host, 0.0.0.0, --port, "8400"]
     environment:
-      <<: [*settings, *embeddings]
+      <<: [*embeddings, *settings]
       ERRANDRY_API_KEY: ${ERRANDRY_API_KEY:?generate one with openssl rand -hex 24}
       ERRANDRY_METRICS_KEY: ${ERRANDRY_METRICS_KEY:-}
-      ERRANDRY_FLOWER_URL: http://127.0.0.1:5555
+      ERRANDRY_FLOWER_URL: ${ERRANDRY_FLOWER_URL:-http://127.0.0.1:5555}
     ports:
       - 127.0.0.1:8400:8400
     healthcheck:
@@ -110,7 +132,7 @@ services:
       <<: *checks
       test: [CMD, python, -m, errandry_services.launcher.health, llm]
     environment:
-      <<: [*settings, *embeddings]
+      <<: [*embeddings, *settings]
       ERRANDRY_LLM_API_KEY: ${ERRANDRY_LLM_API_KEY:-}
 
   parser:
@@ -134,7 +156,7 @@ services:
       <<: *checks
       test: [CMD, python, -m, errandry_services.launcher.health, files]
     environment:
-      <<: [*settings, *embeddings]
+      <<: [*embeddings, *settings]
       ERRANDRY_TRANSCRIPTION__BASE_URL: ${ERRANDRY_TRANSCRIPTION__BASE_URL:-}
       ERRANDRY_TRANSCRIPTION__MODEL: ${ERRANDRY_TRANSCRIPTION__MODEL:-}
       ERRANDRY_TRANSCRIPTION__API_KEY: ${ERRANDRY_TRANSCRIPTION__API_KEY:-}
@@ -152,6 +174,7 @@ services:
     environment:
       <<: *stores
       ERRANDRY_FLOWER_PASSWORD: ${ERRANDRY_FLOWER_PASSWORD:?generate one with openssl rand -hex 24}
+    env_file: []
     volumes: []
     ports:
       - 127.0.0.1:5555:5555

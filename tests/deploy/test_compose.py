@@ -3,14 +3,19 @@
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack
+from pathlib import Path
+from unittest import mock
 
 import httpx
 import pytest
 
 from errandry.runtime.roles import ROLES
+from errandry.settings import load_settings
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.ports import free_port
 from errandry_services.launcher.programs import installed
@@ -33,9 +38,14 @@ def variables(shared_model):
 
 
 def config(variables):
+    """Reads the file beside a `.env` with these variables, and with Windows line ends."""
     compose = installed("docker-compose", CACHE, "leave out the slow tests") / "docker-compose"
-    command = [compose, "--env-file", os.devnull, "--file", "docker-compose.yml", "config", "--format", "json"]
-    return subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(ROOT / "docker-compose.yml", folder)
+        Path(folder, ".env").write_text("".join(f"{name}={value}\r\n" for name, value in variables.items()))
+        return subprocess.run(
+            [compose, "config", "--format", "json"], cwd=folder, env={}, capture_output=True, text=True
+        )
 
 
 @pytest.mark.parametrize("secret", [*SECRETS, "ERRANDRY_TASKS_DIR"])
@@ -62,6 +72,33 @@ def test_a_models_key_goes_only_to_the_roles_that_call_it(variables):
         {name for name, each in services.items() if key in each["environment"].values()} for key in keys.values()
     ]
     assert holders == [{"llm"}, {"gateway", "llm", "files"}, {"files"}]
+
+
+def test_errandrys_own_secrets_go_only_to_their_services(variables):
+    services = json.loads(config(variables).stdout)["services"]
+    holders = [
+        {name for name, each in services.items() if variables[key] in each["environment"].values()} for key in SECRETS
+    ]
+    assert holders == [{"postgres"}, {"redis"}, {"gateway"}, {"flower"}]
+
+
+def test_a_tools_secret_arrives_and_errandry_toml_names_the_models(variables, tmp_path):
+    (file := tmp_path / "errandry.toml").write_text(
+        'public_url = "https://example.com/ai"\n'
+        'models.default = { base_url = "http://127.0.0.1:1/v1", model = "of-the-file", api_key = "${MODEL_KEY}" }'
+    )
+    del variables["ERRANDRY_LLM_BASE_URL"], variables["ERRANDRY_LLM_MODEL"]
+    added = {"SHOP_TOKEN": "'to$ken'", "MODEL_KEY": "key", "ERRANDRY_CONFIG": file, "ERRANDRY_RETENTION_DAYS": 7}
+    services = json.loads(config(variables | added).stdout.replace("$$", "$"))["services"]
+    assert services["tools"]["environment"]["SHOP_TOKEN"] == "to$ken"
+    assert "SHOP_TOKEN" not in services["flower"]["environment"]
+    for name in ("gateway", *ROLES):
+        env, mounts = services[name]["environment"], {one["target"]: one["source"] for one in services[name]["volumes"]}
+        with mock.patch.dict(os.environ, env | {"ERRANDRY_CONFIG": mounts[env["ERRANDRY_CONFIG"]]}, clear=True):
+            settings = load_settings()
+            model = settings.profile(None)
+        assert (model.model, model.api_key.get_secret_value()) == ("of-the-file", "key")
+        assert (settings.public_url, settings.retention_days) == ("https://example.com/ai", 7)
 
 
 def test_pgvectors_image_never_opens_alpines_volume(variables):
@@ -102,7 +139,7 @@ def test_its_command_lines_make_a_working_system(variables, databases, shared_mo
         services = json.loads(text)["services"]
 
         def process(name, command):
-            env = clean_environment() | {"ERRANDRY_HOME": str(tmp_path)} | services[name]["environment"]
+            env = clean_environment() | services[name]["environment"] | {"ERRANDRY_HOME": str(tmp_path)}
             return Child(name, command, env, tmp_path / f"{name}.log", options={"cwd": tmp_path})
 
         def healthy(name):

@@ -20,7 +20,7 @@ from errandry.store.health import Health
 from errandry.store.migration import migrate
 from errandry_services.launcher.ports import free_port
 from tests.support.stores import private_postgres
-from tests.support.waiting import wait_until
+from tests.support.waiting import eventually, wait_until
 
 ACL = "ACL SETUSER default"
 
@@ -108,7 +108,7 @@ async def test_a_worker_on_another_redis_stops_traffic_only_if_it_is_its_roles_l
         await (health := Health(db, bus, lease_s=60)).check()
         return [(fault.code, fault.evidence, fault.stops_traffic) for fault in health.faults]
 
-    await (running := Health(db, bus, lease_s=60)).check()
+    await (running := Health(db, bus, lease_s=1)).check()
     for name in ("llm-1", "llm-2"):
         await jobs.heartbeat(db, name, "llm", 1, 0, 60, {})
     await running.check()
@@ -116,6 +116,12 @@ async def test_a_worker_on_another_redis_stops_traffic_only_if_it_is_its_roles_l
     assert await first_check() == [("redis_differs", "llm-1, llm-2", True)]
     await bus.probe("llm-1")
     assert await first_check() == [("redis_differs", "llm-2", False)]
+
+    async def noticed():
+        await running.check_redis()
+        return running.faults
+
+    assert [fault.evidence for fault in await eventually(noticed)] == ["llm-2"]
     await bus.close()
     await db.close()
 

@@ -210,3 +210,20 @@ def test_a_broken_link_is_not_taken_for_no_file(config, tmp_path):
 )
 def test_store_urls_that_their_drivers_read_rightly_pass(load, name, url):
     assert load(f'{name} = "{url}"').required(name) == url
+
+
+def test_a_windows_line_end_is_no_part_of_a_variable(load):
+    variables = {
+        "ERRANDRY_DATABASE_URL": "postgresql://db/b",
+        "ERRANDRY_FLOWER_PASSWORD": "secret",
+        "ERRANDRY_LOG_LEVEL": "DEBUG",
+        "ERRANDRY_RETENTION_DAYS": "",
+        "SHOP_TOKEN": "token",
+    }
+    settings = load('persona = "${SHOP_TOKEN}"', **{name: f"{value}\r" for name, value in variables.items()})
+    assert (settings.required("database_url"), settings.flower_password.get_secret_value()) == (
+        "postgresql://db/b",
+        "secret",
+    )
+    assert (settings.log_level, settings.retention_days, settings.persona) == ("DEBUG", None, "token")
+    assert os.environ["SHOP_TOKEN"] == "token"

@@ -9,6 +9,7 @@ from errandry.settings import Settings
 from errandry_services.console.site import serve_console
 from errandry_services.gateway.ag_ui import route as ag_ui
 from errandry_services.gateway.consent import route as consent
+from errandry_services.gateway.docs import serve_docs
 from errandry_services.gateway.openapi import DocumentedApp
 from errandry_services.gateway.problems import add_problem_handlers
 from errandry_services.gateway.routes import (
@@ -28,6 +29,7 @@ from errandry_services.gateway.routes import (
     users,
     webhooks,
 )
+from errandry_services.gateway.slashes import redirect_slashes
 
 # Routes are tried in order, so the busiest come first.
 _ROUTERS = [
@@ -57,6 +59,7 @@ def make_app(settings: Settings) -> FastAPI:
         title="Errandry",
         version=__version__,
         summary="A self-hosted backend for task-centric assistants.",
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
         telemetry={
@@ -75,6 +78,8 @@ def make_app(settings: Settings) -> FastAPI:
     for router in _ROUTERS:
         app.include_router(router)
     serve_console(app)
+    serve_docs(app)
+    redirect_slashes(app)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

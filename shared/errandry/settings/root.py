@@ -28,7 +28,7 @@ from errandry.settings.models import EmbeddingModel, ModelProfile, Transcription
 from errandry.settings.redis_url import read_redis_url
 from errandry.settings.section import Folder
 from errandry.settings.tools import ToolSettings
-from errandry.settings.variables import refuse_misspelt
+from errandry.settings.variables import drop_carriage_returns, refuse_misspelt
 
 
 def bundled_tasks() -> Path:
@@ -193,6 +193,7 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
+    drop_carriage_returns()
     path = config_path()
     written, used = read_config(path) if path else ({}, set())
     refuse_misspelt({name: value for name, value in os.environ.items() if name not in used}, Settings)

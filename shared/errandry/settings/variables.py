@@ -1,5 +1,6 @@
-"""Refuses a misspelt `ERRANDRY_*` variable, which would leave its setting at the default."""
+"""Mistakes in the environment: a misspelt name, which would leave its setting at the default, and Windows line ends."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
@@ -27,6 +28,14 @@ _SYNONYMS = {
 _INJECTED = re.compile(
     rf"{_PREFIX}(_[A-Z0-9]+)*?_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)\w*)?|ENV_.+)", re.ASCII
 )
+
+
+def drop_carriage_returns() -> None:
+    """A shell that reads a `.env` with Windows line ends leaves one after each value.
+
+    The environment itself is mended, since libraries, tools and child processes read it too.
+    """
+    os.environ.update({name: value.rstrip("\r") for name, value in os.environ.items() if value.endswith("\r")})
 
 
 def refuse_misspelt(variables: Mapping[str, str], settings: type[BaseModel]) -> None:
