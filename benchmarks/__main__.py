@@ -8,16 +8,19 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.costs import adapters, backlogs, histories, side_by_side, streams, threads
+from benchmarks.costs import adapters, backlogs, distance, histories, side_by_side, streams, threads
 from benchmarks.costs.model import model_server
 
 BENCHMARKS = {
     "side-by-side": side_by_side.run,
     "openai": adapters.run,
     "streams": streams.live,
+    "memory": streams.memory,
     "idle": streams.idle,
     "burst": backlogs.burst,
     "fairness": backlogs.fairness,
+    "distant-tenant": distance.one_tenant,
+    "distant-recovery": distance.killed_worker,
     "long-conversation": histories.long_conversation,
     "long-thread": threads.long_thread,
     "full-database": histories.full_database,
@@ -33,6 +36,7 @@ def main():
         default=sys.executable if sys.version_info >= (3, 12) else shutil.which("python3.12"),
         help="The Python to install Aegra with: 3.12 or later. Empty leaves Aegra out.",
     )
+    parser.add_argument("--streams", type=int, help="Try only this many live streams, and not ever more.")
     parser.add_argument("--chart", type=Path, help="Where to write the chart of CPU per turn, as SVG.")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):

@@ -72,7 +72,7 @@ def test_the_speakers_of_a_history_file_may_have_any_names():
         ({"messages": [{"role": "tool", "text": "", "status": "succeeded"}]}, "messages[0].tool: is missing"),
         ({"messages": [{"role": "tool", "text": "", "status": "approved", **CALL}]}, "messages[0].status: must be"),
         ({"running_conversation": ["no speaker"]}, "running_conversation[0]: does not begin with a speaker"),
-        ({"messages": [{}] * 50_001}, "messages: has more than 50,000 items"),
+        ({"messages": [{}] * 200_001}, "messages: has more than 200,000 items"),
         ({"running_conversation": "ANA: hi"}, "running_conversation: must be a list"),
     ],
 )
@@ -83,8 +83,14 @@ def test_a_broken_transcript_is_refused_with_its_place(document, words):
     assert words in refusal.value.detail
 
 
-def test_the_readable_form_puts_drafts_where_they_were_written():
-    assert readable(read_transcript(EXPORT)).split("\n\n") == [
+async def test_the_readable_form_puts_drafts_where_they_were_written():
+    async def one_by_one(items):
+        for item in items:
+            yield item
+
+    transcript = read_transcript(EXPORT)
+    pieces = readable(transcript, one_by_one(transcript.messages), one_by_one(transcript.drafts))
+    assert "".join([piece async for piece in pieces]).split("\n\n") == [
         "Conversation: book_table",
         "Inputs\n    guests: 2\n    menu: (an image)",
         "User [2030-01-31 09:00 UTC]\n    Book it\n    Assistant\ufffd[2J",

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,11 +14,13 @@ import pytest
 from errandry.bus import Bus
 from errandry.settings import Settings
 from errandry.store import Database, Unavailable
+from errandry.store.health import check_redis
 from errandry_services.launcher.child import Child
 from errandry_services.launcher.ports import free_port, listening
 from errandry_workers.app import make_app
+from tests.support.certificates import self_signed
 from tests.support.flower import flower_client
-from tests.support.needs import need_program
+from tests.support.pgbouncer import running_pgbouncer
 from tests.support.scripts import proposal
 from tests.support.stores import migrate, private_postgres, private_redis
 from tests.support.tool_turns import ToolConversation
@@ -47,9 +48,7 @@ def keys():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for owner in ("server", "stranger"):
-            request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={owner} -days 1"
-            request += f" -addext subjectAltName=IP:127.0.0.1 -keyout {owner}.key -out {owner}.crt"
-            subprocess.run([need_program("openssl"), *request.split()], cwd=folder, check=True, capture_output=True)
+            self_signed(folder, owner)
         for path in (folder, *folder.iterdir()) if os.geteuid() == 0 else ():
             shutil.chown(path, "nobody")
         yield folder
@@ -76,19 +75,13 @@ def stores(keys):
 
 @pytest.fixture
 def pgbouncer(stores, keys):
-    """Two server connections for all processes, so that no state of a session could last."""
-    port = free_port()
-    (keys / "users.txt").write_text(f'"app" "{PASSWORD}"\n')
-    (keys / "pgbouncer.ini").write_text(
-        f"[databases]\npooled = host=127.0.0.1 port={stores.postgres}\n[pgbouncer]\n"
-        f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\n"
-        "auth_file = users.txt\npool_mode = transaction\ndefault_pool_size = 2\n"
-        "server_reset_query = DISCARD ALL\nserver_reset_query_always = 1\nserver_tls_sslmode = require\n"
-        "client_tls_sslmode = require\nclient_tls_cert_file = server.crt\nclient_tls_key_file = server.key\n"
-    )
-    as_nobody = ["--user", "nobody"] if os.geteuid() == 0 else []
-    with serving("pgbouncer", [need_program("pgbouncer"), *as_nobody, "pgbouncer.ini"], port, keys):
-        yield port
+    """Two server connections for all processes."""
+    tls = {"client_tls_cert_file": keys / "server.crt", "client_tls_key_file": keys / "server.key"}
+    tls |= {"client_tls_sslmode": "require", "server_tls_sslmode": "require"}
+    with running_pgbouncer(
+        keys / "pgbouncer.log", stores.postgres, "app", PASSWORD, default_pool_size=2, **tls
+    ) as server:
+        yield server.port
 
 
 def urls(stores, certificate, database="direct", port=None, host="127.0.0.1"):
@@ -126,8 +119,23 @@ async def test_a_certificate_that_does_not_fit_is_refused(stores, keys, certific
     db, bus = Database(database_url), Bus(redis_url)
     with pytest.raises(Unavailable, match="certificate"):
         await db.value("SELECT to_json(true)")
-    assert "certificate" in await bus.ping_error()
+    assert "certificate" in (await check_redis(bus)).evidence
     with make_app(Settings(redis_url=redis_url)).connection() as celery, pytest.raises(Exception, match="certificate"):
         celery.channel()
     await bus.close()
     await db.close()
+
+
+async def test_statements_are_read_committed_behind_pgbouncer_whatever_the_default(stores, keys, pgbouncer):
+    direct, pooled = (urls(stores, keys / "server.crt", "pooled", port) for port in (None, pgbouncer))
+    db = Database(pooled["ERRANDRY_DATABASE_URL"])
+    with psycopg.connect(direct["ERRANDRY_DATABASE_URL"], autocommit=True) as owner:
+        owner.execute("ALTER DATABASE pooled SET default_transaction_isolation = serializable")
+        try:
+            levels = "current_setting('default_transaction_isolation'), current_setting('transaction_isolation')"
+            with pytest.raises(psycopg.DataError):
+                await db.value("SELECT to_json(1 / 0)")
+            assert await db.value(f"SELECT json_build_array({levels})") == ["serializable", "read committed"]
+        finally:
+            owner.execute("ALTER DATABASE pooled RESET default_transaction_isolation")
+            await db.close()

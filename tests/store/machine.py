@@ -23,6 +23,7 @@ from errandry.store import (
     transcripts,
     turns,
 )
+from errandry.store.checkpoints import Checkpoints
 from errandry.tasks.loading import parse_task
 from tests.store import invariants
 from tests.store.rules import Approval, Conversation
@@ -265,7 +266,9 @@ class Store(RuleBasedStateMachine):
     def claim(self, subject):
         """Two workers get the wakeup, and one wins."""
         self.published.remove(subject.id)
-        won = [answer for answer in self.at_once([self.ask_for(subject) for _ in range(2)]) if answer]
+        won = [
+            answer for answer in self.at_once([self.ask_for(subject) for _ in range(2)]) if answer and answer["claim"]
+        ]
         if not isinstance(subject, Approval):
             if subject.status == "queued":
                 self.model.start(subject)
@@ -335,7 +338,7 @@ class Store(RuleBasedStateMachine):
         if role == "llm":
             steps = [
                 attempts.end(db, subject.id, claim, WORK, failure),
-                attempts.checkpoint(db, subject.id, claim, 1, {}, [{"type": "node.started"}], LEASE_S),
+                Checkpoints(db, subject.id, claim, LEASE_S).save({}, [{"type": "node.started"}]),
             ]
         elif role == "parser":
             steps = [
@@ -398,6 +401,11 @@ class Store(RuleBasedStateMachine):
                 self.compare()
         stored = self.snapshot(self.model.id)
         assert all(turn["ended_at"] for turn in stored["turns"])
-        history = transcripts.history_rows(self.run(transcripts.export(self.db, self.tenant, self.model.id)))
+        history = transcripts.history_rows(self.run(self.exported()))
         copy = self.run(conversations.create(self.db, self.tenant, NEW, None, history))
         assert invariants.layout(self.snapshot(copy["id"])) == invariants.layout(stored)
+
+    async def exported(self):
+        head, messages, drafts = await transcripts.export(self.db, self.tenant, self.model.id)
+        lists = {"messages": [each async for each in messages], "drafts": [each async for each in drafts]}
+        return head.model_copy(update=lists)

@@ -3,9 +3,12 @@
 import psycopg
 
 OTHERS = {
-    "alembic_version": "the deployment's",
+    "errandry_revision": "the deployment's",
     "counters": "the deployment's",
+    "folder_copies": "the deployment's",
+    "folder_versions": "the deployment's",
     "link_key": "the deployment's",
+    "probes": "the deployment's",
     "tools": "the deployment's",
     "workers": "the deployment's",
     "tenants": "a tenant's own",

@@ -1,7 +1,6 @@
 """A worker process: Celery receives wakeups, and its threads wait on the one event loop that does the work."""
 
 import asyncio
-import gc
 import os
 import secrets
 import socket
@@ -9,18 +8,21 @@ import threading
 import warnings
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import partial
 from typing import Any, TypeVar
 
 import uvloop
 from celery import signals
 from celery.exceptions import SecurityWarning
 
-from errandry.runtime import logs, tracing
+from errandry.formats.rows import from_row
+from errandry.runtime import garbage, logs, tracing
 from errandry.runtime.roles import Role
 from errandry.settings import Settings
 from errandry.store.connections import connect
+from errandry_workers import reports
 from errandry_workers.app import make_app
-from errandry_workers.consumer import BatchedReports, NoRequeue
+from errandry_workers.consumer import BatchedReports, NoRequeue, send_event
 from errandry_workers.worker import Handler, Worker, WorkFailed
 
 T = TypeVar("T")
@@ -44,6 +46,7 @@ def run(settings: Settings, role: Role, slots: int) -> int:
     async def start() -> tuple[Worker, Handler]:
         worker = Worker(await resources.enter_async_context(connect(settings)), role, name, slots)
         resources.push_async_callback(worker.close)
+        await worker.health.check_redis()  # Its name must be in Redis before its first heartbeat.
         return worker, await resources.enter_async_context(serve(worker))
 
     try:
@@ -52,8 +55,11 @@ def run(settings: Settings, role: Role, slots: int) -> int:
         app.steps["consumer"].update((BatchedReports, NoRequeue))
 
         @app.task(name=role, throws=(WorkFailed,), typing=False)  # type: ignore[untyped-decorator]
-        def handle_wakeup(subject: str, echo: bool = False, **options: Any) -> None:
-            wait_for(worker.echo(subject) if echo else worker.occupy(handler(subject, **options)))
+        def handle_wakeup(subject: str, echo: bool = False, **options: Any) -> str:
+            def work() -> None:
+                wait_for(worker.echo(subject) if echo else worker.occupy(from_row(handler, options, subject)))
+
+            return reports.run(handle_wakeup.request.id, partial(send_event, consumer.consumer), work)
 
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_ready.connect(lambda **_: loop.call_soon_threadsafe(worker.begin), weak=False)
@@ -67,7 +73,7 @@ def run(settings: Settings, role: Role, slots: int) -> int:
             without_mingle=True,
             quiet=True,
         )
-        gc.freeze()
+        garbage.freeze_startup()
         consumer.start()
         return int(consumer.exitcode or 0)
     finally:

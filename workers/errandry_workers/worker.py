@@ -3,14 +3,17 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from errandry.bus.keys import LOG_TTL_S
 from errandry.runtime import periodic
+from errandry.runtime.isolation import Isolation
 from errandry.runtime.roles import Role
 from errandry.store import Unavailable, jobs
 from errandry.store.connections import Connections
+from errandry.store.health import Health
 from errandry_workers.claims import Claim
 
 T = TypeVar("T")
@@ -30,7 +33,9 @@ class Worker:
         self.role, self.name, self.slots = role, name, slots
         self.lease_s = self.settings.workers.lease_s
         self.claims: set[Claim] = set()
+        self.isolation = Isolation()
         self.out_of_time = False
+        self.health = Health(self.db, self.bus, self.lease_s, name)
         self._busy = 0
         self._draining = False
         self._background: list[asyncio.Task[None]] = []
@@ -38,6 +43,8 @@ class Worker:
     def begin(self) -> None:
         logger.info("Worker %s is ready, with %d slots", self.name, self.slots)
         self.repeat(self.heartbeat, self.lease_s / 4)
+        for check in (self.health.check_postgres, self.health.check_redis):
+            self.repeat(check, min(self.lease_s / 2, LOG_TTL_S / 4))
 
     def drain(self) -> None:
         """Celery takes no more wakeups. Work that outlasts `drain_s` is handed back."""
@@ -50,6 +57,7 @@ class Worker:
         for task in self._background:
             task.cancel()
         await asyncio.gather(*self._background, return_exceptions=True)
+        await self.isolation.close()
         with suppress(Unavailable):
             await jobs.sign_off(self.db, self.name)
 
@@ -66,6 +74,10 @@ class Worker:
             await work
         finally:
             self._busy -= 1
+
+    def isolated(self, job: Mapping[str, Any], work: Awaitable[T]) -> Awaitable[T]:
+        """Awaits `work` within the share of the job's tenant and conversation."""
+        return self.isolation.share(job["tenant"], job["conversation_id"]).apply_to(work)
 
     @contextmanager
     def claim(self, subject: str) -> Iterator[Claim]:

@@ -64,7 +64,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     ),
     "storage_full": (409, "This tenant's files take all the room that they may (`limits.tenant_file_bytes`)."),
     "file_too_large": (413, "The file is larger than `limits.file_bytes`."),
-    "body_too_large": (413, "The body is larger than `limits.body_bytes`."),
+    "body_too_large": (413, "The body is larger than `limits.body_bytes`, or holds too many values."),
     "invalid_request": (422, "A field or a parameter is not valid."),
     "no_new_message": (422, "The history is not one that was answered here. End it with a message of the user's."),
     "unsupported_parameter": (422, "A task cannot honour this parameter of OpenAI's protocol. Leave it out."),
@@ -73,6 +73,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "time_in_past": (422, "`at` has passed, by the database's clock. Give a later time, or send the message now."),
     "time_too_far": (422, "The schedule's first time is more than five years away. Give an earlier one."),
     "invalid_task": (422, "The task has errors."),
+    "too_costly": (422, "The request takes more CPU time or memory than one may. Make it smaller or simpler."),
     "invalid_inputs": (422, "The inputs do not fit the task's form."),
     "invalid_action": (422, "The action's arguments are not valid."),
     "unknown_task": (422, "`use_task` names no task of this conversation's assistant."),
@@ -89,6 +90,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "internal_error": (500, "The gateway met an unexpected error. Its log has the details."),
     "database_unavailable": (503, "Postgres does not answer. Send the request again, with the same Idempotency-Key."),
     "stream_closed": (503, "The gateway stopped following the reply before its end. Send the request again."),
+    "redis_unavailable": (503, "Only from `/readyz`: no turn can run until the fault that it names is mended."),
     "too_many_streams": (503, "This gateway has all the open streams that it may (`limits.open_streams`). Try again."),
 }
 """Each code's HTTP status and default detail."""

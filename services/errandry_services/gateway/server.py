@@ -1,22 +1,23 @@
 """The gateway as a process."""
 
 import asyncio
-import gc
 import logging
 import resource
 import socket
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from types import FrameType
 
 import uvicorn
 import uvloop
 
 from errandry.errors import ErrandryError
-from errandry.runtime import logs, tracing
+from errandry.runtime import garbage, logs, tracing
+from errandry.runtime.isolation import Isolation
 from errandry.runtime.periodic import repeat
 from errandry.settings import Settings
 from errandry.store.connections import connect
 from errandry.store.files import Transfers
+from errandry.store.health import Health
 from errandry.store.links import load_links
 from errandry_services.gateway.app import make_app
 from errandry_services.gateway.credentials import Credentials
@@ -63,17 +64,33 @@ def run(settings: Settings, host: str, port: int) -> None:
 
 
 async def _serve(settings: Settings, host: str, port: int) -> None:
-    async with connect(settings, fail_fast=True) as connections:
-        db, bus = connections.db, connections.bus
-        watches, folder = Watches(db, bus, settings.limits.open_streams), TasksFolder(settings, db)
+    async with connect(settings, fail_fast=True) as connections, AsyncExitStack() as exits:
+        db, bus, isolation = connections.db, connections.bus, Isolation()
+        exits.push_async_callback(isolation.close)
+        watches, folder = Watches(db, bus, settings.limits.open_streams), TasksFolder(settings, db, isolation)
+        await exits.enter_async_context(folder.copy)
         await folder.sync()
         app = make_app(settings)
         credentials, links = Credentials(settings, db), await load_links(db, settings)
         transfers, search = Transfers(db, settings.limits), Search(db, settings.embeddings)
+        health = Health(db, bus, settings.workers.lease_s)
+        await health.check()
         app.state.gateway = Gateway(
-            settings, db, bus, credentials, links, watches, folder, Metrics(db, bus), transfers, search
+            settings,
+            db,
+            bus,
+            credentials,
+            links,
+            watches,
+            folder,
+            Metrics(db, health),
+            transfers,
+            search,
+            isolation,
+            health,
         )
         knowledge = KnowledgeFolder(settings, db, transfers)
+        await exits.enter_async_context(knowledge.copy)
         config = uvicorn.Config(
             app,
             http="httptools",
@@ -89,9 +106,10 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
         )
         with _listen(host, port) as listener:
             actions = (folder.sync, 1), (knowledge.sync, 2), (watches.sweep, SWEEP_PAUSE_S)
-            background = [asyncio.create_task(repeat(*action)) for action in actions]
+            checks = (health.check_postgres, 1), (health.check_redis, 1)
+            background = [asyncio.create_task(repeat(*action)) for action in (*actions, *checks)]
             logger.info("Listening on %s:%d", host, port)
-            gc.freeze()
+            garbage.freeze_startup()
             try:
                 await _Server(config, watches).serve([listener])
             finally:

@@ -1,4 +1,4 @@
-"""Responses that are streamed: server-sent events, and JSON Lines."""
+"""Responses that are streamed: server-sent events, JSON Lines and exports."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable
@@ -15,6 +15,7 @@ HEARTBEAT = b": ping\n\n"
 _HEADERS = [
     (b"cache-control", b"no-cache, no-transform"),
     (b"x-accel-buffering", b"no"),
+    (b"x-content-type-options", b"nosniff"),
 ]
 # Legal inside JSON and SSE, but many line readers split on them.
 _LINE_LIKE = [(chr(point).encode(), b"\\u%04x" % point) for point in (0x85, 0x2028, 0x2029)]
@@ -50,11 +51,13 @@ async def until_disconnect(receive: Receive, work: Awaitable[T]) -> T | None:
     return None
 
 
-class _Stream(Response):
+class Stream(Response):
     """The headers wait for the first chunk, so whatever is raised before it is still answered as a problem."""
 
-    def __init__(self, chunks: AsyncGenerator[bytes, None], status_code: int = 200) -> None:
-        super().__init__(status_code=status_code)
+    def __init__(
+        self, chunks: AsyncGenerator[bytes, None], status_code: int = 200, media_type: str | None = None
+    ) -> None:
+        super().__init__(status_code=status_code, media_type=media_type)
         self._chunks = chunks
         del self.headers["content-length"]
         self.headers["content-type"] = f"{self.media_type}; charset=utf-8"
@@ -73,9 +76,9 @@ class _Stream(Response):
         await send({"type": "http.response.body", "body": b""})
 
 
-class EventStream(_Stream):
+class EventStream(Stream):
     media_type = "text/event-stream"
 
 
-class JsonLines(_Stream):
+class JsonLines(Stream):
     media_type = "application/jsonl"

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from errandry.bus import Bus
+from errandry.runtime.isolation import Isolation
 from errandry.settings import Settings
 from errandry.store import Database
 from errandry.store.files import Transfers
+from errandry.store.health import Health
 from errandry.store.links import Links
 from errandry_services.gateway.credentials import Credentials
 from errandry_services.gateway.folder import TasksFolder
@@ -26,3 +28,5 @@ class Gateway:
     metrics: Metrics
     transfers: Transfers
     search: Search
+    isolation: Isolation
+    health: Health

@@ -1,5 +1,6 @@
 """The whole system on one machine: stores, model, migration, then every role. It stops in the reverse order."""
 
+import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,7 +9,6 @@ from dataclasses import dataclass
 from pydantic import SecretStr
 
 from errandry.errors import ErrandryError
-from errandry.formats.passwords import without_passwords
 from errandry.runtime.roles import ROLES
 from errandry.settings import Settings
 from errandry.settings.file import config_path
@@ -16,6 +16,7 @@ from errandry.settings.models import EmbeddingModel
 from errandry.settings.root import DEFAULT_MODEL
 from errandry_services.launcher.child import Child, stop_all
 from errandry_services.launcher.files import stored_secret
+from errandry_services.launcher.forks import Command
 from errandry_services.launcher.home import LOCAL_MODELS, Home, RunRecord
 from errandry_services.launcher.local_embeddings import LocalEmbeddings
 from errandry_services.launcher.local_model import LocalModel
@@ -29,7 +30,6 @@ from errandry_services.launcher.ports import (
     require_free,
 )
 from errandry_services.launcher.postgres import Postgres
-from errandry_services.launcher.roles import errandry
 from errandry_services.launcher.valkey import Valkey
 from errandry_services.terminal import show
 
@@ -134,24 +134,26 @@ def _redis(settings: Settings, home: Home, exits: ExitStack, servers: list[Child
 
 
 def _answering(url: str) -> str:
-    """Returns `url`, or raises if Redis does not answer. The roles would wait for ever, which `up` should not."""
-    import redis
+    """Returns `url`, or raises if Redis fails its check. The roles would wait for ever, which `up` should not."""
+    from errandry.bus import Bus
+    from errandry.store.health import check_redis
 
-    try:
-        with redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=5) as client:
-            client.ping()
-    except (ValueError, TypeError):  # Its text may quote a part of the password.
-        raise ErrandryError("bad_settings", "ERRANDRY_REDIS_URL must read like redis://HOST:6379/0.") from None
-    except redis.RedisError as error:
-        reason = without_passwords(str(error), url)
-        raise ErrandryError("cannot_start", f"Redis does not answer: {reason} Check ERRANDRY_REDIS_URL.") from None
+    async def check() -> object:
+        bus = Bus(url)
+        try:
+            return await check_redis(bus)
+        finally:
+            await bus.close()
+
+    if fault := asyncio.run(check()):
+        raise ErrandryError("cannot_start", str(fault))
     return url
 
 
 def _migrate(home: Home, database_url: str) -> None:
     env = {**os.environ, "ERRANDRY_DATABASE_URL": database_url}
     home.log("migrate").unlink(missing_ok=True)
-    migration = Child("The migration", errandry("migrate"), env, home.log("migrate"))
+    migration = Command("The migration", ["migrate"], env, home.log("migrate"))
     if not migration.run():
         raise migration.failure("failed")
 
@@ -163,11 +165,11 @@ def _roles(
     drain_s = settings.workers.drain_s if "drain_s" in settings.workers.model_fields_set else DRAIN_S
     env = role_environment(home, run, drain_s)
     commands: dict[str, list[str]] = {
-        "gateway": errandry("gateway", "--port", str(gateway_port)),
-        **{role: errandry("worker", role) for role in ROLES},
-        "flower": errandry("flower", "--port", str(flower_port)),
+        "gateway": ["gateway", "--port", str(gateway_port)],
+        **{role: ["worker", role] for role in ROLES},
+        "flower": ["flower", "--port", str(flower_port)],
     }
-    roles = [Child(name, command, env, home.log(name)) for name, command in commands.items()]
+    roles: list[Child] = [Command(name, command, env, home.log(name)) for name, command in commands.items()]
 
     def ready() -> bool:
         if dead := next((role for role in roles if not role.alive), None):

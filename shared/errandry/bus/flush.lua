@@ -1,5 +1,6 @@
 -- Applies one process's batch. ARGV is a time to live, then five values for each operation:
--- kind, key, channel, index, payload. Returns the keys of logs that lack earlier entries.
+-- kind, key, channel, index, payload. KEYS lists those keys.
+-- Returns the keys of logs that lack earlier entries.
 local ttl = ARGV[1]
 local behind = {}
 for i = 2, #ARGV, 5 do
@@ -18,6 +19,8 @@ for i = 2, #ARGV, 5 do
         redis.call('PUBLISH', channel, payload)
     elseif kind == 'notify' then
         redis.call('LPUSH', key, payload)
+    elseif kind == 'notify first' then
+        redis.call('RPUSH', key, payload)
     else
         redis.call('DEL', key)
     end

@@ -1,12 +1,14 @@
 """Statements and routines. Each statement commits by itself, so no process holds a lock while it runs Python."""
 
+import asyncio
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy.exc import DBAPIError
+from psycopg.errors import DeadlockDetected, IdleInTransactionSessionTimeout, LockNotAvailable, ReadOnlySqlTransaction
 
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
@@ -17,9 +19,8 @@ if TYPE_CHECKING:
     from errandry.bus import Bus
 
 _REFUSAL = "ER000"
-_DEADLOCK = "40P01"
-_READ_ONLY = "25006"
 _LIMIT_EXCEEDED = "54"
+_LOCKED_PAUSE_S = 0.05
 _TIMEOUTS = {
     "connect_timeout": 3,
     "tcp_user_timeout": 10_000,
@@ -42,7 +43,8 @@ class Unavailable(ErrandryError):
     """Postgres did not answer. The statement may or may not have been committed."""
 
     def __init__(self, cause: BaseException) -> None:
-        reason = str(cause).strip().partition("\n")[0]
+        self.reason = reason = str(cause).strip().partition("\n")[0]
+        self.sqlstate = cause.sqlstate if isinstance(cause, psycopg.Error) else None
         super().__init__("database_unavailable", f"Postgres does not answer: {reason}. Check ERRANDRY_DATABASE_URL.")
 
 
@@ -61,6 +63,8 @@ def connection_options(url: str) -> dict[str, Any]:
     except psycopg.ProgrammingError:
         detail = "ERRANDRY_DATABASE_URL is not a Postgres URL. Write it as postgresql://USER:PASSWORD@HOST:PORT/NAME."
         raise ErrandryError("bad_settings", detail) from None
+    if "," in str(given.get("host") or given.get("hostaddr")):  # Of several servers, only the primary will do.
+        given.setdefault("target_session_attrs", "read-write")
     return {"prepare_threshold": None, "client_encoding": "UTF8", **_TIMEOUTS, **given}
 
 
@@ -73,6 +77,7 @@ class Database:
         """
         self._bus = bus
         self._pool = Pool(connection_options(url), fail_fast)
+        self._locked_out: WeakValueDictionary[str | None, asyncio.Lock] = WeakValueDictionary()
 
     async def close(self) -> None:
         await self._pool.close()
@@ -80,26 +85,40 @@ class Database:
     async def value(self, statement: str, /, **parameters: Any) -> Any:
         """Runs a statement that returns one JSON value, or no row. Sends dicts and lists as JSON, tuples as arrays."""
         encoded = {name: _encode(value) for name, value in parameters.items()}
+        try:
+            return await self._run(statement, encoded)
+        except LockNotAvailable:
+            line = self._locked_out.setdefault(parameters.get("tenant"), asyncio.Lock())
+        # A routine waits only briefly for a conversation's row. A tenant's statements that gave up try again one at a
+        # time, so that they cannot fill the pool.
+        while True:
+            async with line:
+                try:
+                    return await self._run(statement, encoded)
+                except LockNotAvailable:
+                    await asyncio.sleep(_LOCKED_PAUSE_S)
+
+    async def _run(self, statement: str, parameters: dict[str, Any]) -> Any:
+        is_retry = False
         while True:
             try:
-                return await self._pool.scalar(statement, encoded)
-            except TimeoutError as error:
+                return await self._pool.scalar(statement, parameters)
+            except DeadlockDetected:
+                continue
+            except psycopg.errors.InternalError_:  # A migration may have replaced a routine in mid-statement.
+                if is_retry:
+                    raise
+                is_retry = True
+            except (TimeoutError, ReadOnlySqlTransaction, IdleInTransactionSessionTimeout) as error:
                 raise Unavailable(error) from None
-            except DBAPIError as error:
-                cause = error.orig
-                if not isinstance(cause, psycopg.Error):
+            except psycopg.Error as error:
+                if error.sqlstate == _REFUSAL:
+                    hint = error.diag.message_hint
+                    raise Refused(error.diag.message_primary or "", int(hint) if hint else None) from None
+                if isinstance(error, LockNotAvailable) or (error.sqlstate or "").startswith(_LIMIT_EXCEEDED):
                     raise
-                if cause.sqlstate == _REFUSAL:
-                    hint = cause.diag.message_hint
-                    raise Refused(cause.diag.message_primary or "", int(hint) if hint else None) from None
-                if cause.sqlstate == _DEADLOCK:
-                    continue
-                if cause.sqlstate == _READ_ONLY:
-                    raise Unavailable(cause) from None
-                if (cause.sqlstate or "").startswith(_LIMIT_EXCEEDED):
-                    raise
-                if isinstance(cause, psycopg.OperationalError | psycopg.InterfaceError):
-                    raise Unavailable(cause) from None
+                if isinstance(error, psycopg.OperationalError | psycopg.InterfaceError):
+                    raise Unavailable(error) from None
                 raise
 
     async def call(self, routine: str, /, **arguments: Any) -> Any:

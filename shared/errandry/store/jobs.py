@@ -44,10 +44,6 @@ async def status(db: Database, tenant: str) -> Json:
     return found
 
 
-async def can_commit(db: Database) -> bool:
-    return bool(await db.value("SELECT to_json(current_setting('transaction_read_only') = 'off')"))
-
-
 async def find_overdue(db: Database, lease_s: float) -> Json:
     """Returns the overdue work, by kind.
 
@@ -58,8 +54,8 @@ async def find_overdue(db: Database, lease_s: float) -> Json:
     return {kind: rows or [] for kind, rows in found.items()}
 
 
-async def notify_waiting(db: Database, tenant: str) -> None:
-    await db.change("notify_waiting", tenant=tenant)
+async def notify_waiting(db: Database, *tenants: str) -> None:
+    await db.change("notify_waiting", tenants=tenants)
 
 
 async def reclaim(db: Database, subject: str, role: str, claim: int, partial: PartialText | None) -> bool:

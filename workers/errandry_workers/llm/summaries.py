@@ -8,9 +8,11 @@ from errandry.conversation.calls import ModelError
 from errandry.conversation.summaries import Room, Summary
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
+from errandry.formats.rows import from_row
 from errandry.llm.session import ModelSession
-from errandry.runtime import logs, tracing
+from errandry.runtime import tracing
 from errandry.store import Unavailable, catalog, jobs, summaries, tenants
+from errandry_workers import reports
 from errandry_workers.claims import Claim, Stopped
 from errandry_workers.llm.context import summary_context
 from errandry_workers.llm.models import Models
@@ -51,7 +53,7 @@ class Summaries:
             if row is None:
                 return
             claim.number = row["claim"]
-            logs.bind(tenant=row["tenant"], conversation=conversation_id)
+            reports.describe(tenant=row["tenant"], task=row["task"], conversation=conversation_id, job="summary")
             job = _Job(claim, row)
             self._claims.add(claim)
             try:
@@ -73,13 +75,16 @@ class Summaries:
             logger.warning("The summary %s: %s", "was given up" if is_given_up else "will be tried again", result.code)
             if is_given_up:
                 raise WorkFailed(result.code)
+            reports.will_retry(result.code)
         else:
             await worker.retry(lambda: summaries.finish(db, claim.subject, claim.number, result))
+            reports.done("summarized" if result else "nothing to do")
 
     async def _try(self, job: _Job) -> Summary | ErrandryError | Stopped | None:
         try:
             async with job.claim.stoppable(self._worker.settings.limits.turn_s):
-                return await self._write(job) if job.row["history"] else None
+                owner = {"tenant": job.row["tenant"], "conversation_id": job.claim.subject}
+                return await self._worker.isolated(owner, self._write(job)) if job.row["history"] else None
         except Stopped as stopped:
             is_slow = stopped.reason == "deadline" and job.session
             return ErrandryError("deadline_exceeded", "The model took too long.") if is_slow else stopped
@@ -95,7 +100,7 @@ class Summaries:
 
         row, settings = job.row, self._worker.settings
         task = await catalog.task_version(self._worker.db, row["task_version"])
-        context, summary = summary_context(task, row, settings.persona), Summary(**row["summary"])
+        context, summary = summary_context(task, row, settings.persona), from_row(Summary, row["summary"])
         names = self._models.names(task.model)
         rounds, place = divmod(row["failures"], len(names))
         endpoints = self._models.endpoints

@@ -17,9 +17,10 @@ from errandry.errors import ErrandryError
 from errandry.llm.session import ModelSession
 from errandry.replies.repair import after_rejection
 from errandry.replies.validation import InvalidReply
-from errandry.runtime import logs, tracing
+from errandry.runtime import tracing
 from errandry.store import Unavailable, attempts, catalog
 from errandry.tasks.model import Task
+from errandry_workers import reports
 from errandry_workers.claims import Stopped
 from errandry_workers.llm.attempt import RunningAttempt
 from errandry_workers.llm.context import context_of, with_assistant, with_summary
@@ -48,13 +49,13 @@ class Turns:
             )
             if turn is None:
                 return
+            reports.describe_turn(turn_id, turn)
+            if not turn["claim"]:
+                raise WorkFailed(turn["error"])
             claim.number = turn["claim"]
-            logs.bind(
-                tenant=turn["tenant"], conversation=turn["conversation_id"], turn=turn_id, attempt=turn["attempt"]
-            )
             attempt = RunningAttempt(worker, claim, turn)
             self.attempts.add(attempt)
-            stored = False
+            stored = None
             try:
                 if not await worker.confirm(claim) or (result := await self._try(attempt)) is None:
                     await self._record_lost_usage(attempt)
@@ -63,8 +64,10 @@ class Turns:
                     result = replace(result, wrote=attempt.wrote)
                     logger.warning("Attempt ended with %s; retry decision: %s", result.code, result.action)
                 work = attempt.work(failed=isinstance(result, RetryDecision))
-                ended = await worker.retry(lambda: attempts.end(worker.db, turn_id, claim.number, work, result))
-                stored = ended is not None and isinstance(result, Ending)
+                ended = await worker.retry(
+                    lambda: attempts.end(worker.db, turn_id, claim.number, work, result, max_calls)
+                )
+                stored = ended and ended["stored"]
                 if ended is None:
                     await self._record_lost_usage(attempt)
             finally:
@@ -72,6 +75,10 @@ class Turns:
                 attempt.raw.close(stored)
         if ended and ended["error"]:
             raise WorkFailed(ended["error"]["code"])
+        if ended and isinstance(result, RetryDecision):
+            reports.will_retry(result.code)
+        elif ended:
+            reports.done("passed to the parser")
 
     async def _record_lost_usage(self, attempt: RunningAttempt) -> None:
         """Tried once, since a second try could count it twice."""
@@ -85,7 +92,7 @@ class Turns:
         try:
             async with attempt.claim.stoppable(deadline - time.monotonic()):
                 with tracing.span("invoke_agent", attempt.turn["trace"]):
-                    return await self._write(attempt)
+                    return await self.worker.isolated(attempt.turn, self._write(attempt))
         except Stopped as stopped:
             if stopped.reason == "draining":
                 return RetryDecision("again", "worker_stopping", "The worker was stopped, and handed the turn back.")
@@ -112,6 +119,7 @@ class Turns:
             assistant = await catalog.task_version(self.worker.db, turn["task_version"])
             await self._choices.make(attempt, assistant, partial(self._open_model, attempt, assistant))
             turn = attempt.turn
+            reports.describe_turn(turn["turn_id"], turn)
         task = await catalog.task_version(self.worker.db, turn["task_version"])
         attempt.typed, attempt.footer = task.is_typed, task.footer
         tracing.note(

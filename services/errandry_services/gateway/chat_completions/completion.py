@@ -1,6 +1,5 @@
 """One request's reply: what its client has not yet seen of the conversation, up to the end of its own turn."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from datetime import datetime
@@ -63,7 +62,7 @@ class Completion:
             unsent += self._reply.paragraphs(translated(phrases.AWAITING_STAFF, accepted["language"]))
         last = "".join(unsent)
         if self._data_schema is not None and self._data is not None:
-            last = await asyncio.to_thread(data_text, self._data, self._data_schema)
+            last = await self._caller.share.call(data_text, self._data, self._data_schema)
         self.is_refusal = not is_text and self._data is None
         await chats.finish(self._caller.gateway.db, self.id, reply_hash("".join([*sent, last])), self._shown_until)
         yield last

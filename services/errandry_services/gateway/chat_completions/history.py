@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.store.chats import Chat
+from errandry_services.gateway.bodies import MAX_ATTACHMENTS
 from errandry_services.gateway.chat_completions.request import (
     AudioPart,
     BadParameter,
@@ -27,7 +28,7 @@ _POINTS = 100
 
 @dataclass(slots=True)
 class Said:
-    role: str
+    role: Literal["user", "assistant"]
     text: str
     files: list[Json] = field(default_factory=list)
     """Each has the fields of a `NewAttachment`, and is still to be validated."""
@@ -92,7 +93,7 @@ class History:
 
 def reply_hash(text: str) -> str:
     """Clients trim a reply, and change its line ends."""
-    return _hash("".join(text.split()))
+    return hashlib.sha256(text.encode().translate(None, b" \t\r\n")).hexdigest()
 
 
 def _hash(text: str) -> str:
@@ -106,6 +107,9 @@ def _said(messages: Sequence[ChatMessage]) -> list[Said]:
         text, files = message.text, list(_files(message)) if message.role == "user" else []
         if message.role not in ("user", "assistant") or not (text.strip() or files):
             continue
+        if len(files) > MAX_ATTACHMENTS:
+            detail = f"A message has more than {MAX_ATTACHMENTS} files. Spread them over several."
+            raise BadParameter("invalid_request", "messages", detail)
         if said and said[-1].role == message.role == "assistant":
             said[-1].text += f"\n\n{text}"
         else:

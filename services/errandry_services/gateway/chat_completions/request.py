@@ -8,7 +8,7 @@ from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry_services.gateway.bodies import Identifier, Metadata
 
-MAX_MESSAGES = 10_000
+MAX_MESSAGES = 5000
 
 _TUNING = (
     "temperature top_p top_k min_p typical_p seed frequency_penalty presence_penalty repeat_penalty repetition_penalty "

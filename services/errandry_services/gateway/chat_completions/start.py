@@ -5,8 +5,9 @@ from typing import Any
 
 from errandry.conversation.transcripts import Transcript, TranscriptFile, TranscriptMessage
 from errandry.errors import ErrandryError
-from errandry.formats import jsontext
+from errandry.formats import budgets, jsontext
 from errandry.formats.jsontext import Json
+from errandry.settings.limits import Limits
 from errandry.store import Refused, chats, transcripts
 from errandry.store.chats import Chat, ChatRequest
 from errandry.store.links import without_links
@@ -21,6 +22,8 @@ from errandry_services.gateway.operations.messages import check_length, message_
 from errandry_services.gateway.problems import refusal_of
 
 CONVERSATION_HEADER = "X-Conversation-Id"
+
+_IMPORT_S = 2e-4
 
 
 def chat_of(caller: Caller, body: CompletionRequest, headers: Mapping[str, str]) -> Chat:
@@ -58,7 +61,7 @@ async def start(
         messages=[_message(caller, said, metadata, is_last=said is new[-1]) for said in new],
     )
     row = conversation_row(served, NewConversation(task=chat.task, user={"id": chat.user_id}))
-    imported = with_imported_files(transcripts.history_rows(_transcript(earlier)), limits)
+    imported = _imported(earlier, limits)
     try:
         return await chats.accept(db, caller.tenant, request, row, imported, limits.queued_turns, caller.idempotency)
     except Refused as refused:
@@ -87,13 +90,15 @@ def _message(caller: Caller, said: Said, metadata: Json, is_last: bool) -> Json:
     return message_row(caller, message, message.text or "")
 
 
-def _transcript(earlier: Sequence[Said]) -> Transcript:
+@budgets.budgeted
+def _imported(earlier: Sequence[Said], limits: Limits) -> Json:
     def file(given: Json) -> TranscriptFile:
         fields = {"id": given["file_id"], "name": "file"} if "file_id" in given else given
         return checked(TranscriptFile, fields, "A file in the history")
 
+    budgets.expect(sum(1 + len(said.files) for said in earlier) * _IMPORT_S)
     messages = [
-        {"role": said.role, "text": without_links(said.text), "attachments": list(map(file, said.files))}
+        TranscriptMessage(role=said.role, text=without_links(said.text), attachments=list(map(file, said.files)))
         for said in earlier
     ]
-    return Transcript(messages=[checked(TranscriptMessage, each, "A message in the history") for each in messages])
+    return with_imported_files(transcripts.history_rows(Transcript(messages=messages)), limits)

@@ -83,7 +83,9 @@ class ToolCall:
 
     async def _open(self) -> None:
         tool = await TaskTool.of(self._caller, await find_task(self._caller, self.tool))
-        message = await asyncio.to_thread(tool.message, self.arguments) or NewMessage(action=ActionCall(name="start"))
+        message = await self._caller.share.call(tool.message, self.arguments) or NewMessage(
+            action=ActionCall(name="start")
+        )
         user = UserProfile(id=self.client.user_id)
         new = NewConversation(task=tool.task.name_for_system, user=user, inputs=self.arguments.get("form"))
         self._key_by_content()
@@ -104,7 +106,7 @@ class ToolCall:
         tool = await TaskTool.of(
             caller, ServedTask(await catalog.task_version(db, origin["task_version"]), origin["own"])
         )
-        if message := await asyncio.to_thread(tool.message, self.arguments):
+        if message := await self._caller.share.call(tool.message, self.arguments):
             self._key_by_content()
             self._turn_id = (await send(self._caller, self.conversation_id, message, self._digest().hex()))["turn_id"]
         return message is not None

@@ -40,13 +40,15 @@ async def send(caller: Caller, conversation_id: str, body: NewMessage, client_id
 
 async def push(caller: Caller, body: PushedMessage) -> Json:
     """As `send`, to the conversation with this external id, which is created on first use."""
-    while not (conversation_id := await existing_conversation(caller, body)):
+    while True:
         try:
+            if conversation_id := await existing_conversation(caller, body):
+                return await send(caller, conversation_id, body.message)
             return await send_first(caller, body, body.message)
         except Refused as refused:
-            if refused.code != "external_id_taken":  # Otherwise another request has just created it.
+            # Another request has just created or deleted it. A token's own conversation is never replaced.
+            if refused.code not in ("external_id_taken", "conversation_not_found") or caller.principal.is_token:
                 raise
-    return await send(caller, conversation_id, body.message)
 
 
 async def send_first(caller: Caller, new: NewConversation, body: NewMessage) -> Json:

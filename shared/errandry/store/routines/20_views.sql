@@ -124,9 +124,16 @@ BEGIN
                              ORDER BY background, id LIMIT 1),
         'active_turn_id', (SELECT id FROM turns WHERE conversation_id = c.id AND ended_at IS NULL AND exchange IS NOT NULL
                            ORDER BY exchange, step LIMIT 1),
-        'path', ARRAY(SELECT jsonb_array_elements((c.state -> 'path')::jsonb) - '{arguments, is_json}'::text[]),
+        'path', ARRAY(SELECT jsonb_array_elements((coalesce(state_in_blocks(c.id), c.state) -> 'path')::jsonb)
+                             - '{arguments, is_json}'::text[]),
         'sequence', last_sequence(c.id));
 END $$;
+
+-- Found through its job, since any number of turns may be queued beside it.
+CREATE OR REPLACE FUNCTION running_turn(_conversation uuid) RETURNS SETOF turns LANGUAGE sql STABLE AS $$
+    SELECT * FROM turns
+    WHERE id = (SELECT subject FROM jobs WHERE conversation_id = _conversation AND exclusive) AND status = 'running'
+$$;
 
 -- All that an event stream needs to catch up, from one snapshot. A page ends after `_limit` events or about a
 -- megabyte, since the gateway keeps the page in memory until the client has read it.
@@ -149,6 +156,6 @@ BEGIN
         SELECT json_build_object(
             'last_sequence', last_sequence(c.id), 'turn_id', t.id, 'stream', t.stream, 'events', page)
         FROM conversations c
-        LEFT JOIN turns t ON t.conversation_id = c.id AND t.ended_at IS NULL AND t.status = 'running'
+        LEFT JOIN running_turn(c.id) t ON true
         WHERE c.id = _conversation AND c.tenant = _tenant);
 END $$;

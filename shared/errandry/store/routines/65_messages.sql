@@ -16,12 +16,15 @@ DECLARE
 BEGIN
     SELECT * INTO before FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND exchange IS NOT NULL
     ORDER BY exchange DESC, step DESC LIMIT 1;
+    IF before.not_before IS NULL THEN
+        RETURN NULL;
+    END IF;
     UPDATE turns SET by_user = by_user OR _by_user, task = coalesce(task, _task),
                      message_metadata = coalesce(_metadata, message_metadata),
                      not_before = greatest(not_before, least(
                          clock_timestamp() + make_interval(secs => _debounce_s),
                          created_at + make_interval(secs => least(10 * _debounce_s, 600))))
-    WHERE id = before.id AND status = 'queued' AND not_before IS NOT NULL AND (_debounce_s > 0 OR not_before > clock_timestamp())
+    WHERE id = before.id AND status = 'queued' AND (_debounce_s > 0 OR not_before > clock_timestamp())
       AND (task = _task) IS NOT FALSE
     RETURNING * INTO t;
     -- `advance` makes the job anew, at the back of the tenant's queue. So a turn that has not changed keeps its job.
@@ -32,7 +35,7 @@ END $$;
 -- Refuses a token's message if its user has `_most` waiting: each for its turn or, within an hour, for any answer.
 CREATE OR REPLACE FUNCTION limit_unanswered(_conversation uuid, _most int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF (SELECT count(*) FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL) >= _most
+    IF EXISTS (SELECT FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL OFFSET _most - 1)
         OR (SELECT count(*) FROM (
                 SELECT * FROM messages WHERE conversation_id = _conversation ORDER BY exchange DESC, place DESC LIMIT _most) m
             WHERE role = 'user' AND created_at > clock_timestamp() - interval '1 hour'
@@ -108,7 +111,6 @@ RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_own_conversation(_tenant, _conversation, 'conversation_not_found');
     added uuid;
-    t turns;
 BEGIN
     IF _message ->> 'client_id' IS NOT NULL THEN
         SELECT turn_id INTO added FROM messages WHERE conversation_id = _conversation AND client_id = _message ->> 'client_id';
@@ -122,12 +124,9 @@ BEGIN
             PERFORM refuse('conversation_busy');
         END IF;
     ELSIF _message ->> 'if_busy' = 'interrupt' AND NOT (SELECT paused FROM conversations WHERE id = _conversation) THEN
-        FOR t IN
-            SELECT * FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND exchange IS NOT NULL
-            ORDER BY exchange, step
-        LOOP
-            PERFORM end_turn(t, 'cancelled', NULL, NULL, partial_of(t, _message -> 'shown'));
-        END LOOP;
+        PERFORM cancel_turns(_tenant, _conversation, ARRAY(
+            SELECT id FROM turns WHERE conversation_id = _conversation AND ended_at IS NULL AND exchange IS NOT NULL
+            ORDER BY exchange, step), _message -> 'shown');
     END IF;
     IF _message ->> 'max_unanswered' IS NOT NULL THEN
         PERFORM limit_unanswered(_conversation, (_message ->> 'max_unanswered')::int);

@@ -4,7 +4,7 @@
 CREATE OR REPLACE FUNCTION snapshot_of(c conversations) RETURNS json LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN json_build_object(
-        'task_version', c.task_version, 'state', c.state, 'facts', c.facts, 'current_task', c.current_task,
+        'task_version', c.task_version, 'state', coalesce(state_in_blocks(c.id), c.state), 'facts', c.facts, 'current_task', c.current_task,
         'tasks', CASE WHEN c.is_assistant THEN ARRAY(SELECT k FROM conversation_tasks k WHERE conversation_id = c.id) END);
 END $$;
 

@@ -190,7 +190,7 @@ BEGIN
 END $$;
 
 -- Finds, forks or creates the request's conversation, and stores its new messages there. `_request` is an
--- errandry.store.chats.ChatRequest, `_new` as for `add_conversation`, and `_history` as for `import_messages`.
+-- errandry.store.chats.ChatRequest, `_new` as for `add_conversation`, and `_history` as for `import_rows`, with `file_limits`.
 CREATE OR REPLACE FUNCTION accept_request(_tenant text, _request json, _new json, _history jsonb, _queued_turns int)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
@@ -238,7 +238,7 @@ BEGIN
         target := CASE WHEN c.id IS NULL THEN add_conversation(_tenant, _new)
                        ELSE fork_chat(c, later, chat = named.id::text, _history -> 'file_limits') END;
         IF has_import THEN
-            PERFORM import_messages(_tenant, target, _history);
+            PERFORM import_rows(_tenant, target, NULL, _history, _history -> 'file_limits', last_exchange(target));
             PERFORM request_summary(target);
             earlier := NULL;
         END IF;

@@ -133,6 +133,12 @@ BEGIN
                         WHERE conversation_id = c.id AND task IS DISTINCT FROM t.task ORDER BY version DESC LIMIT 1));
 END $$;
 
+-- What a worker is told of a turn that failed instead of starting.
+CREATE OR REPLACE FUNCTION unclaimed_turn(t turns, _code text) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT json_build_object('claim', NULL, 'error', _code, 'tenant', t.tenant, 'task', coalesce(t.task, task), 'conversation_id', id)
+    FROM conversations WHERE id = t.conversation_id
+$$;
+
 CREATE OR REPLACE FUNCTION claim_turn(_turn uuid, _lease_s double precision, _tool_calls int, _history_tokens jsonb)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
@@ -152,7 +158,7 @@ BEGIN
         PERFORM end_turn(t, 'failed', NULL, jsonb_build_object('code', 'token_budget_spent', 'detail',
             'This tenant has used its tokens for today (UTC). Retry the turn tomorrow, or raise its tokens_per_day.'), NULL);
         PERFORM advance(t.conversation_id);
-        RETURN effects(t.tenant, t.conversation_id, since, NULL);
+        RETURN effects(t.tenant, t.conversation_id, since, unclaimed_turn(t, 'token_budget_spent'));
     ELSIF t.status = 'queued' THEN
         first_exchange := t.exchange;
         t := catch_up(t);
@@ -177,7 +183,7 @@ BEGIN
                 PERFORM end_turn(t, 'failed', NULL, jsonb_build_object('code', 'task_not_found', 'detail',
                     'The task that `use_task` names is not one of this assistant''s, or is not in service. Name another.'), NULL);
                 PERFORM advance(c.id);
-                RETURN effects(t.tenant, c.id, since, NULL);
+                RETURN effects(t.tenant, c.id, since, unclaimed_turn(t, 'task_not_found'));
             END IF;
         END IF;
     END IF;
@@ -210,9 +216,11 @@ BEGIN
     RETURN effects(t.tenant, t.conversation_id, since, turn_input(t, _claim, _tool_calls, _history_tokens));
 END $$;
 
--- `_number` counts the claim's checkpoints, so that one sent twice is stored once. A null state keeps the old one.
+-- `_number` counts the claim's checkpoints, so that one sent twice is stored once. The state is `_state`, or else has
+-- changed by the `_blocks` of `save_state_blocks`, if by any.
 CREATE OR REPLACE FUNCTION checkpoint_turn(_turn uuid, _claim bigint, _number int, _state json, _events jsonb,
-                                           _lease_s double precision) RETURNS json LANGUAGE plpgsql AS $$
+                                           _lease_s double precision, _blocks json DEFAULT NULL) RETURNS json
+LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_claim(_turn, 'llm', _claim);
     job jobs;
@@ -227,7 +235,11 @@ BEGIN
     IF NOT FOUND THEN
         RETURN '{"answer": true}';
     END IF;
-    UPDATE conversations SET state = _state WHERE id = job.conversation_id AND _state IS NOT NULL;
+    IF _state IS NOT NULL THEN
+        UPDATE conversations SET state = _state WHERE id = job.conversation_id;
+    ELSE
+        PERFORM save_state_blocks(job.conversation_id, _blocks);
+    END IF;
     FOR event IN SELECT jsonb_array_elements(_events) LOOP
         PERFORM emit(job.conversation_id, _turn, event ->> 'type', event);
     END LOOP;
@@ -318,6 +330,7 @@ DECLARE
 BEGIN
     UPDATE turns SET notes = notes || (_retry -> 'notes'), lost_attempts = lost_attempts + (action = 'lose')::int
     WHERE id = _turn RETURNING * INTO t;
+    PERFORM join_state_blocks(t.conversation_id);
     PERFORM add_count('setbacks', action);
     IF t.lost_attempts >= 3 THEN
         action := 'fail';
@@ -338,14 +351,20 @@ BEGIN
             'retry_at', clock_timestamp() + make_interval(secs => delay_s)));
     END IF;
     PERFORM release_job(_turn, 'llm', delay_s);
+    -- A turn that goes on at once keeps its place, ahead of the turns that came after it.
+    UPDATE jobs SET due_at = CASE WHEN delay_s = 0 THEN t.created_at ELSE due_at END,
+                    queue = CASE WHEN _retry ->> 'code' IN ('worker_lost', 'worker_stopping') THEN 'resumed'
+                                 WHEN delay_s > 0 THEN concat('retry ', t.model) ELSE queue END
+    WHERE subject = _turn;
     RETURN NULL;
 END $$;
 
 -- Ends the llm worker's part of an attempt. If `_retry` is null, the reply is complete and the job passes to the
--- parser.
+-- parser. The answer then holds what `stored_reply` gives, which spares the parser that call.
 CREATE OR REPLACE FUNCTION end_attempt(
     _turn uuid, _claim bigint, _model text, _calls text, _spent jsonb, _first_token_ago_s double precision, _reply text,
-    _finish text, _state json, _facts json, _sources jsonb, _retry jsonb, _partial jsonb, _reported_model text
+    _finish text, _state json, _facts json, _sources jsonb, _retry jsonb, _partial jsonb, _reported_model text,
+    _tool_calls int
 ) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     since int := lock_claim(_turn, 'llm', _claim);
@@ -358,13 +377,15 @@ BEGIN
     t := record_attempt(_turn, _claim, _model, _calls, usage_of(_spent), _first_token_ago_s, _reply, _finish, _state,
                         _facts, _sources, _retry - '{action, delay_s, notes, wrote}'::text[], _reported_model);
     IF _retry IS NULL THEN
+        PERFORM join_state_blocks(t.conversation_id);
         -- No wakeup: the parser that streams this reply is told through Redis. If it has died, upkeep notifies another.
         UPDATE jobs SET role = 'parser', stage = 'notified', permit = NULL, due_at = notify_again_at(), ready_at = clock_timestamp()
         WHERE subject = _turn;
     ELSE
         failure := apply_retry(_turn, _retry, _partial);
     END IF;
-    RETURN effects(t.tenant, t.conversation_id, since, json_build_object('error', failure));
+    RETURN effects(t.tenant, t.conversation_id, since, json_build_object(
+        'error', failure, 'stored', CASE WHEN _retry IS NULL THEN stored_reply(_turn, _tool_calls) END));
 END $$;
 
 -- Returns the turn's current claim, with the reply if it has been stored.
@@ -373,7 +394,7 @@ BEGIN
     RETURN (
         SELECT json_build_object(
             'claim', j.claim, 'tenant', t.tenant, 'conversation_id', t.conversation_id, 'attempt', t.attempt,
-            'stream', t.stream, 'trace', t.trace, 'reply', a.reply, 'finish', a.finish, 'repaired', t.notes ? 'repair',
+            'stream', t.stream, 'task', t.task, 'trace', t.trace, 'reply', a.reply, 'finish', a.finish, 'repaired', t.notes ? 'repair',
             'has_draft', EXISTS (SELECT FROM drafts WHERE conversation_id = t.conversation_id AND task = t.task),
             'task_version', t.task_version, 'open_calls', open_calls(c.id, t.task),
             'tools', offered_tools(t, (SELECT tool_names FROM task_versions WHERE version = t.task_version),

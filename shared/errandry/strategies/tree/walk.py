@@ -89,7 +89,7 @@ class Walk(BaseModel):
     is_leaving: bool = False
     """Whether `at` has its step in `path`, but a `when` of its edges has failed."""
     remaining: dict[str, list[WalkStep]] = {}
-    """The steps that each running `each` has yet to give."""
+    """The steps that each running `each` has yet to give, last first, so that a step changes only the list's end."""
     locked: bool = False
     """Whether the conversation's stored draft is locked. It outlasts the walk, and `edit_draft` reads it."""
     taken: dict[str, int] = {}
@@ -167,10 +167,7 @@ class Walk(BaseModel):
         }
 
     def route(self, tree: Tree, step: WalkStep, holds: Callable[[Edge], object]) -> int | None:
-        """The index of the edge that `step` takes, or None if the walk ends. `holds` tries an edge's `when`.
-
-        A `regex` edge can block the thread.
-        """
+        """The index of the edge that `step` takes, or None if the walk ends. `holds` tries an edge's `when`."""
         exits = self.exits(tree, step.node, step.status)
         place = pick(((place, _condition(edge, holds)) for place, edge in exits.items()), step.answer)
         if place is None and (exits or step.status in ("failed", "unknown")):
