@@ -1,5 +1,8 @@
 """Redis behind Sentinel, with passwords and TLS. The chaos run also kills the primary."""
 
+import asyncio
+
+from errandry.store.health import check_redis_at
 from errandry.testing import Gate, Reply
 from errandry_services.launcher.ports import free_port
 from tests.support.certificates import self_signed
@@ -12,6 +15,18 @@ from tests.support.waiting import wait_until
 
 def test_every_role_leaves_an_old_primary_that_stays_up(new_stack, tmp_path):
     with Sentinels(tmp_path, count=1, down_after_s=5, certificate=self_signed(tmp_path, "server")) as redis:
+        for wrong, code, cause in (
+            (redis.url.replace("sentinel_password=", "sentinel_password=x"), "redis_refused", "sentinel_password"),
+            (
+                redis.url.replace("/errandry/", "/other/"),
+                "redis_unreachable",
+                "No sentinel names a live primary 'other'",
+            ),
+            (redis.url.partition("&")[0], "redis_unreachable", "certificate"),
+        ):
+            fault = asyncio.run(check_redis_at(wrong))
+            assert (fault.code, cause in fault.evidence, len(fault.evidence) < 400) == (code, True, True), fault
+
         url = redis.url.replace("@", f"@127.0.0.1:{free_port()},")  # The first sentinel is down.
         with new_stack(env={"ERRANDRY_REDIS_URL": url}, roles={"flower": 1}) as stack, flower_client(stack) as flower:
             with redis.client(redis.primary) as old:  # So it is never demoted, and drops no client.

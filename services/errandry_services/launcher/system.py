@@ -135,17 +135,9 @@ def _redis(settings: Settings, home: Home, exits: ExitStack, servers: list[Child
 
 def _answering(url: str) -> str:
     """Returns `url`, or raises if Redis fails its check. The roles would wait for ever, which `up` should not."""
-    from errandry.bus import Bus
-    from errandry.store.health import check_redis
+    from errandry.store.health import check_redis_at
 
-    async def check() -> object:
-        bus = Bus(url)
-        try:
-            return await check_redis(bus)
-        finally:
-            await bus.close()
-
-    if fault := asyncio.run(check()):
+    if fault := asyncio.run(check_redis_at(url)):
         raise ErrandryError("cannot_start", str(fault))
     return url
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, SSLConnection, UnixDomainSocketConnection
 from redis.asyncio.retry import Retry
-from redis.asyncio.sentinel import Sentinel, SentinelConnectionPool
+from redis.asyncio.sentinel import MasterNotFoundError, Sentinel, SentinelConnectionPool
 from redis.backoff import NoBackoff
+from redis.exceptions import AuthenticationError
 from redis.exceptions import ConnectionError as Disconnected
 
 from errandry.settings.redis_url import RedisAddress
@@ -30,7 +32,13 @@ class PrimaryPool(SentinelConnectionPool, BlockingConnectionPool):  # type: igno
     async def get_master_address(self) -> Any:
         self._following = self._following or asyncio.create_task(self._follow())
         known = self.master_address
-        address = await super().get_master_address()  # type: ignore[no-untyped-call]
+        try:
+            address = await super().get_master_address()  # type: ignore[no-untyped-call]
+        except MasterNotFoundError as error:  # Its text has a page about each sentinel, and then what that one said.
+            said = "; ".join(dict.fromkeys(re.findall(r"\)> - (.*?)(?:, <redis|$)", str(error))))
+            if "AuthenticationError" in said:
+                raise AuthenticationError("A sentinel refuses the login. Check the URL's sentinel_password.") from None
+            raise MasterNotFoundError(f"No sentinel names a live primary {self.service_name!r}. {said}") from None
         if known and address != known and self.on_failover:
             logger.warning("Redis has failed over to %s:%d", *address)
             self.on_failover()

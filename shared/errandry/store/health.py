@@ -80,6 +80,14 @@ async def check_redis(bus: Bus, worker: str = "") -> Fault | None:
     return None
 
 
+async def check_redis_at(url: str) -> Fault | None:
+    bus = Bus(url)
+    try:
+        return await check_redis(bus)
+    finally:
+        await bus.close()
+
+
 def _redis_fault(failure: RedisFailure) -> Fault:
     return Fault(failure.code, failure.detail, failure.code not in _PASSING)
 
