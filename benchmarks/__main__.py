@@ -8,7 +8,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.costs import backlogs, distance, histories, side_by_side, streams, threads
+from benchmarks.costs import backlogs, distance, histories, isolation, side_by_side, streams, threads
 from benchmarks.costs.model import model_server
 
 BENCHMARKS = {
@@ -20,6 +20,8 @@ BENCHMARKS = {
     "fairness": backlogs.fairness,
     "distant-tenant": distance.one_tenant,
     "distant-recovery": distance.killed_worker,
+    "isolation-reads": isolation.reads,
+    "isolation-turns": isolation.turns,
     "long-conversation": histories.long_conversation,
     "long-thread": threads.long_thread,
     "full-database": histories.full_database,
