@@ -143,21 +143,23 @@ def slow_work(stack, busy, recorder):
     def task(name, **fields):
         return busy.post("/v1/tasks", {"name_for_system": name, **WHOLE, **fields})["name"]
 
-    def failing(name, texts, code):
+    def turns_of(conversations, texts, ending):
         def load():
-            sent = [busy.post("/v1/messages", {"task": name, "external_id": text, "text": text}) for text in texts]
-            errors = {busy.wait_turn(each["turn_id"])["error"]["code"] for each in sent}
-            assert errors == {code}, errors
+            sent = list(map(busy.send, conversations, texts))
+            ended = [busy.wait_turn(each["turn_id"]) for each in sent]
+            endings = {turn["outcome"] or turn["error"]["code"] for turn in ended}
+            assert endings == {ending}, endings
 
         return load
 
     near_misses = ["a" * (60 + number) + "!" for number in range(40)]
     checked = stack.add_tool(kind="caller", parameters=CODE, tenants=["*"])
     model.on("Propose.", proposal(checked, code="a"))
-    for text in reversed(near_misses):
+    for text in near_misses:
         model.on(f"Use {text}", proposal(checked, code=text))
     name = task("proposing", tools=[{"tool_name": checked}])
-    yield "40 turns propose a near miss", failing(name, [f"Use {text}" for text in near_misses], "invalid_arguments")
+    conversations, texts = [busy.conversation(name) for _ in near_misses], [f"Use {text}" for text in near_misses]
+    yield "40 turns propose a near miss", turns_of(conversations, texts, "question")
 
     path = f"/v1/approvals/{busy.say(busy.conversation(name), 'Propose.')['approval']['id']}/decision"
     edits = [{"decision": "approve", "arguments": {"code": text}} for text in near_misses[:20]]
@@ -165,17 +167,15 @@ def slow_work(stack, busy, recorder):
 
     nodes = {"init": {"type": "set", "value": "message"}, "end": {"type": "message", "text": "Done"}}
     name = task("walking", tree={"nodes": nodes, "edges": [{"from": "init", "to": "end", "regex": RUNAWAY}]})
-    yield "12 walks through that pattern", failing(name, near_misses[:12], "regex_timeout")
+    yield (
+        "12 walks through that pattern",
+        turns_of([busy.conversation(name) for _ in range(12)], near_misses, "regex_timeout"),
+    )
 
     loops = "{% for each in user.name %}" * 5 + "{% endfor %}" * 5
     name = task("looping", prompt_blocks={"persona": loops})
     conversations = [busy.conversation(name, user={"name": f"{number:099}"}) for number in range(100)]
-
-    def loop():
-        sent = [busy.send(each, "Write") for each in conversations]
-        assert {busy.wait_turn(each["turn_id"])["error"]["code"] for each in sent} == {"invalid_prompt"}
-
-    yield "100 turns on a block of nested loops", loop
+    yield "100 turns on a block of nested loops", turns_of(conversations, ["Write"] * 100, "invalid_prompt")
     put = request(busy, "PUT", "/v1/tasks/costly", costly_tree(), 422)
     yield "Three PUTs of costly regexes", partial(at_once, put, range(3))
 

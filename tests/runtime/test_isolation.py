@@ -101,6 +101,21 @@ async def test_work_that_never_looks_at_the_clock_is_ended_too(isolation):
     assert await isolation.share("a").in_child(sum, range(3)) == 3
 
 
+async def test_a_child_that_was_interrupted_takes_no_more_work(isolation):
+    program = """
+from errandry.runtime.own_limits import OverBudget, cpu_budget
+try:
+    with cpu_budget(0.01):
+        while True: pass
+except OverBudget:
+    pass"""
+    share = isolation.share("a")
+    first = await share.in_child(os.getpid)
+    assert await share.in_child(os.getpid) == first
+    await share.in_child(exec, program)
+    assert await share.in_child(os.getpid) != first
+
+
 async def test_a_child_has_no_secret_and_ends_when_it_is_idle(isolation, monkeypatch):
     monkeypatch.setenv("MODEL_KEY", "secret")
     share = isolation.share("a")

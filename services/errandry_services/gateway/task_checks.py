@@ -8,7 +8,7 @@ from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import Diagnostic, did_you_mean, listing, quoted
 from errandry.formats.jsontext import Json
-from errandry.runtime.isolated import OverBudget, cpu_budget
+from errandry.runtime.own_limits import OverBudget, cpu_budget
 from errandry.tasks.assistants import unserved_tasks
 from errandry.tasks.differences import differences
 from errandry.tasks.inheritance import Resolved, Resolver, Source, no_base

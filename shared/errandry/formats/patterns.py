@@ -4,6 +4,8 @@ import math
 import re
 import sys
 import warnings
+from collections import deque
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from errandry.formats import budgets
@@ -28,6 +30,9 @@ _ESCAPE = re.compile(
 # An escape, an empty class, or another class. `[^]]` and `[^][]` make sense only as Python reads them.
 _CLASS = re.compile(r"\\.|\[\^?\](?!\[?\])|\[\^?\]?(?:\\.|[^\]\\])*+\]?", re.DOTALL)
 _EMPTY_CLASSES = {"[^]": r"[\s\S]", "[]": r"[^\s\S]"}
+
+_timed_out: deque[int] = deque(maxlen=256)
+"""The matches that have lately used up a whole budget. A turn may check one value in several ways."""
 
 
 @budgets.budgeted
@@ -69,10 +74,13 @@ def search(pattern: str, text: str) -> bool:
 
 def matches(pattern: "regex.Pattern[str]", text: str) -> bool:
     """Within the budget that has been started. The library counts all threads' time, so it keeps the GIL meanwhile."""
-    try:
-        return pattern.search(text, timeout=budgets.check(), concurrent=False) is not None
-    except TimeoutError:
-        raise budgets.spent() from None
+    left, match = budgets.check(), hash((pattern.pattern, text))
+    if match not in _timed_out:
+        with suppress(TimeoutError):
+            return pattern.search(text, timeout=left, concurrent=False) is not None
+        if left > 0.9 * MATCH_SECONDS:
+            _timed_out.append(match)
+    raise budgets.spent()
 
 
 @budgets.budgeted
