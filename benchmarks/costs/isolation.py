@@ -167,10 +167,8 @@ def slow_work(stack, busy, recorder):
 
     nodes = {"init": {"type": "set", "value": "message"}, "end": {"type": "message", "text": "Done"}}
     name = task("walking", tree={"nodes": nodes, "edges": [{"from": "init", "to": "end", "regex": RUNAWAY}]})
-    yield (
-        "12 walks through that pattern",
-        turns_of([busy.conversation(name) for _ in range(12)], near_misses, "regex_timeout"),
-    )
+    conversations, texts = [busy.conversation(name) for _ in range(12)], [f"{text}?" for text in near_misses]
+    yield "12 walks through that pattern", turns_of(conversations, texts, "regex_timeout")
 
     loops = "{% for each in user.name %}" * 5 + "{% endfor %}" * 5
     name = task("looping", prompt_blocks={"persona": loops})

@@ -14,7 +14,7 @@ from errandry.prompts.blocks import system_prompt
 from errandry.prompts.example import EXAMPLE
 from errandry.prompts.expressions import ExpressionError, evaluate
 from errandry.runtime import isolation as module
-from errandry.runtime.isolation import Isolation
+from errandry.runtime.isolation import Crowded, Isolation
 
 RUNAWAY = "^(a|aa)+$"
 SCHEMA = {"type": "object", "properties": {"code": {"type": "string", "pattern": RUNAWAY}}}
@@ -134,6 +134,19 @@ async def test_a_timeout_reaches_work_that_waits_for_a_child(isolation):
             await within(isolation.share("a"), argument_diagnostic, SCHEMA, {"code": NEAR_MISS})
     holder.cancel()
     await asyncio.wait([holder])
+
+
+async def test_a_full_line_takes_no_more_slow_work_of_that_tenant(isolation):
+    isolation.most_waiting = 1
+    holder = asyncio.create_task(isolation.share("a").in_child(time.sleep, 600))
+    await asyncio.sleep(0)
+    assert await within(isolation.share("a"), patterns.search, "a", "a")
+    with pytest.raises(Crowded):
+        await within(isolation.share("a"), patterns.search, RUNAWAY, NEAR_MISS)
+    assert await isolation.share("b").in_child(abs, -1) == 1
+    holder.cancel()
+    await asyncio.wait([holder])
+    assert await isolation.share("a").in_child(abs, -1) == 1
 
 
 async def test_a_tenant_that_has_used_its_share_of_the_loop_waits_alone(isolation):

@@ -25,6 +25,7 @@ from errandry.replies.tags import Delta, ParsedReply, TagParser
 from errandry.replies.validation import ValidReply, unless_open, validate_reply
 from errandry.runtime import tracing
 from errandry.runtime.crash_points import crash_point
+from errandry.runtime.isolation import Crowded
 from errandry.store import Refused, attempts, catalog
 from errandry.tasks.footers import Footer, with_footer
 from errandry_workers import reports
@@ -35,11 +36,16 @@ _SILENCE_S = 2
 logger = logging.getLogger(__name__)
 
 
-async def parse(worker: Worker, turn_id: str, live: Json | None = None) -> None:
+async def parse(worker: Worker, committing: set[int], turn_id: str, live: Json | None = None) -> None:
     """Follows the `live` attempt, if the wakeup names one, and then commits the stored reply."""
     stored = await (_follow(worker, turn_id, live) if live else _stored_reply(worker, turn_id))
-    if stored and stored["reply"] is not None:
-        await _commit(worker, turn_id, stored)
+    # Upkeep repeats the wakeup every 2 s until the commit, so a slow validation would take one slot after another.
+    if stored and stored["reply"] is not None and stored["claim"] not in committing:
+        committing.add(stored["claim"])
+        try:
+            await _commit(worker, turn_id, stored)
+        finally:
+            committing.remove(stored["claim"])
 
 
 class _Deltas:
@@ -130,6 +136,8 @@ async def _commit(worker: Worker, turn_id: str, stored: Json) -> None:
     try:
         with tracing.span("commit_reply", stored["trace"]):
             ended = await worker.isolated(stored, _validate(worker, turn_id, stored))
+    except Crowded:  # Upkeep sends the wakeup again.
+        return
     except WorkFailed:
         raise
     except Exception as error:  # Otherwise upkeep would notify parsers for ever, and the turn would never end.
@@ -173,4 +181,4 @@ async def _validate(worker: Worker, turn_id: str, stored: Json) -> Json | None:
 
 @asynccontextmanager
 async def serve(worker: Worker) -> AsyncIterator[Handler]:
-    yield partial(parse, worker)
+    yield partial(parse, worker, set())

@@ -52,6 +52,11 @@ def after_model_error(error: ModelError, notes: Mapping[str, Any], models: int, 
     return RetryDecision("wait", busy["code"], busy["detail"], delay_s, kept)
 
 
+def while_crowded() -> RetryDecision:
+    detail = "Many of this tenant's turns wait for a slow pattern, schema or template. Simplify those."
+    return RetryDecision("wait", "slow_task", detail, random.uniform(5, 15), {"waited_for": detail})
+
+
 def past_deadline(notes: Mapping[str, Any], turn_s: float) -> RetryDecision:
     detail = f"The turn did not end within {turn_s:g} s (limits.turn_s). {notes.get('waited_for', '')}"
     return RetryDecision("fail", "deadline_exceeded", detail.strip())

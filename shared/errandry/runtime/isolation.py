@@ -5,6 +5,7 @@ Off the loop means in a child process. A thread would not do: C code holds the G
 
 import asyncio
 import hashlib
+import math
 import pickle
 import time
 from asyncio.subprocess import Process
@@ -33,6 +34,10 @@ _BURST_S = 0.1
 _BYTE_SECONDS = 1e-8
 
 
+class Crowded(Exception):
+    """So much of the tenant's work waits for its child that more would fill the worker's slots. Try again later."""
+
+
 class _Line:
     """A lock that callers get in turn, however many pieces of work each has waiting."""
 
@@ -50,12 +55,15 @@ class _Tenant:
     def __init__(self) -> None:
         self.for_loop, self.for_child = _Line(), _Line()
         self.ready_at = 0.0
+        self.waiting = 0
 
 
 class Isolation:
     """A process's children, and each tenant's use of them and of the loop. An idle child ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_waiting: float = math.inf) -> None:
+        """With `most_waiting` calls in line for a tenant's child, any other that would wait raises `Crowded`."""
+        self.most_waiting = most_waiting
         self._children = Children(show_output=False, variables=PYTHON_VARIABLES)
         self._free = asyncio.Semaphore(MAX_CHILDREN)
         self._idle: dict[Process, asyncio.TimerHandle] = {}
@@ -143,11 +151,11 @@ class Share:
         self._tenant.ready_at = max(self._tenant.ready_at, time.monotonic() - _BURST_S) + seconds / _LOOP_SHARE
 
     def _charged(self, work: Callable[[], T]) -> T:
-        began = time.thread_time()
+        began = time.monotonic()
         try:
             return work()
         finally:
-            self._charge(time.thread_time() - began)
+            self._charge(time.monotonic() - began)
 
     def _run_budgeted(self, work: Callable[[], T]) -> T:
         if not pausing.can_wait():  # A thread or a task that was started meanwhile has only inherited the runner.
@@ -155,6 +163,7 @@ class Share:
         outcome = self._outcomes.get(_digest(pickle.dumps(work))) if self._outcomes else None
         if outcome is None:
             if self._must_wait():
+                self._refuse_if_crowded()
                 pausing.wait(self._wait_for_loop())
             try:
                 return self._charged(partial(budgets.trial, work))
@@ -165,8 +174,17 @@ class Share:
         return result
 
     async def _ask(self, request: bytes, seconds: float) -> bytes:
-        async with self._tenant.for_child.turn_of(self._caller):
-            return await self._isolation.ask_child(request, seconds)
+        self._refuse_if_crowded()
+        self._tenant.waiting += 1
+        try:
+            async with self._tenant.for_child.turn_of(self._caller):
+                return await self._isolation.ask_child(request, seconds)
+        finally:
+            self._tenant.waiting -= 1
+
+    def _refuse_if_crowded(self) -> None:
+        if self._tenant.waiting >= self._isolation.most_waiting:
+            raise Crowded
 
 
 def _without_runner(work: Callable[[], T]) -> T:

@@ -11,6 +11,7 @@ from errandry.formats.jsontext import Json
 from errandry.formats.rows import from_row
 from errandry.llm.session import ModelSession
 from errandry.runtime import tracing
+from errandry.runtime.isolation import Crowded
 from errandry.store import Unavailable, catalog, jobs, summaries, tenants
 from errandry_workers import reports
 from errandry_workers.claims import Claim, Stopped
@@ -88,6 +89,8 @@ class Summaries:
         except Stopped as stopped:
             is_slow = stopped.reason == "deadline" and job.session
             return ErrandryError("deadline_exceeded", "The model took too long.") if is_slow else stopped
+        except Crowded:
+            return Stopped("draining")
         except ErrandryError as error:
             return error
         except Exception:

@@ -12,12 +12,13 @@ from errandry.bus import keys
 from errandry.conversation.attachments import needs_lookup
 from errandry.conversation.calls import ModelError, UnusableReply
 from errandry.conversation.context import Ending
-from errandry.conversation.retries import RetryDecision, after_model_error, past_deadline
+from errandry.conversation.retries import RetryDecision, after_model_error, past_deadline, while_crowded
 from errandry.errors import ErrandryError
 from errandry.llm.session import ModelSession
 from errandry.replies.repair import after_rejection
 from errandry.replies.validation import InvalidReply
 from errandry.runtime import tracing
+from errandry.runtime.isolation import Crowded
 from errandry.store import Unavailable, attempts, catalog
 from errandry.tasks.model import Task
 from errandry_workers import reports
@@ -103,6 +104,8 @@ class Turns:
             return after_model_error(error, notes, len(attempt.models), deadline - time.monotonic())
         except UnusableReply as error:
             return after_rejection(InvalidReply(error.code, error.detail), error.reply, "repair" in notes)
+        except Crowded:
+            return while_crowded()
         except Unavailable as error:
             return RetryDecision("again", error.code, error.detail)
         except ErrandryError as error:
