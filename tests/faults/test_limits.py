@@ -39,7 +39,8 @@ def test_json_depth(pair):
         return pair.http.post("/v1/conversations", content=f'{{"task": "{TASK}", "metadata": {{"a": {lists}}}}}')
 
     assert post(MAX_JSON_DEPTH).status_code == 201
-    assert refusal(post(MAX_JSON_DEPTH + 1)) == refusal(post(1_000_000)) == (422, "invalid_request")
+    assert refusal(post(MAX_JSON_DEPTH + 1)) == refusal(post(40_000)) == (422, "invalid_request")
+    assert refusal(post(1_000_000)) == (413, "body_too_large")
 
 
 def test_message_chars(pair):

@@ -33,8 +33,8 @@ class Worker:
         self.role, self.name, self.slots = role, name, slots
         self.lease_s = self.settings.workers.lease_s
         self.claims: set[Claim] = set()
-        # A call cannot be put off once it is claimed, and `dispatch` already limits a tenant's calls.
-        self.isolation = Isolation(slots if role == "tools" else max(slots // 4, 1))
+        # `dispatch` already limits a tenant's calls and files.
+        self.isolation = Isolation(slots if role in ("tools", "files") else max(slots // 4, 1))
         self.out_of_time = False
         self.health = Health(self.db, self.bus, self.lease_s, name)
         self._busy = 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from errandry.errors import ErrandryError
 from errandry.formats import cuts
 from errandry.formats.text import storable
 
@@ -14,6 +15,7 @@ MAX_SIZE = 1500
 _SHORT = 200  # Less than this says too little alone, so the next paragraph joins it.
 _MAX_HEADING = 250
 _MAX_TABLE_HEADER = 750
+_MOST_PASSAGES = 50_000
 _MAX_COUNT = 255
 
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+\S")
@@ -36,6 +38,13 @@ class Page:
 class Passage:
     text: str
     page: int | None
+
+
+def indexed(pages: Sequence[Page]) -> tuple[list[str], bytes]:
+    """The text of each passage, and their `index_of`."""
+    if len(passages := split(pages)) > _MOST_PASSAGES:
+        raise ErrandryError("file_too_large", f"The file has more than {_MOST_PASSAGES:,} sections. Split it.")
+    return [passage.text for passage in passages], index_of(passages)
 
 
 def split(pages: Sequence[Page]) -> list[Passage]:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -10,9 +11,10 @@ from errandry.conversation.attachments import whole_text
 from errandry.conversation.calls import ModelError
 from errandry.conversation.history import count_tokens
 from errandry.errors import ErrandryError
+from errandry.files import refusals
 from errandry.files.conversion import Converted, FileLimits, convert
 from errandry.formats.jsontext import Json
-from errandry.formats.passages import Page, index_of, split
+from errandry.formats.passages import Page, indexed
 from errandry.formats.text import storable
 from errandry.llm.hints import hint_of
 from errandry.llm.transcription import Transcriber
@@ -30,7 +32,7 @@ _SHORT_NOTE_CHARACTERS = 2000
 _PROCESSES = 8
 _QUICK_FAILURE_S = 60
 """A transcription that fails later than this is not tried again, since a user is waiting."""
-_MOST_PASSAGES = 50_000
+_QUICK_CHARACTERS = 50_000
 _EMBEDDING_S = {"attachment": 5, "document": 120}
 NO_ANSWER = "The transcription server does not answer. Send the voice note again later, or type it."
 _REFUSALS = {
@@ -46,6 +48,7 @@ class Converter:
         self._embeddings, self._transfers = embeddings, Transfers(worker.db, settings.limits)
         self._limits = FileLimits(seconds=settings.limits.file_s, pages=settings.limits.file_pages)
         self._transcriber = Transcriber(settings.transcription) if settings.transcription else None
+        self._isolation = worker.isolation
         self._processes = asyncio.Semaphore(_PROCESSES)
         self._transcript_chars = settings.limits.message_chars
 
@@ -75,24 +78,31 @@ class Converter:
                 if self._transcriber and job["kind"] != "transcription":
                     return None
                 text = await self._transcript(Path(copy.name), found, job["user"])
-                index = index_of(split([Page(text)])) if len(text) > _SHORT_NOTE_CHARACTERS else None
+                index = (await self._indexed([Page(text)], job))[1] if len(text) > _SHORT_NOTE_CHARACTERS else None
                 return Conversion(columns | {"text": text}, index)
-        return await self._document(found, columns, is_attachment)
+        return await self._document(found, columns, job)
 
-    async def _document(self, found: Converted, columns: Json, is_attachment: bool) -> Conversion:
-        passages = await asyncio.to_thread(split, found.pages)
-        if len(passages) > _MOST_PASSAGES:
-            raise ErrandryError("file_too_large", f"The file has more than {_MOST_PASSAGES:,} sections. Split it.")
-        index = await asyncio.to_thread(index_of, passages)
+    async def _document(self, found: Converted, columns: Json, job: Json) -> Conversion:
+        is_attachment = job["conversation_id"] is not None
+        passages, index = await self._indexed(found.pages, job)
         columns |= {"pages": found.page_count, "unread_pages": found.unread_pages}
         if is_attachment and len(text := whole_text(found.pages)) <= _WHOLE_CHARACTERS:
             columns |= {"text": text, "tokens": count_tokens(text)}
         if not (model := await self._embeddings.model()):
             return Conversion(columns, index)
         seconds = _EMBEDDING_S["attachment" if is_attachment else "document"]
-        embeddings = await self._embeddings.first([passage.text for passage in passages], seconds)
+        embeddings = await self._embeddings.first(passages, seconds)
         columns["embedded_with"] = model if len(embeddings) == len(passages) else None
         return Conversion(columns, index, model, embeddings)
+
+    async def _indexed(self, pages: Sequence[Page], job: Json) -> tuple[list[str], bytes]:
+        if sum(len(page.text) for page in pages) <= _QUICK_CHARACTERS:
+            return indexed(pages)
+        share = self._isolation.share(job["tenant"], job["conversation_id"])
+        try:
+            return await share.in_child(indexed, pages, seconds=self._limits.seconds)
+        except ErrandryError as error:
+            raise (refusals.too_slow(self._limits) if error.code == "too_costly" else error) from None
 
     async def _transcript(self, path: Path, found: Converted, user: Json) -> str:
         if not self._transcriber:
