@@ -136,7 +136,7 @@ class TurnReset(StoredEvent):
 
 
 class TurnWaiting(StoredEvent):
-    """The model is busy or out of reach. It is called again at `retry_at`."""
+    """The model is busy or out of reach, or slow tasks fill the tenant's share. The turn goes on at `retry_at`."""
 
     type: Literal["turn.waiting"]
     reason: str
