@@ -3,7 +3,9 @@
 import uuid
 
 import pytest
+import redis
 
+from errandry.bus import Bus, wakeups
 from errandry.conversation.retries import RetryDecision
 from errandry.store import attempts, catalog, jobs, turns
 from errandry.tasks.inheritance import Resolved, Source
@@ -63,14 +65,14 @@ def start_workers(store):
     store.run(store.db.value("DELETE FROM workers RETURNING 1"))
 
 
-@pytest.mark.parametrize(("slots", "wakeups"), [((), 4), ((8,), 4), ((32,), 8), ((256,), 16), ((256, 256), 32)])
-def test_a_backlog_has_a_few_wakeups_for_each_worker(store, start_workers, slots, wakeups):
+@pytest.mark.parametrize(("slots", "count"), [((), 4), ((8,), 4), ((32,), 8), ((256,), 16), ((256, 256), 32)])
+def test_a_backlog_has_a_few_wakeups_for_each_worker(store, start_workers, slots, count):
     start_workers(*slots)
     tenant = Tenant(store)
-    backlog = tenant.push(wakeups + 2)
-    assert tenant.notified() == backlog[:wakeups]
+    backlog = tenant.push(count + 2)
+    assert tenant.notified() == backlog[:count]
     tenant.claim(backlog[0])
-    assert tenant.notified() == backlog[1 : wakeups + 1]
+    assert tenant.notified() == backlog[1 : count + 1]
 
 
 def test_busy_tenants_share_the_workers_wakeups(store, start_workers):
@@ -148,3 +150,11 @@ def test_upkeep_notifies_the_tenants_that_have_no_wakeup_in_one_statement(store)
     store.run(jobs.notify_waiting(store.db, *waiting))
     assert [turn_id for tenant in stalled for turn_id in tenant.notified()] == due
     assert set(due) <= {wakeup["id"] for wakeup in store.wakeups}
+
+
+async def test_a_first_wakeup_is_taken_before_those_that_are_queued(redis_url):
+    bus = Bus(redis_url)
+    bus.publish([], [{"role": "llm", "id": name, "first": name == "resumed"} for name in ("one", "two", "resumed")])
+    await bus.close()
+    with redis.Redis.from_url(redis_url) as client:
+        assert [wakeups.subject(message) for message in client.rpop("llm", 3)] == ["resumed", "one", "two"]
