@@ -5,9 +5,14 @@ It fills FOLDER/home with every kind of row, stops in the middle of all kinds of
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
+from subprocess import CompletedProcess
+
+from click.testing import CliRunner
 
 from errandry.testing import ScriptedModel
+from errandry_services.cli.main import main
 from tests.contract import sample
 from tests.contract.kinds import missing_kinds
 from tests.contract.operator_files import deployment
@@ -32,13 +37,25 @@ def since_refused(filler, receiver):
     }
 
 
+def run_here(stack, *arguments):
+    """`Stack.cli` without a new process, whose imports take far longer than the command."""
+    done = CliRunner().invoke(main, arguments, env=stack.env, catch_exceptions=False)
+    return CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+
 def fill(folder):
     with ScriptedModel() as model, Recorder() as receiver:
-        with Up(folder, {"ERRANDRY_LLM_BASE_URL": model.url, "ERRANDRY_LLM_MODEL": "scripted"}) as up:
-            key = up.api.key
+        up = Up(folder, {"ERRANDRY_LLM_BASE_URL": model.url, "ERRANDRY_LLM_MODEL": "scripted"})
+        up.start()
+        try:
+            up.await_ready((up.home / "flower_password").exists)  # The last thing that `up` adds to a home.
+        finally:
+            up.stop(grace_s=60)
+        key = (up.home / "api_key").read_text().strip()
         # The roles now run apart, since `up` would start again those that the sample kills.
         stack = Stack(up.home, model, **deployment(folder, model, receiver))
         stack.env["ERRANDRY_API_KEY"], stack.http.headers["Authorization"] = key, f"Bearer {key}"
+        stack.cli = partial(run_here, stack)
         with stack:
             filler = sample.Sample(stack, receiver)
             record = filler.finished_work() | {"lax": since_refused(filler, receiver)}

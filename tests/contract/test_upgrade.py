@@ -8,9 +8,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 
 from errandry.runtime.roles import ROLES
+from errandry.store.migration import migrate
 from errandry.testing import ScriptedModel
 from tests.contract.expectations import finishes_the_work, goes_on_talking, honours_what_was_issued, says_the_same
 from tests.contract.operator_files import deployment
@@ -19,7 +21,7 @@ from tests.support.api import Api
 from tests.support.recorder import Answer, Recorder
 from tests.support.scripts import draft, proposal
 from tests.support.stack import Stack
-from tests.support.stores import clean_environment, migrate, private_postgres
+from tests.support.stores import clean_environment, private_postgres
 from tests.support.up import Up
 from tests.support.waiting import wait_until
 
@@ -35,6 +37,8 @@ def filled_home(folder):
 @contextmanager
 def migrated(home):
     with private_postgres(home) as postgres:
+        with psycopg.connect(postgres.url()) as connection:
+            assert connection.execute("TABLE alembic_version").fetchall() == [("0001",)]
         migrate(postgres.url())
         yield postgres.url()
 

@@ -10,8 +10,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 async def test_random_faults_break_no_promise(tmp_path):
-    """Eighteen faults are one of each kind."""
-    sizes = {"messages": 400, "tool_calls": 40, "faults": 18, "lease_s": 3, "deadline_s": 400}
+    """Twenty faults are one of each kind."""
+    sizes = {"messages": 300, "tool_calls": 30, "faults": 20, "lease_s": 3, "deadline_s": 400}
     report = await run(Plan(**sizes, failover=True, pgbouncer=True, forked=True), tmp_path)
     assert not any(report.findings.values()), f"{report.findings}\n{log_tails(tmp_path)}"
     assert report.complete

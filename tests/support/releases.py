@@ -1,5 +1,6 @@
 """Other releases of Errandry, whose source is put ahead of this one's on the path: the first, and a made-up next."""
 
+import compileall
 import io
 import os
 import re
@@ -41,6 +42,8 @@ def first_release(folder):
     archive = subprocess.run([need_program("git"), "archive", FIRST_RELEASE], cwd=ROOT, check=True, capture_output=True)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
+    for package in _PACKAGES:  # As pip would. With PYTHONDONTWRITEBYTECODE, each process would compile them again.
+        compileall.compile_dir(folder / package, quiet=1)
     return folder
 
 
