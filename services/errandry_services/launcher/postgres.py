@@ -66,6 +66,7 @@ class Postgres:
             "port": self.port,
             "unix_socket_directories": "",  # A socket's path is limited to about 100 bytes, and a home's is not.
             "max_connections": 300,
+            "max_pred_locks_per_transaction": 10,  # Only serializable transactions use them, and the default is 4 MB.
             "jit": "off",
             "log_min_error_statement": "panic",  # Statements and rows hold users' text.
             "log_error_verbosity": "terse",
