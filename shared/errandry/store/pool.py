@@ -1,21 +1,17 @@
 """A process's connections to Postgres.
 
 A statement fails at once if the server is gone, but waits for a working connection if the server only has no more to
-give. psycopg's pool cannot do the first, and SQLAlchemy's cannot do the second.
+give. SQLAlchemy's own pool cannot do the second, so its connections are kept here.
 """
 
 import asyncio
-import select
 from contextlib import nullcontext, suppress
 from typing import Any
 
 import psycopg
-from psycopg import AsyncConnection
 from psycopg.errors import ConnectionTimeout, ReadOnlySqlTransaction
-from psycopg.pq import TransactionStatus
-from psycopg.types.json import set_json_loads
 
-from errandry.formats import jsontext
+from errandry.store.engine import Connection, make_engine
 from errandry.store.watchdog import Watchdog
 
 POOL_SIZE = 8
@@ -27,7 +23,7 @@ _REOPEN_AFTER_S = 2
 
 # The routines lock a row and then read what its last holder wrote, which only READ COMMITTED shows. A pooler reports a
 # process id of its own. Behind one, a session's setting would not last, and might reach another program.
-_ASK_FOR_READ_COMMITTED = """SELECT 'read committed' = CASE WHEN pg_backend_pid() = %s
+_ASK_FOR_READ_COMMITTED = """SELECT 'read committed' = CASE WHEN pg_backend_pid() = %(pid)s
     THEN set_config('default_transaction_isolation', 'read committed', false)
     ELSE current_setting('default_transaction_isolation') END"""
 # The timeout frees the locks of a process that is paused before its COMMIT.
@@ -36,11 +32,11 @@ _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_se
 
 class Pool:
     def __init__(self, options: dict[str, Any], fail_fast: bool) -> None:
-        self._options = options
+        self._engine = make_engine(options)
         self._watchdog = Watchdog(options) if fail_fast else None
         self._free = asyncio.Semaphore(POOL_SIZE)
-        self._idle: list[AsyncConnection] = []
-        self._working: set[AsyncConnection] = set()
+        self._idle: list[Connection] = []
+        self._working: set[Connection] = set()
         self._is_read_committed = True
         self._unused = 0
         self._shrinking: asyncio.Task[None] | None = None
@@ -80,56 +76,55 @@ class Pool:
         except TimeoutError:
             raise TimeoutError("all connections are busy") from None
 
-    async def _take(self) -> AsyncConnection | None:
+    async def _take(self) -> Connection | None:
         """Returns None if the server refuses a new connection while others work."""
         while self._idle:
             connection = self._idle.pop()
             self._unused = min(self._unused, len(self._idle))
-            if _is_open(connection):
+            if connection.is_open:
                 return connection
             await self._drop(connection)
         try:
-            connection = await AsyncConnection.connect(**self._options, autocommit=True)
+            return await Connection.open(self._engine)
         except psycopg.OperationalError as error:
             if self._working and not isinstance(error, ConnectionTimeout):
                 return None
             raise
-        set_json_loads(jsontext.loads, connection)
-        return connection
 
-    async def _run(self, connection: AsyncConnection, statement: str, parameters: dict[str, Any]) -> Any:
+    async def _run(self, connection: Connection, statement: str, parameters: dict[str, Any]) -> Any:
         try:
-            with self._watchdog.on(connection) if self._watchdog else nullcontext():
+            with self._watchdog.on(connection.driver) if self._watchdog else nullcontext():
                 return await self._execute(connection, statement, parameters)
         except psycopg.Error as error:
-            if connection.closed or isinstance(error, ReadOnlySqlTransaction):
+            if connection.driver.closed or isinstance(error, ReadOnlySqlTransaction):
                 await self._drop_all()  # After a failover, they all point at the wrong server.
             raise
         except BaseException:  # A request to cancel may be on its way, and would end the next statement.
             self._working.discard(connection)
             raise
         finally:
-            if connection in self._working and connection.pgconn.transaction_status == TransactionStatus.IDLE:
+            if connection in self._working and connection.is_idle:
                 self._idle.append(connection)
             else:
                 await self._drop(connection)
 
-    async def _execute(self, connection: AsyncConnection, statement: str, parameters: dict[str, Any]) -> Any:
+    async def _execute(self, connection: Connection, statement: str, parameters: dict[str, Any]) -> Any:
         if connection not in self._working:
-            self._is_read_committed = await _first(connection, _ASK_FOR_READ_COMMITTED, [connection.info.backend_pid])
+            process = {"pid": connection.driver.info.backend_pid}
+            self._is_read_committed = await connection.first(_ASK_FOR_READ_COMMITTED, process)
             self._working.add(connection)
             if len(self._working) > 1 and (not self._shrinking or self._shrinking.done()):
                 self._shrinking = asyncio.create_task(self._shrink())
         if self._is_read_committed:
-            return await _first(connection, statement, parameters)
-        await connection.execute(_BEGIN)
+            return await connection.first(statement, parameters)
+        await connection.driver.execute(_BEGIN)
         try:
-            value = await _first(connection, statement, parameters)
+            value = await connection.first(statement, parameters)
         except psycopg.Error:
             with suppress(psycopg.Error):
-                await connection.rollback()
+                await connection.driver.rollback()
             raise
-        await connection.commit()
+        await connection.driver.commit()
         return value
 
     async def _shrink(self) -> None:
@@ -140,7 +135,7 @@ class Pool:
             for _ in range(min(self._unused, len(self._working) - 1, len(self._idle))):
                 await self._drop(self._idle.pop(0))
 
-    async def _drop(self, connection: AsyncConnection) -> None:
+    async def _drop(self, connection: Connection) -> None:
         self._working.discard(connection)
         await connection.close()
 
@@ -149,15 +144,3 @@ class Pool:
         idle, self._idle, self._working = self._idle, [], set()
         for connection in idle:
             await connection.close()
-
-
-async def _first(connection: AsyncConnection, statement: str, parameters: dict[str, Any] | list[Any]) -> Any:
-    row = await (await connection.execute(statement.encode(), parameters)).fetchone()
-    return row[0] if row else None
-
-
-def _is_open(connection: AsyncConnection) -> bool:
-    """An idle connection has nothing to read unless it was closed. Unlike a ping, this costs no round trip."""
-    poller = select.poll()
-    poller.register(connection.fileno(), select.POLLIN)
-    return not poller.poll(0)
