@@ -115,6 +115,7 @@ class Sample:
         api.send(stop("streaming", "capped"), self.on(Reply("<execution><draft>Half", gate := Gate())))
         api.send(stops["streaming"], "And another")
         gate.wait()
+        self._long_walk(stop)
 
         stack["upkeep"].kill()
         stack["parser"].kill()
@@ -127,6 +128,18 @@ class Sample:
         api.send(stop("attached"), attachments=[inline("late.txt", "Nobody has read this")])
         api.send(stop("rung"), "Nobody has taken this")
         return stops
+
+    def _long_walk(self, stop):
+        """Its state is large enough to be checkpointed in blocks."""
+        nodes = {
+            "init": {"type": "set", "value": "message"},
+            "reply": {"type": "prompt", "prompt": self.on(Reply("Half", gate := Gate()))},
+            "note": {"type": "draft", "text": "Written after the upgrade."},
+        }
+        tree = {"nodes": nodes, "edges": [{"from": "init", "to": "reply"}, {"from": "reply", "to": "note"}]}
+        self.api.post("/v1/tasks", {"name_for_system": "long_walk", "definition_for_system": "A walk", "tree": tree})
+        self.api.send(stop("walking", "long_walk"), "Begin. " * 700)
+        gate.wait()
 
     def answers(self):
         """Every API response about the sample, as `[tenant, path, answer]`."""
@@ -190,6 +203,11 @@ class Sample:
         self.api.post("/v1/tasks", {"name_for_system": "signed", "extends": "typed", "footer": "Signed."})
         self.stack.model.on("It cost 41.5", facts(amount=41.5) + draft("Claim", "Please pay.", urgent=True))
         assert self.say(self.api.conversation("typed"), text="It cost 41.5")["facts"] == {"amount": 41.5}
+        call = {"name": "typed", "arguments": {"message": self.on("Which account?"), "amount": 12}}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+        self.api.http.post(
+            "/mcp", json=body, headers={"Accept": "application/json, text/event-stream"}
+        ).raise_for_status()
 
     def _decisions(self):
         api, receiver = self.api, self.receiver

@@ -30,6 +30,7 @@ SHARED_MODULES = (
     "celery.worker.components",
     "celery.worker.strategy",
     "kombu.transport.redis",
+    "sqlalchemy.dialects.postgresql",
     "errandry_services.cli.worker",
     "errandry_workers.process",
     "errandry_workers.parser",
