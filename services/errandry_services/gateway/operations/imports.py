@@ -9,11 +9,11 @@ from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import listing, validation_diagnostics
 from errandry.formats.jsontext import Json
 from errandry.store import catalog, conversations
-from errandry_services.gateway import import_rows
 from errandry_services.gateway.bodies import NewConversation
 from errandry_services.gateway.callers import Caller
-from errandry_services.gateway.import_rows import SECONDS, ImportedTask
+from errandry_services.gateway.operations import import_rows
 from errandry_services.gateway.operations.conversations import conversation_row, current_task
+from errandry_services.gateway.operations.import_rows import SECONDS, ImportedTask
 
 
 async def import_file(caller: Caller, path: Path, task: str | None, query: str) -> Json:
