@@ -57,6 +57,7 @@ async def test_each_fault_of_redis_is_named_and_logged_once(database_url, redis_
     caplog.set_level(logging.INFO)
     cases = [
         ("redis_full", "CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"),
+        ("redis_busy", "CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0"),
         ("redis_read_only", f"REPLICAOF 127.0.0.1 {free_port()}", "REPLICAOF NO ONE"),
         ("redis_refused", f"{ACL} resetkeys ~errandry:*", f"{ACL} allkeys"),
         ("redis_refused", f"{ACL} resetchannels", f"{ACL} allchannels"),
@@ -99,6 +100,17 @@ async def test_a_full_disk_and_a_read_only_postgres_are_named(redis_url):
                     admin.execute(f"ALTER DATABASE postgres SET {setting}")
                     await db.close()
                     assert await codes() == found
+
+
+async def test_a_postgres_that_waits_for_a_missing_standby_is_named(redis_url, tmp_path_factory, monkeypatch):
+    with private_postgres(tmp_path_factory.mktemp("primary")) as postgres:
+        await asyncio.to_thread(migrate, postgres.url())
+        async with checking(postgres.url(), redis_url) as (_, codes):
+            monkeypatch.setattr("errandry.store.health.COMMIT_S", 1)
+            with psycopg.connect(postgres.url(), autocommit=True) as admin:
+                admin.execute("ALTER SYSTEM SET synchronous_standby_names = 'gone'")
+                admin.execute("SELECT pg_reload_conf()")
+            assert await eventually(codes) == ["postgres_stalled"]
 
 
 async def test_a_worker_on_another_redis_stops_traffic_only_if_it_is_its_roles_last(database_url, redis_url):

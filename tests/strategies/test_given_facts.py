@@ -102,3 +102,25 @@ async def test_a_value_answers_one_round_of_a_cycle():
     for count in (2, 2, 3):
         assert (await give(talk, count=count)).message == "How many?"
     assert (await give(talk, count=0)).draft.split() == ["2", "2", "3", "0"]
+
+
+HOW_MUCH = {"type": "question", "text": "How much?", "expects": {"type": "number"}}
+
+
+async def test_a_number_that_is_written_another_way_makes_no_call_again():
+    pay = {"type": "tool", "tool": "pay", "arguments": {"amount": "{amount}"}}
+    nodes = {"amount": HOW_MUCH, "pay": pay, "note": {"type": "question", "text": "Note?"}}
+    task = tree_task(nodes | {"receipt": {"type": "draft", "text": "{note}"}})
+    talk = Conversation(task, Replies(), [make_tool("pay", {"amount": {"type": "number"}})], language="en")
+    assert (await give(talk, amount=Decimal("5.0"))).tool == "pay"
+    await talk.decide("succeeded", "paid")
+    reply = await give(talk, amount=5, note="Thanks")
+    assert (reply.tool, reply.draft) == (None, "Thanks")
+
+
+async def test_a_confirmation_is_asked_for_again_after_its_value_has_changed():
+    nodes = {"amount": HOW_MUCH, "sure": {"type": "question", "text": "Do you accept {amount}?"}}
+    talk = Conversation(tree_task(nodes | {"note": {"type": "draft", "text": "{sure}"}}), Replies(), language="en")
+    await give(talk, amount=5)
+    await talk.say("yes")
+    assert (await give(talk, amount=5000)).message == "Do you accept 5000?"

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +16,7 @@ from errandry_services.launcher.files import locked, make_folder
 from errandry_services.launcher.model_cache import cached_model
 from errandry_services.launcher.ports import LOOPBACK, free_port, listening
 from errandry_services.launcher.programs import fetch, installed
-from errandry_services.launcher.slots import fill_slots, slot_count
+from errandry_services.launcher.slots import slot_count, slot_filler
 
 CONTEXT_TOKENS = 4096
 """Two cores take three minutes to read this many tokens, and a larger context costs memory."""
@@ -59,7 +60,8 @@ class LocalModel:
         except BaseException:
             self.child.kill()
             raise
-        threading.Thread(target=self._fill_slots_after_each_start, args=[slots], daemon=True).start()
+        fill = slot_filler(self._url, self._name, slots)
+        threading.Thread(target=self._fill_slots_after_each_start, args=[fill], daemon=True).start()
         self.profile = ModelProfile(
             base_url=f"{self._url}/v1",
             model=self._name,
@@ -83,12 +85,12 @@ class LocalModel:
         self.child.start()
         self.child.await_ready(lambda: listening(self._port))
 
-    def _fill_slots_after_each_start(self, slots: int) -> None:
+    def _fill_slots_after_each_start(self, fill: Callable[[], None]) -> None:
         filled = None
         while not self._stopped.is_set():
             if self.child.pid != filled and listening(self._port):
                 filled = self.child.pid
-                fill_slots(self._url, self._name, slots)
+                fill()
             self._stopped.wait(1)
 
     def _imported_sizes(self) -> dict[str, int]:

@@ -5,7 +5,9 @@ come one at a time therefore all use the first slot, and each evicts the prompt 
 meant to prevent that, but in Ollama 0.24 it crashes the runner.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 import httpx2
@@ -19,16 +21,26 @@ def slot_count(slot_bytes: int) -> int:
     return max(1, min(len(FREQUENT) + 1, psutil.virtual_memory().total // 5 // slot_bytes))
 
 
-def fill_slots(ollama_url: str, model: str, slots: int) -> None:
-    """A failure is ignored: it only makes turns slower, and they report a server that is down."""
+def slot_filler(ollama_url: str, model: str, slots: int) -> Callable[[], None]:
+    """What it returns imports nothing, so a thread may run it while this process forks.
+
+    A failure is ignored: it only makes turns slower, and they report a server that is down.
+    """
     prompts = [
         [{"role": message.role, "content": message.content} for message in opening(template)]
         for template in FREQUENT[: slots - 1]
     ]
-    with suppress(httpx2.HTTPError), httpx2.Client(base_url=ollama_url, timeout=None, trust_env=False) as ollama:
-        _reserve(ollama, model, ["-", *(prompt[0]["content"].split()[0] for prompt in prompts)])
-        for prompt in prompts:
-            ollama.post("/api/chat", json={"model": model, "messages": prompt, "options": {"num_predict": 1}})
+    connect = partial(httpx2.Client, base_url=ollama_url, timeout=None, trust_env=False)
+    with suppress(httpx2.HTTPError), connect() as ollama:
+        ollama.get("/api/version")  # A first request loads the rest of the client.
+
+    def fill() -> None:
+        with suppress(httpx2.HTTPError), connect() as ollama:
+            _reserve(ollama, model, ["-", *(prompt[0]["content"].split()[0] for prompt in prompts)])
+            for prompt in prompts:
+                ollama.post("/api/chat", json={"model": model, "messages": prompt, "options": {"num_predict": 1}})
+
+    return fill
 
 
 def _reserve(ollama: httpx2.Client, model: str, first_words: list[str]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from redis import RedisError
 from redis.asyncio import Redis
-from redis.exceptions import AuthenticationError, OutOfMemoryError, ReadOnlyError, ResponseError
+from redis.exceptions import AuthenticationError, MasterDownError, OutOfMemoryError, ReadOnlyError, ResponseError
 
 from errandry.bus import keys, wakeups
 from errandry.bus.pool import TIMEOUT_S, PrimaryPool, make_pool
@@ -167,4 +167,6 @@ class Bus:
                 with suppress(RedisError, OSError):
                     await self._redis.connection_pool.disconnect(inuse_connections=False)
             code = next((code for kind, code in _FAILURES if isinstance(error, kind)), "redis_unreachable")
+            if isinstance(error, MasterDownError) or str(error).startswith(("NOREPLICAS", "BUSY ")):
+                code = "redis_busy"
             raise RedisFailure(code, without_passwords(str(error) or "it timed out", self._url)) from None

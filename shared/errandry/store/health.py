@@ -1,5 +1,6 @@
 """The checks behind /readyz, /v1/status, the metrics, `errandry status` and `errandry doctor`. They really write."""
 
+import asyncio
 import logging
 import math
 import time
@@ -14,14 +15,17 @@ from errandry.formats.jsontext import Json
 from errandry.runtime.roles import NEEDED_ROLES
 from errandry.store.database import Database, Unavailable
 
+COMMIT_S = 8
 STORES = ("postgres", "redis")
 CAUSES = {
     "postgres_unreachable": "Postgres does not answer. Check that it runs, and check ERRANDRY_DATABASE_URL.",
     "postgres_read_only": "Postgres is read-only. Point ERRANDRY_DATABASE_URL at the primary, or allow writes.",
     "postgres_disk_full": "Postgres's disk is full. Free some space, or enlarge it.",
+    "postgres_stalled": "Postgres commits no write. Check its load, and that a synchronous standby is connected.",
     "postgres_refused": "Postgres refuses a write. Let Errandry's user own its database, and run `errandry migrate`.",
     "redis_unreachable": "Redis does not answer. Check that it runs, and check ERRANDRY_REDIS_URL.",
     "redis_read_only": "Redis is a replica. Point ERRANDRY_REDIS_URL at the primary, or at its sentinels.",
+    "redis_busy": "Redis takes no write for now. Check that its replicas are connected, and that no script blocks it.",
     "redis_full": "Redis is at its maxmemory. Raise that, or delete other programs' keys.",
     "redis_refused": "Redis refuses the login or Errandry's script. Check ERRANDRY_REDIS_URL, and that user's ACL.",
     "redis_differs": "Live workers do not write to this Redis. Give every role the same ERRANDRY_REDIS_URL.",
@@ -30,7 +34,7 @@ CAUSES = {
 
 _BY_SQLSTATE = {"25006": "postgres_read_only", "53100": "postgres_disk_full"}
 # A restart or a failover ends by itself. Messages are accepted meanwhile, so a load balancer should keep sending them.
-_PASSING = ("redis_unreachable", "redis_read_only")
+_PASSING = ("redis_unreachable", "redis_read_only", "redis_busy")
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +68,10 @@ def _postgres_fault(error: Unavailable) -> Fault:
 async def check_postgres(db: Database) -> Fault | list[Json]:
     """Returns the live workers if all is well."""
     try:
-        workers: list[Json] = await db.call("probe")
+        async with asyncio.timeout(COMMIT_S):
+            workers: list[Json] = await db.call("probe")
+    except TimeoutError:
+        return Fault("postgres_stalled", f"A write did not commit within {COMMIT_S} s")
     except Unavailable as error:
         return _postgres_fault(error)
     except psycopg.Error as error:

@@ -76,7 +76,10 @@ class User:
 
     async def __call__(self, context, params):
         self.shown.append(params.message)
-        return types.ElicitResult(action=self.actions.pop(0))
+        action = self.actions.pop(0)
+        if action == "skip":  # As a client does that shows its user nothing.
+            return types.ElicitResult(action="accept", content={})
+        return types.ElicitResult(action=action, content={"approve": True} if action == "accept" else None)
 
 
 @asynccontextmanager
@@ -361,8 +364,9 @@ async def test_the_user_decides_by_elicitation_across_gateways(stack, shop, seco
 
 
 @both_eras
-async def test_a_dismissed_question_leaves_the_call_pending_and_comes_again(stack, shop, second, mode):
-    text, user = proposes(stack, shop.pay), User("cancel", "accept")
+@pytest.mark.parametrize("action", ["cancel", "skip"])
+async def test_a_dismissed_question_leaves_the_call_pending_and_comes_again(stack, shop, second, mode, action):
+    text, user = proposes(stack, shop.pay), User(action, "accept")
     async with connect(shop, mode, user, transport=Balancer(stack.url, second)) as client:
         waiting = await asyncio.wait_for(call(client, "till", message=text), 20)
         assert (waiting["status"], waiting["call"]["status"], runs(shop, text)) == ("waiting", "pending", 0)
@@ -398,7 +402,7 @@ async def test_a_staff_call_is_neither_elicited_nor_shown(stack, shop, mode):
 
 async def test_an_answer_counts_only_for_the_call_that_was_shown(stack, shop):
     text, changed = proposes(stack, shop.pay), proposes(stack, shop.pay)
-    accept = {"consent": types.ElicitResult(action="accept")}
+    accept = {"consent": types.ElicitResult(action="accept", content={"approve": True})}
     async with connect(shop, user=User("cancel")) as client:
 
         async def answer(state, **arguments):
@@ -414,5 +418,7 @@ async def test_an_answer_counts_only_for_the_call_that_was_shown(stack, shop):
         assert shop.get(f"/v1/approvals/{approval['id']}")["status"] == "pending"
         shop.say(approval["conversation_id"], changed)
         again = await answer(state, message=text)
+        shop.http.patch(f"/v1/conversations/{approval['conversation_id']}", json={"user": {"id": "another"}})
+        assert (await answer(again.request_state, message=text)).structured_content["error"]["code"] == "unknown_handle"
     assert changed in again.input_requests["consent"].params.message
     assert runs(shop, text) == runs(shop, changed) == 0

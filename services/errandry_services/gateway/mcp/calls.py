@@ -12,7 +12,7 @@ from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.store import catalog, conversations
 from errandry_services.gateway.bodies import ActionCall, NewConversation, NewMessage, UserProfile
-from errandry_services.gateway.mcp.handles import Client, Handle, unknown_handle
+from errandry_services.gateway.mcp.handles import Client, Handle
 from errandry_services.gateway.mcp.results import open_turns
 from errandry_services.gateway.mcp.tools import TaskTool, find_task
 from errandry_services.gateway.operations.conversations import ServedTask
@@ -90,14 +90,14 @@ class ToolCall:
         new = NewConversation(task=tool.task.name_for_system, user=user, inputs=self.arguments.get("form"))
         self._key_by_content()
         accepted = await send_first(self._caller, new, message)
+        if self._caller.idempotency:  # The answer may be a stored one.
+            await self.client.origin(accepted["conversation_id"])
         self.conversation_id, self._turn_id = accepted["conversation_id"], accepted["turn_id"]
 
     async def _go_on(self, handle: Handle) -> bool:
         """Says whether there was anything to send."""
         caller, db = self._caller, self._caller.gateway.db
-        origin = await conversations.origin(db, caller.tenant, handle.conversation_id)
-        if origin["user_id"] != self.client.user_id:  # The backend has given the conversation to another user.
-            raise unknown_handle()
+        origin = await self.client.origin(handle.conversation_id)
         if "form" in self.arguments:
             raise ErrandryError(
                 "invalid_arguments", "Only a call without `handle` takes `form`. Leave one of them out."

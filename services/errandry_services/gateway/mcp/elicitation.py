@@ -30,6 +30,9 @@ from errandry_services.gateway.sse import data_line
 from errandry_services.gateway.streaming import follow
 
 _KEY = "consent"
+_FIELD = "approve"
+# Some clients accept a form that asks for nothing without showing it, so this one has a field and no default.
+_FORM = {"type": "object", "properties": {_FIELD: {"type": "boolean", "title": "Approve"}}, "required": [_FIELD]}
 _CREDENTIAL = "elicitation"
 _SESSION_PREFIX = "elicitation-"
 _TOO_LATE = ("already_decided", "approval_expired", "approval_superseded", "too_many_decisions")
@@ -61,10 +64,11 @@ def input_required(call: ToolCall, approval: Json) -> types.InputRequiredResult:
 async def take_input(call: ToolCall, params: types.CallToolRequestParams) -> str | None:
     """Takes the answer in a call's repeat. Returns the approval's id, unless the answer is missing."""
     approval_id = _signed_approval(call.client, [_KEY, call.tool, call.arguments], params.request_state)
-    call.conversation_id = (await read_approval(call.client.caller, approval_id))["conversation_id"]
+    call.conversation_id = await _own_conversation(call.client, approval_id)
     if not isinstance(answer := (params.input_responses or {}).get(_KEY), types.ElicitResult):
         return None
-    await _decide(call.client, approval_id, answer.action)
+    if (approves := _approves(answer)) is not None:
+        await _decide(call.client, approval_id, approves)
     return approval_id
 
 
@@ -102,22 +106,33 @@ async def ask_on_stream(
 
 async def take_response(client: Client, response: Json) -> None:
     """Takes an older client's answer. It counts even if the call that asked has ended."""
-    approval_id, action = _signed_approval(client, _KEY, response["id"]), "cancel"
+    approval_id, approves = _signed_approval(client, _KEY, response["id"]), None
+    await _own_conversation(client, approval_id)
     with suppress(ValidationError):
-        action = types.ElicitResult.model_validate(response.get("result")).action
-    await _decide(client, approval_id, action)
-    if action == "cancel":
+        approves = _approves(types.ElicitResult.model_validate(response.get("result")))
+    if approves is None:
         client.caller.gateway.bus.dismiss(approval_id)
+    else:
+        await _decide(client, approval_id, approves)
+
+
+def _approves(answer: types.ElicitResult) -> bool | None:
+    """None if the user has not said."""
+    given = (answer.content or {}).get(_FIELD) if answer.action == "accept" else None
+    return False if answer.action == "decline" else given if isinstance(given, bool) else None
+
+
+async def _own_conversation(client: Client, approval_id: str) -> str:
+    conversation_id: str = (await read_approval(client.caller, approval_id))["conversation_id"]
+    await client.origin(conversation_id)
+    return conversation_id
 
 
 def _request(approval: Json) -> types.ElicitRequest:
     """Values are written as JSON, so that none can pass for a line of its own."""
     arguments = [f"{jsontext.spaced(name)}: {jsontext.spaced(value)}" for name, value in approval["arguments"].items()]
     message = "\n\n".join(filter(None, [approval["explanation"], "\n".join([approval["tool"], *arguments])]))
-    form = types.ElicitRequestFormParams(
-        message=as_text(message), requested_schema={"type": "object", "properties": {}}
-    )
-    return types.ElicitRequest(params=form)
+    return types.ElicitRequest(params=types.ElicitRequestFormParams(message=as_text(message), requested_schema=_FORM))
 
 
 def _signed_approval(client: Client, purpose: object, code: object) -> str:
@@ -127,12 +142,10 @@ def _signed_approval(client: Client, purpose: object, code: object) -> str:
     raise ErrandryError("invalid_request", f"This answers no question that was asked, so nothing was decided. {fix}")
 
 
-async def _decide(client: Client, approval_id: str, action: str) -> None:
+async def _decide(client: Client, approval_id: str, approves: bool) -> None:
     """An answer that comes too late changes nothing. The call's result then says what has become of the approval."""
-    if action == "cancel":
-        return
     by = f"user:{client.user_id}" if client.user_id else "user"
-    decision = Decision.model_construct(decision="approve" if action == "accept" else "deny", decided_by=by)
+    decision = Decision.model_construct(decision="approve" if approves else "deny", decided_by=by)
     try:  # The request's Idempotency-Key belongs to its message.
         await decide(replace(client.caller, idempotency=None), approval_id, decision, _CREDENTIAL)
     except Refused as refused:

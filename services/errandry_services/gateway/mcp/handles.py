@@ -9,6 +9,8 @@ from uuid import UUID
 
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
+from errandry.formats.jsontext import Json
+from errandry.store import conversations
 from errandry_services.gateway.callers import Caller
 
 _ID_BYTES, _NUMBER_BYTES, _SIGNATURE_BYTES = 16, 4, 15
@@ -35,6 +37,13 @@ class Client:
         if found := self.verify(["handle", tool], code):
             return Handle(*found)
         raise unknown_handle()
+
+    async def origin(self, conversation_id: str) -> Json:
+        """What `conversations.origin` gives. Refuses if the backend has given the conversation to another user."""
+        found = await conversations.origin(self.caller.gateway.db, self.caller.tenant, conversation_id)
+        if found["user_id"] != self.user_id:
+            raise unknown_handle()
+        return found
 
     def sign(self, purpose: object, subject: str, number: int) -> str:
         content = UUID(subject).bytes + number.to_bytes(_NUMBER_BYTES)

@@ -1,7 +1,9 @@
 """Applies new history entries to a walk. Each entry is read once, however often the turn is retried."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
 from functools import partial
 
 from errandry.conversation.calls import Model
@@ -9,6 +11,7 @@ from errandry.conversation.context import Entry, TurnContext
 from errandry.conversation.given_facts import given_facts, without_lines
 from errandry.conversation.history import awaits_staff, is_early
 from errandry.conversation.inbox import Inbox, last_shown
+from errandry.formats import jsontext
 from errandry.strategies.reading.intents import Intent, gives_answer, is_brief, read_intent
 from errandry.strategies.tree.awaiting import awaited_result, is_same_call
 from errandry.strategies.tree.edits import as_text
@@ -129,6 +132,14 @@ async def _read_result(
         walk.given.edit = Edit(proposed=dict(proposed.arguments), ran=dict(result.call.arguments))
 
 
+def _as_answer(value: object, earlier: str | None) -> str:
+    """A number that is only written in another way, as 5 for 5.0, corrects nothing."""
+    with suppress(InvalidOperation):
+        if earlier and jsontext.is_number(value) and Decimal(earlier) == Decimal(str(value)):
+            return earlier
+    return as_text(value)
+
+
 async def _read_given_facts(
     walk: Walk, tree: Tree, context: TurnContext, said: Sequence[Entry], intent_of: IntentOf
 ) -> Walk:
@@ -136,7 +147,8 @@ async def _read_given_facts(
 
     In a cycle, where a question has many answers, the value is the next one.
     """
-    values = {name: as_text(value) for name, value in given_facts(said).items()}
+    answered = {step.node: step.answer for step in walk.path}
+    values = {name: _as_answer(value, answered.get(name)) for name, value in given_facts(said).items()}
     worded = [entry for entry in map(without_lines, said) if entry.text]
     words, nodes = _joined(*(entry.text for entry in worded)), [step.node for step in walk.path]
     corrected = [

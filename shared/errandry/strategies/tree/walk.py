@@ -11,6 +11,7 @@ from errandry.conversation.calls import Finish, ToolCall
 from errandry.formats import patterns
 from errandry.strategies.reading.checks import Reading
 from errandry.strategies.reading.intents import Intent
+from errandry.tasks.templates import variables_in
 from errandry.tasks.trees.model import DraftNode, Edge, PromptNode, QuestionNode, Tree
 from errandry.tasks.trees.routes import Condition, TreeError, caseless, dead_end, folded, pick
 
@@ -135,13 +136,13 @@ class Walk(BaseModel):
         return Walk(at=tree.start, message=message, read_up_to=self.read_up_to, locked=self.locked)
 
     def rewound(self, tree: Tree, place: int) -> "Walk":
-        """The walk as it was before the step at `place`. It knows the answers that later questions got."""
+        """The walk as it was before the step at `place`. It knows the values that later questions collected."""
         undone, taken = self.path[place:], dict(self.taken)
         for source, target in pairwise([*(step.node for step in undone), self.at or ""]):
             edges = (str(index) for index, edge in tree.exits[source].items() if edge.to == target)
             if edge := next(filter(taken.get, edges), None):
                 taken[edge] -= 1
-        answers = {s.node: s.answer for s in reversed(undone) if isinstance(tree.nodes[s.node], QuestionNode)}
+        answers = {s.node: s.answer for s in reversed(undone) if _collects_a_value(tree.nodes[s.node])}
         kept = {"path": self.path[:place], "at": undone[0].node, "taken": taken, "sent_at": self.sent_at}
         return self.restarted(tree, self.message).model_copy(update=kept | {"known": self.known | answers})
 
@@ -200,3 +201,11 @@ def _matches(edge: Edge, answer: str) -> bool:
             f"The `regex` of the edge from {edge.source!r} to {edge.to!r} ran for more than "
             f"{patterns.MATCH_SECONDS} s. Simplify it.",
         ) from None
+
+
+def _collects_a_value(node: object) -> bool:
+    """Any other question may confirm an earlier answer, and must be asked again once that has changed."""
+    if not (isinstance(node, QuestionNode) and node.expects):
+        return False
+    texts = [node.text] if isinstance(node.text, str) else node.text.values()
+    return node.expects.own_type != "boolean" and not node.expects.choices and not any(map(variables_in, texts))
