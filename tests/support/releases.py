@@ -42,9 +42,7 @@ def first_release(folder):
     archive = subprocess.run([need_program("git"), "archive", FIRST_RELEASE], cwd=ROOT, check=True, capture_output=True)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
-    for package in _PACKAGES:  # As pip would. With PYTHONDONTWRITEBYTECODE, each process would compile them again.
-        compileall.compile_dir(folder / package, quiet=1)
-    return folder
+    return _compiled(folder)
 
 
 def next_release(folder, sql=""):
@@ -70,7 +68,14 @@ def next_release(folder, sql=""):
         r"\g<0>    later: int = 1\n",
     )
     edit(folder / "shared/errandry/bus/wakeups.py", r'wakeup.get\("options", {}\)', r'\g<0> | {"later": 1}')
-    return folder
+    return _compiled(folder)
+
+
+def _compiled(release):
+    """As pip would. With PYTHONDONTWRITEBYTECODE, each process would compile its modules again."""
+    for package in _PACKAGES:
+        compileall.compile_dir(release / package, quiet=1)
+    return release
 
 
 def edit(path, pattern, replacement):
