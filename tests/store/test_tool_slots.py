@@ -41,3 +41,10 @@ def test_a_tenants_tools_leave_slots_for_each_other_and_for_other_tenants(hang):
 def test_a_tool_that_many_tenants_call_leaves_slots_for_other_tools(hang):
     assert [hang(tenant, "shared") for tenant in "abcd"] == [16, 8, 4, 0]
     assert hang("d", "quick") == 2
+
+
+def test_a_tool_that_is_at_its_limit_still_gives_each_tenant_a_turn(store, hang):
+    assert [hang(tenant, "shared") for tenant in "abcd"] == [16, 8, 4, 0]
+    one = "SELECT subject FROM jobs WHERE stage = 'claimed' AND tenant = 'c' LIMIT 1"
+    store.run(store.db.value(f"DELETE FROM jobs WHERE subject = ({one}) RETURNING 1"))
+    assert [hang(tenant, "shared") for tenant in "cd"] == [0, 1]

@@ -24,7 +24,13 @@ class Parsed(NamedTuple):
 
 
 def is_quick(body: bytes) -> bool:
-    return len(body) <= _QUICK_BYTES and sum(map(body.count, b",[{")) <= _QUICK_VALUES
+    """The commas of a pasted table are inside a string, and cost nothing."""
+    if len(body) > _QUICK_BYTES:
+        return False
+    if sum(map(body.count, b",[{")) <= _QUICK_VALUES:
+        return True
+    text = body.decode(json.detect_encoding(body), "replace")
+    return _values_in(_STRING.sub('"', text)) <= _QUICK_VALUES
 
 
 def parse(body: bytes, most_values: int) -> tuple[Any, int]:

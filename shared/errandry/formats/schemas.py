@@ -75,7 +75,8 @@ def same_json(one: Any, other: Any) -> bool:
 
 @lru_cache(maxsize=512)
 def _validator(source: str) -> Validator | str:
-    budgets.expect(_SUBSCHEMA_SECONDS * source.count(",") / 3)
+    subschemas = source.count(":") / 3 + source.count("true") + source.count("false")
+    budgets.expect(_SUBSCHEMA_SECONDS * (subschemas + source.count(",") / 30))  # A value in a list costs far less.
     schema = jsontext.loads(source)
     try:
         dialect = dialect_of(schema)

@@ -1,6 +1,7 @@
 """Statements and routines. Each statement commits by itself, so no process holds a lock while it runs Python."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _REFUSAL = "ER000"
 _LIMIT_EXCEEDED = "54"
 _LOCKED_PAUSE_S = 0.05
+_SUBJECTS = ("conversation", "turn", "approval", "subject")
 _TIMEOUTS = {
     "connect_timeout": 3,
     "tcp_user_timeout": 10_000,
@@ -77,7 +79,7 @@ class Database:
         """
         self._bus = bus
         self._pool = Pool(connection_options(url), fail_fast)
-        self._locked_out: WeakValueDictionary[str | None, asyncio.Lock] = WeakValueDictionary()
+        self._locked_out: WeakValueDictionary[tuple[str | None, ...], asyncio.Lock] = WeakValueDictionary()
 
     async def close(self) -> None:
         await self._pool.close()
@@ -88,15 +90,16 @@ class Database:
         try:
             return await self._run(statement, encoded)
         except LockNotAvailable:
-            line = self._locked_out.setdefault(parameters.get("tenant"), asyncio.Lock())
+            tenant = parameters.get("tenant")
+            subject = next(filter(None, map(parameters.get, _SUBJECTS)), "")
         # A routine waits only briefly for a conversation's row. A tenant's statements that gave up try again one at a
-        # time, so that they cannot fill the pool.
-        while True:
-            async with line:
-                try:
-                    return await self._run(statement, encoded)
-                except LockNotAvailable:
-                    await asyncio.sleep(_LOCKED_PAUSE_S)
+        # time, so that they cannot fill the pool. Each subject has one place in that line, and so holds up no other.
+        async with self._locked_out.setdefault((tenant, subject), asyncio.Lock()):
+            while True:
+                with suppress(LockNotAvailable):
+                    async with self._locked_out.setdefault((tenant,), asyncio.Lock()):
+                        return await self._run(statement, encoded)
+                await asyncio.sleep(_LOCKED_PAUSE_S)
 
     async def _run(self, statement: str, parameters: dict[str, Any]) -> Any:
         is_retry = False

@@ -61,7 +61,8 @@ PARTS = {
 }
 
 _NEXT_CONVERSATION = """
-    SELECT conversation_view(c)::jsonb - 'sequence' || jsonb_build_object('state', state, 'context', context)
+    SELECT conversation_view(c)::jsonb - 'sequence' || jsonb_build_object(
+        'state', coalesce(state_in_blocks(id), state), 'context', context)
     FROM conversations c WHERE tenant = %(tenant)s AND user_id = %(user_id)s AND id > %(after)s ORDER BY id LIMIT 1"""
 _NEXT_SCHEDULES = """
     SELECT json_agg(schedule_view(s)) FROM (SELECT * FROM schedules

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import AsyncIterator
+from datetime import datetime
 from typing import NamedTuple
 
 from errandry.conversation.calls import CallStatus
@@ -13,7 +14,9 @@ from errandry.store.pages import batches
 
 _EXPORT = """json_build_object(
     'task', task, 'user', user_profile, 'inputs', inputs, 'metadata', metadata, 'language', language,
-    'state', state, 'facts', facts, 'current_task', current_task,
+    'state', coalesce(state_in_blocks(id), state), 'facts', facts, 'current_task', current_task,
+    'last_message_at', (SELECT max(created_at) FROM messages WHERE conversation_id = c.id),
+    'last_draft', (SELECT coalesce(max(version), 0) FROM drafts WHERE conversation_id = c.id),
     'other_tasks', ARRAY(SELECT json_build_object('name', task, 'facts', facts, 'state', state) FROM conversation_tasks
                          WHERE conversation_id = c.id AND task IS DISTINCT FROM c.current_task ORDER BY served_at DESC),
     'messages', '[]'::json,
@@ -44,10 +47,15 @@ class Export(NamedTuple):
 async def export(db: Database, tenant: str, conversation_id: str) -> Export:
     found = await conversations.read(db, tenant, conversation_id, _EXPORT)
     contents = found.pop("contents") or {}
+    # What is added meanwhile is left out, since the facts and the state do not have it.
+    until = found["last_message_at"] and datetime.fromisoformat(found["last_message_at"])
 
     async def messages() -> AsyncIterator[TranscriptMessage]:
         async for batch in batches(db, "messages r", _MESSAGE, ("exchange", "place"), conversation_id):
             for message in batch:
+                if not until or datetime.fromisoformat(message["created_at"]) > until:
+                    continue
+                found["last_draft"] = max(found["last_draft"], message["draft_version"] or 0)
                 files = [
                     {name: file.get(name) for name in TranscriptFile.model_fields} | {"data": contents.get(file["id"])}
                     for file in message["attachments"]
@@ -57,7 +65,8 @@ async def export(db: Database, tenant: str, conversation_id: str) -> Export:
     async def drafts() -> AsyncIterator[TranscriptDraft]:
         async for batch in batches(db, "drafts r", "draft_view(r)", ("version",), conversation_id):
             for draft in batch:
-                yield TranscriptDraft.model_validate(draft, extra="ignore")
+                if draft["version"] <= found["last_draft"]:
+                    yield TranscriptDraft.model_validate(draft, extra="ignore")
 
     return Export(Transcript.model_validate(found, extra="ignore"), messages(), drafts())
 

@@ -5,8 +5,9 @@ import uuid
 
 import pytest
 
+from errandry.store import Database, transcripts
 from tests.support.recorder import Answer
-from tests.support.scripts import draft, proposal, question
+from tests.support.scripts import draft, proposal, question, trigger
 
 
 @pytest.fixture
@@ -123,3 +124,13 @@ def test_a_call_that_was_under_way_at_the_export_is_imported_as_unknown(stack):
     stack.decide(stack.say(original, "Pay")["approval"]["id"])
     copy = stack.post("/v1/conversations/import", stack.get(f"/v1/conversations/{original}/export"))["id"]
     assert stack.get(f"/v1/conversations/{copy}/messages")["items"][-1]["status"] == "unknown"
+
+
+async def test_an_export_leaves_out_what_its_facts_and_state_do_not_have(stack):
+    stack.model.on(text := trigger(), draft("Trip", "To Paris"), draft("Trip", "To Rome"))
+    stack.say(conversation := stack.conversation("meeting_recap"), text)
+    export = await transcripts.export(db := Database(stack.database_url), "default", conversation)
+    stack.say(conversation, "To Rome")
+    assert [message.role async for message in export.messages] == ["user", "assistant"]
+    assert [each.text async for each in export.drafts] == ["To Paris"]
+    await db.close()

@@ -1,7 +1,5 @@
 """A conversation as a file."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
@@ -14,6 +12,7 @@ from errandry_services.gateway.operations.conversations import conversation_answ
 from errandry_services.gateway.operations.exports import export_chunks
 from errandry_services.gateway.operations.imports import import_file
 from errandry_services.gateway.routing import answer
+from errandry_services.gateway.scratch import scratch_folder
 from errandry_services.gateway.sse import Stream
 
 router = routing.router("transcripts")
@@ -52,8 +51,8 @@ async def import_conversation(
 ) -> Response:
     """Creates a conversation with this history. Nothing in it counts as consent."""
     limit, fix = caller.gateway.settings.limits.import_bytes, "Remove the oldest drafts and messages."
-    with TemporaryDirectory(prefix="errandry-") as folder:
-        with (path := Path(folder, "import")).open("wb") as file:
+    with scratch_folder() as folder:
+        with (path := folder / "import").open("wb") as file:
             async for chunk in routing.receive(request, limit, "import_bytes", fix):
                 file.write(chunk)
         created = await import_file(caller, path, task, request.url.query)

@@ -42,15 +42,31 @@ BEGIN
               AND low_priority = head.low_priority AND kind = head.kind AND queue = head.queue);
 END $$;
 
+-- Whether another tenant waits for `head`'s tool with no call of it under way, and is to go first.
+CREATE OR REPLACE FUNCTION keeps_another_out(head jobs, _has_calls boolean) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM jobs WHERE stage = 'waiting' AND role = 'tools' AND queue = head.queue AND tenant <> head.tenant
+          AND due_at < CASE WHEN _has_calls THEN now() ELSE head.due_at END
+          AND tenant NOT IN (SELECT tenant FROM jobs WHERE stage <> 'waiting' AND role = 'tools' AND queue = head.queue));
+END $$;
+
 -- How many calls `head`'s queue may have under way. A tool may hang, so a queue has no more slots than it leaves free:
 -- half of them if it is alone, and a third beside another like it. A tenant's tools together leave an eighth, and so do
 -- all tenants' calls of one tool.
 CREATE OR REPLACE FUNCTION most_calls(head jobs, _all_slots bigint) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    most bigint := greatest(_all_slots * 7 / 8, 1);
+    busy record;
 BEGIN
-    RETURN (SELECT least(greatest((_all_slots - count(*) FILTER (WHERE tenant <> head.tenant OR queue <> head.queue)) / 2, 1),
-                         greatest(_all_slots * 7 / 8, 1) - greatest(count(*) FILTER (WHERE tenant = head.tenant AND queue <> head.queue),
-                                                                    count(*) FILTER (WHERE tenant <> head.tenant AND queue = head.queue)))
-            FROM jobs WHERE stage IN ('notified', 'claimed') AND role = 'tools');
+    SELECT count(*) AS calls, count(*) FILTER (WHERE tenant = head.tenant AND queue = head.queue) AS own,
+           count(*) FILTER (WHERE tenant = head.tenant) AS of_tenant, count(*) FILTER (WHERE queue = head.queue) AS of_tool
+    INTO busy FROM jobs WHERE stage IN ('notified', 'claimed') AND role = 'tools';
+    -- A call that ends would otherwise always hand the tool's last slot to its own tenant's next.
+    IF busy.of_tool = most - 1 AND busy.of_tool > 0 AND keeps_another_out(head, busy.own > 0) THEN
+        RETURN busy.own;
+    END IF;
+    RETURN least(greatest((_all_slots - busy.calls + busy.own) / 2, 1), most + busy.own - greatest(busy.of_tenant, busy.of_tool));
 END $$;
 
 -- How many more wakeups `head`'s queue may have. Null is no limit.
