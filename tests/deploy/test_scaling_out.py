@@ -25,7 +25,7 @@ def test_every_process_is_replaced_under_load_and_no_attempt_is_lost(new_stack):
         rule = stack.model.on(traffic.word, echo(0.4))
         with traffic:
             traffic.wait_for_more(6)
-            assert rule.peak == 4
+            assert wait_until(lambda: rule.peak >= 4 and rule.peak, "the slots to fill") == 4
             added = {role: stack.start(role) for role in ("gateway", *ROLES)}
             stack.wait_ready()
             traffic.gateways.append(url := f"http://127.0.0.1:{added['gateway'].port}")

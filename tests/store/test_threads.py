@@ -69,7 +69,7 @@ def test_the_retry_of_a_burst_that_never_started_reads_all_of_it(thread):
     thread.end_debounce(burst)
     thread.sql("INSERT INTO usage VALUES (%(id)s, today(), 'note', 'model', 1, 1, 1)", thread.tenant)
     thread.sql("UPDATE tenants SET tokens_per_day = 1 WHERE name = %(id)s", thread.tenant)
-    assert thread.run(thread.ask_for(burst)) is None
+    assert thread.run(thread.ask_for(burst))["error"] == "token_budget_spent"
     thread.sql("UPDATE tenants SET tokens_per_day = NULL WHERE name = %(id)s", thread.tenant)
     retry = thread.run(turns.retry(db, thread.tenant, burst.id, 10, None))["turn_id"]
     claimed = thread.run(attempts.claim(db, retry, 60, 8, {"default": 4096}))

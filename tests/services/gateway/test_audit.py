@@ -189,10 +189,11 @@ def test_every_table_that_belongs_to_a_conversation_is_exported(stack):
         """SELECT conrelid::regclass::text AS name FROM pg_constraint
         WHERE confrelid IN ('conversations'::regclass, 'turns'::regclass, 'approvals'::regclass)"""
     )
-    # A job holds only ids, and an idempotency key a copy of an answer.
+    # A job holds only ids, and an idempotency key a copy of an answer. State blocks are in the conversation's state.
     assert {row["name"] for row in owned} - {part.rows.split()[0] for part in PARTS.values()} == {
         "jobs",
         "idempotency_keys",
+        "state_blocks",
     }
 
 
