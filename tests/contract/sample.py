@@ -327,7 +327,9 @@ class Sample:
         failed = self.say(conversation, Reply("<execution><draft>Cut", finish="length"), "Whole now.")
         api.wait_turn(api.post(f"/v1/turns/{failed['id']}/retry")["turn_id"])
         self.stack.sql("UPDATE deliveries SET queued_at = now() - interval '2 days' WHERE type = 'turn.failed'")
-        wait_until(lambda: not self.stack.sql("SELECT 1 FROM deliveries WHERE type = 'turn.failed' AND status = 'pending'"))
+        wait_until(
+            lambda: not self.stack.sql("SELECT 1 FROM deliveries WHERE type = 'turn.failed' AND status = 'pending'")
+        )
         accepted = api.send(conversation, self.on(Reply("Half a ", "thought ", Gate())))
         with api.events(conversation, accepted["cursor"]) as events:
             events.until("message.delta")

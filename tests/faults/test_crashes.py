@@ -179,7 +179,9 @@ def tools_crashes(site):
         talks = {case: streams.enter_context(followed(Talk.proposing(site, tools[case[1]]))) for case in TOOLS}
         with out_of_service(site, "tools"):
             # The victims' calls stay claimed, and a tool may take only a share of the slots that are known.
-            site.sql("INSERT INTO workers (id, role, slots, busy, alive_until) VALUES ('spare', 'tools', 32, 0, 'infinity')")
+            site.sql(
+                "INSERT INTO workers (id, role, slots, busy, alive_until) VALUES ('spare', 'tools', 32, 0, 'infinity')"
+            )
             for (point, _), talk in talks.items():
                 talk.approve()
                 talk.victim = crash_at(site, "tools", point)
