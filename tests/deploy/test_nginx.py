@@ -53,7 +53,7 @@ def test_the_largest_file_passes_and_a_larger_one_is_refused_with_its_cause(stac
     most = Limits().file_bytes
     with Client(url, stack.key) as client:
         client.delete_file(client.upload_file(bytes(most)).id)
-        for size, cause in ((most + 1_000_000, "limits.file_bytes"), (2 * most, "A proxy")):
+        for size, cause in ((most + 1_000_000, "limits.file_bytes"), (Limits().import_bytes + 20_000_000, "A proxy")):
             with pytest.raises(InvalidRequest, match=cause):
                 client.upload_file(bytes(size))
         assert client.put_document("proxied", "hr/a b.txt", b"Plums").name == "hr/a b.txt"
