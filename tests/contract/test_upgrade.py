@@ -44,6 +44,7 @@ def migrated(home):
 
 
 @pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.timeout(900)
 def test_a_home_of_the_first_release_opens_whole_and_goes_on(tmp_path):
     home, record = filled_home(tmp_path)

@@ -34,6 +34,7 @@ def link_requirements(requirement, packages, linked):
 
 
 @pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.timeout(900)
 def test_the_wheel_is_whole_and_answers_a_turn_outside_the_checkout(tmp_path):
     venv = tmp_path / "venv"
