@@ -9,8 +9,8 @@ from tests.support.stack import log_tails
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
-async @pytest.mark.ci
-def test_random_faults_break_no_promise(tmp_path):
+@pytest.mark.ci
+async def test_random_faults_break_no_promise(tmp_path):
     """Twenty faults are one of each kind."""
     sizes = {"messages": 300, "tool_calls": 30, "faults": 20, "lease_s": 3, "deadline_s": 400}
     report = await run(Plan(**sizes, failover=True, pgbouncer=True, forked=True), tmp_path)
