@@ -21,7 +21,7 @@ def public_names():
         yield from ((f"{module.__name__}.{name}", getattr(module, name)) for name in module.__all__)
     for module in map(import_module, WITH_CLASSES):
         for name, value in inspect.getmembers(module, inspect.isclass):
-            if value.__module__ == module.__name__ and name.isidentifier():
+            if value.__module__.startswith(module.__name__) and name.isidentifier():
                 yield f"{module.__name__}.{name}", value
     yield "errandry.events.parse_event", import_module("errandry.events").parse_event
 

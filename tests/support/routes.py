@@ -1,6 +1,7 @@
 """A request for every route of the API."""
 
 TASK = {"name_for_system": "private_task", "definition_for_system": "hush-hush", "final_instruction": "Write"}
+OTHER_TEXT = "{name_for_system: another, definition_for_system: other, final_instruction: Write}"
 BODIES = {
     "send_message": {"text": "hello"},
     "push_message": {"text": "hello", "task": "private_task", "external_id": "ticket-1"},
@@ -14,6 +15,9 @@ BODIES = {
     "create_task": TASK | {"name_for_system": "another", "definition_for_system": "other"},
     "save_task": TASK | {"definition_for_system": "other"},
     "push_tasks": {"tasks": [TASK | {"name_for_system": "pushed", "definition_for_system": "other"}]},
+    "check_task": {"text": OTHER_TEXT},
+    "start_trial": {"text": OTHER_TEXT},
+    "save_task_text": {"text": OTHER_TEXT.replace("another", "private_task"), "base_revision": None},
     "roll_back_task": {"version": "0"},
     "create_schedule": {"task": "private_task", "message": {"text": "hello"}, "cron": "0 0 29 2 *", "timezone": "UTC"},
     "create_webhook": {"url": "http://localhost:9/", "types": ["tool.settled"]},

@@ -17,6 +17,7 @@ from errandry_services.gateway.problems import add_problem_handlers
 from errandry_services.gateway.routes import (
     account,
     approvals,
+    cases,
     conversations,
     drafts,
     events,
@@ -26,10 +27,12 @@ from errandry_services.gateway.routes import (
     messages,
     schedules,
     tasks,
+    threads,
     transcripts,
     turns,
     users,
     webhooks,
+    workbench,
 )
 from errandry_services.gateway.slashes import redirect_slashes
 
@@ -49,6 +52,9 @@ _ROUTERS = [
     ag_ui.router,
     chat_completions.router,
     mcp.router,
+    threads.router,
+    workbench.router,
+    cases.router,
     tasks.router,
     webhooks.router,
     account.router,

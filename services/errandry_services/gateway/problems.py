@@ -48,6 +48,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "task_mismatch": (409, "The conversation with this external_id runs another task. Use another external_id."),
     "conversation_mismatch": (409, "The conversation with this external_id has another user, inputs or metadata."),
     "stale_draft": (409, "The draft has changed since `base_version`. Read it again, and edit the latest version."),
+    "stale_task": (409, "The task has changed since `base_revision`. Read it again, and merge your changes."),
     "draft_required": (409, "This action works on a draft. Wait until there is one."),
     "already_decided": (409, "Another decision came first. See `approval` for the one that counts."),
     "too_many_decisions": (409, "This decision stands, but its 20 repeats are used up, so yours was not recorded."),
