@@ -32,6 +32,7 @@ class ConversationSummary(Resource):
     language: str | None
     metadata: dict[str, Any]
     paused: bool = Field(False, description="While it is, messages are stored and start no turn.")
+    trial: bool = Field(False, description="It runs a task's text that was sent to POST /v1/trials.")
     wanted_version: str | None = Field(
         None, description="`latest`, or a version that it will change to after its walk."
     )

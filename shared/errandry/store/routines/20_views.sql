@@ -111,7 +111,7 @@ CREATE OR REPLACE FUNCTION conversation_summary(c conversations) RETURNS jsonb L
     SELECT jsonb_build_object(
         'id', c.id, 'task', c.task, 'task_version', c.task_version, 'external_id', c.external_id,
         'user', c.user_profile, 'language', c.language, 'metadata', c.metadata, 'paused', c.paused,
-        'wanted_version', c.wanted_version, 'current_task', c.current_task,
+        'wanted_version', c.wanted_version, 'current_task', c.current_task, 'trial', c.trial,
         'created_at', c.created_at, 'updated_at', c.updated_at)
 $$;
 

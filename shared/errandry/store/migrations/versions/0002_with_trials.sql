@@ -1,0 +1,2 @@
+-- A trial runs a task's text that has not been published.
+ALTER TABLE conversations ADD trial boolean NOT NULL DEFAULT false;
