@@ -28,7 +28,7 @@ VISIBLE: dict[type[BaseModel], str] = {
     resources.Conversation: "id task task_version current_task language greeting draft pending_approval "
     "active_turn_id cursor paused created_at updated_at",
     resources.Turn: "id conversation_id task status outcome message draft approval partial error attempt retry_of "
-    "retried_by feedback created_at started_at first_token_at ended_at",
+    "retried_by can_retry feedback created_at started_at first_token_at ended_at",
     resources.Message: "role text task turn_id action transcribed approval_id approver status draft_version created_at "
     + f"attachments {_CALL}",
     resources.File: "id name media_type size conversation_id status error kind pages unread_pages transcript "

@@ -67,6 +67,7 @@ class Turn(Resource):
     reported_model: str | None = Field(None, description="The provider's own name for the model that answered.")
     retry_of: str | None
     retried_by: str | None
+    can_retry: bool = Field(False, description="It has failed, has no retry yet, and no later turn has started.")
     feedback: Feedback | None = None
     message_metadata: dict[str, Any] | None = Field(None, description="That of the message which caused the turn.")
     created_at: datetime

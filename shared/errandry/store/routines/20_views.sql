@@ -70,10 +70,21 @@ CREATE OR REPLACE FUNCTION usage_view(t turns) RETURNS jsonb LANGUAGE sql STABLE
         'cost', trim_scale(t.cost)::text, 'currency', t.currency) END
 $$;
 
+-- Whether a later turn has seen this one's message in its history, so that a late reply could overwrite newer work.
+CREATE OR REPLACE FUNCTION is_overtaken(t turns) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM turns WHERE conversation_id = t.conversation_id AND exchange > t.exchange
+                   AND status IN ('running', 'completed'));
+END $$;
+
 CREATE OR REPLACE FUNCTION turn_view(t turns) RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
     reply messages;
+    retry uuid;
 BEGIN
+    IF t.status = 'failed' THEN
+        SELECT id INTO retry FROM turns WHERE conversation_id = t.conversation_id AND exchange >= t.exchange AND retry_of = t.id;
+    END IF;
     SELECT * INTO reply FROM messages
     WHERE conversation_id = t.conversation_id AND exchange = t.exchange AND place = 2 * t.step + 1;
     RETURN json_build_object(
@@ -84,8 +95,8 @@ BEGIN
         'approval', (SELECT approval_view(a) FROM approvals a WHERE t.outcome = 'approval' AND turn_id = t.id),
         'partial', t.partial, 'usage', usage_view(t), 'error', t.error, 'attempt', t.attempt, 'model', t.model,
         'reported_model', t.reported_model, 'task', t.task, 'task_version', t.task_version, 'retry_of', t.retry_of,
-        'retried_by', (SELECT id FROM turns WHERE t.status = 'failed'
-                       AND conversation_id = t.conversation_id AND exchange >= t.exchange AND retry_of = t.id),
+        'retried_by', retry,
+        'can_retry', CASE WHEN t.status = 'failed' AND retry IS NULL THEN NOT is_overtaken(t) ELSE false END,
         'feedback', CASE WHEN t.rating IS NOT NULL
                          THEN json_build_object('rating', t.rating, 'comment', t.comment, 'created_at', t.rated_at) END,
         'message_metadata', t.message_metadata, 'created_at', t.created_at, 'started_at', t.started_at, 'first_token_at', t.first_token_at,

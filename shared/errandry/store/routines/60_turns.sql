@@ -154,9 +154,7 @@ BEGIN
         SELECT min(sequence) - 1 INTO opened FROM events
         WHERE conversation_id = t.conversation_id AND sequence > coalesce(t.stream, 0) AND data ->> 'turn_id' = retry::text;
     ELSE
-        -- A later turn has seen this message in its history, so a late reply could overwrite newer work.
-        IF EXISTS (SELECT FROM turns WHERE conversation_id = t.conversation_id AND exchange > t.exchange
-                   AND status IN ('running', 'completed')) THEN
+        IF is_overtaken(t) THEN
             PERFORM refuse('conversation_moved_on');
         END IF;
         PERFORM admit(_tenant, _queued_turns);
