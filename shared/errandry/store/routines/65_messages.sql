@@ -58,7 +58,8 @@ DECLARE
     answering uuid;
     attached uuid[];
 BEGIN
-    UPDATE conversations SET updated_at = now() WHERE id = _conversation
+    UPDATE conversations SET updated_at = now(), failed_turn_id = CASE WHEN sender <> 'agent' THEN failed_turn_id END
+    WHERE id = _conversation
     RETURNING NOT paused AND coalesce((_message ->> 'reply')::boolean, sender <> 'agent') INTO replies;
     IF _message -> 'attachments' -> 0 IS NOT NULL THEN -- First, since a copy takes time and `admit` locks the tenant's row.
         attached := take_files(_tenant, _conversation, _message);

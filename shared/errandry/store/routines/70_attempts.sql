@@ -443,8 +443,9 @@ BEGIN
     -- The language follows the replies, unless the caller has set the user's.
     UPDATE conversations SET state = coalesce(kept.state, state), facts = coalesce(kept.facts, facts),
                              language = CASE WHEN user_profile ->> 'language' IS NULL THEN coalesce(_language, language)
-                                             ELSE language END
-    WHERE id = t.conversation_id AND (kept.state IS NOT NULL OR kept.facts IS NOT NULL OR (
+                                             ELSE language END,
+                             failed_turn_id = NULL
+    WHERE id = t.conversation_id AND (kept.state IS NOT NULL OR kept.facts IS NOT NULL OR failed_turn_id IS NOT NULL OR (
         user_profile ->> 'language' IS NULL AND _language IS NOT NULL AND language IS DISTINCT FROM _language));
     IF _message <> '' THEN
         cited := CASE WHEN _draft IS NULL THEN kept.sources END;
