@@ -12,7 +12,7 @@ from errandry.formats.jsontext import Json
 from errandry.store import conversations, erasures, exports
 from errandry.store.pages import Paging
 from errandry_services.gateway import routing
-from errandry_services.gateway.bodies import Dated, Id, Paged
+from errandry_services.gateway.bodies import Dated, Id, Identifier, Paged
 from errandry_services.gateway.callers import Admin, Backend, Caller
 from errandry_services.gateway.operations.deletions import Deletion
 from errandry_services.gateway.routing import answer
@@ -46,6 +46,18 @@ async def delete_user(caller: Backend, user_id: str) -> Response:
     while found := (await conversations.find(db, caller.tenant, {"user_id": user_id}, Paging()))["items"]:
         deleted += await deletion.delete(conversation["id"] for conversation in found)
     return answer({"deleted": deleted, "erasure_id": deletion.erasure.id})
+
+
+@router.get("/users/export", response_class=JsonLines, responses={200: {"model": resources.ExportLine}})
+async def export_user_by_query(caller: Admin, user_id: Identifier) -> Response:
+    """The same export, for any id. A browser or a proxy rewrites a path that holds `..`, `/./` or `//`."""
+    return await export_user(caller, user_id)
+
+
+@router.delete("/users", response_model=resources.Deleted)
+async def delete_user_by_query(caller: Backend, user_id: Identifier) -> Response:
+    """The same deletion, for any id. In a path, a proxy may turn the id `a/../b` into another user's."""
+    return await delete_user(caller, user_id)
 
 
 @router.get("/erasures", response_model=resources.Page[resources.Erasure])
