@@ -36,6 +36,11 @@ class Principal:
         return self.conversation_id is not None
 
     @property
+    def is_operator(self) -> bool:
+        """Whether it is the key in the settings. An `admin` key of the default tenant may be a customer's."""
+        return self.key_id is None and not self.is_token
+
+    @property
     def credential(self) -> str:
         """The name under which this principal's decisions and results are recorded."""
         return "token" if self.is_token else f"key:{self.name}"

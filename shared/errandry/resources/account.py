@@ -13,6 +13,7 @@ class Key(Resource):
     tenant: str
     name: str
     scopes: list[Annotated[str, known("use", "tasks", "admin")]]
+    is_operator: bool = Field(False, description="Whether it is `ERRANDRY_API_KEY`, which sees every tenant's usage.")
 
 
 class Deleted(Resource):
@@ -43,6 +44,7 @@ class ExportLine(Resource):
 
 class DailyUsage(Usage):
     day: date
+    tenant: str | None = None
     task: str
     model: str
     calls: int

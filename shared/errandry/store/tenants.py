@@ -7,6 +7,7 @@ from errandry.store.database import Database
 from errandry.store.pages import Paging, page
 
 DEFAULT_TENANT = "default"
+ALL_TENANTS = "*"
 LIMITS = ("messages_per_minute", "concurrent_turns", "queued_turns", "tokens_per_day")
 
 
@@ -39,12 +40,13 @@ async def add_usage(db: Database, tenant: str, task: str, model: str, spent: Jso
 
 
 async def usage(db: Database, tenant: str, since: date, until: date, paging: Paging) -> Json:
-    """Calls that were made without prices, or in another currency, have a row of their own."""
-    rows = """SELECT to_jsonb(u) - 'key' AS item, key FROM (
-        SELECT day, task, model, sum(calls) AS calls, sum(input_tokens) AS input_tokens,
+    """`tenant` may be `ALL_TENANTS`. Calls made without prices, or in another currency, have a row of their own."""
+    whose = "tenant IN (SELECT name FROM tenants)" if tenant == ALL_TENANTS else "tenant = %(tenant)s"
+    rows = f"""SELECT to_jsonb(u) - 'key' AS item, key FROM (
+        SELECT day, tenant, task, model, sum(calls) AS calls, sum(input_tokens) AS input_tokens,
                sum(cached_input_tokens) AS cached_input_tokens, sum(output_tokens) AS output_tokens,
                sum(cache_write_input_tokens) AS cache_write_input_tokens, trim_scale(sum(cost))::text AS cost, currency,
-               row_number() OVER (ORDER BY day, task, model, currency) AS key
-        FROM usage WHERE tenant = %(tenant)s AND day BETWEEN %(since)s AND %(until)s GROUP BY day, task, model, currency
+               row_number() OVER (ORDER BY day, tenant, task, model, currency) AS key
+        FROM usage WHERE {whose} AND day BETWEEN %(since)s AND %(until)s GROUP BY day, tenant, task, model, currency
     ) u WHERE key > %(after)s ORDER BY key"""
     return await page(db, rows, paging, tenant=tenant, since=since, until=until, after=paging.numbers(1)[0])

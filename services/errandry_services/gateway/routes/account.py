@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from errandry import resources
+from errandry.errors import ErrandryError
 from errandry.runtime.roles import NEEDED_ROLES, ROLES
 from errandry.store import Unavailable, jobs, tenants
 from errandry.store.health import STORES, no_worker
@@ -45,7 +46,14 @@ async def get_status(caller: AnyKey) -> Response:
 async def get_key(caller: AnyKey) -> Response:
     """The tenant, name and scopes of the caller's key."""
     principal = caller.principal
-    return answer({"tenant": principal.tenant, "name": principal.name, "scopes": sorted(principal.scopes)})
+    return answer(
+        {
+            "tenant": principal.tenant,
+            "name": principal.name,
+            "scopes": sorted(principal.scopes),
+            "is_operator": principal.is_operator,
+        }
+    )
 
 
 @router.get("/usage", response_model=resources.Page[resources.DailyUsage])
@@ -54,8 +62,16 @@ async def list_usage(
     paging: Paged,
     since: Annotated[date | None, Query(description="Default: 30 days ago.")] = None,
     until: Annotated[date | None, Query(description="The last day included. Default: today.")] = None,
+    tenant: Annotated[
+        str | None, Query(min_length=1, max_length=255, description="A name, or `*` for all. Default: the key's own.")
+    ] = None,
 ) -> Response:
-    """The tenant's model calls, tokens and costs by day (UTC), task and model."""
-    today = datetime.now(UTC).date()
-    db = caller.gateway.db
-    return answer(await tenants.usage(db, caller.tenant, since or today - timedelta(30), until or today, paging))
+    """Model calls, tokens and costs by day (UTC), tenant, task and model. Only the operator's key may name a `tenant`
+    that is not its own, or `*` for all."""
+    tenant, today = tenant or caller.tenant, datetime.now(UTC).date()
+    if tenant != caller.tenant and not caller.principal.is_operator:
+        fix = "Leave `tenant` out, or use the operator's key, ERRANDRY_API_KEY."
+        raise ErrandryError("forbidden", f"This key may see only its own tenant's usage. {fix}")
+    return answer(
+        await tenants.usage(caller.gateway.db, tenant, since or today - timedelta(30), until or today, paging)
+    )
