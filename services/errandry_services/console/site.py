@@ -1,4 +1,4 @@
-"""Serves the console at /console/, under a policy that lets no text become markup or script."""
+"""Serves the console at /console/, under a policy that lets only the sanitiser turn text into markup."""
 
 from pathlib import Path
 
@@ -12,13 +12,14 @@ _POLICY = (
     "default-src 'none'",
     "script-src 'self'",
     "style-src 'self'",
-    "img-src 'self' data:",
+    "img-src 'self' data: blob:",
+    "media-src blob:",
     "connect-src 'self'",
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
     "require-trusted-types-for 'script'",
-    "trusted-types 'none'",
+    "trusted-types dompurify",
 )
 _HEADERS = {
     "Content-Security-Policy": "; ".join(_POLICY),

@@ -1,0 +1,2 @@
+import { html } from "../../vendor/preact.js";
+export const Draft = () => html`<p>Draft</p>`;
