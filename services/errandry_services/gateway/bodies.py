@@ -30,6 +30,7 @@ M = TypeVar("M", bound=BaseModel)
 MAX_METADATA_BYTES = 16_384
 MAX_PUSHED_TASKS = 1000
 MAX_ATTACHMENTS = 20
+MAX_TASK_TEXT_CHARS = 1_000_000
 
 
 def _small(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -55,6 +56,7 @@ MessageText = Annotated[str, AfterValidator(_not_blank)]
 Id = Annotated[str, AfterValidator(_an_id)]
 Language = Annotated[str, Field(max_length=35), AfterValidator(checked_code)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_small)]
+TaskText = Annotated[str, Field(max_length=MAX_TASK_TEXT_CHARS, description="A task's file, in YAML or JSON.")]
 
 
 class Body(BaseModel):
@@ -217,6 +219,27 @@ class Push(Body):
 
 class Rollback(Body):
     version: Identifier = Field(description="A `version` from the task's history.")
+    number: StrictInt | None = Field(
+        None, ge=1, lt=2**31, description="Which entry, if several have that version. Default: the newest."
+    )
+    base_revision: Identifier | None = Field(None, description="If given, 409 unless the task has this `revision`.")
+
+
+class NewTaskText(Body):
+    text: TaskText
+    base_revision: Identifier | None = Field(description="The `revision` that was edited. Null for a new task.")
+
+
+class TextToCheck(Body):
+    text: TaskText
+    name: Identifier | None = Field(None, description="The name that it is to be saved under, if that is known.")
+
+
+class NewTrial(Body):
+    text: TaskText
+    user: UserProfile | None = None
+    inputs: dict[str, Any] | None = Field(None, description="The task's form, filled in.")
+    metadata: Metadata | None = None
 
 
 async def _paging(

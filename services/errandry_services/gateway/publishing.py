@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from errandry.errors import ErrandryError
@@ -13,7 +13,7 @@ from errandry.settings import Settings
 from errandry.settings.root import DEFAULT_MODEL
 from errandry.store import Database, IdempotencyKey, Refused, catalog
 from errandry.tasks.inheritance import Source
-from errandry_services.gateway.task_checks import CHANGE_SECONDS, Change, Checked, check
+from errandry_services.gateway.task_checks import CHANGE_SECONDS, Change, Checked, check, preview
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +24,17 @@ class Publisher:
     settings: Settings
     tenant: str
     share: Share
+    key_name: str | None = None
+
+    async def check(self, sources: Sequence[Source]) -> Checked:
+        """Checks them as `publish` does, and stores nothing."""
+        _, change = await self._change(sources)
+        return await self.share.in_child(check, change, seconds=CHANGE_SECONDS)
+
+    async def preview(self, source: Source) -> Json:
+        """The same, but it returns a `resources.TaskCheck`."""
+        _, change = await self._change([source])
+        return await self.share.in_child(preview, change, seconds=CHANGE_SECONDS)
 
     async def publish(
         self,
@@ -34,29 +45,18 @@ class Publisher:
         replace: bool = True,
         prune: bool = False,
         dry_run: bool = False,
+        base_revisions: Mapping[str, str | None] = {},
     ) -> tuple[Checked, list[Json]]:
         """Returns what was checked, and the changes. Raises `invalid_task` with every task's errors.
 
-        `follow` names stored tasks that are to take up their base's present version.
+        `follow` names stored tasks that are to take up their base's present version. It refuses with `stale_task`
+        unless each task in `base_revisions` has that revision, where None stands for no task.
         """
         names = [source.name for source in sources]
         if twice := next((name for name, count in Counter(names).items() if name and count > 1), None):
             raise ErrandryError("invalid_task", f"{quoted(twice)}: is the name of two tasks. Rename one.")
-        bases = [source.extends for source in sources if source.extends]
         while True:  # Another change to the same tasks' bases came in between only if it was committed, so this ends.
-            relatives = await catalog.relatives(self.db, self.tenant, [*names, *follow], [*bases, *follow])
-            change = Change(
-                sources,
-                follow,
-                prune,
-                relatives.rows,
-                relatives.names,
-                relatives.served,
-                tools=await catalog.granted_tools(self.db, self.tenant),
-                kinds=await catalog.kinds(self.db, self.tenant),
-                models=model_names(self.settings),
-                knows_models=bool(self.settings.profiles),
-            )
+            relatives, change = await self._change(sources, follow, prune)
             checked = await self.share.in_child(check, change, seconds=CHANGE_SECONDS)
             try:
                 changes = await catalog.save_tasks(
@@ -68,12 +68,32 @@ class Publisher:
                     replace=replace,
                     prune=prune,
                     dry_run=dry_run,
+                    base_revisions=base_revisions,
+                    saved_by=self.key_name,
                 )
             except Refused as refusal:
                 if refusal.code != "relatives_changed":
                     raise
             else:
                 return checked, changes
+
+    async def _change(
+        self, sources: Sequence[Source], follow: Sequence[str] = (), prune: bool = False
+    ) -> tuple[catalog.Relatives, Change]:
+        names, bases = [each.name for each in sources], [each.extends for each in sources if each.extends]
+        relatives = await catalog.relatives(self.db, self.tenant, [*names, *follow], [*bases, *follow])
+        return relatives, Change(
+            sources,
+            follow,
+            prune,
+            relatives.rows,
+            relatives.names,
+            relatives.served,
+            tools=await catalog.granted_tools(self.db, self.tenant),
+            kinds=await catalog.kinds(self.db, self.tenant),
+            models=model_names(self.settings),
+            knows_models=bool(self.settings.profiles),
+        )
 
 
 def model_names(settings: Settings) -> list[str]:

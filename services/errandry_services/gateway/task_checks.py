@@ -4,19 +4,25 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from errandry.errors import ErrandryError
 from errandry.formats import jsontext
-from errandry.formats.diagnostics import Diagnostic, did_you_mean, listing, quoted
+from errandry.formats.diagnostics import Diagnostic, did_you_mean, quoted
 from errandry.formats.jsontext import Json
 from errandry.runtime.own_limits import OverBudget, cpu_budget
 from errandry.tasks.assistants import unserved_tasks
+from errandry.tasks.checks import find_warnings, tools_key
 from errandry.tasks.differences import differences
+from errandry.tasks.display import describe
+from errandry.tasks.documents.document import DocumentSyntaxError
+from errandry.tasks.documents.reading import parse_text
+from errandry.tasks.findings import Finding, InvalidTask
 from errandry.tasks.inheritance import Resolved, Resolver, Source, no_base
-from errandry.tasks.loading import base_notice, task_warnings
+from errandry.tasks.loading import base_notice
 from errandry.tasks.model import Task, canonical
 from errandry.tasks.stored import stored_task, task_rows
 from errandry.tasks.trees.checks import misspelt_argument
+from errandry.tasks.trees.graph import graph
 from errandry.tasks.trees.model import ToolNode
+from errandry.tasks.validation import MAX_TASK_BYTES
 
 MAX_CHANGE_BYTES = 50_000_000
 """The most text in one change, counting what each task inherits."""
@@ -51,34 +57,85 @@ class Checked(NamedTuple):
 
 
 def check(change: Change) -> Checked:
-    """Raises `invalid_task` with every task's errors."""
-    family, size = _Family(change), 0
-    found: dict[Source, Resolved] = {}
-    errors: list[str] = []
-    for source in family.changing:
-        try:
-            with cpu_budget(TASK_SECONDS):
-                resolved = family.resolve(source)
-        except ErrandryError as error:
-            errors += error.detail.split("\n")
-            continue
-        except OverBudget:
-            text = f"Checking the task takes more than {TASK_SECONDS} s. Simplify its patterns, schemas and templates."
-            raise ErrandryError("invalid_task", listing([source.report(Diagnostic((), text)), *errors])) from None
-        if source.base_version is not None and not resolved.base:
-            continue  # Its base has not changed.
-        if (size := size + len(canonical(resolved.task.document))) > MAX_CHANGE_BYTES:
-            detail = f"With what they inherit, these tasks are over {MAX_CHANGE_BYTES:,} bytes. Shorten the bases."
-            raise ErrandryError("invalid_task", detail)
-        errors += map(source.report, _service_diagnostics(change, resolved))
-        found[source] = resolved
-    if errors := errors or _assistant_errors(change, found):
-        raise ErrandryError("invalid_task", listing(errors))
+    """Raises `InvalidTask` with every task's errors."""
+    found = _resolve(change)
     return Checked(
         task_rows(found.values()),
         {each.task.name_for_system: warnings(each.task, change.models) for each in found.values()},
         found[change.sources[0]].task if len(change.sources) == 1 else None,
     )
+
+
+def preview(change: Change) -> Json:
+    """The `resources.TaskCheck` of a change that sends one task. Raises as `check` does."""
+    resolved = _resolve(change)[change.sources[0]]
+    task = resolved.task
+    notice = [Diagnostic((), base_notice(task))] if task.is_base else []
+    found = resolved.report([*_warnings(task, change.models), *notice])
+    return {
+        "diagnostics": [_shown("warning", finding) for finding in found],
+        "task": describe(task),
+        "tree": graph(task.tree) if task.tree else None,
+    }
+
+
+def refused(error: InvalidTask) -> Json:
+    """The `resources.TaskCheck` of a text with errors."""
+    return {"diagnostics": [_shown("error", finding) for finding in error.findings], "task": None, "tree": None}
+
+
+def _shown(severity: str, finding: Finding) -> Json:
+    if finding.source:  # It stands in a base, or in a task that extends the text.
+        return {"severity": severity, "path": [], "message": str(finding), "line": None, "column": None}
+    place = {"path": finding.diagnostic.path, "line": finding.line, "column": finding.column}
+    return {"severity": severity, "message": finding.diagnostic.text + finding.note, **place}
+
+
+def text_source(text: str, name: str) -> Source:
+    """`name` is the one that it is to be saved under, if that is known. Raises `InvalidTask`."""
+    try:
+        document = parse_text(text, MAX_TASK_BYTES)
+    except DocumentSyntaxError as error:
+        unread = Finding(f"line {error.line}: {error}", "", Diagnostic((), str(error)), error.line, error.column)
+        raise InvalidTask([unread]) from None
+    source = Source("", document.value, document, text=text, default_name=name)
+    if name and source.name != name:
+        wrong = f"is {quoted(source.name)}, but the task is being saved as {quoted(name)}. Make them the same."
+        raise InvalidTask([source.report(Diagnostic(("name_for_system",), wrong))])
+    return source
+
+
+def rendered(document: str) -> str:
+    """The text of a task that came as JSON."""
+    from errandry.tasks.documents.writing import as_text
+
+    return as_text(jsontext.loads(document))
+
+
+def _resolve(change: Change) -> dict[Source, Resolved]:
+    family, size = _Family(change), 0
+    found: dict[Source, Resolved] = {}
+    errors: list[Finding] = []
+    for source in family.changing:
+        try:
+            with cpu_budget(TASK_SECONDS):
+                resolved = family.resolve(source)
+        except InvalidTask as error:
+            errors += error.findings
+            continue
+        except OverBudget:
+            text = f"Checking the task takes more than {TASK_SECONDS} s. Simplify its patterns, schemas and templates."
+            raise InvalidTask([source.report(Diagnostic((), text)), *errors]) from None
+        if source.base_version is not None and not resolved.base:
+            continue  # Its base has not changed.
+        if (size := size + len(canonical(resolved.task.document))) > MAX_CHANGE_BYTES:
+            detail = f"With what they inherit, these tasks are over {MAX_CHANGE_BYTES:,} bytes. Shorten the bases."
+            raise InvalidTask([Finding(detail, "", Diagnostic((), detail))])
+        errors += resolved.report(_service_diagnostics(change, resolved))
+        found[source] = resolved
+    if errors := errors or _assistant_errors(change, found):
+        raise InvalidTask(errors)
+    return found
 
 
 def diffs(rows: str, previous: Mapping[str, str]) -> dict[str, str]:
@@ -88,12 +145,21 @@ def diffs(rows: str, previous: Mapping[str, str]) -> dict[str, str]:
 
 
 def warnings(task: Task, models: Sequence[str]) -> list[str]:
-    return task_warnings(task) + [str(each) for each in _unknown_model(models, task)]
+    return [str(each) for each in _warnings(task, models)]
 
 
-def missing_tool(name: str, usable: Iterable[str]) -> Diagnostic:
+def _warnings(task: Task, models: Sequence[str]) -> list[Diagnostic]:
+    return [*find_warnings(task), *_unknown_model(models, task)]
+
+
+def missing_tool(task: Task, name: str, usable: Iterable[str]) -> Diagnostic:
     fix = did_you_mean(name, usable) or " Ask the operator for the tool, with this tenant in its `tenants`."
-    return Diagnostic(("tools",), f"{quoted(name)} is not in service, or not granted to this tenant.{fix}")
+    text = f"{quoted(name)} is not in service, or not granted to this tenant.{fix}"
+    if name in (listed := [tool.tool_name for tool in task.tools]):
+        return Diagnostic((tools_key(task),), text, (listed.index(name),))
+    nodes = task.tree.nodes if task.tree else {}
+    caller = next(key for key, node in nodes.items() if isinstance(node, ToolNode) and node.tool == name)
+    return Diagnostic(("tree",), text, ("nodes", caller, "tool"))
 
 
 def _unknown_model(models: Sequence[str], task: Task) -> list[Diagnostic]:
@@ -106,7 +172,7 @@ def _unknown_model(models: Sequence[str], task: Task) -> list[Diagnostic]:
 def _service_diagnostics(change: Change, resolved: Resolved) -> Iterable[Diagnostic]:
     """Refuses a tool that the tenant cannot use, without revealing other tools."""
     task, source, tools = resolved.task, resolved.source, change.tools
-    yield from (missing_tool(name, tools) for name in task.tool_names if name not in tools)
+    yield from (missing_tool(task, name, tools) for name in task.tool_names if name not in tools)
     for name, node in task.tree.nodes.items() if task.tree else ():
         if isinstance(node, ToolNode) and (misspelt := misspelt_argument(node, tools.get(node.tool, {}))):
             yield Diagnostic(("tree", "nodes", name), misspelt)
@@ -117,7 +183,7 @@ def _service_diagnostics(change: Change, resolved: Resolved) -> Iterable[Diagnos
         yield Diagnostic((), f"{base_notice(task)} But it is in service now. {fix}")
 
 
-def _assistant_errors(change: Change, found: Mapping[Source, Resolved]) -> list[str]:
+def _assistant_errors(change: Change, found: Mapping[Source, Resolved]) -> list[Finding]:
     """An assistant that is sent names only tasks that will be in service after this change."""
     kept = {name: kind for name, kind in change.kinds.items() if not change.prune or kind["in_folder"]}
     served = {name: kind["is_assistant"] for name, kind in kept.items()}

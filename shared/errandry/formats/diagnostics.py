@@ -34,6 +34,15 @@ _EXPECTED = {
 class Diagnostic:
     place: Place
     text: str
+    within: Place = ()
+    """The steps from `place` to the very part that is at fault, which `text` names in its own words."""
+
+    @property
+    def path(self) -> Place:
+        return (*self.place, *self.within)
+
+    def moved(self, path: Place) -> "Diagnostic":
+        return Diagnostic(path[: len(self.place)], self.text, path[len(self.place) :])
 
     def __str__(self) -> str:
         steps = (f"[{step}]" if isinstance(step, int) else f".{_bare(step)}" for step in self.place)

@@ -44,6 +44,11 @@ class TaskSummary(Resource):
     languages: list[str]
 
 
+class ListedTask(TaskSummary):
+    in_folder: bool = Field(False, description="It comes from a file in the operator's tasks folder.")
+    is_base: bool = Field(False, description="It is only for other tasks to extend, and is not served.")
+
+
 class TaskDetail(TaskSummary):
     document: dict[str, Any]
     warnings: list[str]
@@ -73,22 +78,27 @@ class TaskVersion(Resource):
     is_base: bool
     document: dict[str, Any] = Field(description="The whole task, with the fields that it inherited.")
     source: dict[str, Any] | None = Field(description="What was written, if it has `extends`.")
+    text: str | None = Field(
+        None, description="As it was written. If null, GET /v1/tasks/{name}/text makes one for this `number`."
+    )
+    saved_by: str | None = Field(None, description="The name of the key. Null if a file changed.")
 
 
 class TaskText(Resource):
     name: str
     text: str = Field(description="As it was written, with its comments. YAML if it was sent as a JSON body.")
     version: str
-    revision: str = Field(description="Changes with every save. Send it back as `base_revision`.")
+    revision: str = Field(description="Changes whenever the text does. Send it back as `base_revision`.")
     in_folder: bool = Field(description="It comes from the operator's tasks folder.")
+    hides_file: bool = Field(description="It is the tenant's own, and is served in place of the folder's of this name.")
     is_base: bool
 
 
 class Diagnostic(Resource):
     severity: Annotated[str, known("error", "warning")]
     path: list[str | int] = Field(description="The keys and list indexes that lead to the field.")
-    message: str
-    line: int | None = Field(description="From 1.")
+    message: str = Field(description="Unless `path` is empty, it may go on from the field's name: `is missing.`")
+    line: int | None = Field(description="From 1. Null if the fault stands in another task, which `message` names.")
     column: int | None = Field(description="From 1.")
 
 
@@ -105,7 +115,8 @@ class TreeEdge(Resource):
 
 
 class Tree(Resource):
-    start: str
+    start: str | None = Field(description="Null if the task has no tree.")
+    current: str | None = Field(description="The node that a conversation has come to. Null between walks.")
     nodes: list[TreeNode]
     edges: list[TreeEdge]
 
@@ -119,3 +130,4 @@ class TaskCheck(Resource):
 class Tool(Resource):
     name: str
     description: str
+    parameters: dict[str, Any] = Field(description="The JSON Schema of its arguments.")

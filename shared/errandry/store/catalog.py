@@ -49,11 +49,13 @@ async def task_versions(db: Database, versions: Sequence[str]) -> list[Task]:
     """Those of them that are still stored, in order."""
     found = {version: _versions[version] for version in versions if version in _versions}
     if absent := tuple(version for version in versions if version not in found):
-        documents = await db.value(
-            "SELECT json_object_agg(version, document) FROM task_versions WHERE version = ANY (%(versions)s::text[])",
+        rows = await db.value(
+            """SELECT json_object_agg(version, json_build_object(
+                'document', document, 'is_base', (SELECT is_base FROM task_history WHERE version = v.version LIMIT 1)))
+            FROM task_versions v WHERE version = ANY (%(versions)s::text[])""",
             versions=absent,
         )
-        found |= {version: stored_task({"document": document}) for version, document in (documents or {}).items()}
+        found |= {version: stored_task(row) for version, row in (rows or {}).items()}
     for version, task in found.items():
         _versions[version] = task
         _versions.move_to_end(version)
@@ -73,10 +75,13 @@ async def current_version(db: Database, tenant: str, name: str) -> Json | None:
     return found
 
 
-async def current_versions(db: Database, tenant: str, paging: Paging) -> Json:
-    rows = f"""SELECT DISTINCT ON (name) version AS item, name AS key {_VISIBLE} AND name > %(after)s
+async def current_versions(db: Database, tenant: str, paging: Paging, *, with_bases: bool = False) -> Json:
+    """Each item has a `version`, and says whether it is `in_folder` and `is_base`."""
+    rows = """SELECT DISTINCT ON (name) name AS key,
+            json_build_object('version', version, 'in_folder', tenant = '', 'is_base', is_base) AS item
+        FROM tasks WHERE tenant IN ('', %(tenant)s) AND (%(bases)s OR NOT is_base) AND name > %(after)s
         ORDER BY name, tenant DESC"""
-    return await page(db, rows, paging, tenant=tenant, after=paging.after or "")
+    return await page(db, rows, paging, tenant=tenant, bases=with_bases, after=paging.after or "")
 
 
 async def served_tasks(db: Database, tenant: str, paging: Paging) -> tuple[list[tuple[Task, bool]], str | None]:
@@ -138,23 +143,49 @@ async def entry(db: Database, tenant: str, name: str, *, with_bases: bool) -> Js
 async def history(db: Database, tenant: str, name: str, own: bool, paging: Paging) -> Json:
     """Newest first. What the operator has taken out of a folder's task is shown to the operator's tenant alone."""
     rows = """SELECT number AS key, json_build_object('number', number, 'version', version, 'created_at', created_at,
-            'is_base', is_base, 'document', document, 'source', source) AS item
+            'is_base', is_base, 'document', document, 'source', source, 'saved_by', saved_by,
+            'text', CASE WHEN %(sees_all)s THEN text END) AS item
         FROM (SELECT * FROM task_history WHERE tenant = %(owner)s AND name = %(name)s
               ORDER BY number DESC LIMIT %(most)s) h
         JOIN task_versions USING (version) WHERE %(after)s < 0 OR number < %(after)s ORDER BY number DESC"""
-    most = None if own or tenant == DEFAULT_TENANT else 1
-    return await page(db, rows, paging, owner=tenant if own else "", name=name, most=most, after=paging.numbers(1)[0])
+    owner, sees_all, after = tenant if own else "", own or tenant == DEFAULT_TENANT, paging.numbers(1)[0]
+    most = None if sees_all else 1
+    return await page(db, rows, paging, owner=owner, name=name, sees_all=sees_all, most=most, after=after)
 
 
-async def past_version(db: Database, tenant: str, name: str, version: str) -> Json | None:
-    """The `document`, `source` and `is_base` of the newest such entry in the history of the tenant's own task."""
+async def task_text(db: Database, tenant: str, name: str, number: int | None) -> Json | None:
+    """A `resources.TaskText`. If it has no text that the tenant may see, `document` has what was written, as JSON.
+
+    As in `history`, only the operator's tenant sees a file's comments and its past.
+    """
     found: Json | None = await db.value(
-        """SELECT json_build_object('document', document, 'source', source, 'is_base', is_base)
+        """SELECT json_build_object(
+            'name', name, 'version', h.version, 'revision', revision_of(h), 'is_base', h.is_base,
+            'in_folder', tenant = '', 'hides_file', tenant <> '' AND is_in_folder(name),
+            'text', CASE WHEN sees_all THEN h.text END,
+            'document', CASE WHEN h.text IS NULL OR NOT sees_all THEN coalesce(h.source, document)::text END)
+        FROM newest_entry(%(tenant)s, %(name)s) newest JOIN task_history h USING (tenant, name)
+        JOIN task_versions v ON v.version = h.version, LATERAL (SELECT tenant <> '' OR %(is_operator)s) s (sees_all)
+        WHERE h.number = coalesce(%(number)s::int, newest.number) AND (sees_all OR h.number = newest.number)""",
+        tenant=tenant,
+        name=name,
+        number=number,
+        is_operator=tenant == DEFAULT_TENANT,
+    )
+    return found
+
+
+async def past_version(db: Database, tenant: str, name: str, version: str, number: int | None = None) -> Json | None:
+    """The `document`, `source`, `text` and `is_base` of the newest such entry in the history of a tenant's own task."""
+    found: Json | None = await db.value(
+        """SELECT json_build_object('document', document, 'source', source, 'text', text, 'is_base', is_base)
         FROM task_history JOIN task_versions USING (version)
-        WHERE tenant = %(tenant)s AND name = %(name)s AND version = %(version)s ORDER BY number DESC LIMIT 1""",
+        WHERE tenant = %(tenant)s AND name = %(name)s AND version = %(version)s
+          AND number = coalesce(%(number)s::int, number) ORDER BY number DESC LIMIT 1""",
         tenant=tenant,
         name=name,
         version=version,
+        number=number,
     )
     return found
 
@@ -201,6 +232,8 @@ async def save_tasks(
     replace: bool = True,
     prune: bool = False,
     dry_run: bool = False,
+    base_revisions: Mapping[str, str | None] = {},
+    saved_by: str | None = None,
 ) -> list[Json]:
     """Saves `task_rows`, and returns the changes. Refuses with `relatives_changed` if `made_from` is out of date."""
     changes: list[Json] = await db.change(
@@ -214,6 +247,8 @@ async def save_tasks(
         replace=replace,
         prune=prune,
         dry_run=dry_run,
+        base_revisions=dict(base_revisions),
+        saved_by=saved_by,
     )
     return changes
 
@@ -249,6 +284,13 @@ async def granted_tools(db: Database, tenant: str) -> dict[str, Json]:
         tenant=tenant,
     )
     return found or {}
+
+
+async def list_granted_tools(db: Database, tenant: str, paging: Paging) -> Json:
+    rows = """SELECT name AS key, json_build_object(
+            'name', name, 'description', spec -> 'description', 'parameters', spec -> 'parameters') AS item
+        FROM tools WHERE is_granted(spec, %(tenant)s) AND name > %(after)s ORDER BY name"""
+    return await page(db, rows, paging, tenant=tenant, after=paging.after or "")
 
 
 async def tool_specs(db: Database, tenant: str, names: tuple[str, ...], own_task: bool) -> list[ToolSpec]:

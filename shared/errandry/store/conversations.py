@@ -92,8 +92,18 @@ async def replies(db: Database, tenant: str, conversation_id: str, turn_id: str 
 
 
 async def origin(db: Database, tenant: str, conversation_id: str) -> Json:
-    """A conversation's `user_id`, its `task_version`, and whether that task is the tenant's `own`."""
-    selection = "json_build_object('user_id', user_id, 'task_version', task_version, 'own', own_task)"
+    """A conversation's `user_id`, `task_version` and `trial`, and whether that task is the tenant's `own`."""
+    selection = "json_build_object('user_id', user_id, 'task_version', task_version, 'own', own_task, 'trial', trial)"
+    found: Json = await read(db, tenant, conversation_id, selection)
+    return found
+
+
+async def walk(db: Database, tenant: str, conversation_id: str) -> Json:
+    """The `version` of the task served last, and the node of its tree that the conversation is `at`."""
+    selection = """json_build_object(
+        'version', coalesce((SELECT task_version FROM conversation_tasks
+                             WHERE conversation_id = c.id AND task = c.current_task), task_version),
+        'at', coalesce(state_in_blocks(c.id), state) ->> 'at')"""
     found: Json = await read(db, tenant, conversation_id, selection)
     return found
 

@@ -16,7 +16,7 @@ SEARCHED_CONVERSATIONS = 2000
 _SEARCH = """
 WITH latest AS (
     SELECT id, d.* FROM (
-        SELECT id FROM conversations WHERE tenant = %(tenant)s AND user_id = %(user_id)s AND id <> %(id)s
+        SELECT id FROM conversations WHERE tenant = %(tenant)s AND user_id = %(user_id)s AND id <> %(id)s AND NOT trial
         ORDER BY id DESC LIMIT %(conversations)s) own,
     LATERAL (SELECT DISTINCT ON (task) * FROM drafts WHERE conversation_id = id ORDER BY task, version DESC) d
 ), wanted AS (
@@ -86,7 +86,7 @@ async def edit(
 
 
 async def search(db: Database, tenant: str, user_id: str, conversation_id: str, query: str, limit: int) -> list[Json]:
-    """The latest draft of each task in this user's other conversations."""
+    """The latest draft of each task in this user's other conversations, but for trials."""
     found: list[Json] = await db.value(
         _SEARCH,
         tenant=tenant,

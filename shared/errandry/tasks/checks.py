@@ -42,10 +42,12 @@ def find_diagnostics(task: Task) -> Iterator[Diagnostic]:
 
 def find_tree_diagnostics(task: Task) -> Iterator[Diagnostic]:
     if task.tree:
-        key = "tree" if task.document.get("tree") else "steps"
-        yield from (Diagnostic((key,), text) for text in tree_diagnostics(task.tree, task.input_types))
-        if key == "tree":  # A workflow's steps have no variables.
-            yield from (Diagnostic((key,), text) for text in brace_diagnostics(task.tree, task.input_types))
+        found = tree_diagnostics(task.tree, task.input_types)
+        if not task.document.get("tree"):  # A workflow's steps have no variables.
+            yield from (Diagnostic(("steps",), each.text) for each in found)
+        else:
+            yield from found
+            yield from brace_diagnostics(task.tree, task.input_types)
             for name, fix in _NOT_IN_TREES.items():
                 if getattr(task, name):
                     yield Diagnostic((name,), f"has no effect in a task with a `tree`. {fix}")

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from errandry.errors import ErrandryError
-from errandry.formats.diagnostics import Diagnostic, Place, did_you_mean, listing, quoted
+from errandry.formats.diagnostics import Diagnostic, Place, did_you_mean, quoted
 from errandry.tasks.documents.document import Document
+from errandry.tasks.findings import Finding, InvalidTask
 from errandry.tasks.merging import INSTRUCTIONS, NEVER_INHERITED, Merged, Origin, is_empty, merge, origin
 from errandry.tasks.model import Base, Task
 from errandry.tasks.validation import validate
@@ -29,20 +30,25 @@ class Source:
     stored: Task | None = None
     """The whole task, if it was made earlier. It stands, unless `base_version` is set and is no longer its base's."""
     base_version: str | None = None
+    text: str | None = None
+    """To be kept in its history. With None, a task that has not changed keeps the text that it has."""
+    default_name: str = ""
+    """For one that gives no name: that of its file, or the one that it is saved under."""
 
     @property
     def name(self) -> str:
-        """A file that does not give a name goes by its own."""
-        return self._name_in("name_for_system") or (_normal(self.document.path.stem) if self.document else "")
+        return self._name_in("name_for_system") or _normal(self.default_name)
 
     @property
     def extends(self) -> str | None:
         return self._name_in("extends")
 
-    def report(self, diagnostic: Diagnostic, label: str = "") -> str:
-        if self.document:
-            return self.document.report([diagnostic], label)[0]
-        return f"{self.label}: {label}{diagnostic}" if self.label else f"{label}{diagnostic}"
+    def report(self, diagnostic: Diagnostic, label: str = "") -> Finding:
+        if document := self.document:
+            line, column = document.line(diagnostic.path), document.column(diagnostic.path)
+            return Finding(document.report([diagnostic], label)[0], self.label, diagnostic, line, column)
+        wording = f"{self.label}: {label}{diagnostic}" if self.label else f"{label}{diagnostic}"
+        return Finding(wording, self.label, diagnostic)
 
     def _name_in(self, key: str) -> str | None:
         name = self.value.get(key) if isinstance(self.value, dict) else None
@@ -58,7 +64,7 @@ class Resolved:
     base: "Resolved | None" = None
     origins: dict[Place, Origin] = field(default_factory=dict)
 
-    def report(self, diagnostics: Iterable[Diagnostic], label: str = "") -> list[str]:
+    def report(self, diagnostics: Iterable[Diagnostic], label: str = "") -> list[Finding]:
         return _report(self.source, self.base, self.origins, diagnostics, label)
 
 
@@ -123,7 +129,7 @@ class Resolver(ABC):
         if task is None or misread:
             places = {diagnostic.place for diagnostic in misread}
             diagnostics = [each for each in diagnostics if origin(origins, each.place).place not in places]
-            raise ErrandryError("invalid_task", listing(_report(source, base, origins, diagnostics, "", misread)))
+            raise InvalidTask(_report(source, base, origins, diagnostics, "", misread))
         return Resolved(task, source, base, origins)
 
     def _base(self, source: Source) -> Resolved | None:
@@ -169,7 +175,7 @@ def no_base(source: Source, name: str, fix: str) -> ErrandryError:
 
 
 def _error(source: Source, text: str) -> ErrandryError:
-    return ErrandryError("invalid_task", source.report(Diagnostic(("extends",), text)))
+    return InvalidTask([source.report(Diagnostic(("extends",), text))])
 
 
 def _normal(name: str) -> str:
@@ -196,19 +202,17 @@ def _report(
     diagnostics: Iterable[Diagnostic],
     label: str,
     misread: Iterable[Diagnostic] = (),
-) -> list[str]:
+) -> list[Finding]:
     """`diagnostics` have places in the merged document, and `misread` in the source's own."""
     own, inherited = list(misread), []
     for diagnostic in diagnostics:
-        is_inherited, place = origin(origins, diagnostic.place)
+        is_inherited, place = origin(origins, diagnostic.path)
         above = base
         if not (is_inherited and above):
-            own.append(Diagnostic(place, diagnostic.text))
+            own.append(diagnostic.moved(place))
             continue
         while above.base and (further := origin(above.origins, place)).inherited:
             above, place = above.base, further.place
-        written = Diagnostic(origin(above.origins, place).place, diagnostic.text)
-        inherited.append(f"{above.source.report(written, label)} (Inherited by {source.label or quoted(source.name)}.)")
-    if source.document:
-        return source.document.report(own, label) + inherited
-    return [source.report(diagnostic, label) for diagnostic in own] + inherited
+        found = above.source.report(diagnostic.moved(origin(above.origins, place).place), label)
+        inherited.append(replace(found, note=f" (Inherited by {source.label or quoted(source.name)}.)"))
+    return sorted((source.report(diagnostic, label) for diagnostic in own), key=lambda each: each.line or 0) + inherited

@@ -72,10 +72,13 @@ class TaskFiles(Resolver):
         elif key not in self._sources:
             try:
                 document = read_document(path, MAX_TASK_BYTES)
-                self._sources[key] = Source(str(path), document.value, document)
+                self._sources[key] = Source(
+                    str(path), document.value, document, text=document.text, default_name=path.stem
+                )
             except ErrandryError as error:
                 unread = Document(path, None, {}, [])
-                self._sources[key] = Source(str(path), None, unread, ErrandryError("invalid_task", error.detail))
+                invalid = ErrandryError("invalid_task", error.detail)
+                self._sources[key] = Source(str(path), None, unread, invalid, default_name=path.stem)
         return self._sources[key]
 
 

@@ -21,12 +21,18 @@ def task_rows(tasks: Iterable[Resolved]) -> str:
 
 
 def task_row(resolved: Resolved) -> Json:
-    task, source = resolved.task, resolved.source
-    return {
-        "is_base": task.is_base,
+    source = resolved.source
+    return version_row(resolved.task) | {
+        "name": resolved.task.name_for_system,
+        "is_base": resolved.task.is_base,
         "extends": source.extends,
         "source": {"name_for_system": source.name} | source.value if source.extends else None,
-        "name": task.name_for_system,
+        "text": source.text,
+    }
+
+
+def version_row(task: Task) -> Json:
+    return {
         "version": task.version,
         "document": task.document,
         "tool_names": task.tool_names,

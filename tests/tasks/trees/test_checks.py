@@ -72,7 +72,7 @@ def tree(nodes, *edges, **fields):
     ],
 )
 def test_each_error_is_found_alone(invalid, words):
-    [diagnostic] = tree_diagnostics(invalid, ["city"])
+    [diagnostic] = (each.text for each in tree_diagnostics(invalid, ["city"]))
     assert words in diagnostic
 
 
@@ -87,12 +87,12 @@ def test_a_variable_may_be_unset_where_that_is_provided_for():
 
 
 def test_a_name_with_a_hyphen_is_explained():
-    assert "is a minus" in tree_diagnostics(tree({"init": sets("post-code")}), ["post-code"])[0]
+    assert "is a minus" in tree_diagnostics(tree({"init": sets("post-code")}), ["post-code"])[0].text
 
 
 def test_a_limit_on_one_cycle_does_not_excuse_another():
     edges = [("init", "a"), ("a", "init", {"limit": 2, "contains": "x"}), ("a", "b"), ("b", "a")]
-    [diagnostic] = tree_diagnostics(tree({"init": P, "a": P, "b": P}, *edges), [])
+    [diagnostic] = (each.text for each in tree_diagnostics(tree({"init": P, "a": P, "b": P}, *edges), []))
     assert "no limit" in diagnostic and "init" not in diagnostic
 
 

@@ -10,6 +10,7 @@ from errandry.formats.schemas import same_json
 from errandry.store import Refused, catalog, conversations
 from errandry.tasks.forms import check_inputs
 from errandry.tasks.model import Task
+from errandry.tasks.stored import version_row
 from errandry_services.gateway.bodies import NewConversation, UserProfile
 from errandry_services.gateway.callers import Caller
 
@@ -18,6 +19,8 @@ class ServedTask(NamedTuple):
     task: Task
     own: bool
     """Whether the tenant wrote it, and not the operator."""
+    is_published: bool = True
+    """Otherwise a conversation on it is a trial."""
 
 
 async def current_task(caller: Caller, name: str) -> ServedTask:
@@ -43,6 +46,7 @@ def conversation_row(served: ServedTask, body: NewConversation) -> Json:
         "user": user.model_dump(exclude_none=True),
         "inputs": check_inputs(task, body.inputs, user.language),
         "metadata": body.metadata or {},
+        **({} if served.is_published else {"trial": True, "unpublished": version_row(task)}),
     }
 
 

@@ -30,7 +30,7 @@ async def import_file(caller: Caller, path: Path, task: str | None, query: str) 
         raise ErrandryError("invalid_transcript", listing(validation_diagnostics(error, fields))) from None
     tasks = {}
     for kept in import_rows.kept_by_task(head, served.task):
-        found, is_own = await current_task(caller, kept) if served.task.tasks else served
+        found, is_own, _ = await current_task(caller, kept) if served.task.tasks else served
         tasks[kept] = ImportedTask(
             found, is_own, await catalog.tool_specs(gateway.db, caller.tenant, found.tool_names, is_own)
         )

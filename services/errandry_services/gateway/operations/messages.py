@@ -3,12 +3,13 @@
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
 from errandry.runtime import tracing
-from errandry.store import Refused, addressing, conversations, turns
+from errandry.store import Refused, addressing, catalog, conversations, turns
 from errandry.tasks.actions import Handoff, resolve_action
 from errandry_services.gateway.bodies import MessageWithFacts, NewConversation, NewMessage, PushedMessage
 from errandry_services.gateway.callers import Caller
 from errandry_services.gateway.operations.attachments import attachment_fields
 from errandry_services.gateway.operations.conversations import (
+    ServedTask,
     conversation_row,
     current_task,
     existing_conversation,
@@ -75,10 +76,15 @@ def check_length(caller: Caller, text: str | None) -> None:
 async def _hand_off(caller: Caller, source: Json, action: Handoff, body: NewMessage) -> Json:
     if caller.principal.is_token:
         raise ErrandryError("forbidden", "This action starts another conversation, which a token may not. Use a key.")
-    served = await current_task(caller, action.task)
+    if source["trial"] and action.task == source["task"]:
+        db = caller.gateway.db
+        origin = await conversations.origin(db, caller.tenant, source["id"])
+        served = ServedTask(await catalog.task_version(db, origin["task_version"]), origin["own"])
+    else:
+        served = await current_task(caller, action.task)
     new = NewConversation(task=action.task, user=source["user"], metadata=source["metadata"])
     message = message_row(caller, body, action.text) | {"action": None, "use_task": None}
-    return await _begin(caller, conversation_row(served, new), message)
+    return await _begin(caller, conversation_row(served, new) | {"trial": source["trial"]}, message)
 
 
 async def _begin(caller: Caller, new: Json, message: Json) -> Json:

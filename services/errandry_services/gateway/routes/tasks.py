@@ -1,5 +1,6 @@
 """Tasks: those of the operator's folder, which every tenant sees, and a tenant's own."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from fastapi import Body, Response
@@ -7,8 +8,9 @@ from fastapi import Body, Response
 from errandry import resources
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
-from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.formats.diagnostics import quoted
 from errandry.formats.jsontext import Json
+from errandry.resources.tasks import ListedTask
 from errandry.store import Refused, addressing, catalog, inventory
 from errandry.store.pages import PAGE_BYTES
 from errandry.tasks.assistants import unserved_tasks
@@ -21,7 +23,8 @@ from errandry_services.gateway import routing, task_checks
 from errandry_services.gateway.bodies import Paged, Push, Rollback
 from errandry_services.gateway.callers import AnyKey, Author, Caller, Reader
 from errandry_services.gateway.operations.conversations import current_task
-from errandry_services.gateway.publishing import Publisher, follow_bases, model_names
+from errandry_services.gateway.operations.task_texts import is_own, not_in_history, publisher
+from errandry_services.gateway.publishing import follow_bases, model_names
 from errandry_services.gateway.routing import answer
 
 TaskBody = Annotated[dict[str, Any], Body(description="A task file's content. `errandry tasks schema` describes it.")]
@@ -29,17 +32,17 @@ TaskBody = Annotated[dict[str, Any], Body(description="A task file's content. `e
 router = routing.router("tasks")
 
 
-@router.get("/tasks", response_model=resources.Page[resources.TaskSummary])
-async def list_tasks(caller: AnyKey, paging: Paged, language: str | None = None) -> Response:
-    """The tasks in service, with their forms and actions."""
+@router.get("/tasks", response_model=resources.Page[ListedTask])
+async def list_tasks(caller: AnyKey, paging: Paged, language: str | None = None, with_bases: bool = False) -> Response:
+    """The tasks in service, with their forms and actions. `with_bases` adds those that are only for `extends`."""
     db = caller.gateway.db
-    found = await catalog.current_versions(db, caller.tenant, paging)
+    found = await catalog.current_versions(db, caller.tenant, paging, with_bases=with_bases)
     items: list[Json] = []
     size = 0
-    for version in found["items"]:
+    for entry in found["items"]:
         if size > PAGE_BYTES:
             return answer({"items": items, "next": items[-1]["name"]})
-        items.append(describe(await catalog.task_version(db, version), language))
+        items.append(describe(await catalog.task_version(db, entry["version"]), language) | entry)
         size += len(jsontext.dumps(items[-1]))
     return answer(found | {"items": items})
 
@@ -47,7 +50,7 @@ async def list_tasks(caller: AnyKey, paging: Paged, language: str | None = None)
 @router.get("/tasks/{name}", response_model=resources.TaskDetail)
 async def get_task(caller: AnyKey, name: str, language: str | None = None) -> Response:
     """One task, with its file's content and any warnings."""
-    (task, own), db = await current_task(caller, name), caller.gateway.db
+    (task, own, _), db = await current_task(caller, name), caller.gateway.db
     entry = await catalog.entry(db, caller.tenant, name, with_bases=False) or {}
     detail = _detail(
         task, entry.get("source"), task_checks.warnings(task, model_names(caller.gateway.settings)), language
@@ -62,7 +65,7 @@ async def get_task(caller: AnyKey, name: str, language: str | None = None) -> Re
     if task.tool_names:
         usable = await (catalog.granted_tools(db, caller.tenant) if own else inventory.tool_names(db))
         detail["warnings"] += [
-            str(task_checks.missing_tool(name, ())) for name in task.tool_names if name not in usable
+            str(task_checks.missing_tool(task, name, ())) for name in task.tool_names if name not in usable
         ]
     if task.tasks:
         kinds = await catalog.kinds(db, caller.tenant)
@@ -107,7 +110,7 @@ async def push_tasks(caller: Author, push: Push) -> Response:
         Source(quoted(name) if (name := Source("", document).name) else f"tasks[{index}]", document)
         for index, document in enumerate(push.tasks)
     ]
-    checked, changes = await _publisher(caller).publish(
+    checked, changes = await publisher(caller).publish(
         sources, caller.idempotency, prune=push.prune, dry_run=push.dry_run
     )
     previous = {change["name"]: document for change in changes if (document := change.pop("previous"))}
@@ -120,24 +123,28 @@ async def push_tasks(caller: Author, push: Push) -> Response:
 @router.get("/tasks/{name}/versions", response_model=resources.Page[resources.TaskVersion])
 async def list_task_versions(caller: Author, name: str, paging: Paged) -> Response:
     """The last 50 changes of a task or a base, newest first. The first is in service."""
-    return answer(await catalog.history(caller.gateway.db, caller.tenant, name, await _is_own(caller, name), paging))
+    return answer(await catalog.history(caller.gateway.db, caller.tenant, name, await is_own(caller, name), paging))
 
 
 @router.post("/tasks/{name}/rollback", response_model=resources.TaskDetail)
 async def roll_back_task(caller: Author, name: str, rollback: Rollback) -> Response:
     """Puts an earlier version of the tenant's own task back in service, word for word. Tasks that extend it follow."""
-    if not await _is_own(caller, name):
+    if not await is_own(caller, name):
         raise ErrandryError(
             "task_in_folder", "This task comes from the operator's tasks folder. Change its file there."
         )
-    if not (past := await catalog.past_version(caller.gateway.db, caller.tenant, name, rollback.version)):
-        fix = "GET /v1/tasks/{name}/versions lists those that are kept."
-        raise ErrandryError(
-            "invalid_request", f"version: {quoted(rollback.version)} is not in the task's history. {fix}"
+    db = caller.gateway.db
+    if not (past := await catalog.past_version(db, caller.tenant, name, rollback.version, rollback.number)):
+        raise (
+            not_in_history("number", rollback.number)
+            if rollback.number
+            else not_in_history("version", rollback.version)
         )
     # The first release stored an `extends` unread, so only a `source` counts.
     written = past["source"] or {"name_for_system": name}
-    return answer(await _save(caller, Source("", written, stored=stored_task(past))))
+    source = Source("", written, stored=stored_task(past), text=past["text"] or "")
+    base_revisions = {name: rollback.base_revision} if rollback.base_revision else {}
+    return answer(await _save(caller, source, base_revisions=base_revisions))
 
 
 @router.delete("/tasks/{name}", status_code=204)
@@ -147,34 +154,23 @@ async def delete_task(caller: Author, name: str) -> Response:
     Tasks that extend it keep what they have inherited.
     """
     if not await catalog.delete_task(caller.gateway.db, caller.tenant, name):
-        await _is_own(caller, name)
+        await is_own(caller, name)
         raise Refused("task_in_folder")
     await follow_bases(caller.gateway.db, caller.gateway.settings, caller.gateway.isolation, caller.tenant)
     return Response(status_code=204)
 
 
-def _publisher(caller: Caller) -> Publisher:
-    return Publisher(caller.gateway.db, caller.gateway.settings, caller.tenant, caller.share)
-
-
-async def _save(caller: Caller, source: Source, *, replace: bool = True) -> Json:
-    checked, _ = await _publisher(caller).publish([source], caller.idempotency, replace=replace)
+async def _save(
+    caller: Caller, source: Source, *, replace: bool = True, base_revisions: Mapping[str, str | None] = {}
+) -> Json:
+    checked, _ = await publisher(caller).publish(
+        [source], caller.idempotency, replace=replace, base_revisions=base_revisions
+    )
     task = checked.task
     assert task
     detail = _detail(task, source.value if source.extends else None, checked.warnings[task.name_for_system])
     detail["warnings"] += [base_notice(task)] if task.is_base else []
     return detail
-
-
-async def _is_own(caller: Caller, name: str) -> bool:
-    """Whether the task or base is the tenant's, and not the folder's. Raises `task_not_found`."""
-    db = caller.gateway.db
-    if entry := await catalog.entry(db, caller.tenant, name, with_bases=True):
-        return bool(entry["own"])
-    fix = (
-        did_you_mean(name, await catalog.task_names(db, caller.tenant, with_bases=True)) or " GET /v1/tasks lists them."
-    )
-    raise ErrandryError("task_not_found", f"No task is named {quoted(name)}.{fix}")
 
 
 def _detail(task: Task, source: Json | None, warnings: list[str], language: str | None = None) -> Json:

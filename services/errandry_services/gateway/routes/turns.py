@@ -10,10 +10,10 @@ from errandry import resources
 from errandry.conversation.cursors import Cursor
 from errandry.events import TERMINAL_TYPES
 from errandry.formats.jsontext import Json
-from errandry.store import turns
+from errandry.store import conversations, turns
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import Id, NewFeedback, Paged
-from errandry_services.gateway.callers import Admin, Backend, Caller, Participant, Reader
+from errandry_services.gateway.callers import Access, Author, Backend, Caller, Participant, Reader
 from errandry_services.gateway.operations.cases import case_of
 from errandry_services.gateway.operations.conversations import with_cursor
 from errandry_services.gateway.operations.messages import text_so_far
@@ -85,10 +85,15 @@ async def get_case(caller: Backend, turn_id: str) -> Response:
 
 
 @router.get("/turns/{turn_id}/attempts", response_model=resources.Page[resources.Attempt])
-async def list_attempts(caller: Admin, turn_id: str, paging: Paged) -> Response:
-    """The exact prompts and raw replies. An attempt that was cancelled, or whose worker died, leaves none."""
-    await _read(caller, turn_id)
-    return answer(await turns.attempts(caller.gateway.db, turn_id, paging))
+async def list_attempts(caller: Author, turn_id: str, paging: Paged) -> Response:
+    """The exact prompts and raw replies. An attempt that was cancelled, or whose worker died, leaves none.
+
+    It takes the scope `admin`, unless the turn is a trial's.
+    """
+    turn, db = await _read(caller, turn_id), caller.gateway.db
+    if not (await conversations.origin(db, caller.tenant, turn["conversation_id"]))["trial"]:
+        Access(keys=("admin",)).check_scopes(caller.principal)
+    return answer(await turns.attempts(db, turn_id, paging))
 
 
 async def _read(caller: Caller, turn_id: str) -> Json:

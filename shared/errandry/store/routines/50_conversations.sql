@@ -1,22 +1,26 @@
 -- Conversations and their drafts.
 
--- `_new` is {external_id, task, task_version, own_task, user, inputs, metadata, state, facts, wanted_version}.
+-- `_new` is {external_id, task, task_version, own_task, user, inputs, metadata, state, facts, wanted_version, trial}.
+-- A trial may bring its version as `unpublished`.
 -- An import of an assistant's conversation also has `tasks`, as for `import_tasks`.
 CREATE OR REPLACE FUNCTION add_conversation(_tenant text, _new json) RETURNS uuid LANGUAGE plpgsql AS $$
 DECLARE
     added uuid;
     has_tasks boolean;
 BEGIN
+    IF _new -> 'unpublished' IS NOT NULL THEN
+        PERFORM store_version(_new -> 'unpublished');
+    END IF;
     SELECT task_names IS NOT NULL INTO has_tasks FROM task_versions WHERE version = _new ->> 'task_version' FOR KEY SHARE;
     IF NOT FOUND THEN
         PERFORM refuse('task_not_found');
     END IF;
     INSERT INTO conversations (tenant, external_id, task, task_version, own_task, user_id, user_profile, inputs, metadata,
-                               language, state, facts, wanted_version, is_assistant)
+                               language, state, facts, wanted_version, is_assistant, trial)
     VALUES (_tenant, _new ->> 'external_id', _new ->> 'task', _new ->> 'task_version', (_new ->> 'own_task')::boolean,
             _new #>> '{user,id}', (_new -> 'user')::jsonb, _new -> 'inputs', (_new -> 'metadata')::jsonb,
             _new #>> '{user,language}', coalesce(_new -> 'state', '{}'), coalesce(_new -> 'facts', '{}'),
-            _new ->> 'wanted_version', has_tasks)
+            _new ->> 'wanted_version', has_tasks, coalesce((_new ->> 'trial')::boolean, false))
     ON CONFLICT (tenant, external_id) WHERE external_id IS NOT NULL DO NOTHING
     RETURNING id INTO added;
     IF added IS NULL THEN

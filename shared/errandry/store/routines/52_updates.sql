@@ -77,7 +77,9 @@ DECLARE
     c conversations;
 BEGIN
     SELECT * INTO before FROM conversations WHERE id = _conversation;
-    IF wanted NOT IN ('latest', before.task_version) AND NOT EXISTS (SELECT FROM find_version(before, wanted)) THEN
+    IF before.trial AND wanted <> before.task_version THEN
+        PERFORM refuse('trial_version_fixed');
+    ELSIF wanted NOT IN ('latest', before.task_version) AND NOT EXISTS (SELECT FROM find_version(before, wanted)) THEN
         PERFORM refuse('unknown_version');
     END IF;
     UPDATE conversations SET

@@ -89,6 +89,9 @@ BEGIN
                      ended_at = clock_timestamp()
     WHERE id = t.id AND ended_at IS NULL RETURNING * INTO STRICT t;
     DELETE FROM jobs WHERE subject = t.id;
+    IF _status = 'failed' THEN
+        PERFORM set_failed_turn(t.conversation_id, t.id);
+    END IF;
     PERFORM emit(t.conversation_id, t.id, 'turn.' || _status, CASE _status
         WHEN 'completed' THEN jsonb_build_object('outcome', _outcome, 'usage', usage_view(t), 'facts', t.facts)
         WHEN 'failed' THEN jsonb_build_object('error', _error, 'partial', _partial)
@@ -167,6 +170,7 @@ BEGIN
         t.retry_of := t.id;
         t.not_before := NULL;
         retry := add_turn(t);
+        PERFORM set_failed_turn(t.conversation_id, NULL);
         DELETE FROM jobs USING turns later
         WHERE jobs.conversation_id = t.conversation_id AND later.id = jobs.subject AND later.exchange > t.exchange;
         PERFORM advance(t.conversation_id);
@@ -182,5 +186,6 @@ DECLARE
 BEGIN
     PERFORM lock_own_conversation(_tenant, (SELECT conversation_id FROM turns WHERE id = _turn), 'turn_not_found');
     UPDATE turns SET rating = _rating, comment = _comment, rated_at = clock_timestamp() WHERE id = _turn RETURNING * INTO t;
+    PERFORM note_rating(t);
     RETURN json_build_object('conversation_id', t.conversation_id, 'answer', turn_view(t));
 END $$;

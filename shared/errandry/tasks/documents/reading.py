@@ -14,6 +14,7 @@ from errandry.tasks.documents.document import TOO_DEEP, Document, DocumentSyntax
 YAML_SUFFIXES = (".yaml", ".yml")
 
 _FRACTION = re.compile(r"-?\d+[.eE]")
+_JSON_START = re.compile(r'\s*\{\s*"')
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\s\[\]{}:,"]+|[\[\]{},\n]')
 
 
@@ -21,21 +22,29 @@ def read_document(path: Path, max_bytes: int) -> Document:
     """Raises `invalid_syntax`, or what `read_text` raises."""
     text = read_text(path, max_bytes)
     try:
-        if not text.strip():
-            raise DocumentSyntaxError(1, "the file is empty. Fill it in, or remove it.")
-        if "\x00" in text:
-            raise DocumentSyntaxError(text.count("\n", 0, text.index("\x00")) + 1, "holds a NUL character. Remove it.")
-        if text.lstrip().startswith("```"):
-            raise DocumentSyntaxError(
-                text.count("\n", 0, text.index("`")) + 1, "a Markdown fence. Remove both ``` lines."
-            )
-        if path.suffix.lower() in YAML_SUFFIXES:
-            from errandry.tasks.documents.yaml_reader import parse_yaml
-
-            return parse_yaml(path, text, max_bytes)
-        return Document(path, _parse_json(text), *_json_lines(text))
+        return _parse(path, text, max_bytes, is_yaml=path.suffix.lower() in YAML_SUFFIXES)
     except DocumentSyntaxError as error:
         raise ErrandryError("invalid_syntax", f"{path}:{error.line}: {error}") from None
+
+
+def parse_text(text: str, max_chars: int) -> Document:
+    """Reads it as JSON if it begins with `{"`, and else as YAML. Raises `DocumentSyntaxError`."""
+    text = text.removeprefix("\ufeff")
+    return _parse(Path(), text, max_chars, is_yaml=not _JSON_START.match(text))
+
+
+def _parse(path: Path, text: str, max_chars: int, is_yaml: bool) -> Document:
+    if not text.strip():
+        raise DocumentSyntaxError(1, "the file is empty. Fill it in, or remove it.")
+    if "\x00" in text:
+        raise DocumentSyntaxError(text.count("\n", 0, text.index("\x00")) + 1, "holds a NUL character. Remove it.")
+    if text.lstrip().startswith("```"):
+        raise DocumentSyntaxError(text.count("\n", 0, text.index("`")) + 1, "a Markdown fence. Remove both ``` lines.")
+    if is_yaml:
+        from errandry.tasks.documents.yaml_reader import parse_yaml
+
+        return parse_yaml(path, text, max_chars)
+    return _json_document(path, text)
 
 
 def read_json_lines(path: Path, max_bytes: int) -> Document:
@@ -46,15 +55,15 @@ def read_json_lines(path: Path, max_bytes: int) -> Document:
             continue
         index = len(document.value)
         try:
-            document.value.append(_parse_json(line))
-            _, diagnostics, numerals = _json_lines(line, number)
+            item = _json_document(path, line, number)
         except DocumentSyntaxError as error:
             raise ErrandryError("invalid_syntax", f"{path}:{number}: {error} Each line holds one value.") from None
+        document.value.append(item.value)
         document.lines[(index,)] = number
         document.diagnostics.extend(
-            Diagnostic((index, *diagnostic.place), diagnostic.text) for diagnostic in diagnostics
+            Diagnostic((index, *diagnostic.place), diagnostic.text) for diagnostic in item.diagnostics
         )
-        document.numerals.update({(index, *place): numeral for place, numeral in numerals.items()})
+        document.numerals.update({(index, *place): numeral for place, numeral in item.numerals.items()})
     return document
 
 
@@ -67,7 +76,8 @@ def _parse_json(text: str) -> Any:
         before = text[: error.pos + ("trailing comma" in error.msg)].rstrip()
         if before.endswith(",") and text[len(before) :].lstrip().startswith(("]", "}")):
             raise DocumentSyntaxError(before.count("\n") + 1, "a comma after the last item. Remove it.") from None
-        raise DocumentSyntaxError(error.lineno, f"not valid JSON at column {error.colno}: {_json_fix(error)}") from None
+        fault = f"not valid JSON at column {error.colno}: {_json_fix(error)}"
+        raise DocumentSyntaxError(error.lineno, fault, error.colno) from None
     except ValueError:
         raise DocumentSyntaxError(1, "a number has thousands of digits. Put it in quotes.") from None
 
@@ -93,9 +103,11 @@ def _json_fix(error: json.JSONDecodeError) -> str:
     return f"{error.msg.lower()}, but found {quoted(rest[:20].splitlines()[0] if rest else '')}."
 
 
-def _json_lines(text: str, line: int = 1) -> tuple[dict[Place, int], list[Diagnostic], dict[Place, str]]:
-    """Walks text that is known to be valid JSON, since `json` reports neither lines nor repeated keys."""
+def _json_document(path: Path, text: str, line: int = 1) -> Document:
+    """Also walks the text, once it is known to be valid, since `json` reports neither lines nor repeated keys."""
+    value, line_break = _parse_json(text), -1
     lines: dict[Place, int] = {}
+    columns: dict[Place, int] = {}
     diagnostics: list[Diagnostic] = []
     place: list[str | int] = []
     numerals: dict[Place, str] = {}
@@ -103,7 +115,7 @@ def _json_lines(text: str, line: int = 1) -> tuple[dict[Place, int], list[Diagno
     for match in _JSON_TOKEN.finditer(text):
         token = match[0]
         if token == "\n":
-            line += 1
+            line, line_break = line + 1, match.start()
         elif token in ("]", "}"):
             place.pop()
             wants_key = False
@@ -116,9 +128,10 @@ def _json_lines(text: str, line: int = 1) -> tuple[dict[Place, int], list[Diagno
             # Every key under a repeated key is seen twice, so only the outermost one is reported.
             if here in lines and not (diagnostics and diagnostics[-1].place == here[: len(diagnostics[-1].place)]):
                 diagnostics.append(repeated_key(here, lines[here]))
-            lines[here] = line
+            lines[here], columns[here] = line, match.start() - line_break
         else:
             lines.setdefault(tuple(place), line)
+            columns.setdefault(tuple(place), match.start() - line_break)
             if token in ("[", "{"):
                 if len(place) == MAX_JSON_DEPTH:
                     raise DocumentSyntaxError(line, f"the file {TOO_DEEP}")
@@ -126,4 +139,4 @@ def _json_lines(text: str, line: int = 1) -> tuple[dict[Place, int], list[Diagno
                 place.append("" if wants_key else 0)
             elif _FRACTION.match(token) and str(jsontext.number(token)) != token:
                 numerals[tuple(place)] = token
-    return lines, diagnostics, numerals
+    return Document(path, value, lines, diagnostics, numerals, columns, text)

@@ -31,7 +31,7 @@ _FIXES = {
 def parse_yaml(path: Path, text: str, max_chars: int) -> Document:
     builder = _Builder(text, max_chars)
     try:
-        return Document(path, builder.document(), builder.lines, builder.diagnostics)
+        return Document(path, builder.document(), builder.lines, builder.diagnostics, {}, builder.columns, text)
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise DocumentSyntaxError(line, f"holds the control character U+{error.character:04X}. Remove it.") from None
@@ -57,7 +57,7 @@ def _explained(error: MarkedYAMLError, text: str) -> DocumentSyntaxError:
     fix = next((fix for start, fix in _FIXES.items() if error.problem.startswith(start)), None)
     begun = f" (in what begins on line {error.context_mark.line + 1})" if error.context_mark and not fix else ""
     fix = fix or "Check the indentation and the quotes."
-    return DocumentSyntaxError(mark.line + 1, f"not valid YAML: {error.problem}{begun}. {fix}")
+    return DocumentSyntaxError(mark.line + 1, f"not valid YAML: {error.problem}{begun}. {fix}", mark.column + 1)
 
 
 def _scalar(event: Any) -> Any:
@@ -91,6 +91,7 @@ class _Builder:
         self.max_chars = max_chars
         self.line = 1
         self.lines: dict[Place, int] = {}
+        self.columns: dict[Place, int] = {}
         self.diagnostics: list[Diagnostic] = []
         self.unused_anchors: dict[str, Place] = {}
         self.anchors: dict[str, tuple[Any, int, int]] = {}
@@ -117,6 +118,7 @@ class _Builder:
     def value(self, event: Any, place: Place, key: Any = None) -> Any:
         self.line = event.start_mark.line + 1
         self.lines.setdefault(place, self.line)
+        self.columns.setdefault(place, event.start_mark.column + 1)
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self.anchors:
                 raise DocumentSyntaxError(
@@ -160,7 +162,7 @@ class _Builder:
             here = (*place, key.value)
             if key.value in own:
                 self.diagnostics.append(repeated_key(here, self.lines[here]))
-            self.lines[here] = line
+            self.lines[here], self.columns[here] = line, key.start_mark.column + 1
             self.add_size(0, len(key.value))
             event = next(self.stream)
             self.note(here, key_mistake(self.text, key, event))

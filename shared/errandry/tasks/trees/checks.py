@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.formats.diagnostics import Diagnostic, Place, did_you_mean, quoted
 from errandry.formats.patterns import pattern_diagnostic, unrolled
 from errandry.tasks.templates import BUILT_IN, lookalikes
 from errandry.tasks.trees.model import (
@@ -30,23 +30,29 @@ MAX_EXPRESSION_CHARS = 30_000
 _NODE_OF_STATUS = {"rejected": ReviewNode, "done": EachNode}
 
 
-def tree_diagnostics(tree: Tree, variables: Iterable[str]) -> list[str]:
+def tree_diagnostics(tree: Tree, variables: Iterable[str]) -> list[Diagnostic]:
     """Describes up to `MAX_DIAGNOSTICS` errors, each with its fix. `variables` are the names of the form's inputs."""
     if sum(unrolled(edge.regex) for edge in tree.edges if edge.regex) > MAX_TREE_REPEATS:
-        return [f"The counts in the edges' `regex` fields come to more than {MAX_TREE_REPEATS:,}. Use + or *."]
+        text = f"The counts in the edges' `regex` fields come to more than {MAX_TREE_REPEATS:,}. Use + or *."
+        return [_at(("edges",), text)]
     expressions = [*(edge.when for edge in tree.edges), *(node.expression for node in tree.nodes.values())]
     if sum(map(len, filter(None, expressions))) > MAX_EXPRESSION_CHARS:
-        return [f"The expressions come to more than {MAX_EXPRESSION_CHARS:,} characters. Shorten them."]
-    return list(dict.fromkeys(itertools.islice(_diagnostics(tree, {*variables, *BUILT_IN}), MAX_DIAGNOSTICS)))
+        return [_at((), f"The expressions come to more than {MAX_EXPRESSION_CHARS:,} characters. Shorten them.")]
+    found = itertools.islice(_diagnostics(tree, {*variables, *BUILT_IN}), MAX_DIAGNOSTICS)
+    return list({diagnostic.text: diagnostic for diagnostic in found}.values())
 
 
-def _diagnostics(tree: Tree, given: set[str]) -> Iterator[str]:
+def _at(within: Place, text: str) -> Diagnostic:
+    return Diagnostic(("tree",), text, within)
+
+
+def _diagnostics(tree: Tree, given: set[str]) -> Iterator[Diagnostic]:
     after = {name: tree.after(name) for name in tree.nodes}
     # Edges come first: one misspelt target can make every later node unreachable.
-    for edge in tree.edges:
-        yield from _edge_diagnostics(tree, edge)
+    for index, edge in enumerate(tree.edges):
+        yield from (_at(("edges", index), text) for text in _edge_diagnostics(tree, edge))
     yield from _start_diagnostics(tree, after)
-    yield from _cycle_diagnostics(tree)
+    yield from (_at(("edges",), text) for text in _cycle_diagnostics(tree))
     for name in tree.nodes:
         before = {other for other in tree.nodes if name in after[other]}
         found = itertools.chain(
@@ -54,10 +60,10 @@ def _diagnostics(tree: Tree, given: set[str]) -> Iterator[str]:
             _else_diagnostics(tree.exits[name].values()),
             _kind_diagnostics(tree, name, before),
         )
-        yield from (f"Node {name!r} {diagnostic}" for diagnostic in found)
+        yield from (_at(("nodes", name), f"Node {name!r} {diagnostic}") for diagnostic in found)
 
 
-def brace_diagnostics(tree: Tree, variables: Iterable[str]) -> Iterator[str]:
+def brace_diagnostics(tree: Tree, variables: Iterable[str]) -> Iterator[Diagnostic]:
     """Reports placeholders that would reach the user, the model or a tool unfilled."""
     known = {*variables, *BUILT_IN, *tree.nodes}
     for name, node in tree.nodes.items():
@@ -66,7 +72,7 @@ def brace_diagnostics(tree: Tree, variables: Iterable[str]) -> Iterator[str]:
             braces for text in node.templates() for braces in lookalikes(text, known, text in shown, tree.references)
         )
         for braces in itertools.islice(dict.fromkeys(found), MAX_DIAGNOSTICS):
-            yield f"Node {name!r} {unfilled(braces)}"
+            yield _at(("nodes", name), f"Node {name!r} {unfilled(braces)}")
 
 
 def unfilled(braces: str) -> str:
@@ -76,13 +82,14 @@ def unfilled(braces: str) -> str:
     )
 
 
-def _start_diagnostics(tree: Tree, after: dict[str, set[str]]) -> Iterator[str]:
+def _start_diagnostics(tree: Tree, after: dict[str, set[str]]) -> Iterator[Diagnostic]:
     if tree.start not in tree.nodes:
-        yield f"The start node {tree.start!r} is missing. Add it, or name another in `start`."
+        yield _at(("start",), f"The start node {tree.start!r} is missing. Add it, or name another in `start`.")
         return
     for name in tree.nodes:
         if name != tree.start and name not in after[tree.start]:
-            yield f"Node {name!r} is unreachable from {tree.start!r}. Add an edge to it, or remove it."
+            fix = "Add an edge to it, or remove it."
+            yield _at(("nodes", name), f"Node {name!r} is unreachable from {tree.start!r}. {fix}")
 
 
 def _cycle_diagnostics(tree: Tree) -> Iterator[str]:

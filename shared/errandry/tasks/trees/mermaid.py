@@ -2,7 +2,8 @@
 
 import re
 
-from errandry.tasks.trees.model import Edge, ToolNode, Tree
+from errandry.tasks.trees.graph import edge_label
+from errandry.tasks.trees.model import ToolNode, Tree
 
 _SHAPES = {
     "prompt": '["{}"]',
@@ -28,23 +29,10 @@ def mermaid(tree: Tree) -> str:
         lines.append(f"begin((start)) --> {ids[tree.start]}")
     for name, edges in tree.exits.items():
         for edge in edges.values():
-            label = _label(edge, alone=len(edges) == 1)
+            label = edge_label(edge, alone=len(edges) == 1)
             arrow = f'-->|"{_escaped(label)}"|' if label else "-->"
             lines.append(f"{ids[name]} {arrow} {ids[edge.to]}")
     return "\n    ".join(lines)
-
-
-def _label(edge: Edge, alone: bool) -> str:
-    parts = (
-        edge.equals,
-        edge.contains and f"contains {edge.contains}",
-        edge.regex and f"matches {edge.regex}",
-        edge.when and f"when {edge.when}",
-        " or ".join(edge.status),
-        "else" if edge.is_else and not alone else None,
-        edge.limit and f"limit {edge.limit}",
-    )
-    return ", ".join(str(part) for part in parts if part)
 
 
 def _escaped(text: str) -> str:
