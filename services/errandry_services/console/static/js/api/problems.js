@@ -23,6 +23,7 @@ const WORDS = {
   turn_not_run: "This reply has not been written, so it cannot become a case.",
   stale_draft: "Someone has saved a newer version of the draft.",
   stale_task: "Someone has changed this task since you opened it.",
+  draft_not_found: "This version of the draft does not exist. Reload the page.",
   draft_required: "This works on a draft. Wait until there is one.",
   already_decided: "Someone else decided first, and their decision counts.",
   approval_expired: "Nobody decided in time. Write a message to have the call proposed again.",
