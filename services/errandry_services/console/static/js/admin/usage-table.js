@@ -1,0 +1,51 @@
+// Usage as a table, with a column for each currency.
+
+import { html, useMemo, useState } from "../../vendor/preact.js";
+import { Button } from "../ui/controls.js";
+import { words } from "../ui/format.js";
+import { amount, decimals } from "./money.js";
+import { dayName } from "./usage-days.js";
+import { groups, total } from "./usage-sums.js";
+
+const AT_ONCE = 100;
+
+/** `sum` is the total of `rows`. */
+export function UsageTable({ rows, sum, fields }) {
+  const [shown, setShown] = useState(AT_ONCE);
+  const lines = useMemo(() => groups(rows, fields).map((group) => ({ ...group, sum: total(group.rows) })), [rows, fields.join()]);
+  const costColumn = (currency) => {
+    const places = lines.reduce((most, line) => Math.max(most, decimals(line.sum.costs[currency] ?? "")), 2);
+    return [`Cost in ${currency}`, ({ costs }) => (costs[currency] ? amount(costs[currency], places) : "–")];
+  };
+  const columns = [
+    ...Object.keys(sum.costs).sort().map(costColumn),
+    ...(sum.unpriced ? [["Tokens without a price", ({ unpriced }) => (unpriced ? unpriced.toLocaleString() : "–")]] : []),
+    ["Calls", ({ calls }) => calls.toLocaleString()],
+    ["Tokens in", ({ input }) => input.toLocaleString()],
+    ["Tokens out", ({ output }) => output.toLocaleString()],
+  ];
+  const numbers = (of) => columns.map(([, cell]) => html`<td class="number">${cell(of)}</td>`);
+  const name = (value, place) =>
+    fields[place] === "day" ? html`<td class="usage-day">${dayName(value)}</td>` : html`<td><span class="clipped" title=${value}>${value}</span></td>`;
+  return html`
+    <div class="card table usage-table" tabindex="0" role="group" aria-label="Usage">
+      <table>
+        <thead>
+          <tr>
+            ${fields.map((field) => html`<th scope="col">${words(field)}</th>`)}
+            ${columns.map(([title]) => html`<th scope="col" class="number">${title}</th>`)}
+          </tr>
+        </thead>
+        <tbody>${lines.slice(0, shown).map((line) => html`<tr>${line.values.map(name)}${numbers(line.sum)}</tr>`)}</tbody>
+        <tfoot><tr><th scope="row" colspan=${fields.length}>Total</th>${numbers(sum)}</tr></tfoot>
+      </table>
+    </div>
+    ${lines.length > shown &&
+    html`
+      <div class="row">
+        <${Button} onClick=${() => setShown(shown + AT_ONCE)}>Show more<//>
+        <small>${shown.toLocaleString()} of ${lines.length.toLocaleString()} rows. The total counts all of them.</small>
+      </div>
+    `}
+  `;
+}
