@@ -1,1 +1,1 @@
-export { isMap, isScalar, isSeq, parseDocument, stringify } from "yaml";
+export { isAlias, isMap, isScalar, isSeq, parseDocument, Scalar, stringify, visit } from "yaml";
