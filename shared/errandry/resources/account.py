@@ -62,3 +62,4 @@ class Status(Resource):
     workers: dict[str, int] = Field(description="How many workers of each role are alive.")
     backlog: int = Field(description="This tenant's queued turns.")
     flower_url: str | None = Field(description="Shown to admins.")
+    transcribes: bool = Field(False, description="Whether `[transcription]` is set, which voice notes need.")

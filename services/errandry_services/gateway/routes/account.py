@@ -38,6 +38,7 @@ async def get_status(caller: AnyKey) -> Response:
             "workers": workers,
             "backlog": found.get("backlog", 0),
             "flower_url": gateway.settings.flower_url if "admin" in caller.principal.scopes else None,
+            "transcribes": gateway.settings.transcription is not None,
         }
     )
 

@@ -57,7 +57,7 @@ function pairs(turn) {
     ["Created", moment(turn.created_at)],
     ["Started", moment(turn.started_at)],
     ["Ended", moment(turn.ended_at)],
-    ["Task", task && html`${task}${version && html`, version <code title=${version}>${version.slice(0, 8)}</code>`}`],
+    ["Task", task && html`${task}${version && html`, version <code>${version}</code>`}`],
     ["Model", reported && reported !== model ? `${model} (${reported})` : model],
     ["From the cache", usage?.cached_input_tokens > 0 && `${usage.cached_input_tokens.toLocaleString()} of the tokens in`],
     ["Retry of", turn.retry_of && `Turn ${shortId(turn.retry_of)}`],
