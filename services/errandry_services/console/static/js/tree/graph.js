@@ -1,2 +1,71 @@
-import { html } from "../../vendor/preact.js";
-export const TreeGraph = () => html`<p>TreeGraph</p>`;
+// A task's tree as a graph, with the path that a conversation took through it.
+
+import { html, useLayoutEffect, useRef, useState } from "../../vendor/preact.js";
+import { Button } from "../ui/controls.js";
+import { counted } from "../ui/format.js";
+import { Drawing } from "./drawing.js";
+import { useLayout } from "./layout.js";
+import { StepDetails, stepsOf } from "./steps.js";
+
+const SMALLEST_READABLE = 0.8;
+const ZOOM = { step: 1.25, least: 0.1, most: 2 };
+
+/** `path` is a conversation's. `onPick` gets the name of a node that is clicked. */
+export function TreeGraph({ tree, path = [], currentNode, onPick }) {
+  const layout = useLayout(tree);
+  const steps = stepsOf(tree, path, currentNode);
+  const trail = [...path.map((step) => step.node), currentNode].filter(Boolean);
+  if (!layout) return html`<p class="loading muted" role="status">Drawing the tree…</p>`;
+  if (!layout.failed) return html`<${Graph} ...${{ layout, steps, trail, onPick }} start=${tree.start} />`;
+  return html`
+    <div class="tree-graph">
+      <p class="muted">The tree could not be drawn: it may have too many crossing lines. These are its steps.</p>
+      ${[...steps.values()].map((step) => html`<${StepDetails} key=${step.name} step=${step} />`)}
+    </div>
+  `;
+}
+
+function Graph({ layout, steps, trail, start, onPick }) {
+  const frame = useRef();
+  const [room, setRoom] = useState(0);
+  const [zoom, setZoom] = useState();
+  const [chosen, setChosen] = useState();
+  const fitting = Math.min(1, room / layout.width);
+  const scale = zoom ?? Math.max(SMALLEST_READABLE, fitting);
+
+  useLayoutEffect(() => {
+    // The outer width, less a scroll bar's: the inner one would change again with the scale that it gives.
+    const watcher = new ResizeObserver(() => setRoom(Math.max(0, frame.current?.offsetWidth - 18)));
+    watcher.observe(frame.current);
+    return () => watcher.disconnect();
+  }, []);
+
+  /** Scrolls the frame alone: `scrollIntoView` would also move the page under a person who is typing. */
+  function centre(name) {
+    const [node, box] = [layout.nodes.find((each) => each.name === name), frame.current];
+    if (node) box.scrollTo(node.x * scale - box.clientWidth / 2, node.y * scale - box.clientHeight / 2);
+  }
+  const reached = trail.at(-1) ?? start;
+  useLayoutEffect(() => centre(chosen ?? reached), [scale, room]);
+  useLayoutEffect(() => centre(reached), [reached]);
+
+  const zoomBy = (factor) => setZoom(Math.min(ZOOM.most, Math.max(ZOOM.least, scale * factor)));
+  const passed = [...steps.values()].filter((step) => step.visits.length).length;
+  // Plain buttons, since here the second of two quick clicks is meant.
+  return html`
+    <div class="tree-graph">
+      <div class="row spread">
+        <small>${counted(steps.size, "step")}${passed > 0 && `, ${passed} passed (✓)`}</small>
+        <div class="row tree-zoom">
+          <button type="button" aria-label="Zoom out" onClick=${() => zoomBy(1 / ZOOM.step)}>−</button>
+          <button type="button" aria-label="Zoom in" onClick=${() => zoomBy(ZOOM.step)}>+</button>
+          <${Button} onClick=${() => setZoom(fitting)}>Fit width<//>
+        </div>
+      </div>
+      <div class="tree-frame" ref=${frame}>
+        <${Drawing} ...${{ layout, steps, trail, scale, chosen, onPick }} onChoose=${setChosen} />
+      </div>
+      ${steps.has(chosen) ? html`<${StepDetails} step=${steps.get(chosen)} />` : html`<small>Choose a step to read all of it.</small>`}
+    </div>
+  `;
+}
