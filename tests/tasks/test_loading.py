@@ -10,8 +10,9 @@ from jsonschema import Draft202012Validator
 
 from errandry import ErrandryError
 from errandry.settings.root import bundled_tasks
+from errandry.tasks.checks import find_warnings
 from errandry.tasks.display import describe
-from errandry.tasks.loading import load_folder, load_task, parse_task, task_files, task_warnings
+from errandry.tasks.loading import load_folder, load_task, parse_task, task_files
 from errandry.tasks.model import Task
 from errandry.tasks.schema import task_schema
 from tests.support.paths import ROOT
@@ -37,7 +38,7 @@ def test_a_file_in_the_shape_of_mojodex_loads_unchanged():
     assert task.output_format_instruction_draft == ""
     assert [field.input_name for field in task.form("fr")] == ["constats", "photo"]
     assert task.document == json.loads((SAMPLES / "site_visit.json").read_bytes())
-    [actions] = task_warnings(task)
+    [actions] = map(str, find_warnings(task))
     assert actions.startswith("predefined_actions: point to Mojodex's database ids")
 
 
@@ -45,7 +46,7 @@ def test_a_workflow_becomes_a_tree_and_needs_no_final_instruction():
     task = load_task(SAMPLES / "toast_workflow.json")
     assert {"outline", "wording"} <= set(task.tree.nodes)
     assert "tree" not in task.document
-    assert task_warnings(task) == []
+    assert list(find_warnings(task)) == []
     assert Task.model_validate(task.document).tree == task.tree
 
 
@@ -271,7 +272,7 @@ def test_any_value_anywhere_gives_a_task_or_a_diagnostic(data, value):
         assert error.code == "invalid_task" and error.detail
     else:
         assert describe(task)["version"] == task.version
-        assert all(task_warnings(task))
+        assert all(map(str, find_warnings(task)))
 
 
 def test_a_folder_keeps_its_good_files_and_a_stray_copy_never_wins(tmp_path):

@@ -8,7 +8,6 @@ from typing import Any
 
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import did_you_mean, listing, quoted
-from errandry.tasks.checks import find_warnings
 from errandry.tasks.documents.document import Document
 from errandry.tasks.documents.reading import YAML_SUFFIXES, read_document
 from errandry.tasks.inheritance import Resolved, Resolver, Source
@@ -137,10 +136,6 @@ def find_task(wanted: str, folder: Path) -> tuple[Path, Task]:
     fix = did_you_mean(wanted, paths) or " Give a task's name or its file."
     unknown = ErrandryError("task_not_found", f"No task in {folder} is named {quoted(wanted)}.{fix}")
     raise next((error for path, error in errors.items() if path.stem == wanted), unknown)
-
-
-def task_warnings(task: Task) -> list[str]:
-    return [str(warning) for warning in find_warnings(task)]
 
 
 def base_notice(base: Task) -> str:

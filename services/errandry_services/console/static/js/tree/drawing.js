@@ -54,8 +54,8 @@ function Node({ step, x, y, isChosen, isTabStop, ...handlers }) {
 /** `trail` has the names of the nodes that a conversation has come to, in order. */
 export function Drawing({ layout, steps, trail, scale, chosen, onChoose, onPick }) {
   const id = useId();
-  const nodes = layout.nodes.filter(({ name }) => steps.has(name));
-  const tabStop = [chosen, trail.at(-1), nodes[0]?.name].find((name) => nodes.some((node) => node.name === name));
+  const { nodes } = layout;
+  const tabStop = [chosen, trail.at(-1), nodes[0].name].find((name) => steps.has(name));
   const taken = new Set(trail.slice(1).map((name, index) => `${trail[index]} ${name}`));
   const edges = layout.edges.map((edge) => ({ ...edge, kind: taken.has(`${edge.source} ${edge.target}`) ? "taken" : "open" }));
 

@@ -1,10 +1,10 @@
 // A task's tree as a graph, with the path that a conversation took through it.
 
-import { html, useLayoutEffect, useRef, useState } from "../../vendor/preact.js";
+import { html, useLayoutEffect, useMemo, useRef, useState } from "../../vendor/preact.js";
 import { Button } from "../ui/controls.js";
 import { counted } from "../ui/format.js";
 import { Drawing } from "./drawing.js";
-import { useLayout } from "./layout.js";
+import { layOut } from "./layout.js";
 import { StepDetails, stepsOf } from "./steps.js";
 
 const SMALLEST_READABLE = 0.8;
@@ -12,14 +12,14 @@ const ZOOM = { step: 1.25, least: 0.1, most: 2 };
 
 /** `path` is a conversation's. `onPick` gets the name of a node that is clicked. */
 export function TreeGraph({ tree, path = [], currentNode, onPick }) {
-  const layout = useLayout(tree);
+  const shape = JSON.stringify([tree.start, tree.nodes.map((node) => node.name), tree.edges]);
+  const layout = useMemo(() => layOut(tree), [shape]);
   const steps = stepsOf(tree, path, currentNode);
   const trail = [...path.map((step) => step.node), currentNode].filter(Boolean);
-  if (!layout) return html`<p class="loading muted" role="status">Drawing the tree…</p>`;
-  if (!layout.failed) return html`<${Graph} ...${{ layout, steps, trail, onPick }} start=${tree.start} />`;
+  if (layout) return html`<${Graph} ...${{ layout, steps, trail, onPick }} start=${tree.start} />`;
   return html`
     <div class="tree-graph">
-      <p class="muted">The tree could not be drawn: it may have too many crossing lines. These are its steps.</p>
+      <p class="muted">This tree has too many long lines to draw. These are its steps.</p>
       ${[...steps.values()].map((step) => html`<${StepDetails} key=${step.name} step=${step} />`)}
     </div>
   `;

@@ -1,10 +1,10 @@
 // Where a tree's nodes and edges stand in its drawing.
 
-import { useEffect, useState } from "../../vendor/preact.js";
+import { graphlib, layout } from "../../vendor/dagre.js";
 
 export const NODE = { width: 168, height: 52 };
 const LABEL = { width: 150, height: 20, font: "12px" };
-const GIVE_UP_MS = 15_000;
+const MOST = { lines: 600, rowsCrossed: 4000 }; // About a second's work.
 
 const ruler = document.createElement("canvas").getContext("2d");
 
@@ -25,41 +25,41 @@ function links(edges) {
   });
 }
 
-/**
- * Gives `{width, height, nodes, edges}`, with the nodes in reading order; or `{failed: true}`; or at first undefined.
- * The last drawing stays until the next is ready. Of a node, it has only the name and the place.
- */
-export function useLayout(tree) {
-  const [drawing, setDrawing] = useState();
-  const names = tree.nodes.map((node) => node.name);
-  useEffect(() => {
-    const edges = links(tree.edges);
-    const worker = new Worker(new URL("layout-worker.js", import.meta.url), { type: "module" });
-    const timer = setTimeout(() => end({ failed: true }), GIVE_UP_MS);
-    function end(result) {
-      clearTimeout(timer);
-      worker.terminate();
-      if (result) setDrawing(result);
-    }
-    worker.onerror = (event) => {
-      event.preventDefault();
-      end({ failed: true });
-    };
-    worker.onmessage = ({ data }) =>
-      end({
-        ...data,
-        nodes: data.nodes.map(({ x, y }, index) => ({ name: names[index], x, y })).sort((a, b) => a.y - b.y || a.x - b.x),
-        edges: data.edges.map((place, index) => ({ ...edges[index], ...place })),
-      });
-    worker.postMessage({
-      nodes: names.map(() => ({ ...NODE })),
-      edges: edges.map(({ source, target, label, shown }) => ({
-        from: names.indexOf(source),
-        to: names.indexOf(target),
-        ...(label && { width: shown.width + 10, height: LABEL.height }),
-      })),
-    });
-    return () => end();
-  }, [JSON.stringify([names, tree.edges])]);
-  return drawing;
+/** About how many rows the lines cross in all, which is what a layout's time grows with. */
+function rowsCrossed(start, edges) {
+  const exits = Map.groupBy(edges, (edge) => edge.source);
+  const targets = (name) => (exits.get(name) ?? []).map((edge) => edge.target);
+  const [rows, order] = [new Map(), []];
+  function visit(name) {
+    if (rows.has(name)) return;
+    rows.set(name, 0);
+    targets(name).forEach(visit);
+    order.unshift(name);
+  }
+  visit(start);
+  for (const [place, name] of order.entries()) {
+    const later = targets(name).filter((target) => order.indexOf(target) > place);
+    for (const target of later) rows.set(target, Math.max(rows.get(target), rows.get(name) + 1));
+  }
+  return edges.reduce((sum, { source, target }) => sum + Math.abs(rows.get(target) - rows.get(source)), 0);
+}
+
+/** Gives `{width, height, nodes, edges}`, with the nodes in reading order. Null if it would hold the page up. */
+export function layOut(tree) {
+  const edges = links(tree.edges);
+  if (edges.length > MOST.lines || rowsCrossed(tree.start, edges) > MOST.rowsCrossed) return null;
+  // The library keeps nodes in plain objects, and one may be named `constructor`.
+  const id = (name) => `node ${name}`;
+  const graph = new graphlib.Graph();
+  graph.setGraph({ nodesep: 20, edgesep: 12, ranksep: 36, marginx: 16, marginy: 20 });
+  for (const { name } of tree.nodes) graph.setNode(id(name), { name, ...NODE });
+  for (const edge of edges) {
+    const room = edge.label && { width: edge.shown.width + 10, height: LABEL.height, labelpos: "c" };
+    graph.setEdge(id(edge.source), id(edge.target), { ...edge, ...room });
+  }
+  layout(graph);
+  const { width, height } = graph.graph();
+  const nodes = graph.nodes().map((node) => graph.node(node));
+  nodes.sort((a, b) => a.y - b.y || a.x - b.x);
+  return { width, height, nodes, edges: graph.edges().map((edge) => graph.edge(edge)) };
 }

@@ -1,10 +1,10 @@
 // A task's history: what changed between any two versions, and the way back to an earlier one.
 
-import { html, useState } from "../../vendor/preact.js";
+import { html, useEffect, useState } from "../../vendor/preact.js";
 import { all, get, path, post } from "../api/requests.js";
 import { useAction } from "../ui/action.js";
 import { Button, Field } from "../ui/controls.js";
-import { ConfirmedButton } from "../ui/dialog.js";
+import { Confirmation, ConfirmedButton } from "../ui/dialog.js";
 import { Moment } from "../ui/format.js";
 import { Loaded, useLoad } from "../ui/loading.js";
 import { Alert, Badge, Empty } from "../ui/notices.js";
@@ -13,16 +13,15 @@ import { Diff } from "./diff.js";
 const EDITOR = "editor";
 
 /**
- * `current` is the published TaskText, if there is one, and `text` the editor's. `onRolledBack` gets the new TaskText,
- * and `onUse` a version's text to put in the editor.
+ * `current` is the published TaskText, if there is one, and `text` the editor's. `onRolledBack` is to read `current`
+ * again, also after a refusal, since it may be out of date. `onUse` gets a version's text to put in the editor.
  */
 export function Versions({ name, current, ...rest }) {
-  const history = useLoad(
-    async () => (current ? all(path`tasks/${name}/versions`) : []),
-    [name, current?.revision, current?.version],
-  );
+  const history = useLoad(async () => (current ? all(path`tasks/${name}/versions`) : []), [name, current?.in_folder]);
+  // The list stays meanwhile, and so does the keyboard's focus in it.
+  useEffect(() => void (history.data && history.reload()), [current?.revision, current?.version]);
   const shown = (entries) =>
-    entries.length
+    current && entries.length
       ? html`<${History} name=${name} current=${current} entries=${entries} ...${rest} />`
       : html`<${Empty} title="No versions yet">Each time that you publish, a version is kept here.<//>`;
   return html`<div class="versions stack"><${Loaded} from=${history}>${shown}<//></div>`;
@@ -33,6 +32,7 @@ function History({ name, current, entries, text = current.text, onRolledBack, on
   const ids = entries.map((entry) => String(entry.number));
   const changeOf = (index) => ({ from: ids[index + 1] ?? ids[index], to: ids[index] });
   const [chosen, setChosen] = useState();
+  const [rollback, setRollback] = useState();
   const { from, to } = chosen ?? (isEdited ? { from: ids[0], to: EDITOR } : changeOf(0));
 
   const entryOf = (id) => entries[ids.indexOf(id)];
@@ -50,14 +50,19 @@ function History({ name, current, entries, text = current.text, onRolledBack, on
   `;
 
   const use = async ({ number }) => onUse(await textOf(String(number)));
-  async function rollBack({ number, version }) {
-    await post(path`tasks/${name}/rollback`, { version, number, base_revision: current.revision });
-    onRolledBack?.(await get(path`tasks/${name}/text`));
+  const askFor = ({ number, version }) => setRollback({ number, version, base_revision: current.revision });
+  async function rollBack() {
+    try {
+      await post(path`tasks/${name}/rollback`, rollback);
+      setChosen();
+    } finally {
+      await onRolledBack?.();
+    }
   }
   const item = (entry, index) => html`
-    <${Entry} key=${entry.number} entry=${entry} isNewest=${index === 0} isEdited=${isEdited} inFolder=${current.in_folder}
+    <${Entry} key=${entry.number} entry=${entry} isNewest=${index === 0} isEdited=${isEdited}
       isShown=${to === ids[index]} onShow=${ids[index + 1] && (() => setChosen(changeOf(index)))}
-      onUse=${onUse && (() => use(entry))} onRollBack=${() => rollBack(entry)} />
+      onUse=${onUse && (() => use(entry))} onRollBack=${!current.in_folder && (() => askFor(entry))} />
   `;
   const options = [EDITOR, ...ids].map((id) => ({ value: id, label: label(id) }));
   return html`
@@ -68,10 +73,15 @@ function History({ name, current, entries, text = current.text, onRolledBack, on
       <${Field} label="With" options=${options} value=${to} onValue=${(to) => setChosen({ from, to })} />
     </div>
     <${Loaded} from=${before}>${() => html`<${Loaded} from=${after}>${difference}<//>`}<//>
+    ${rollback && html`
+      <${Confirmation} title="Roll back to version ${rollback.number}?" confirm="Roll back" onConfirm=${rollBack} onClose=${() => setRollback()}>
+        <p>New conversations will use it at once, and tasks that extend this one will follow. The later versions stay in the history.</p>
+      <//>
+    `}
   `;
 }
 
-function Entry({ entry, isNewest, isEdited, inFolder, isShown, onShow, onUse, onRollBack }) {
+function Entry({ entry, isNewest, isEdited, isShown, onShow, onUse, onRollBack }) {
   const { number, created_at, saved_by, is_base } = entry;
   const use = useAction(onUse);
   const useName = `Edit version ${number}`;
@@ -94,12 +104,7 @@ function Entry({ entry, isNewest, isEdited, inFolder, isShown, onShow, onUse, on
       <div class="row">
         ${onShow && html`<${Button} kind="quiet" aria-label="Changes in version ${number}" aria-pressed=${isShown} onClick=${onShow}>Changes<//>`}
         ${onUse && useButton}
-        ${!isNewest && !inFolder && html`
-          <${ConfirmedButton} kind="quiet" label="Roll back" aria-label="Roll back to version ${number}"
-            title="Roll back to version ${number}?" onConfirm=${onRollBack}>
-            <p>New conversations will use it at once, and tasks that extend this one will follow. The later versions stay in the history.</p>
-          <//>
-        `}
+        ${!isNewest && onRollBack && html`<${Button} kind="quiet" aria-label="Roll back to version ${number}" onClick=${onRollBack}>Roll back<//>`}
       </div>
       <${Alert} error=${use.error} />
     </li>
