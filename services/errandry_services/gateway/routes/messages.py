@@ -1,9 +1,13 @@
 """Sending messages, and reading them back."""
 
-from fastapi import Response
+from typing import Annotated
+
+from fastapi import Query, Response
 
 from errandry import resources
-from errandry.store import conversations
+from errandry.conversation.cursors import Cursor
+from errandry.resources.exchanges import Exchange
+from errandry.store import conversations, exchanges
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import NewMessage, Paged, PushedMessage
 from errandry_services.gateway.callers import Backend, Participant, Reader
@@ -29,3 +33,18 @@ async def push_message(caller: Backend, body: PushedMessage) -> Response:
 async def list_messages(caller: Reader, conversation_id: str, paging: Paged) -> Response:
     """Oldest first, each reply after the message that it answers."""
     return answer(await conversations.messages(caller.gateway.db, caller.tenant, conversation_id, paging))
+
+
+@router.get("/conversations/{conversation_id}/exchanges", response_model=resources.Page[Exchange])
+async def list_exchanges(
+    caller: Backend,
+    conversation_id: str,
+    paging: Paged,
+    first: Annotated[int, Query(ge=0, lt=2**31, description="The lowest `number` to list.")] = 0,
+) -> Response:
+    """The messages together with their turns, newest first, so that a long thread can be read from its end."""
+    found = await exchanges.newest_first(caller.gateway.db, caller.tenant, conversation_id, first, paging)
+    for exchange in found["items"]:
+        stream = exchange.pop("stream")
+        exchange["cursor"] = str(Cursor(conversation_id, stream - 1)) if stream else None
+    return answer(found)

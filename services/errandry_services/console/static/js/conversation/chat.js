@@ -1,2 +1,59 @@
-import { html } from "../../vendor/preact.js";
-export const Chat = () => html`<p>Chat</p>`;
+// The chat pane: how the conversation stands, its transcript, and the box to write in.
+
+import { html, useLayoutEffect, useRef, useState } from "../../vendor/preact.js";
+import { Alert } from "../ui/notices.js";
+import { useAttachments } from "./attachments.js";
+import { Composer } from "./composer.js";
+import { useScroller } from "./scrolling.js";
+import { Transcript } from "./transcript.js";
+
+const PAUSED = {
+  user: "The assistant is paused. Your messages are kept for a colleague to answer.",
+  agent: "The assistant is paused, and does not answer the customer.",
+};
+
+/** `role` is whom the person writes as: "user" or "agent". `onShowDraft` is told when they pick a draft's version. */
+export const Chat = ({ conversation, role = "user", ...rest }) =>
+  conversation.record && html`<${Pane} key=${conversation.id} conversation=${conversation} role=${role} ...${rest} />`;
+
+function Pane({ conversation, role, turnTools, onShowDraft }) {
+  const { record, task, error, connected } = conversation;
+  const [pane, focused, scroller] = [useRef(), useRef(), useScroller()];
+  const keptAs = `conversation/${conversation.id}/${role}`;
+  const attachments = useAttachments(`${keptAs}/files`);
+  const [isOver, setOver] = useState(false);
+
+  // The button that was just used may be gone. On a touch screen, the box's focus would bring up the keyboard.
+  focused.current = pane.current?.contains(document.activeElement) ? document.activeElement : null;
+  useLayoutEffect(() => {
+    const isLost = focused.current && !focused.current.isConnected && document.activeElement === document.body;
+    if (isLost && matchMedia("(hover: hover)").matches) pane.current.querySelector(".composer textarea")?.focus();
+  });
+
+  function onVersion(version) {
+    conversation.showVersion(version);
+    onShowDraft?.();
+  }
+  function drag(event) {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    setOver(event.type === "dragover");
+    if (event.type === "drop") attachments.add(event.dataTransfer.files);
+  }
+
+  return html`
+    <section class="pane chat ${isOver ? "dropping" : ""}" aria-label="Chat" ref=${pane}
+      onDragOver=${drag} onDragLeave=${drag} onDrop=${drag}>
+      ${task.tasks.length > 0 &&
+      record.current_task &&
+      html`<p class="chat-serving">Serving now: <strong dir="auto">${conversation.titleOf(record.current_task)}</strong></p>`}
+      <${Transcript} ...${{ conversation, role, scroller, turnTools, onVersion }} />
+      <div class="foot stack">
+        <${Alert} error=${error} />
+        ${!connected && !error && html`<p class="warning" role="status">The connection is lost. Reconnecting…</p>`}
+        ${record.paused && html`<p class="warning" role="status">${PAUSED[role]}</p>`}
+        <${Composer} ...${{ conversation, role, keptAs, attachments }} onSend=${scroller.toEnd} />
+      </div>
+    </section>
+  `;
+}

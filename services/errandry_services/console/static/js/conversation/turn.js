@@ -1,0 +1,67 @@
+// A turn in the chat: while it is written, what it said or why it broke off, and the call that it proposed.
+
+import { html } from "../../vendor/preact.js";
+import { ApprovalCard } from "../approvals/card.js";
+import { useAction } from "../ui/action.js";
+import { Button } from "../ui/controls.js";
+import { clock } from "../ui/format.js";
+import { Markdown } from "../ui/markdown.js";
+import { Alert, Badge, Prose } from "../ui/notices.js";
+import { DraftChip, Entry } from "./entry.js";
+import { Rating } from "./rating.js";
+import { Sources } from "./references.js";
+
+export function TurnEntries({ conversation, turn, wait, turnTools, onVersion }) {
+  if (!turn.ended_at) return html`<${Writing} turn=${turn} live=${conversation.live(turn.id)} wait=${wait} />`;
+  const { message, draft, approval } = turn;
+  const hasSaid = Boolean(message || draft);
+  return html`
+    ${turn.status !== "completed" && html`<${Broken} conversation=${conversation} turn=${turn} />`}
+    ${hasSaid &&
+    html`<${Entry} from="assistant">
+      ${message && html`<${Markdown} text=${message} />`}
+      <${Sources} sources=${turn.sources} />
+      <${DraftChip} version=${draft?.version} onVersion=${onVersion} />
+    <//>`}
+    ${approval?.approver === "staff" &&
+    approval.explanation &&
+    html`<${Entry} from="assistant"><strong>For staff only</strong><${Markdown} text=${approval.explanation} /><//>`}
+    ${approval && html`<${ApprovalCard} approval=${approval} onChange=${() => conversation.refresh(turn.id)} />`}
+    ${(hasSaid || turnTools) &&
+    html`<div class="turn-tools">
+      ${hasSaid && html`<${Rating} conversation=${conversation} turn=${turn} />`}${turnTools?.(turn)}
+    </div>`}
+  `;
+}
+
+const Writing = ({ turn, live, wait }) => html`
+  <${Entry} from="assistant" aria-busy="true">
+    ${live.message && html`<${Markdown} text=${live.message} />`}
+    <p class="progress">${progress(turn, live, wait)}</p>
+  <//>
+`;
+
+function progress(turn, { message, title, text, attempt, waiting }, wait) {
+  if (waiting) return `Waiting for the model. ${waiting.detail} Next try at ${clock(waiting.retry_at)}.`;
+  if (turn.status === "queued" && !(message || title || text)) return wait;
+  const doing = title || text ? "Writing the draft" : message ? "Writing" : "Thinking";
+  return attempt > 1 ? `${doing} (started over, attempt ${attempt})` : doing;
+}
+
+function Broken({ conversation, turn: { id, status, error, partial, can_retry } }) {
+  const retry = useAction(() => conversation.retry(id));
+  const unfinished = [partial?.title, partial?.text].filter(Boolean).join("\n\n");
+  return html`
+    <${Entry} from="assistant">
+      ${partial?.message && html`<${Markdown} text=${partial.message} />`}
+      ${unfinished && html`<details><summary>Unfinished draft</summary><${Prose}>${unfinished}<//></details>`}
+      <div class="row">
+        <${Badge} status=${status === "cancelled" ? "stopped" : status} />
+        ${error && html`<span>The assistant could not answer.</span>`}
+      </div>
+      ${error && html`<small>${error.detail} <code>${error.code}</code></small>`}
+      ${can_retry && !conversation.record.paused && html`<${Button} busy=${retry.busy} onClick=${retry.run}>Retry<//>`}
+      <${Alert} error=${retry.error} />
+    <//>
+  `;
+}
