@@ -55,6 +55,7 @@ Identifier = Annotated[str, Field(min_length=1, max_length=255)]
 MessageText = Annotated[str, AfterValidator(_not_blank)]
 Id = Annotated[str, AfterValidator(_an_id)]
 Language = Annotated[str, Field(max_length=35), AfterValidator(checked_code)]
+DraftVersion = Annotated[StrictInt, Field(ge=1, lt=2**31)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_small)]
 TaskText = Annotated[str, Field(max_length=MAX_TASK_TEXT_CHARS, description="A task's file, in YAML or JSON.")]
 
@@ -104,6 +105,9 @@ class ConversationChanges(Body):
 class ActionCall(Body):
     name: Identifier
     arguments: dict[str, Any] | None = None
+    draft_version: DraftVersion | None = Field(
+        None, description="The version to work on, if not the latest. Unless it is handed off, it is restored first."
+    )
 
 
 class NewAttachment(Body):
@@ -185,6 +189,11 @@ class DraftEdit(Body):
     base_version: StrictInt = Field(ge=0, lt=2**31, description="The version that was edited; 0 if there is none yet.")
     title: str | None = Field(None, max_length=1000, description="Unset keeps the title.")
     text: MessageText
+
+
+class DraftRestore(Body):
+    version: DraftVersion
+    base_version: DraftVersion | None = Field(None, description="If given, 409 unless this is the latest version.")
 
 
 class NewToken(Body):

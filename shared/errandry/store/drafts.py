@@ -2,10 +2,12 @@
 
 from datetime import datetime
 
+from errandry.conversation.context import CurrentDraft
 from errandry.formats.jsontext import Json
+from errandry.formats.rows import from_row
 from errandry.formats.unspaced import UNSPACED, pieces
 from errandry.store.conversations import OWN, ensure_exists
-from errandry.store.database import Database, IdempotencyKey
+from errandry.store.database import Database, IdempotencyKey, Refused
 from errandry.store.pages import Paging, page
 
 SEARCHED_CONVERSATIONS = 2000
@@ -49,6 +51,20 @@ async def versions(db: Database, tenant: str, conversation_id: str, paging: Pagi
     return found
 
 
+async def read(db: Database, conversation_id: str, task: str, version: int) -> CurrentDraft:
+    """Raises `Refused` unless that version is one of `task`'s."""
+    found = await db.value(
+        """SELECT json_build_object('version', version, 'title', title, 'text', text) FROM drafts
+        WHERE conversation_id = %(id)s AND task = %(task)s AND version = %(version)s""",
+        id=conversation_id,
+        task=task,
+        version=version,
+    )
+    if found is None:
+        raise Refused("draft_not_found")
+    return from_row(CurrentDraft, found)
+
+
 async def as_of(db: Database, conversation_id: str, task: str, moment: datetime) -> Json | None:
     """The draft that `task` had at that moment."""
     found: Json | None = await db.value(
@@ -80,6 +96,28 @@ async def edit(
         base_version=base_version,
         title=title,
         text=text,
+        by_token=by_token,
+    )
+    return draft
+
+
+async def restore(
+    db: Database,
+    tenant: str,
+    conversation_id: str,
+    version: int,
+    base_version: int | None,
+    idempotency: IdempotencyKey | None,
+    *,
+    by_token: bool,
+) -> Json:
+    draft: Json = await db.change(
+        "restore_draft",
+        idempotency,
+        tenant=tenant,
+        conversation=conversation_id,
+        version=version,
+        base_version=base_version,
         by_token=by_token,
     )
     return draft

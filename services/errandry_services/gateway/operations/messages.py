@@ -3,7 +3,7 @@
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
 from errandry.runtime import tracing
-from errandry.store import Refused, addressing, catalog, conversations, turns
+from errandry.store import Refused, addressing, catalog, conversations, drafts, turns
 from errandry.tasks.actions import Handoff, resolve_action
 from errandry_services.gateway.bodies import MessageWithFacts, NewConversation, NewMessage, PushedMessage
 from errandry_services.gateway.callers import Caller
@@ -27,12 +27,18 @@ async def send(caller: Caller, conversation_id: str, body: NewMessage, client_id
         conversation, task, draft, use_task = await addressing.in_conversation(
             db, caller.tenant, conversation_id, use_task
         )
+    restore = None
     if body.action:
+        if version := body.action.draft_version:
+            draft = await drafts.read(db, conversation_id, task.name_for_system, version)
+            restore = {"version": version, "by_token": caller.principal.is_token}
         action = resolve_action(task, body.action.name, body.action.arguments, draft, conversation["language"])
         if isinstance(action, Handoff):
             return await _hand_off(caller, conversation, action, body)
         text = action.text
     message = message_row(caller, body, text) | {"client_id": client_id, "use_task": use_task}
+    if restore:
+        message["restore"] = restore
     if body.if_busy == "interrupt":
         message["shown"] = await text_so_far(caller, conversation_id)
     backlog = caller.gateway.settings.limits.queued_turns
@@ -56,6 +62,8 @@ async def send_first(caller: Caller, new: NewConversation, body: NewMessage) -> 
     """As `send`, to a new conversation. A message that is refused leaves none."""
     served = await current_task(caller, new.task)
     task = await addressing.at_start(caller.gateway.db, caller.tenant, served.task, body.use_task)
+    if body.action and body.action.draft_version:
+        raise Refused("draft_not_found")
     text = resolve_action(task, body.action.name, body.action.arguments, None).text if body.action else body.text
     return await _begin(caller, conversation_row(served, new), message_row(caller, body, text or ""))
 

@@ -105,7 +105,7 @@ BEGIN
     RETURN answering;
 END $$;
 
--- `_message` is that of `append_message`, with {if_busy, shown, max_unanswered}.
+-- `_message` is that of `append_message`, with {if_busy, shown, max_unanswered, restore}.
 -- If a message with this `client_id` is already stored, returns that message's turn.
 CREATE OR REPLACE FUNCTION accept_message(_tenant text, _conversation uuid, _message jsonb, _queued_turns int)
 RETURNS json LANGUAGE plpgsql AS $$
@@ -131,6 +131,10 @@ BEGIN
     END IF;
     IF _message ->> 'max_unanswered' IS NOT NULL THEN
         PERFORM limit_unanswered(_conversation, (_message ->> 'max_unanswered')::int);
+    END IF;
+    IF _message ? 'restore' THEN
+        PERFORM restore_version(_conversation, (_message #>> '{restore,version}')::int,
+                                (_message #>> '{restore,by_token}')::boolean);
     END IF;
     added := append_message(_tenant, _conversation, _message, _queued_turns);
     RETURN effects(_tenant, _conversation, since,

@@ -158,7 +158,7 @@ export class Conversation {
           for (const id of this.#live.keys()) if (this.turns.get(id)?.ended_at) this.#live.delete(id);
           return this.#change(this.error?.transient && { error: null });
         } catch (error) {
-          if (this.record || !this.error || this.error.transient) this.#change({ error });
+          this.#change({ error });
           if (!error.transient) return;
           await pause(RETRY_MS);
         }

@@ -10,7 +10,7 @@ import { CopyButton, DownloadButton } from "../ui/transfer.js";
 import { Actions } from "./actions.js";
 import { Editor, useEdit } from "./editor.js";
 import { Values } from "./facts.js";
-import { Sources } from "./references.js";
+import { SourceList } from "./sources.js";
 import { useScroller } from "./scrolling.js";
 import { UNFINISHED, versionsOf } from "./versions.js";
 
@@ -29,6 +29,7 @@ function Pane({ conversation, onHandOff, children }) {
   const isOwn = shown?.task === conversation.serving;
   const isAtRest = shown && !streaming && !editing.edit;
 
+  // The other versions can wait until the page is there.
   useEffect(() => void conversation.readAllDrafts(), []);
   useLayoutEffect(() => {
     const isLost = document.activeElement === document.body;
@@ -63,7 +64,7 @@ const Sheet = ({ draft: { title, text, data, sources } }) => html`
     ${title && html`<h3 class="title" dir="auto">${title}</h3>`}
     <${Markdown} text=${text} />
     <${Values} title="Data" values=${data} />
-    <${Sources} sources=${sources} />
+    <${SourceList} sources=${sources} />
   </article>
 `;
 

@@ -1,11 +1,13 @@
 // One bubble of the chat, and a stored message in it.
 
 import { html } from "../../vendor/preact.js";
+import { path } from "../api/requests.js";
 import { Button } from "../ui/controls.js";
 import { Moment, words } from "../ui/format.js";
 import { Markdown } from "../ui/markdown.js";
 import { Prose } from "../ui/notices.js";
-import { Files, Sources } from "./references.js";
+import { DownloadButton } from "../ui/transfer.js";
+import { SourceList } from "./sources.js";
 
 const SPEAKERS = { user: "Customer", assistant: "Assistant", tool: "Tool", event: "Backend", agent: "Colleague" };
 
@@ -35,8 +37,18 @@ export function MessageEntry({ message, task, role, onVersion }) {
       ${tag && html`<strong>${tag}</strong>`}
       ${text && (from === "assistant" ? html`<${Markdown} text=${text} />` : html`<${Prose}>${text}<//>`)}
       <${Files} files=${message.attachments} />
-      <${Sources} sources=${message.sources} />
+      <${SourceList} sources=${message.sources} />
       <${DraftChip} version=${message.draft_version} onVersion=${onVersion} />
     <//>
   `;
+}
+
+function Files({ files }) {
+  const item = ({ id, name, status, error }) => html`
+    <li key=${id}>
+      <${DownloadButton} kind="chip" title="Download" dir="auto" name=${name} path=${path`files/${id}/content`}>${name}<//>
+      ${error ? html`<small class="field-error">${error.detail}</small>` : status !== "ready" && html`<small>Being read…</small>`}
+    </li>
+  `;
+  return files.length > 0 && html`<ul class="chat-files" aria-label="Attachments">${files.map(item)}</ul>`;
 }

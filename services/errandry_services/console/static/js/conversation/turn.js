@@ -9,7 +9,7 @@ import { Markdown } from "../ui/markdown.js";
 import { Alert, Badge, Prose } from "../ui/notices.js";
 import { DraftChip, Entry } from "./entry.js";
 import { Rating } from "./rating.js";
-import { Sources } from "./references.js";
+import { SourceList } from "./sources.js";
 
 export function TurnEntries({ conversation, turn, wait, turnTools, onVersion }) {
   if (!turn.ended_at) return html`<${Writing} turn=${turn} live=${conversation.live(turn.id)} wait=${wait} />`;
@@ -20,7 +20,7 @@ export function TurnEntries({ conversation, turn, wait, turnTools, onVersion }) 
     ${hasSaid &&
     html`<${Entry} from="assistant">
       ${message && html`<${Markdown} text=${message} />`}
-      <${Sources} sources=${turn.sources} />
+      <${SourceList} sources=${turn.sources} />
       <${DraftChip} version=${draft?.version} onVersion=${onVersion} />
     <//>`}
     ${approval?.approver === "staff" &&
