@@ -16,6 +16,9 @@ from playwright.sync_api import Browser, ConsoleMessage, Page, expect, sync_play
 from tests.support.needs import need_program
 from tests.support.waiting import WAIT_TIMEOUT_S
 
+PLAIN_HOST = "plain.test"
+"""A name for this machine under which a page is not a secure context, as on plain http in a network."""
+
 _OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -24,8 +27,10 @@ _OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
+# A microphone that beeps. A page still needs the permission.
+_DEVICES = ["--use-fake-device-for-media-stream"]
 
 
 @contextmanager
@@ -33,7 +38,8 @@ def running_chromium() -> Iterator[Browser]:
     """It can reach only this machine."""
     program = need_program("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=WAIT_TIMEOUT_S * 1000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=_OFFLINE) as browser:
+    flags = _OFFLINE + _DEVICES
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as browser:
         yield browser
 
 

@@ -29,6 +29,7 @@ def test_the_bundled_claim_is_paid_and_only_a_key_edits_its_letter(stack):
     refusal = as_token(stack, conversation).http.post(edits, json=edit)
     assert (refusal.status_code, refusal.json()["code"]) == (403, "draft_locked")
     assert stack.post(edits, edit)["text"] == "We pay more.\n\nKeep your receipts for six years."
+    assert as_token(stack, conversation).http.post(f"{edits}/restore", json={"version": 1}).status_code == 403
 
 
 def test_a_list_may_need_more_calls_than_a_model_may_make(stack, recorder):

@@ -86,6 +86,7 @@ def test_bad_schedules_are_refused_and_nothing_is_stored(api):
         ({"at": "0001-01-01T00:00+14:00"}, "not a time"),
         ({"at": 1900000000}, "not a time"),
         ({"message": {"action": {"name": "shortr"}}}, "'shorter'"),
+        ({"message": {"action": {"name": "shorter", "draft_version": 1}}}, "works on the latest draft"),
         ({"user": {"id": "sam"}}, "only with `task`"),
         (task | {"cancel_on_reply": True}, "to reply in"),
         (task | {"message": {"action": {"name": "shorter"}}}, "works on a draft"),

@@ -25,6 +25,7 @@ from errandry.resources.conversations import (
     StepStatus,
     Token,
 )
+from errandry.resources.exchanges import Exchange
 from errandry.resources.files import Collection, Document, File, FileError, Passage, Passages
 from errandry.resources.tasks import (
     Action,
@@ -72,6 +73,7 @@ __all__ = [
     "ErasedRepeat",
     "Erasure",
     "ExportLine",
+    "Exchange",
     "Failure",
     "Feedback",
     "File",

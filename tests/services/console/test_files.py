@@ -1,20 +1,76 @@
-"""Attachments and a message's sources, in Chromium."""
+"""Attachments, voice notes and a message's sources, in Chromium."""
 
 from playwright.sync_api import expect
 
+from tests.services.console.chatting import button, composer, downloaded, press, say
 from tests.support import documents
-from tests.support.attachments import inline, put_document
+from tests.support.accessibility import PHONE, check_accessibility
+from tests.support.attachments import put_document
 from tests.support.scripts import trigger
 
+GIVE = """(node, [type, names]) => {
+    const data = new DataTransfer();
+    for (const name of names) data.items.add(new File([name === "empty.txt" ? " " : "Pears"], name));
+    const options = { clipboardData: data, dataTransfer: data, bubbles: true, cancelable: true };
+    node.dispatchEvent(new (type === "paste" ? ClipboardEvent : DragEvent)(type, options));
+}"""
 
-def test_a_message_names_its_files_and_its_source_downloads(stack, api, page, visit, add_task):
+
+def test_files_and_a_voice_note_outlast_failures_and_a_reload(stack, api, page, visit, add_task):
     leave = documents.pdf("Cover", "Holiday: 27 days, which lapse in March.")
     put_document(api, "rules", "hr/leave.pdf", leave)
     conversation = api.conversation(add_task(knowledge=["rules"]))
     stack.model.on(word := trigger(), "You have 27 days; they lapse in March.")
     visit(f"chat/{conversation}")
-    api.say(conversation, f"What holiday? {word}", attachments=[inline("<b>a.txt", "Plums"), inline("b.txt", "")])
-    expect(page.locator(".entry.user li")).to_contain_text(["<b>a.txt", "empty"])
-    with page.expect_download() as download:
-        page.get_by_role("button", name="hr/leave.pdf, page 2").click()
-    assert (download.value.suggested_filename, download.value.path().read_bytes()) == ("leave.pdf", leave)
+    waiting = page.get_by_label("Files to send").get_by_role("listitem")
+    with page.expect_file_chooser() as chooser:
+        press(page, "Attach files")
+    chooser.value.set_files({"name": "<b>a.txt", "mimeType": "text/plain", "buffer": b"Plums"})
+    expect(waiting).to_have_text(["<b>a.txt"])
+    composer(page).evaluate(GIVE, ["paste", ["wrong.txt"]])
+    press(page, "Remove wrong.txt")
+
+    def refuse(route):
+        route.fulfill(status=409, json={"code": "storage_full"})
+
+    page.route("**/v1/files", refuse, times=1)
+    page.get_by_role("log").evaluate(GIVE, ["drop", ["empty.txt"]])
+    expect(waiting.last).to_contain_text("There is no room for more files")
+    say(page, f"What holiday? {word}")
+    expect(page.get_by_role("alert").first).to_contain_text("empty.txt is not uploaded")
+    check_accessibility(page)
+    press(page, "Try empty.txt again")
+    expect(waiting).to_have_text(["<b>a.txt", "empty.txt"])
+    page.reload()
+    press(page, "Send")
+    expect(page.get_by_label("Attachments").get_by_role("listitem")).to_contain_text(["<b>a.txt", "is empty"])
+    expect(waiting).to_have_count(0)
+    assert downloaded(page, "<b>a.txt")[1] == b"Plums"
+    assert downloaded(page, "hr/leave.pdf, page 2") == ("leave.pdf", leave)
+
+    page.set_viewport_size(PHONE)
+    press(page, "Record a voice note")
+    expect(page.get_by_role("alert")).to_contain_text("not set up for voice notes")
+    page.route("**/v1/status", lambda route: route.fulfill(json={"transcribes": True}))
+    press(page, "Record a voice note")
+    expect(page.get_by_role("alert")).to_contain_text("does not allow the microphone")
+    page.context.grant_permissions(["microphone"])
+    press(page, "Record a voice note")
+    press(page, "Discard")
+    expect(composer(page)).to_be_focused()
+    press(page, "Record a voice note")
+    check_accessibility(page)
+    expect(page.get_by_role("timer")).not_to_contain_text("0:00")
+    page.route("**/v1/files", refuse, times=1)
+    press(page, "Send voice note")
+    expect(page.get_by_role("alert")).to_contain_text("Your recording is kept")
+    page.reload()
+    expect(page.get_by_label("Your recording")).to_be_visible()
+    check_accessibility(page)
+    press(page, "Send voice note")
+    expect(button(page, "Voice note.webm")).to_be_visible()
+    expect(page.get_by_label("Your recording")).to_have_count(0)
+    expect(page.get_by_text("Being read")).to_have_count(0)
+    messages = api.get(f"/v1/conversations/{conversation}/messages")["items"]
+    # Only a file that has been recognised as sound gets as far as this error.
+    assert [file["error"]["code"] for file in messages[2]["attachments"]] == ["no_transcription"]

@@ -66,6 +66,43 @@ def test_an_edit_is_refused_rather_than_overwritten_by_a_running_turn(stack, wor
     assert stack.wait_turn(turn_id)["draft"]["version"] == 2
 
 
+def test_an_earlier_version_is_restored_with_its_data_and_sources(stack):
+    first = {"version": 1, "title": "A", "text": "One", "author": "assistant", "data": {"sum": 1}}
+    first["sources"] = [{"title": "Rules", "url": "http://127.0.0.1/rules"}]
+    second = {"version": 2, "title": "B", "text": "Two", "author": "user"}
+    task = stack.add_task(output_schema={"type": "object"})
+    conversation = stack.post("/v1/conversations/import", {"task": task, "messages": [], "drafts": [first, second]})
+    path = f"/v1/conversations/{conversation['id']}/drafts"
+
+    for body, code in [({"version": 3}, "draft_not_found"), ({"version": 1, "base_version": 1}, "stale_draft")]:
+        assert stack.http.post(f"{path}/restore", json=body).json()["code"] == code
+    assert stack.post(f"{path}/restore", {"version": 2})["version"] == 2
+    restored = stack.post(f"{path}/restore", {"version": 1, "base_version": 2})
+    original, _, latest = stack.get(path)["items"]
+    assert restored == latest == original | {"version": 3, "created_at": latest["created_at"]}
+    assert restored["data"] and restored["sources"]
+
+
+def test_an_action_works_on_the_version_that_it_names_or_changes_nothing(stack, word):
+    gate = Gate()
+    conversation, rule = drafted(stack, word, Reply(gate, draft("Kick-off", "Short.")))
+    edit(stack, conversation, 1, "My own words")
+    path = f"/v1/conversations/{conversation}"
+
+    def act(version):
+        return stack.http.post(f"{path}/messages", json={"action": {"name": "shorter", "draft_version": version}})
+
+    assert act(9).json()["code"] == "draft_not_found"
+    accepted = act(1).json()
+    gate.wait()
+    assert act(2).json()["code"] == "conversation_busy"
+    gate.open()
+    with stack.events(conversation, after=accepted["cursor"]) as events:
+        assert [frame.data["version"] for frame in events.until_end() if frame.type == "draft.completed"] == [3, 4]
+    assert "First text" in rule.requests[1].text and "My own words" not in rule.requests[1].text
+    assert len(stack.get(f"{path}/messages")["items"]) == 4
+
+
 def test_an_action_takes_arguments_and_is_recorded(stack, word):
     conversation, rule = drafted(stack, word, draft("Kick-off", "Erster Text"))
     stack.say(conversation, action={"name": "translate", "arguments": {"language": "German"}})

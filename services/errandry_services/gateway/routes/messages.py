@@ -6,7 +6,6 @@ from fastapi import Query, Response
 
 from errandry import resources
 from errandry.conversation.cursors import Cursor
-from errandry.resources.exchanges import Exchange
 from errandry.store import conversations, exchanges
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import NewMessage, Paged, PushedMessage
@@ -35,7 +34,7 @@ async def list_messages(caller: Reader, conversation_id: str, paging: Paged) -> 
     return answer(await conversations.messages(caller.gateway.db, caller.tenant, conversation_id, paging))
 
 
-@router.get("/conversations/{conversation_id}/exchanges", response_model=resources.Page[Exchange])
+@router.get("/conversations/{conversation_id}/exchanges", response_model=resources.Page[resources.Exchange])
 async def list_exchanges(
     caller: Backend,
     conversation_id: str,

@@ -79,6 +79,8 @@ class NewSchedule(Body):
             raise ValueError("has `user`, `inputs` or `metadata`, which go only with `task`. Leave that out.")
         if self.message.attachments:
             raise ValueError("has `attachments`, which cannot be scheduled. Send them now, with `reply` set to false.")
+        if self.message.action and self.message.action.draft_version:
+            raise ValueError("has a `draft_version`, but a scheduled action works on the latest draft. Leave it out.")
         if len(jsontext.dumps(self.inputs)) > MAX_INPUT_BYTES:
             raise ValueError(f"has more than {MAX_INPUT_BYTES:,} bytes of `inputs`. Give images by their URLs.")
         return self
@@ -89,8 +91,8 @@ async def create_schedule(caller: Backend, body: NewSchedule) -> Response:
     """Sends `message` once for each time that comes. After an outage, a repeating schedule fires once."""
     db, next_at = caller.gateway.db, body.at
     check_length(caller, body.message.text)
-    new = body.model_dump(include={"conversation_id", "task", "message", "cron", "timezone", "cancel_on_reply"})
-    del new["message"]["attachments"]
+    new = body.model_dump(include={"conversation_id", "task", "cron", "timezone", "cancel_on_reply"})
+    new["message"] = body.message.model_dump(exclude={"attachments": True, "action": {"draft_version"}})
     if body.task:
         new["opening"] = await _opening(caller, body)
     elif body.conversation_id and (body.message.action or body.message.use_task):
