@@ -39,7 +39,7 @@ def test_files_and_a_voice_note_outlast_failures_and_a_reload(stack, api, page, 
     say(page, f"What holiday? {word}")
     expect(page.get_by_role("alert").first).to_contain_text("empty.txt is not uploaded")
     check_accessibility(page)
-    press(page, "Try empty.txt again")
+    press(page, "Try again: empty.txt")
     expect(waiting).to_have_text(["<b>a.txt", "empty.txt"])
     page.reload()
     press(page, "Send")

@@ -97,7 +97,8 @@ def test_waiting_a_reset_a_stop_a_failure_its_retry_and_a_rating(stack, api, pag
     expect(draft_text(page)).to_have_text("Fresh words")
 
     stack.model.on(left, Refusal.no_quota())
-    stack.model.on(failing, Refusal.no_quota(), Reply("<ask_user_primary_info>*Back*", gate := Gate(), " again?"))
+    start, end = question("*Back*| again?").split("|")
+    stack.model.on(failing, Refusal.no_quota(), Reply(start, gate := Gate(), end))
     say(page, left)
     expect(button(page, "Retry")).to_be_visible()
     say(page, failing)
@@ -220,7 +221,7 @@ def test_a_trees_path_on_a_phone_by_keyboard_alone(stack, api, page, visit):
     problem, change = trigger(), f"Make it shorter {trigger()}"
     stack.model.on(problem, '{"answer": "bug"}', '{"answer": "urgent"}', "Export crashes")
     page.set_viewport_size(PHONE)
-    conversation = api.conversation("problem_report")
+    conversation = api.conversation("support_triage")
     api.say(conversation, action={"name": "start"})
     visit(f"chat/{conversation}")
     path = page.get_by_label("Path through the tree")

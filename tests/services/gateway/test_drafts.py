@@ -98,7 +98,7 @@ def test_an_action_works_on_the_version_that_it_names_or_changes_nothing(stack, 
     assert act(2).json()["code"] == "conversation_busy"
     gate.open()
     with stack.events(conversation, after=accepted["cursor"]) as events:
-        assert [frame.data["version"] for frame in events.until_end() if frame.type == "draft.completed"] == [3, 4]
+        assert [frame.data["version"] for frame in events.until_end() if frame.event == "draft.completed"] == [3, 4]
     assert "First text" in rule.requests[1].text and "My own words" not in rule.requests[1].text
     assert len(stack.get(f"{path}/messages")["items"]) == 4
 

@@ -25,5 +25,5 @@ def test_exchanges_hold_every_message_and_turn_and_lead_back_to_a_running_attemp
 
     assert exchanges[0]["cursor"] is None
     with stack.events(conversation, after=exchanges[-1]["cursor"]) as events:
-        assert [frame.type for frame in events.until("message.delta")] == ["turn.started", "message.delta"]
+        assert [frame.event for frame in events.until("message.delta")] == ["turn.started", "message.delta"]
     stack.post(f"/v1/turns/{running}/cancel")
