@@ -1,0 +1,42 @@
+// Taking a thread over from the assistant, and handing it back.
+
+import { html, useState } from "../../vendor/preact.js";
+import { patch, path, post } from "../api/requests.js";
+import { useAction } from "../ui/action.js";
+import { Button } from "../ui/controls.js";
+import { Dialog } from "../ui/dialog.js";
+import { Alert } from "../ui/notices.js";
+
+const HANDED_BACK = "A colleague has handed the conversation back. Answer what the user has written since the last reply.";
+
+/** Messages that came during a pause start no turn when it ends. But a turn that waits for its end reads them. */
+const awaitsReply = ({ record, messages }) =>
+  !record.active_turn_id && messages.findLast(({ role }) => ["user", "agent", "assistant"].includes(role))?.role === "user";
+
+export function Handover({ conversation, onChange }) {
+  const { id, record } = conversation;
+  const [asking, setAsking] = useState(false);
+  const action = useAction(async (paused, { answer } = {}) => {
+    await patch(path`conversations/${id}`, { paused });
+    if (answer) await post(path`conversations/${id}/messages`, { role: "event", text: HANDED_BACK });
+    await Promise.all([conversation.refresh(), onChange()]);
+    setAsking(false);
+  });
+  const toggle = () => (record.paused && awaitsReply(conversation) ? setAsking(true) : action.run(!record.paused));
+  return html`
+    ${!asking && html`<${Alert} error=${action.error} />`}
+    <${Button} kind="primary" busy=${action.busy} onClick=${toggle}>${record.paused ? "Hand back" : "Take over"}<//>
+    ${asking &&
+    html`
+      <${Dialog} title="The user's last message has no reply" onClose=${() => setAsking(false)}>
+        <p>The assistant can answer it now. Otherwise it stays silent until the user writes again.</p>
+        <${Alert} error=${action.error} />
+        <div class="row">
+          <${Button} kind="primary" busy=${action.busy} onClick=${() => action.run(false, { answer: true })}>Hand back and answer<//>
+          <${Button} busy=${action.busy} onClick=${() => action.run(false)}>Only hand back<//>
+          <${Button} onClick=${() => setAsking(false)}>Cancel<//>
+        </div>
+      <//>
+    `}
+  `;
+}
