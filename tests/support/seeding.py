@@ -28,9 +28,10 @@ WITH served AS (
 ), turns AS (
     INSERT INTO turns (id, conversation_id, tenant, task, task_version, exchange, step, by_user, status, outcome, error,
                        rating, comment, rated_at, created_at, started_at, ended_at)
-    SELECT turn, id, %(tenant)s, task, version, 1, 0, true, CASE state WHEN 'failed' THEN 'failed' ELSE 'completed' END,
+    SELECT turn, id, %(tenant)s, task, version, 1, 0, true,
+           CASE state WHEN 'failed' THEN 'failed' ELSE 'completed' END,
            CASE WHEN state IN ('pending', 'unknown') THEN 'approval' WHEN state <> 'failed' THEN 'draft' END,
-           CASE state WHEN 'failed' THEN '{"code": "model_unavailable", "detail": "The model did not answer."}'::jsonb END,
+           CASE state WHEN 'failed' THEN '{"code": "model_unavailable", "detail": "The model is down."}'::jsonb END,
            CASE state WHEN 'rated_down' THEN 'down' END, CASE state WHEN 'rated_down' THEN 'Far too formal' END,
            CASE state WHEN 'rated_down' THEN at END, at, at, at
     FROM planned

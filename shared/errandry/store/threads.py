@@ -53,8 +53,8 @@ _SHOWS_TEXT = """(task = ANY (%(titled)s::text[])
     OR concat_ws(chr(1), user_name, user_id, external_id, task, right(id::text, 8)) ~ %(pattern)s
     OR (SELECT text FROM last_words(r.id)) ~ %(pattern)s
     OR (SELECT title FROM draft_title(r.id, coalesce(r.current_task, r.task))) ~ %(pattern)s
-    OR failed_turn_id IS NOT NULL AND (
-        SELECT concat_ws(chr(1), error ->> 'code', error ->> 'detail') FROM turns WHERE id = failed_turn_id) ~ %(pattern)s
+    OR failed_turn_id IS NOT NULL AND (SELECT concat_ws(chr(1), error ->> 'code', error ->> 'detail')
+                                       FROM turns WHERE id = failed_turn_id) ~ %(pattern)s
     OR rated_down_turn_id IS NOT NULL AND (SELECT comment FROM turns WHERE id = rated_down_turn_id) ~ %(pattern)s
     OR id IN (SELECT conversation_id FROM approvals
               WHERE tenant = %(tenant)s AND status IN ('pending', 'unknown') AND tool ~ %(pattern)s))"""

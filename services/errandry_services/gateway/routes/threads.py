@@ -78,7 +78,7 @@ async def get_thread(caller: Backend, conversation_id: str) -> Response:
 
 @router.post("/threads/{conversation_id}/done", response_model=resources.Thread)
 async def mark_thread_done(caller: Backend, conversation_id: str, body: Done | None = None) -> Response:
-    """Takes away the reasons `failed` and `rated_down`, until the next failure or rating. The turns stay as they are."""
+    """Takes away the reasons `failed` and `rated_down`, until the next failure or rating. No turn changes."""
     turn_ids = body.turn_ids if body else None
     done = await threads.mark_done(caller.gateway.db, caller.tenant, conversation_id, turn_ids, caller.idempotency)
     [thread] = await _with_titles(caller, [done])

@@ -27,7 +27,6 @@ export function About({ record }) {
       <${Pairs} pairs=${pairs} />
       <p><a href=${address(["chat", id])}>Open in the playground</a>, to write as the user.</p>
     </section>
-    <${Values} title="Form" values=${record.inputs} name=${words} />
     <${Values} title="Metadata" values=${record.metadata} name=${String} />
   `;
 }

@@ -18,7 +18,7 @@ export function Attention({ thread, conversation, onChange }) {
   const { id, consent, unknown_outcome: unknown } = thread;
   const inputs = [id, consent?.approval_id, unknown?.approval_id];
   const calls = useLoad(async () => (consent || unknown ? openCalls(id) : []), inputs, { every: POLL_MS });
-  const changed = () => Promise.all([onChange(), calls.reload(), conversation.refresh()]);
+  const changed = () => Promise.all([onChange(), calls.reload()]);
 
   // A button goes once it has done its work, and would leave the keyboard at the top of the page.
   const node = useRef();
@@ -26,7 +26,8 @@ export function Attention({ thread, conversation, onChange }) {
   useEffect(() => void (hadFocus && document.activeElement === document.body && node.current.focus()));
 
   // The latest turn's call is in view at the end of the chat. Others may be far up, or not loaded.
-  const isEarlier = (call) => call.turn_id !== conversation.messages.at(-1)?.turn_id;
+  const latest = [...conversation.turns.values()].find((turn) => turn.ended_at);
+  const isEarlier = (call) => call.turn_id !== latest?.id;
   const card = (call) => html`
     <div class="stack" key=${call.id}><${Prose}>${call.explanation}<//><${ApprovalCard} approval=${call} onChange=${changed} /></div>
   `;

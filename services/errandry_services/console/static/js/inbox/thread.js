@@ -32,7 +32,8 @@ export function Page({ id }) {
   // No event tells of a rating, or of a colleague who has marked the thread as done.
   const found = useLoad(() => get(path`threads/${id}`), [id], { every: POLL_MS });
   const { record } = conversation;
-  const progress = record && [record.paused, record.active_turn_id, record.pending_approval?.id].join();
+  const progress =
+    record && [record.paused, record.pending_approval?.id, conversation.messages.length, conversation.unfinished.length].join();
   useEffect(() => void (found.data && found.reload()), [progress]);
   trail.threadId = id;
 
@@ -69,7 +70,9 @@ function Thread({ conversation, thread, onChange }) {
         </div>
       </div>
       <div class="thread-views" role="group" aria-label="Show">${Object.entries(VIEWS).map(view)}</div>
-      <div class="thread-chat"><${Chat} conversation=${conversation} role="agent" turnTools=${turnTools} /></div>
+      <div class="thread-chat">
+        <${Chat} conversation=${conversation} role="agent" turnTools=${turnTools} onShowDraft=${() => setFront("draft")} />
+      </div>
       <${Details} conversation=${conversation} thread=${thread} onChange=${onChange} />
       <div class="thread-draft"><${Draft} conversation=${conversation} /></div>
     </div>
@@ -84,7 +87,7 @@ function Details({ conversation, thread, onChange }) {
     <section class="card thread-details" aria-label="Details" tabindex="0">
       <${Attention} thread=${thread} conversation=${conversation} onChange=${onChange} />
       <${Schedules} id=${id} />
-      <section class="stack"><h2>Facts</h2><${Facts} conversation=${conversation} /></section>
+      <${Facts} conversation=${conversation} />
       <${Path} conversation=${conversation} />
       <${ConversationTree} conversation=${conversation} />
       <${About} record=${record} />
