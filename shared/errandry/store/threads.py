@@ -15,6 +15,8 @@ from errandry.store.pages import Paging, is_id, page
 State = Literal["attention", "consent", "unknown_outcome", "failed", "rated_down", "paused", "all"]
 
 MAX_COUNTED = 1000
+_MAX_COUNTED_CALLS = 3 * MAX_COUNTED
+"""More than the threads that are counted, since one thread may have several open calls."""
 MAX_SEARCHED = 10_000
 """How many threads one request looks through, for a text or for metadata."""
 
@@ -28,7 +30,8 @@ _ORDER = "ORDER BY active_hour DESC, updated_at DESC, id DESC"
 _LISTED = "tenant = %(tenant)s AND NOT trial"
 
 # With an array, Postgres looks up these few rows. With a join, it might walk all conversations in search of them.
-_HAS_CALL = "id = ANY (ARRAY(SELECT conversation_id FROM approvals WHERE tenant = %(tenant)s AND status IN ({})))"
+_HAS_CALL = """id = ANY (ARRAY(
+    SELECT conversation_id FROM approvals WHERE tenant = %(tenant)s AND status IN ({}) LIMIT %(most_calls)s::int))"""
 # A state is the union of its conditions. Each has an index, but no index serves them joined by OR.
 _STATES: dict[State, tuple[str, ...]] = {
     "attention": (
@@ -43,10 +46,8 @@ _STATES: dict[State, tuple[str, ...]] = {
     "all": ("true",),
 }
 
-_NAMED = """SELECT id FROM conversations WHERE tenant = %(tenant)s AND user_id = %(text)s
-    UNION ALL SELECT id FROM conversations WHERE tenant = %(tenant)s AND external_id = %(text)s
-    UNION ALL SELECT id FROM conversations WHERE id = %(id)s::uuid
-    UNION ALL SELECT conversation_id FROM turns WHERE id = %(id)s::uuid"""
+_IS_NAMED = """(user_id = %(text)s OR external_id = %(text)s OR id = %(id)s::uuid
+    OR id = (SELECT conversation_id FROM turns WHERE id = %(id)s::uuid))"""
 _SEARCHED_COLUMNS = """id, active_hour, updated_at, user_profile ->> 'name' AS user_name, user_id, external_id, task,
     current_task, metadata, failed_turn_id, rated_down_turn_id"""
 _SHOWS_TEXT = """(task = ANY (%(titled)s::text[])
@@ -95,9 +96,9 @@ async def find(db: Database, tenant: str, filters: Filters, paging: Paging) -> J
     parts = []
     if filters.text:
         if was_named:
-            parts.append(_first(filters.state, [*listed, *after, *tests, f"id = ANY (ARRAY({_NAMED}))"], is_named=True))
+            parts.append(_first(filters.state, [*listed, *after, *tests, _IS_NAMED], is_named=True))
             after = []
-        tests += [f"id NOT IN ({_NAMED})", _SHOWS_TEXT]
+        tests += [f"{_IS_NAMED} IS NOT TRUE", _SHOWS_TEXT]
     others = [*listed, *after]
     parts.append(_search(filters.state, others, tests) if tests else _first(filters.state, others, is_named=False))
     rows = f"""SELECT CASE WHEN is_found THEN thread_view(c) WHEN NOT is_found THEN '{{}}' END AS item, {_KEY} AS key
@@ -115,6 +116,7 @@ async def find(db: Database, tenant: str, filters: Filters, paging: Paging) -> J
         id=filters.text.lower() if is_id(filters.text.lower()) else None,
         pattern=pattern_of(filters.text),
         titled=filters.titled,
+        most_calls=None,
         **exact,
     )
     return found | {"items": [item for item in found["items"] if item]}
@@ -135,7 +137,9 @@ async def count(db: Database, tenant: str) -> Json:
         return f"(SELECT least(count(*), %(most)s) FROM ({ids}) r)"
 
     pairs = ", ".join(f"'{state}', {counted(conditions)}" for state, conditions in _STATES.items())
-    found: Json = await db.value(f"SELECT json_build_object({pairs})", tenant=tenant, most=MAX_COUNTED)
+    found: Json = await db.value(
+        f"SELECT json_build_object({pairs})", tenant=tenant, most=MAX_COUNTED, most_calls=_MAX_COUNTED_CALLS
+    )
     return found | {"limit": MAX_COUNTED}
 
 
