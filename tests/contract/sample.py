@@ -1,5 +1,6 @@
 """Makes a database with every kind of row, through the real system, and stops it in the middle of all kinds of work."""
 
+import json
 import threading
 from datetime import date, timedelta
 from itertools import count
@@ -34,6 +35,7 @@ _TIMELESS = """
     UPDATE schedules SET next_at = '2200-01-01Z', due_at = '2200-01-01Z', planned_at = '2000-01-01Z'
     WHERE ended_at IS NULL;
     UPDATE schedules SET ended_at = '2200-01-01Z' WHERE ended_at IS NOT NULL;
+    UPDATE case_runs SET ended_at = '2200-01-01Z' WHERE ended_at IS NOT NULL;
     UPDATE workers SET alive_until = now(), id = split_part(id, '@', 1) || '@host';
 """
 
@@ -83,6 +85,8 @@ class Sample:
         self._summaries(note)
         self._assistant()
         self._files(note)
+        self._cases()
+        self._workbench(note)
 
         repeat = {"path": "/v1/messages", "json": {"external_id": "once", "task": "note", "text": self.on("Once.")}}
         first = api.http.post(repeat["path"], json=repeat["json"], headers={"Idempotency-Key": "once"}).json()
@@ -146,6 +150,8 @@ class Sample:
         for tenant, api in (("default", self.stack), ("acme", self.api)):
             paths = ["/v1/conversations", "/v1/turns", "/v1/approvals", "/v1/webhooks", "/v1/tasks", "/v1/key"]
             paths += ["/v1/usage?since=2000-01-01", "/v1/erasures", "/v1/erasures/approvals", "/v1/schedules"]
+            paths += ["/v1/tasks/note/case-runs", *["/v1/tasks/note/cases"] * (api is self.api)]
+            paths += [f"/v1/case-runs/{each['id']}/results" for each in api.get("/v1/tasks/note/case-runs")["items"]]
             paths += [f"/v1/knowledge/{each['name']}/documents" for each in api.get("/v1/knowledge")["items"]]
             for each in api.get("/v1/conversations")["items"]:
                 path = f"/v1/conversations/{each['id']}"
@@ -295,6 +301,23 @@ class Sample:
         self.stack.sql("""INSERT INTO passage_embeddings (file_id, owner, number, dimensions, signs, model, embedding)
             SELECT file_id, owner, number, 2, B'10', 'small', '{0.6, -0.8}' FROM passages LIMIT 1""")
         upload(api, "unused.txt", b"Pears")
+
+    def _cases(self):
+        """One from a turn and one from the tasks folder. One run completes, and another fails."""
+        api, stack = self.api, self.stack
+        turn = self.say(api.conversation("note", user=USER), "Noted.")
+        api.post("/v1/tasks/note/cases", {"turn_id": turn["id"]})
+        case = {"id": "refused", "messages": [{"role": "user", "text": self.on(Refusal(401))}]}
+        stack.write("cases/note.json", json.dumps([case | {"expect": {"outcome": "draft"}}]))
+        for tenant in (api, stack):
+            tenant.post("/v1/tasks/note/case-runs", {})
+        wait_until(lambda: not stack.sql("SELECT 1 FROM case_runs WHERE ended_at IS NULL"))
+
+    def _workbench(self, note):
+        """A task that was saved as text, and a trial of one that was not."""
+        text = "# A comment\n" + json.dumps(note | {"name_for_system": "written"})
+        self.api.http.put("/v1/tasks/written/text", json={"text": text, "base_revision": None}).raise_for_status()
+        self.say(self.api.post("/v1/trials", {"text": text.replace("written", "tried")})["id"], "Tried.")
 
     def _thread(self):
         """News that overtakes a call, a colleague, a burst's wait and a complaint."""

@@ -29,7 +29,7 @@ def wanted_folder(wanted: str | None, settings: Settings) -> Path | None:
 
 def task_suites(wanted: str, cases_path: Path | None, settings: Settings) -> list[Suite]:
     path, task = find_task(wanted, settings.tasks_dir)
-    if not (cases_path := cases_path or cases_beside(path, task)):
+    if not (cases_path := cases_path or cases_beside(path, task.name_for_system)):
         usual = path.parent / "cases" / f"{path.stem}.yaml"
         raise ErrandryError("invalid_cases", f"This task has no cases. Write them in {usual}, or name their file.")
     return _suites(path.parent, {path: (task, cases_path)}, [], settings)
@@ -37,7 +37,7 @@ def task_suites(wanted: str, cases_path: Path | None, settings: Settings) -> lis
 
 def folder_suites(folder: Path, settings: Settings) -> list[Suite]:
     tasks, errors = load_folder(folder, settings.tasks_dir)
-    files = {path: (task, found) for path, task in tasks.items() if (found := cases_beside(path, task))}
+    files = {path: (task, found) for path, task in tasks.items() if (found := cases_beside(path, task.name_for_system))}
     if not files and not errors:
         usual = folder / "cases" / "TASK.yaml"
         raise ErrandryError("invalid_cases", f"No task in {folder} has cases. Write a task's cases in {usual}.")

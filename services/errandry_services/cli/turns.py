@@ -96,7 +96,7 @@ def cancel(ids: tuple[str, ...]) -> None:
 )
 def case(turn_id: str, append: bool, task: str | None, cases_path: Path | None) -> None:
     """Print a turn as a case for `errandry eval`, in YAML. Its `expect` says what happened: correct it."""
-    from errandry.evaluation.case_files import as_yaml
+    from errandry.evaluation.case_yaml import as_yaml
 
     if (task or cases_path) and not append:
         raise click.UsageError("--task and --cases go with --append.")
@@ -119,7 +119,7 @@ def _append(made: Json, wanted: str | None, cases_path: Path | None) -> Path:
     path, task = find_task(wanted or made["x-turn"].get("assistant") or made["x-turn"]["task"], settings.tasks_dir)
     if not cases_path and path.parent == bundled_tasks():
         raise ErrandryError("invalid_cases", "This task's cases are part of Errandry. Name a file of yours in --cases.")
-    cases_path = cases_path or cases_beside(path, task) or path.parent / "cases" / f"{path.stem}.yaml"
+    cases_path = cases_path or cases_beside(path, task.name_for_system) or path.parent / "cases" / f"{path.stem}.yaml"
     append_case(cases_path, made, lambda copy: task_suites(str(path), copy, settings))
     return cases_path
 

@@ -37,7 +37,7 @@ class Caller:
 
     def check_ids(self, path_parameters: Mapping[str, str]) -> None:
         """Refuses, as not found, a malformed id and a conversation that is not the token's."""
-        for kind in ("conversation", "turn", "approval", "file", "schedule", "webhook", "delivery"):
+        for kind in ("conversation", "turn", "approval", "file", "schedule", "webhook", "delivery", "case", "case_run"):
             if (given := path_parameters.get(f"{kind}_id")) is not None and not is_id(given):
                 raise Refused(f"{kind}_not_found")
         if conversation_id := path_parameters.get("conversation_id"):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, AliasChoices, ConfigDict, Field, TypeAdapter, ValidationError
 
-from errandry.conversation.calls import CallStatus, ToolCall
+from errandry.conversation.calls import CallStatus, Strategy, ToolCall
 from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnContext, User
 from errandry.conversation.history import window
 from errandry.errors import ErrandryError
@@ -27,6 +27,7 @@ from errandry.formats.diagnostics import (
 )
 from errandry.formats.zones import checked_zone, time_zone
 from errandry.tasks.actions import Instruction, resolve_action
+from errandry.tasks.documents.document import Document
 from errandry.tasks.documents.reading import read_document, read_json_lines
 from errandry.tasks.documents.strictness import ClosedModel, coercion_diagnostics
 from errandry.tasks.forms import check_inputs
@@ -87,22 +88,43 @@ class Member(NamedTuple):
     tools: Sequence[ToolSpec]
 
 
+class ReadCases(NamedTuple):
+    cases: list[Case]
+    values: Any
+    """The same as JSON, with their `x-` fields."""
+    diagnostics: list[Diagnostic]
+
+
 def load_cases(
     path: Path, task: Task, tools: Sequence[ToolSpec] = (), members: Mapping[str, Member] = {}
 ) -> list[Case]:
     """Reads a list of cases in JSON or YAML, or one case a line. Raises `invalid_cases`."""
-    document = (read_json_lines if path.suffix.lower() == ".jsonl" else read_document)(path, MAX_CASES_BYTES)
-    diagnostics = document.diagnostics + storage_diagnostics(document.value)
-    value = document.value if diagnostics else with_json_results(document, MAX_CASES_BYTES)
-    try:
-        cases = TypeAdapter(Annotated[list[Case], Field(min_length=1)]).validate_python(value)
-        diagnostics += coercion_diagnostics(cases, value, document.numerals)
-        diagnostics += _diagnostics(cases, Member(task, tools), members)
-    except ValidationError as error:
-        diagnostics += validation_diagnostics(error, value)
+    document, read = read_cases_file(path)
+    diagnostics = read.diagnostics + [
+        Diagnostic((index, *diagnostic.place), diagnostic.text)
+        for index, case in enumerate(read.cases)
+        for diagnostic in fit_diagnostics(case, Member(task, tools), members)
+    ]
     if diagnostics:
         raise ErrandryError("invalid_cases", listing(document.report(diagnostics)))
-    return list(cases)
+    return read.cases
+
+
+def read_cases_file(path: Path) -> tuple[Document, ReadCases]:
+    document = (read_json_lines if path.suffix.lower() == ".jsonl" else read_document)(path, MAX_CASES_BYTES)
+    return document, read_cases(document)
+
+
+def read_cases(document: Document) -> ReadCases:
+    """Finds what is wrong with the cases whatever their task."""
+    diagnostics = document.diagnostics + storage_diagnostics(document.value)
+    value = document.value if diagnostics else with_json_results(document)
+    try:
+        cases = TypeAdapter(Annotated[list[Case], Field(min_length=1)]).validate_python(value)
+    except ValidationError as error:
+        return ReadCases([], value, diagnostics + validation_diagnostics(error, value))
+    diagnostics += coercion_diagnostics(cases, value, document.numerals)
+    return ReadCases(list(cases), value, [*diagnostics, *_own_diagnostics(cases)])
 
 
 def context_of(
@@ -200,14 +222,9 @@ def user_text(message: CaseMessage, task: Task, draft: CurrentDraft | None, lang
     return instruction.text
 
 
-def _diagnostics(cases: Sequence[Case], own: Member, members: Mapping[str, Member]) -> Iterator[Diagnostic]:
-    """An assistant's case is checked against the task that it expects."""
+def _own_diagnostics(cases: Sequence[Case]) -> Iterator[Diagnostic]:
     ids = set()
-    tools = {spec.name: spec for member in (own, *members.values()) for spec in member.tools}
     for index, case in enumerate(cases):
-        task, task_tools = members.get(case.expect.task or "", own)
-        for diagnostic in _task_diagnostics(case, own.task):
-            yield Diagnostic((index, *diagnostic.place), diagnostic.text)
         if case.id in ids:
             yield Diagnostic((index, "id"), f"{quoted(case.id)} is also another case's. Rename one.")
         ids.add(case.id)
@@ -222,20 +239,34 @@ def _diagnostics(cases: Sequence[Case], own: Member, members: Mapping[str, Membe
                 yield Diagnostic((index, "messages", place, "created_at"), "is outside the years 1971 to 9998. Fix it.")
             elif message.created_at and _aware(message.created_at, zone) > now:
                 yield Diagnostic((index, "messages", place, "created_at"), "is after the case's `now`. Change one.")
-        for diagnostic in expectation_diagnostics(case.expect, task, task_tools):
-            yield Diagnostic((index, "expect", *diagnostic.place), diagnostic.text)
-        for diagnostic in _message_diagnostics(case.messages, task, tools):
-            yield Diagnostic((index, "messages", *diagnostic.place), diagnostic.text)
-        try:
-            if members:  # Only the choice can tell whose an action is.
-                check_inputs(own.task, case.inputs, case.user.language)
-                continue
-            context_of(case, task, (), "")
-            for message in case.messages if task.tree else ():
-                # Only the replay can tell whether an action has its draft.
-                user_text(message, task, CurrentDraft(1, None, ""), case.user.language)
-        except ErrandryError as error:
-            yield Diagnostic((index,), error.detail)
+        if not case.expect.model_dump(exclude_defaults=True):
+            yield Diagnostic((index, "expect"), "expects nothing, so it cannot fail. Add an outcome.")
+
+
+def fit_diagnostics(case: Case, own: Member, members: Mapping[str, Member]) -> Iterator[Diagnostic]:
+    """What does not fit the task. An assistant's case is checked against the task that it expects."""
+    tools = {spec.name: spec for member in (own, *members.values()) for spec in member.tools}
+    task, task_tools = members.get(case.expect.task or "", own)
+    yield from _task_diagnostics(case, own.task)
+    for diagnostic in expectation_diagnostics(case.expect, task, task_tools):
+        yield Diagnostic(("expect", *diagnostic.place), diagnostic.text)
+    for diagnostic in _message_diagnostics(case.messages, task, tools):
+        yield Diagnostic(("messages", *diagnostic.place), diagnostic.text)
+    try:
+        if members:  # Only the choice can tell whose an action is.
+            check_inputs(own.task, case.inputs, case.user.language)
+            return
+        context_of(case, task, (), "")
+        for message in case.messages if task.tree else ():
+            # Only the replay can tell whether an action has its draft.
+            user_text(message, task, CurrentDraft(1, None, ""), case.user.language)
+    except ErrandryError as error:
+        yield Diagnostic((), error.detail)
+
+
+def expects_unread_facts(case: Case, task: Task, strategy: Strategy) -> bool:
+    """`single` reads facts only for a typed task, so with another, expecting them would say nothing."""
+    return strategy == "single" and bool(case.expect.facts) and not (task.is_typed or task.tree)
 
 
 def _task_diagnostics(case: Case, own: Task) -> Iterator[Diagnostic]:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from errandry.conversation.context import CurrentDraft
 from errandry.evaluation.expectations import UNSAID, Expectation, Wording, options
+from errandry.formats import jsontext
 from errandry.formats.diagnostics import quoted
 from errandry.formats.languages import detect
 from errandry.replies.validation import ValidReply
@@ -22,10 +23,17 @@ Measure = Literal[
 ]
 
 
+_OUTCOMES = {"question": "a question", "approval": "a call of a tool", "draft": "a draft", "message": "a message"}
+
+
 class Check(BaseModel):
+    """`detail` is the report's line if it fails. `expected` and `got` are for a table. Older files lack them."""
+
     measure: Measure
     passed: bool
     detail: str
+    expected: str = ""
+    got: str = ""
 
 
 def checks(
@@ -39,62 +47,72 @@ def checks(
 ) -> Iterator[Check]:
     """A turn that failed has no `reply`, and fails every check. `draft` and `path` are the conversation's after it."""
 
-    def check(measure: Measure, passed: bool, detail: str) -> Check:
-        return Check(measure=measure, passed=passed and reply is not None, detail=detail)
+    def check(measure: Measure, passed: bool, detail: str, wanted: str, got: str) -> Check:
+        if reply is None:
+            passed, got = False, "no reply"
+        return Check(measure=measure, passed=passed, detail=detail, expected=wanted, got=got)
 
     def values(measure: Measure, wanted: Mapping[str, Any], got: Mapping[str, Any]) -> Iterator[Check]:
         for name in wanted:
             allowed, value = options(wanted[name]), got.get(name)
             detail = f"expected {name} to be {' or '.join(map(_shown, allowed))}, got {_shown(value)}"
-            yield check(measure, any(_same(value, option) for option in allowed), detail)
+            is_allowed = any(_same(value, option) for option in allowed)
+            yield check(measure, is_allowed, detail, f"{name}: {' or '.join(map(_said, allowed))}", _said(value))
 
     def wordings(measure: Measure, wanted: Wording, written: str) -> Iterator[Check]:
         text = _squeezed(written)
         for alternatives in wanted.contains:
             is_there = any(_squeezed(wording) in text for wording in alternatives)
-            yield check(measure, is_there, f"lacks {' or '.join(map(quoted, alternatives))}")
+            detail, said = f"lacks {' or '.join(map(quoted, alternatives))}", " or ".join(map(_said, alternatives))
+            yield check(measure, is_there, detail, f"says {said}", "says it" if is_there else "does not say it")
         for wording in wanted.excludes:
-            yield check(measure, _squeezed(wording) not in text, f"holds {quoted(wording)}")
+            is_there = _squeezed(wording) in text
+            detail, said = f"holds {quoted(wording)}", f"does not say {_said(wording)}"
+            yield check(measure, not is_there, detail, said, "says it" if is_there else "does not say it")
 
     found = reply or ValidReply("message", "")
     if expected.outcome:
         got = reply.outcome if reply else "a failure"
-        yield check("outcome", got == expected.outcome, f"expected {expected.outcome}, got {got}")
+        detail = f"expected {expected.outcome}, got {got}"
+        yield check("outcome", got == expected.outcome, detail, _OUTCOMES[expected.outcome], _OUTCOMES[found.outcome])
     if expected.path is not None:
-        yield check("path", list(path) == expected.path, _parting(expected.path, path))
+        detail = _parting(expected.path, path)
+        yield check("path", list(path) == expected.path, detail, _joined(expected.path, " → "), _joined(path, " → "))
     if expected.missing is not None:
-        detail = f"expected {sorted(expected.missing)} to be missing, got {sorted(missing)}"
-        yield check("missing", set(missing) == set(expected.missing), detail)
+        wanted, lacking = sorted(expected.missing), sorted(missing)
+        detail = f"expected {wanted} to be missing, got {lacking}"
+        yield check("missing", set(lacking) == set(wanted), detail, _joined(wanted), _joined(lacking))
     yield from values("facts", expected.facts, facts)
     if expected.tool:
-        yield check("tool", found.tool == expected.tool, f"expected {expected.tool}, got {found.tool or 'no tool'}")
+        tool = found.tool or "no tool"
+        yield check("tool", found.tool == expected.tool, f"expected {expected.tool}, got {tool}", expected.tool, tool)
     yield from values("arguments", expected.arguments, found.arguments or {})
     if (data := draft.data if draft else found.data) is not None:
         yield from values("data", expected.data, data)
     elif expected.data:
-        yield check("data", False, "expected a draft with data, got none")
+        yield check("data", False, "expected a draft with data, got none", "a draft with data", "none")
     written = f"{found.title or ''}\n{found.draft}" if found.draft else found.message
     # A text that is too short to tell is left out of the measure.
     if expected.language and ((language := detect(written)) or reply is None):
         is_same = language == expected.language.partition("-")[0]
-        yield check("language", is_same, f"expected {expected.language}, got {language or 'a failure'}")
+        detail = f"expected {expected.language}, got {language or 'a failure'}"
+        yield check("language", is_same, detail, expected.language, language or "")
     yield from wordings("text", expected, written)
     if expected.sources is not None:
-        detail = f"expected {sorted(expected.sources)} to be cited, got {sorted(set(sources))}"
-        yield check("sources", set(sources) == set(expected.sources), detail)
+        wanted, cited = sorted(expected.sources), sorted(set(sources))
+        detail = f"expected {wanted} to be cited, got {cited}"
+        yield check("sources", set(cited) == set(wanted), detail, _joined(wanted), _joined(cited))
     if expected.draft:
-        yield check("draft", draft is not None, "expected a draft, got none")
+        yield check("draft", draft is not None, "expected a draft, got none", "a draft", "a draft" if draft else "none")
     if expected.draft and draft:
         yield from wordings("draft", expected.draft, f"{draft.title or ''}\n{draft.text}")
 
 
 def task_checks(expected: Expectation, task: str | None) -> Iterator[Check]:
     if expected.task != UNSAID:
-        yield Check(
-            measure="task",
-            passed=task == expected.task,
-            detail=f"expected {expected.task or 'no task'}, got {task or 'no task'}",
-        )
+        wanted, got = expected.task or "no task", task or "no task"
+        detail = f"expected {wanted}, got {got}"
+        yield Check(measure="task", passed=task == expected.task, detail=detail, expected=wanted, got=got)
 
 
 def _parting(wanted: Sequence[str], got: Sequence[str]) -> str:
@@ -109,6 +127,16 @@ def _parting(wanted: Sequence[str], got: Sequence[str]) -> str:
 
 def _shown(value: Any) -> str:
     return "null" if value is None else str(value) if isinstance(value, Decimal) else repr(value)
+
+
+def _said(value: Any) -> str:
+    if isinstance(value, str) and not is_number_kept_as_text(value):
+        return f"“{value}”"
+    return "no value" if value is None else value if isinstance(value, str) else jsontext.spaced(value)
+
+
+def _joined(names: Sequence[str], separator: str = ", ") -> str:
+    return separator.join(names) or "none"
 
 
 def _squeezed(text: str) -> str:

@@ -64,8 +64,6 @@ def options(wanted: Any) -> list[Any]:
 
 
 def expectation_diagnostics(expected: Expectation, task: Task, tools: Sequence[ToolSpec]) -> Iterator[Diagnostic]:
-    if not expected.model_dump(exclude_defaults=True):
-        yield Diagnostic((), "expects nothing, so it cannot fail. Add an outcome.")
     if (tool := expected.tool) and tool not in task.tool_names:
         fix = did_you_mean(tool, task.tool_names) or " Add it to the task."
         yield Diagnostic(("tool",), f"{quoted(tool)} is not a tool of this task.{fix}")

@@ -24,6 +24,7 @@ from errandry.tasks.model import Task
 from errandry.tasks.parts import Info
 
 _SUMMED = ("checks", "calls", "input_tokens", "output_tokens", "seconds", "answers")
+_SHOWN = ("message", "title", "draft", "tool", "arguments")
 
 
 class MeteredModel(Model, Protocol):
@@ -58,6 +59,8 @@ class CaseResult(BaseModel):
     turns: int = 1
     path: list[str] = []
     edges: list[int] = []
+    reply: dict[str, Any] | None = None
+    """The last turn's `message`, `title`, `draft`, `tool` and `arguments`."""
 
     @property
     def passed(self) -> bool:
@@ -152,6 +155,7 @@ async def run_case(
         turns=max(len(turns), 1),
         path=path,
         edges=sorted({edge for turn in turns for edge in turn.edges}),
+        reply={name: getattr(reply, name) for name in _SHOWN} if reply else None,
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from errandry.conversation.calls import Strategy
 from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import SUFFIXES, Case, Member
+from errandry.evaluation.cases import SUFFIXES, Case, Member, expects_unread_facts
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.settings import Settings
@@ -43,10 +43,9 @@ class Suite:
         return self.task.name_for_system
 
     def check_strategy(self, strategy: Strategy) -> None:
-        """`single` reads facts only for a typed task, so with another, expecting them would say nothing."""
-        for case in self.cases if strategy == "single" else ():
+        for case in self.cases:
             task = self.members[case.expect.task].task if case.expect.task else self.task
-            if not case.expect.facts or task.is_typed or task.tree:
+            if not expects_unread_facts(case, task, strategy):
                 continue
             raise ErrandryError(
                 "invalid_cases",
@@ -74,9 +73,9 @@ class Suite:
         return hashlib.sha256(jsontext.dumps(content, sort_keys=True)).hexdigest()[:16]
 
 
-def cases_beside(path: Path, task: Task) -> Path | None:
+def cases_beside(path: Path, task_name: str) -> Path | None:
     """The file in the `cases` folder that is named after the task's file, or else after the task."""
-    names = (f"{name}{suffix}" for name in (path.stem, task.name_for_system) for suffix in SUFFIXES)
+    names = (f"{name}{suffix}" for name in (path.stem, task_name) for suffix in SUFFIXES)
     return next(filter(Path.is_file, (path.parent / "cases" / name for name in names)), None)
 
 

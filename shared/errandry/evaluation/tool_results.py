@@ -9,13 +9,12 @@ from ruamel.yaml import YAML, MappingNode, SequenceNode
 
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import Place
-from errandry.formats.text import read_text
 from errandry.tasks.documents.document import Document
 from errandry.tasks.documents.reading import YAML_SUFFIXES
 from errandry.tasks.documents.yaml_reader import is_number_kept_as_text
 
 
-def with_json_results(document: Document, max_bytes: int) -> Any:
+def with_json_results(document: Document) -> Any:
     """The document's value, in which a `tool` message's `text` that is a mapping or a list has become JSON text."""
 
     @cache
@@ -23,7 +22,7 @@ def with_json_results(document: Document, max_bytes: int) -> Any:
         # The YAML reader keeps 12.50 as text, and does not say whether it was in quotes.
         if document.path.suffix.lower() not in YAML_SUFFIXES:
             return {}
-        roots = YAML(typ="safe", pure=True).compose_all(read_text(document.path, max_bytes))
+        roots = YAML(typ="safe", pure=True).compose_all(document.text)
         return {place: is_plain for root in roots for place, is_plain in _unquoted(root, ()).items()}
 
     def exact(value: Any, place: Place, number: Callable[[str], Any]) -> Any:

@@ -14,7 +14,7 @@ from errandry.resources.approvals import (
     RunBy,
 )
 from errandry.resources.base import Failure, Page, Problem, Resource, Source
-from errandry.resources.cases import Case, CaseResult, CaseRun
+from errandry.resources.cases import Case, CaseCheck, CaseContent, CaseReply, CaseResult, CaseRun, Cases
 from errandry.resources.conversations import (
     Conversation,
     ConversationSummary,
@@ -32,6 +32,7 @@ from errandry.resources.tasks import (
     Diagnostic,
     FormField,
     FormOption,
+    ListedTask,
     PushResult,
     TaskChange,
     TaskCheck,
@@ -44,7 +45,7 @@ from errandry.resources.tasks import (
     TreeEdge,
     TreeNode,
 )
-from errandry.resources.threads import Thread, ThreadCounts
+from errandry.resources.threads import Thread, ThreadCall, ThreadComplaint, ThreadCounts, ThreadFailure
 from errandry.resources.turns import Accepted, Attempt, Author, Draft, Feedback, Outcome, Partial, Turn, Usage
 from errandry.resources.webhooks import CreatedWebhook, Delivery, Replayed, Webhook
 
@@ -57,8 +58,12 @@ __all__ = [
     "Attempt",
     "Author",
     "Case",
+    "CaseCheck",
+    "CaseContent",
+    "CaseReply",
     "CaseResult",
     "CaseRun",
+    "Cases",
     "Collection",
     "Conversation",
     "ConversationSummary",
@@ -81,6 +86,7 @@ __all__ = [
     "FormField",
     "FormOption",
     "Key",
+    "ListedTask",
     "Message",
     "Outcome",
     "Page",
@@ -110,7 +116,10 @@ __all__ = [
     "TaskText",
     "TaskVersion",
     "Thread",
+    "ThreadCall",
+    "ThreadComplaint",
     "ThreadCounts",
+    "ThreadFailure",
     "Token",
     "Tool",
     "Tree",

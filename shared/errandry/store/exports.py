@@ -53,6 +53,8 @@ PARTS = {
         "json_build_object('chat', chat, 'turn_id', turn_id, 'snapshot', snapshot, 'created_at', created_at)",
         ("id",),
     ),
+    "case": Part("cases r", "case_view(r)", ("id",)),
+    "case_result": Part("case_results r JOIN cases c ON c.id = r.case_id", "case_result_view(r)", ("run_id", "number")),
     "event": Part("events r", "data", ("sequence",)),
     "delivery": Part("deliveries r", "delivery_view(r)", ("id",)),
     "token": Part(

@@ -148,7 +148,8 @@ def test_a_user_is_exported_whole_and_erased_but_for_a_record(stack, api, client
 
     lines = list(client.export_user(user_id))
     counts = Counter(line.type for line in lines if line.conversation_id == errand.id)
-    assert {line.type for line in lines} == {"conversation", *PARTS} - {"other_task", "file", "file_chunk"}
+    tested_elsewhere = {"other_task", "file", "file_chunk", "case", "case_result"}
+    assert {line.type for line in lines} == {"conversation", *PARTS} - tested_elsewhere
     assert {line.conversation_id for line in lines} == {None, errand.id, imported}
     assert (counts["turn"], counts["attempt"], counts["approval"]) == (12, 12, 2)
     texts = [line.data["text"] for line in lines if (line.type, line.conversation_id) == ("message", imported)]

@@ -12,10 +12,14 @@ from errandry.store import Refused
 from errandry_services.gateway.credentials import Credentials
 from tests.support.api import Api
 from tests.support.attachments import put_document, upload
-from tests.support.routes import BODIES, TASK, walk
+from tests.support.routes import BODIES, CASE, TASK, walk
 from tests.support.scripts import draft, proposal, question, trigger
 from tests.support.tenants import add_tenant
 from tests.support.waiting import wait_until
+
+ANY_NAME = ("save_task", "put_document", "delete_user", "export_user")
+ANY_NAME += ("list_cases", "create_case", "export_cases", "list_case_runs", "save_task_text")
+"""These routes answer for a name that the tenant has not used yet."""
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +43,8 @@ def owner(stack):
             Api(stack.url, api.post(f"/v1/conversations/{conversation}/tokens")["token"]), "hush-hush", b"x"
         )["id"],
         "collection": put_document(api, "shelf", "private_task", b"hush-hush")["collection"],
+        "case_id": api.post("/v1/tasks/private_task/cases", {"text": CASE.replace("hello", "hush-hush")})["id"],
+        "case_run_id": api.post("/v1/tasks/private_task/case-runs", {})["id"],
         "user_id": "person-1",
         "name": "private_task",
         "task": "private_task",
@@ -51,6 +57,7 @@ def owner(stack):
 def everything(owner):
     conversation = f"/v1/conversations/{owner.ids['conversation_id']}"
     paths = (conversation, f"{conversation}/export", "/v1/tasks/private_task", "/v1/webhooks", "/v1/turns")
+    paths += ("/v1/tasks/private_task/cases",)
     return [
         owner.get(path)
         for path in (*paths, "/v1/schedules", "/v1/knowledge/shelf/documents", f"/v1/files/{owner.ids['file_id']}")
@@ -65,7 +72,7 @@ def test_no_route_shows_or_changes_what_is_another_tenants(stack, owner):
     for path, name, status, text in answers:
         assert "hush-hush" not in text and owner.ids["conversation_id"] not in text, name
         addressed = "{" in path or "private_task" in json.dumps(BODIES.get(name))
-        if addressed and name not in ("save_task", "put_document", "delete_user", "export_user"):
+        if addressed and name not in ANY_NAME:
             assert status == 404, (name, text)
         else:
             assert status < 300, (name, text)
@@ -143,7 +150,7 @@ def test_scopes(stack, scope, allowed):
 def test_a_key_is_stored_hashed_and_revoking_it_ends_its_tokens_and_streams(stack):
     key = stack.cli("keys", "create", "--tenant", "acme", "--name", "crm").stdout.strip()
     api = Api(stack.url, key)
-    assert api.get("/v1/key") == {"tenant": "acme", "name": "crm", "scopes": ["use"]}
+    assert api.get("/v1/key") == {"tenant": "acme", "name": "crm", "scopes": ["use"], "is_operator": False}
     assert key not in str(stack.sql("SELECT * FROM api_keys"))
     conversation = api.conversation("follow_up_email")
     browser = Api(stack.url, api.post(f"/v1/conversations/{conversation}/tokens")["token"])

@@ -85,6 +85,7 @@ class Visit:
         for approval in approvals:
             self.browser.http.post(f"/v1/approvals/{approval['id']}/decision", json={"decision": "deny"})
         ids = dict.fromkeys(("schedule_id", "webhook_id", "delivery_id", "user_id", "file_id", "collection"), self.id)
+        ids |= dict.fromkeys(("case_id", "case_run_id"), self.id)
         ids |= dict.fromkeys(("name", "task", "model"), self.task)
         ids |= {"conversation_id": self.id, "turn_id": turns[0]["id"], "approval_id": approvals[0]["id"]}
         return {name: status for _, name, status, _ in walk(stack, self.browser, ids)}

@@ -43,7 +43,7 @@ class Choices:
         tasks = await catalog.task_versions(worker.db, turn["assistant"]["tasks"])
         history = context_of(assistant, turn, worker.settings.persona).history
         by_name = {task.name_for_system: task for task in tasks}
-        choice = asdict(await choose(assistant, history, by_name, turn["assistant"]["served"], self._rank, open_model))
+        choice = asdict(await choose(assistant, history, by_name, turn["assistant"]["served"], self.rank, open_model))
         work, calls = attempt.work(failed=False), worker.settings.limits.tool_calls_per_message
         chosen = await worker.retry(
             lambda: attempts.choose_task(worker.db, turn, choice, work, calls, self._models.history_tokens)
@@ -52,7 +52,7 @@ class Choices:
             raise Stopped("lost")
         attempt.go_on_with(chosen)
 
-    async def _rank(self, tasks: Sequence[Task], message: str) -> Ranking:
+    async def rank(self, tasks: Sequence[Task], message: str) -> Ranking:
         """No turn fails or waits long for the embedding model."""
         if self._embedder and time.monotonic() - self._failed_at >= _RETRY_EMBEDDINGS_S:
             try:

@@ -17,10 +17,10 @@ from errandry_workers import reports
 from errandry_workers.claims import Claim, Stopped
 from errandry_workers.llm.context import summary_context
 from errandry_workers.llm.models import Models
+from errandry_workers.llm.spare_slots import PUT_OFF_S, SpareSlots
 from errandry_workers.worker import Worker, WorkFailed
 
 _MOST_STEP_TOKENS = 24_000
-_PUT_OFF_S = 2
 
 logger = logging.getLogger(__name__)
 
@@ -34,20 +34,13 @@ class _Job:
 
 
 class Summaries:
-    def __init__(self, worker: Worker, models: Models) -> None:
-        self._worker, self._models = worker, models
-        self._claims: set[Claim] = set()
+    def __init__(self, worker: Worker, models: Models, slots: SpareSlots) -> None:
+        self._worker, self._models, self._slots = worker, models, slots
         self._tokens = {name: min(tokens, _MOST_STEP_TOKENS) for name, tokens in models.history_tokens.items()}
-
-    def free_a_slot(self) -> None:
-        """Call as a turn begins. If it takes the worker's last slot, a summary gives up its own for the next turn."""
-        if len(self._worker.claims) + 1 >= self._worker.slots:
-            for claim in [claim for claim in self._claims if not claim.stopped][:1]:
-                claim.stop("draining")
 
     async def summarize(self, conversation_id: str) -> None:
         worker = self._worker
-        if 2 * len(worker.claims) >= worker.slots:  # Upkeep sends the wakeup again.
+        if not self._slots.has_room:
             return
         with worker.claim(conversation_id) as claim:
             row = await worker.retry(lambda: summaries.claim(worker.db, conversation_id, worker.lease_s, self._tokens))
@@ -56,11 +49,8 @@ class Summaries:
             claim.number = row["claim"]
             reports.describe(tenant=row["tenant"], task=row["task"], conversation=conversation_id, job="summary")
             job = _Job(claim, row)
-            self._claims.add(claim)
-            try:
+            with self._slots.held_by(claim):
                 result = await self._try(job)
-            finally:
-                self._claims.discard(claim)
             if job.session:
                 with suppress(Unavailable):  # Tried once, since a second try could count it twice.
                     await tenants.add_usage(worker.db, row["tenant"], row["task"], job.model, job.session.spent())
@@ -69,7 +59,7 @@ class Summaries:
     async def _end(self, claim: Claim, result: Summary | ErrandryError | Stopped | None) -> None:
         worker, db = self._worker, self._worker.db
         if isinstance(result, Stopped):
-            await worker.retry(lambda: jobs.put_off(db, claim.subject, "llm", claim.number, _PUT_OFF_S))
+            await worker.retry(lambda: jobs.put_off(db, claim.subject, "llm", claim.number, PUT_OFF_S))
         elif isinstance(result, ErrandryError):
             wait_s = result.retry_after or 0 if isinstance(result, ModelError) else 0
             is_given_up = await worker.retry(lambda: summaries.fail(db, claim.subject, claim.number, wait_s))

@@ -120,7 +120,7 @@ class Turns:
         settings, turn = self.worker.settings, attempt.turn
         if turn["assistant"] and not turn["assistant"]["has_chosen"]:
             assistant = await catalog.task_version(self.worker.db, turn["task_version"])
-            await self._choices.make(attempt, assistant, partial(self._open_model, attempt, assistant))
+            await self.choices.make(attempt, assistant, partial(self._open_model, attempt, assistant))
             turn = attempt.turn
             reports.describe_turn(turn["turn_id"], turn)
         task = await catalog.task_version(self.worker.db, turn["task_version"])
@@ -137,7 +137,7 @@ class Turns:
         strategy = settings.profile(attempt.model).strategy
         context = with_summary(context, turn, strategy, session.prompt_tokens)
         if turn["documents"] or needs_lookup(context):
-            context = await self._libraries.look_up(context, turn, settings.profile(attempt.model), session)
+            context = await self.libraries.look_up(context, turn, settings.profile(attempt.model), session)
         attempt.notify_parser()
         return await strategies.answer(context, strategy, session, attempt)
 
@@ -154,7 +154,7 @@ class Turns:
         return session
 
     @cached_property
-    def _choices(self) -> "Choices":
+    def choices(self) -> "Choices":
         from errandry_workers.llm.choices import Choices  # It loads NumPy, which only an assistant needs.
 
         choices = Choices(self.worker, self.models)
@@ -162,7 +162,7 @@ class Turns:
         return choices
 
     @cached_property
-    def _libraries(self) -> "Libraries":
+    def libraries(self) -> "Libraries":
         from errandry_workers.llm.library import Libraries
 
         libraries = Libraries(self.worker)

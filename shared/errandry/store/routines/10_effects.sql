@@ -34,11 +34,12 @@ BEGIN
     RETURN last_sequence(_conversation);
 END $$;
 
--- Locks what a job belongs to: its conversation, or else its document. Returns as `lock_conversation` does.
+-- Locks what a job belongs to: its conversation, its document or its run of cases. Returns as `lock_conversation` does.
 CREATE OR REPLACE FUNCTION lock_job(_subject uuid) RETURNS int LANGUAGE plpgsql AS $$
 BEGIN
     RETURN coalesce(lock_conversation((SELECT conversation_id FROM jobs WHERE subject = _subject)),
-                    (SELECT lock_document(collection_id, name) FROM files WHERE id = _subject AND collection_id IS NOT NULL));
+                    (SELECT lock_document(collection_id, name) FROM files WHERE id = _subject AND collection_id IS NOT NULL),
+                    lock_case_run(_subject));
 END $$;
 
 -- `lock_job` for a worker. Returns null unless `_claim` is still the job's current claim.

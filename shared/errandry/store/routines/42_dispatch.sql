@@ -116,7 +116,8 @@ BEGIN
         SELECT count(*) FROM jobs WHERE stage IN ('notified', 'claimed') AND tenant = _tenant AND role = 'llm' AND kind = 'turn');
 END $$;
 
--- Marks the tenant's next jobs as notified, and returns their wakeups. A summary starts only while no turn is due.
+-- Marks the tenant's next jobs as notified, and returns their wakeups. A summary or a case starts only while no
+-- turn is due.
 CREATE OR REPLACE FUNCTION dispatch(_tenant text) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     heads jobs[] := due_heads(_tenant);
@@ -131,7 +132,7 @@ BEGIN
         heads := ARRAY(SELECT h FROM unnest(heads) h ORDER BY low_priority, queue <> 'resumed', random());
     END IF;
     FOREACH head IN ARRAY heads LOOP
-        CONTINUE WHEN head.kind = 'summary' AND turn_is_due;
+        CONTINUE WHEN head.kind IN ('summary', 'cases') AND turn_is_due;
         room := room_in_queue(head);
         IF head.kind = 'turn' THEN
             turn_is_due := true;

@@ -54,7 +54,7 @@ BEGIN
     IF NOT v.summarize THEN
         DELETE FROM jobs WHERE subject = c.id;
         RETURN notify_waiting(ARRAY[c.tenant]);
-    ELSIF tokens_left(c.tenant) <= (SELECT tokens_per_day / 10 FROM tenants WHERE name = c.tenant) THEN
+    ELSIF NOT has_spare_tokens(c.tenant) THEN
         PERFORM release_job(c.id, 'llm', 3600);
         RETURN notify_waiting(ARRAY[c.tenant]);
     END IF;

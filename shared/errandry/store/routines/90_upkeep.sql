@@ -50,6 +50,8 @@ BEGIN
             WHEN 'caller' THEN 'No result was posted before the deadline. The call may have happened.'
             ELSE 'The worker stopped during the call. The call may have happened.' END)
         FROM approvals a WHERE id = _subject;
+    ELSIF job.kind = 'cases' THEN
+        PERFORM retry_case_run(_subject, '{"code": "worker_lost", "detail": "The worker stopped during a case."}', 0);
     ELSE
         PERFORM retry_or_fail(job, '{"code": "worker_lost", "detail": "The worker stopped while it read the file. Send it again."}', 0);
     END IF;
@@ -76,6 +78,9 @@ BEGIN
     more := more OR FOUND;
     DELETE FROM schedules WHERE id = ANY (ARRAY(
         SELECT id FROM schedules WHERE ended_at < now() - interval '30 days' LIMIT 5000 FOR UPDATE SKIP LOCKED));
+    more := more OR FOUND;
+    DELETE FROM case_runs WHERE id = ANY (ARRAY(
+        SELECT id FROM case_runs WHERE ended_at < now() - interval '30 days' LIMIT 50 FOR UPDATE SKIP LOCKED));
     more := more OR FOUND;
     DELETE FROM files WHERE id = ANY (ARRAY(SELECT id FROM files WHERE expires_at < now() LIMIT 20 FOR UPDATE SKIP LOCKED));
     more := more OR FOUND;

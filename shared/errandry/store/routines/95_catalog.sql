@@ -134,7 +134,7 @@ BEGIN
         FROM jsonb_array_elements(changes::jsonb) WITH ORDINALITY c (change, place)));
 END $$;
 
--- Deletes those of `_versions` that are in no task's history, and that no conversation uses.
+-- Deletes those of `_versions` that are in no task's history, and that no conversation or run of cases uses.
 CREATE OR REPLACE FUNCTION delete_unused_versions(_versions text[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     unused text;
@@ -144,13 +144,15 @@ BEGIN
         WHERE version = ANY (_versions) AND NOT EXISTS (SELECT FROM task_history WHERE version = v.version)
           AND NOT EXISTS (SELECT FROM conversations WHERE task_version = v.version)
           AND NOT EXISTS (SELECT FROM conversation_tasks WHERE task_version = v.version)
+          AND NOT EXISTS (SELECT FROM case_runs WHERE task_version = v.version AND ended_at IS NULL)
         FOR UPDATE SKIP LOCKED
     LOOP
         -- Check again under the lock, since the version may have come into use just before.
         DELETE FROM task_versions
         WHERE version = unused AND NOT EXISTS (SELECT FROM task_history WHERE version = unused)
           AND NOT EXISTS (SELECT FROM conversations WHERE task_version = unused)
-          AND NOT EXISTS (SELECT FROM conversation_tasks WHERE task_version = unused);
+          AND NOT EXISTS (SELECT FROM conversation_tasks WHERE task_version = unused)
+          AND NOT EXISTS (SELECT FROM case_runs WHERE task_version = unused AND ended_at IS NULL);
     END LOOP;
 END $$;
 
