@@ -30,13 +30,14 @@ BODIES = {
     "complete_chat": {"model": "private_task", "messages": [{"role": "user", "content": "hello"}]},
     "run_agent": {"threadId": "ticket-1", "runId": "1", "messages": [{"id": "1", "role": "user", "content": "hello"}]},
 }
+_SAVING = ("save_task", "save_task_text", "put_document")
 
 
 def walk(stack, api, ids):
     """Calls every route of the OpenAPI document under /v1, those that save a task or a document last."""
     paths = stack.get("/openapi.json")["paths"]
     routes = [(path, method, spec["operationId"]) for path in paths for method, spec in paths[path].items()]
-    for path, method, name in sorted(routes, key=lambda route: route[2] in ("save_task", "put_document")):
+    for path, method, name in sorted(routes, key=lambda route: route[2] in _SAVING):
         if path.startswith("/v1/"):
             body = {"files": {"file": ("a.txt", b"hello")}} if name == "upload_file" else {"json": BODIES.get(name)}
             query = {"user_id": ids["user_id"]} if name.endswith("_by_query") else None
