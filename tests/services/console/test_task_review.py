@@ -59,7 +59,7 @@ def test_a_tree_shows_a_conversations_path_and_is_read_by_keyboard(api, page, vi
         api.say(conversation, text)
     visit(f"inbox/{conversation}")
     current = page.locator(".tree-node[aria-current]")
-    expect(current).to_have_accessible_name("constructor. Question. Now here. Leads to step0")
+    expect(current).to_have_accessible_description("Now here. Leads to step0")
     api.say(conversation, "Go on")
     expect(current).to_contain_text("step0")
     expect(page.locator(".tree-node.passed .tag")).to_have_text(["✓ 1", "✓ 2"])

@@ -39,9 +39,9 @@ function Node({ step, x, y, isChosen, isTabStop, ...handlers }) {
   );
   const tag = isCurrent ? "Now" : visits.length ? `✓ ${visits.at(-1).number}` : isStart && "Start";
   return html`
-    <g class="tree-node ${visits.length ? "passed" : ""} ${isChosen ? "chosen" : ""}" data-name=${name} role="button"
+    <g class="tree-node ${visits.length ? "passed" : ""} ${isChosen ? "chosen" : ""}" role="button"
       transform="translate(${x - NODE.width / 2} ${y - NODE.height / 2})" tabindex=${isTabStop ? 0 : -1}
-      aria-label=${spoken(step)} aria-current=${isCurrent ? "step" : undefined} ...${handlers}>
+      aria-description=${spoken(step)} aria-current=${isCurrent ? "step" : undefined} ...${handlers}>
       <rect class="ring" x="-4" y="-4" width=${NODE.width + 8} height=${NODE.height + 8} rx="12" />
       <rect class="box" width=${NODE.width} height=${NODE.height} rx="8" />
       <text class="name" x=${NODE.width / 2} y="23">${lines[0]}</text>

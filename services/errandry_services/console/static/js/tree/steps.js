@@ -37,10 +37,10 @@ function visitWords(visits) {
   return visits.length ? `Passed as step ${visits[0].number}` : "";
 }
 
-/** All that the drawing shows of a node, for a screen reader. */
-export function spoken({ name, kind, exits, visits, isStart, isCurrent }) {
+/** What only a node's looks and lines show, for a screen reader. */
+export function spoken({ exits, visits, isStart, isCurrent }) {
   const next = exits.length ? `Leads to ${exits.map(exitWords).join(", ")}` : "End";
-  return [name, kind, isStart && "Start", visitWords(visits), isCurrent && "Now here", next].filter(Boolean).join(". ");
+  return [isStart && "Start", visitWords(visits), isCurrent && "Now here", next].filter(Boolean).join(". ");
 }
 
 export function StepDetails({ step: { name, kind, text, exits, visits, isCurrent } }) {
