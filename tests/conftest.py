@@ -1,12 +1,15 @@
 """Fixtures for real stores and real processes. Each is started only if a selected test asks for it."""
 
+import gc
 import signal
 from collections.abc import Callable, Generator, Iterator
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import psycopg
 import pytest
 
+from errandry.runtime import garbage
 from errandry_services.launcher.postgres import Postgres
 from tests.support.booking import Booking, booking_task
 from tests.support.recorder import Recorder
@@ -18,16 +21,46 @@ if TYPE_CHECKING:
 
     from errandry.testing import ScriptedModel
 
+STACK = pytest.StashKey[Stack]()
+AFTER_STACK = pytest.StashKey[bool]()
+
 
 def pytest_configure() -> None:
     # A shell's background job ignores Ctrl-C, and so would every process that a test starts and interrupts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection() -> Generator[None, object, object]:
+    """Imports make little garbage, and looking for it would take a third of their time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        garbage.freeze_startup()
+        gc.enable()
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
-    """Runs the files that start processes first, so that a parallel run ends on short files and no core idles."""
-    long = {item.path for item in items if "postgres" in item.fixturenames or item.get_closest_marker("slow")}
-    items.sort(key=lambda item: item.path not in long)
+    """Runs the files with processes of their own, then those on the shared stack, and then those with neither.
+
+    So a parallel run ends on short files, and the shared stack, which polls even when idle, runs only in the middle.
+    """
+    shared = {item.path for item in items if "stack" in item.fixturenames}
+    own = {item.path for item in items if "postgres" in item.fixturenames or item.get_closest_marker("slow")}
+    items.sort(key=lambda item: 1 if item.path in shared else 0 if item.path in own else 2)
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    for item in takewhile(lambda item: "stack" not in item.fixturenames, reversed(session.items)):
+        item.stash[AFTER_STACK] = True
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """Stops the shared stack once no test is left that uses it."""
+    if AFTER_STACK in item.stash and STACK in item.config.stash:
+        item.config.stash[STACK].close()
 
 
 @pytest.fixture(scope="session")
@@ -87,9 +120,10 @@ def new_stack(
 
 
 @pytest.fixture(scope="session")
-def stack(new_stack: Callable[..., Stack]) -> Iterator[Stack]:
+def stack(new_stack: Callable[..., Stack], pytestconfig: pytest.Config) -> Iterator[Stack]:
     """One of each role, shared by all tests: signal none of its processes, and give your rules unique texts."""
-    with new_stack(forked=False) as shared:
+    with new_stack() as shared:
+        pytestconfig.stash[STACK] = shared
         yield shared
 
 

@@ -1,4 +1,4 @@
-"""The process of one role: started by its command line, or forked from a process that has done the imports."""
+"""The process of one role or command: started by its command line, or forked from one that has done the imports."""
 
 import contextlib
 import importlib
@@ -6,22 +6,18 @@ import multiprocessing
 import multiprocessing.connection
 import os
 import signal
+import subprocess
+import sys
+import tempfile
 import threading
+from pathlib import Path
 
 from errandry_services.launcher.child import Child
-from errandry_services.launcher.forks import SHARED_MODULES
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        "errandry_services.cli.main",
-        "errandry_services.gateway.server",
-        *SHARED_MODULES,
-        "errandry.strategies.single",
-        "errandry.tools.toolbox",
-        *(f"errandry_workers.{name}" for name in ("process", "llm", "parser", "tools", "files", "upkeep")),
-    ]
-)
+_FORKS.set_forkserver_preload(["tests.support.preloaded"])
+# An exit code comes through a pipe, which only one thread may read. Starting a fork reads those of all the others.
+_POLLING = threading.Lock()
 
 
 class Role(Child):
@@ -49,14 +45,12 @@ class ForkedRole(Role):
     """Runs the same command in a process of its own, but without the two seconds of imports."""
 
     _fork = None
-    _polling = threading.Lock()  # The exit code comes through a pipe, which only one thread may read.
 
     def start(self) -> None:
         self.kill()
         self.log.touch()
         arguments = list(self.command[self.command.index("worker" if "worker" in self.command else "gateway") :])
-        self._fork = _FORKS.Process(target=_run, args=(arguments, dict(self.env), self.options["cwd"], self.log))
-        self._fork.start()
+        self._fork = _start(arguments, env=dict(self.env), cwd=self.options["cwd"], stdout=self.log, stderr=self.log)
 
     @property
     def pid(self) -> int:
@@ -64,7 +58,7 @@ class ForkedRole(Role):
 
     @property
     def exit_code(self) -> int | None:
-        with self._polling:
+        with _POLLING:
             return self._fork and self._fork.exitcode
 
     @property
@@ -89,19 +83,42 @@ class ForkedRole(Role):
             self.wait()
 
 
-def _run(arguments, env, folder, log):
+def run_forked(arguments, *, input, env, cwd, timeout) -> subprocess.CompletedProcess[str]:
+    """Like `subprocess.run` of an `errandry` command, with its output captured as text."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = {name: Path(folder, name) for name in ("stdin", "stdout", "stderr")}
+        files["stdin"].write_text(input, encoding="utf-8")
+        fork = _start(list(map(str, arguments)), env=env, cwd=cwd, **files)
+        if not multiprocessing.connection.wait([fork.sentinel], timeout):
+            os.killpg(fork.pid, signal.SIGKILL)
+            raise subprocess.TimeoutExpired(arguments, timeout)
+        output = [files[name].read_text(encoding="utf-8") for name in ("stdout", "stderr")]
+    with _POLLING:
+        fork.join()
+    return subprocess.CompletedProcess(arguments, fork.exitcode, *output)
+
+
+def _start(arguments, **options):
+    fork = _FORKS.Process(target=_run, args=[arguments], kwargs=options)
+    with _POLLING:
+        fork.start()
+    return fork
+
+
+def _run(arguments, *, env, cwd, stdout, stderr, stdin=os.devnull):
     from errandry.runtime import crash_points
     from errandry_services.cli.main import main
 
     os.setpgid(0, 0)
     threading.Thread(target=_end_with_the_tests, daemon=True).start()
-    os.chdir(folder)
+    os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
     importlib.reload(crash_points)  # It reads its variable as it is imported.
-    output = os.open(log, os.O_WRONLY | os.O_APPEND)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
+    os.dup2(os.open(stdin, os.O_RDONLY), 0)
+    sys.stdin = os.fdopen(0, encoding="utf-8", closefd=False)
+    for number, path in ((1, stdout), (2, stderr)):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT), number)
     main(arguments, prog_name="errandry")
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg.rows import dict_row
 
 from errandry.runtime.roles import ROLES
@@ -19,7 +20,7 @@ from errandry.settings.root import bundled_tasks
 from errandry_services.launcher.ports import free_port, listening
 from errandry_services.launcher.roles import errandry
 from tests.support.api import Api, Json
-from tests.support.roles import ForkedRole, Role
+from tests.support.roles import ForkedRole, Role, run_forked
 from tests.support.stores import Databases, clean_environment, migrate, private_postgres, private_redis
 from tests.support.waiting import wait_until
 
@@ -29,7 +30,7 @@ class Stack(Api):
 
     With no `databases` it also has its own Postgres, which a test may then crash. `roles` overrides the count of
     one of each: `{"llm": 2, "upkeep": 0}`. `config` is the text of errandry.toml. `tasks` is a folder to copy.
-    With `forked`, the roles are forked with their imports done, which saves a test ten seconds of CPU.
+    With `forked`, roles and commands are forked with their imports done, which saves a test ten seconds of CPU.
     """
 
     running: ClassVar[list["Stack"]] = []
@@ -52,6 +53,7 @@ class Stack(Api):
         self.folder, self.model, self._databases, self._forked = folder, model, databases, forked
         self._counts = {"gateway": 1, **dict.fromkeys(ROLES, 1), **(roles or {})}
         self._exits = ExitStack()
+        self._spare: list[psycopg.Connection[Json]] = []
         self.processes: dict[str, list[Role]] = {role: [] for role in (*self._counts, "flower")}
         without = None if tasks else shutil.ignore_patterns("knowledge")  # Converting it would slow every stack.
         self.tasks_dir = Path(shutil.copytree(tasks or bundled_tasks(), folder / "tasks", ignore=without))
@@ -80,6 +82,7 @@ class Stack(Api):
             self.redis = exits.enter_context(private_redis(self.folder))
             self.redis_url = self.redis.url
             self.env = {"ERRANDRY_DATABASE_URL": self.database_url, "ERRANDRY_REDIS_URL": self.redis_url} | self.env
+            exits.callback(self._disconnect)
             exits.callback(self._kill_roles)
             for role, count in self._counts.items():
                 for _ in range(count):
@@ -93,6 +96,9 @@ class Stack(Api):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error:
             error.add_note(self.logs())
+        self.close()
+
+    def close(self) -> None:
         self._exits.close()
 
     def __getitem__(self, role: str) -> Role:
@@ -205,7 +211,7 @@ class Stack(Api):
         return unfinished.replace(self.tasks_dir / name)
 
     def sql(self, statement: str, *parameters: Any) -> list[Json]:
-        with psycopg.connect(self.database_url, autocommit=True, row_factory=dict_row) as connection:
+        with self._connection() as connection:
             cursor = connection.execute(statement.encode(), parameters or None)
             return cursor.fetchall() if cursor.description else []
 
@@ -213,18 +219,33 @@ class Stack(Api):
         self, *arguments: str, input: str = "", env: Mapping[str, str] | None = None, cwd: Path | None = None
     ) -> subprocess.CompletedProcess[str]:
         """Runs an `errandry` command against this stack."""
-        return subprocess.run(
-            errandry(*arguments),
-            input=input,
-            env=self.env | dict(env or {}),
-            cwd=cwd or self.folder,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=150,
-        )
+        options = {"input": input, "env": self.env | dict(env or {}), "cwd": cwd or self.folder, "timeout": 150}
+        # Python reads some other variables, such as TZ, only as it starts.
+        if self._forked and all(name.startswith("ERRANDRY_") for name in env or {}):
+            return run_forked(arguments, **options)
+        return subprocess.run(errandry(*arguments), capture_output=True, encoding="utf-8", **options)
 
     def logs(self, lines: int = 30) -> str:
         return log_tails(self.folder, lines)
+
+    @contextmanager
+    def _connection(self) -> Iterator[psycopg.Connection[Json]]:
+        """Connecting costs more than most statements. But a Postgres that a test may crash gets a new one each time."""
+        try:
+            connection = self._spare.pop()
+        except IndexError:
+            connection = psycopg.connect(self.database_url, autocommit=True, row_factory=dict_row)
+        try:
+            yield connection
+        finally:
+            if isinstance(self._databases, Databases) and connection.info.transaction_status == TransactionStatus.IDLE:
+                self._spare.append(connection)
+            else:
+                connection.close()
+
+    def _disconnect(self) -> None:
+        while self._spare:
+            self._spare.pop().close()
 
     def _kill_roles(self) -> None:
         for processes in self.processes.values():
