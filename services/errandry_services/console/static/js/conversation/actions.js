@@ -78,7 +78,7 @@ function Outcome({ conversation, turn }) {
   if (!turn.error) return html`<p class="muted" role="status">The draft is unchanged. The answer is in the chat.</p>`;
   return html`
     <div class="draft-failure">
-      <${Alert} error=${retry.error ?? "The assistant could not do that, and the draft is unchanged. The chat says why."} />
+      <${Alert} error=${retry.error ?? "That failed, and the draft is unchanged. The chat says why."} />
       ${turn.can_retry && html`<${Button} busy=${retry.busy} onClick=${retry.run}>Try again<//>`}
     </div>
   `;

@@ -20,6 +20,7 @@ export function Composer({ conversation, role, keptAs, attachments, onSend }) {
 
   function deliver(fields, files) {
     onSend();
+    recorder.starting.clear();
     return conversation.send({ role, ...fields, attachments: files.map(({ id }) => ({ file_id: id })) });
   }
   const stop = useAction(() => conversation.stop());
@@ -55,7 +56,7 @@ export function Composer({ conversation, role, keptAs, attachments, onSend }) {
 
   return html`
     <${Alert} error=${send.error ?? stop.error ?? attachments.error} />
-    <${Alert} error=${recorder.error} />
+    <${Alert} error=${recorder.starting.error} />
     <${AttachmentList} attachments=${attachments} onRemove=${() => (send.clear(), refocus())} />
     ${recorder.isActive && html`<${VoiceNote} recorder=${recorder} deliver=${(file) => deliver({}, [file])} onDone=${refocus} />`}
     <${Form} class="composer" onSubmit=${send.run}>
@@ -63,7 +64,8 @@ export function Composer({ conversation, role, keptAs, attachments, onSend }) {
         onInput=${(event) => setText(event.currentTarget.value)} onKeyDown=${onKeyDown} onPaste=${onPaste} />
       <input ref=${picker} type="file" multiple hidden onChange=${onPick} />
       <${IconButton} icon="attach" label="Attach files" onClick=${() => picker.current.click()} />
-      <${IconButton} icon="microphone" label="Record a voice note" busy=${recorder.isActive} onClick=${recorder.start} />
+      <${IconButton} icon="microphone" label="Record a voice note" busy=${recorder.isActive}
+        onClick=${recorder.starting.run} />
       ${isBusy && html`<${Button} busy=${stop.busy} onClick=${stop.run}>Stop<//>`}
       <${Button} type="submit" kind="primary" busy=${send.busy}>Send<//>
     <//>

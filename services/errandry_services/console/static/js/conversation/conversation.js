@@ -15,7 +15,8 @@ export class Conversation {
   /** The version that the person has picked to look at, until a new one arrives. */
   chosenVersion = null;
   connected = true;
-  error = null;
+  #streamError = null;
+  #readError = null;
   #titles = new Map();
   #live = new Map();
   /** What must be read again: "task", "record", "history", and the ids of turns, calls and files. */
@@ -49,11 +50,18 @@ export class Conversation {
       cursor,
       onEvents: (events) => this.#take(events),
       onConnection: (connected) => this.#change({ connected }),
-    }).catch((error) => this.#change({ error }));
+    }).catch((error) => {
+      this.#streamError = error;
+      this.#change();
+    });
   }
 
   close() {
     this.#closing.abort();
+  }
+
+  get error() {
+    return this.#streamError ?? this.#readError;
   }
 
   get messages() {
@@ -156,9 +164,11 @@ export class Conversation {
           await work();
           this.#addDrafts([this.record.draft, ...[...this.turns.values()].map(({ draft }) => draft)]);
           for (const id of this.#live.keys()) if (this.turns.get(id)?.ended_at) this.#live.delete(id);
-          return this.#change(this.error?.transient && { error: null });
+          this.#readError = null;
+          return this.#change();
         } catch (error) {
-          this.#change({ error });
+          this.#readError = error;
+          this.#change();
           if (!error.transient) return;
           await pause(RETRY_MS);
         }
@@ -183,7 +193,9 @@ export class Conversation {
   }
 
   #take(events) {
-    for (const event of events) if (event.turn_id) this.#live.set(event.turn_id, afterEvent(this.live(event.turn_id), event));
+    for (const event of events.filter(({ turn_id }) => turn_id)) {
+      this.#live.set(event.turn_id, afterEvent(this.live(event.turn_id), event));
+    }
     const stored = events.filter((event) => "sequence" in event);
     this.#addDrafts(stored.filter(({ type }) => type === "draft.completed"));
     if (stored.length) this.#refresh(...stored.flatMap((event) => outdatedBy(event, this.tree)));

@@ -7,13 +7,14 @@ import { useKept } from "../ui/kept.js";
 import { Alert } from "../ui/notices.js";
 import { versionsOf } from "./versions.js";
 
-/** `edit` is `{title, text, base_version}` while the editor is open. It is kept from the first key that is typed. */
+/** `edit` is `{task, title, text, base_version}` while the editor is open. It is kept from the first key typed. */
 export function useEdit(conversation, current) {
   const [typed, setTyped] = useKept(`conversation/${conversation.id}/edit`);
   const [opened, setOpened] = useState(null);
   const edit = typed ?? opened;
 
-  const begin = ({ title, text }) => setOpened({ title: title ?? "", text, base_version: current?.version ?? 0 });
+  const begin = ({ task, title, text }) =>
+    setOpened({ task, title: title ?? "", text, base_version: current?.version ?? 0 });
   function change(changes) {
     setTyped({ ...edit, ...changes });
     setOpened(null);
@@ -24,8 +25,12 @@ export function useEdit(conversation, current) {
   }
   async function save() {
     if (!edit.text.trim()) throw new Error("The draft has no text. Write some, or cancel.");
+    const { task, ...fields } = edit;
+    if (task !== conversation.serving) {
+      throw new Error(`Another task is serving now. Ask in the chat for ${conversation.titleOf(task)}, and save then.`);
+    }
     try {
-      await conversation.saveDraft(edit);
+      await conversation.saveDraft(fields);
     } catch (error) {
       if (error.code !== "stale_draft") throw error;
       const version = versionsOf(conversation).current?.version ?? 0;

@@ -87,5 +87,5 @@ export function useRecorder(keptAs) {
     };
   }, []);
   const isActive = seconds !== null || Boolean(note);
-  return { isActive, seconds, note, setNote, error: starting.error, start: starting.run, finish, discard };
+  return { isActive, seconds, note, setNote, starting, finish, discard };
 }
