@@ -30,9 +30,12 @@ function Pane({ conversation, role, turnTools, onShowDraft }) {
     if (isLost && matchMedia("(hover: hover)").matches) pane.current.querySelector(".composer textarea")?.focus();
   });
 
+  // Entries that are not drawn again still hold an earlier `onVersion`.
+  const showDraft = useRef();
+  showDraft.current = onShowDraft;
   function onVersion(version) {
     conversation.showVersion(version);
-    onShowDraft?.();
+    showDraft.current?.();
   }
   function drag(event) {
     if (!event.dataTransfer.types.includes("Files")) return;

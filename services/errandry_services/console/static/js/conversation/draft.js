@@ -1,6 +1,6 @@
 // The draft pane: the draft as it streams, its versions, and what can be done with the one that is shown.
 
-import { html, useEffect, useLayoutEffect, useRef } from "../../vendor/preact.js";
+import { html, useEffect, useLayoutEffect, useMemo, useRef } from "../../vendor/preact.js";
 import { useAction } from "../ui/action.js";
 import { address, go } from "../ui/address.js";
 import { Button } from "../ui/controls.js";
@@ -75,10 +75,11 @@ function Tools({ conversation, offered, shown, onEdit }) {
     const label = version === UNFINISHED ? "Unfinished" : [`Version ${version}`, ...notes.filter(Boolean)].join(", ");
     return html`<option key=${version} value=${version}>${label}</option>`;
   };
+  const options = useMemo(() => offered.map(option), [offered.length, offered[0].version, conversation.serving]);
   const choose = (event) => conversation.showVersion(offered[event.currentTarget.selectedIndex].version);
   return html`
     <div class="row">
-      <select aria-label="Version" value=${shown.version} onChange=${choose}>${offered.map(option)}</select>
+      <select aria-label="Version" value=${shown.version} onChange=${choose}>${options}</select>
       <${CopyButton} text=${whole} />
       <${DownloadButton} name="${shown.title?.slice(0, 80) || "Draft"}.md" text=${whole} />
       ${onEdit && html`<${Button} kind="quiet" onClick=${onEdit}>Edit<//>`}

@@ -1,6 +1,6 @@
 // One bubble of the chat, and a stored message in it.
 
-import { html } from "../../vendor/preact.js";
+import { html, useMemo } from "../../vendor/preact.js";
 import { path } from "../api/requests.js";
 import { Button } from "../ui/controls.js";
 import { Moment, words } from "../ui/format.js";
@@ -28,7 +28,9 @@ export function Entry({ from, role, at, children, ...rest }) {
 export const DraftChip = ({ version, onVersion }) =>
   version ? html`<${Button} kind="chip" onClick=${() => onVersion(version)}>Draft, version ${version}<//>` : null;
 
-export function MessageEntry({ message, task, role, onVersion }) {
+export const MessageEntry = (props) => useMemo(() => stored(props), [props.message, props.task, props.role]);
+
+function stored({ message, task, role, onVersion }) {
   const { role: from, text, action, tool, status } = message;
   const label = action && (task.actions.find(({ name }) => name === action)?.label ?? words(action));
   const tag = label ?? (tool && `${tool}: ${status ?? "proposed"}`);

@@ -1,6 +1,6 @@
 // A turn in the chat: while it is written, what it said or why it broke off, and the call that it proposed.
 
-import { html } from "../../vendor/preact.js";
+import { html, useMemo } from "../../vendor/preact.js";
 import { ApprovalCard } from "../approvals/card.js";
 import { useAction } from "../ui/action.js";
 import { Button } from "../ui/controls.js";
@@ -12,10 +12,17 @@ import { Rating } from "./rating.js";
 import { SourceList } from "./sources.js";
 
 export function TurnEntries({ conversation, turn, wait, turnTools, onVersion }) {
+  // Preact skips a node that it has drawn before, so streaming does not redraw the turns above.
+  const { entries, rating } = useMemo(() => ended(conversation, turn, onVersion), [turn, conversation.record.paused]);
   if (!turn.ended_at) return html`<${Writing} turn=${turn} live=${conversation.live(turn.id)} wait=${wait} />`;
+  return html`${entries}${(rating || turnTools) && html`<div class="turn-tools">${rating}${turnTools?.(turn)}</div>`}`;
+}
+
+function ended(conversation, turn, onVersion) {
   const { message, draft, approval } = turn;
   const hasSaid = Boolean(message || draft);
-  return html`
+  const forStaff = approval?.approver === "staff" && approval.explanation;
+  const entries = html`
     ${turn.status !== "completed" && html`<${Broken} conversation=${conversation} turn=${turn} />`}
     ${hasSaid &&
     html`<${Entry} from="assistant">
@@ -23,15 +30,10 @@ export function TurnEntries({ conversation, turn, wait, turnTools, onVersion }) 
       <${SourceList} sources=${turn.sources} />
       <${DraftChip} version=${draft?.version} onVersion=${onVersion} />
     <//>`}
-    ${approval?.approver === "staff" &&
-    approval.explanation &&
-    html`<${Entry} from="assistant"><strong>For staff only</strong><${Markdown} text=${approval.explanation} /><//>`}
+    ${forStaff && html`<${Entry} from="assistant"><strong>For staff only</strong><${Markdown} text=${forStaff} /><//>`}
     ${approval && html`<${ApprovalCard} approval=${approval} onChange=${() => conversation.refresh(turn.id)} />`}
-    ${(hasSaid || turnTools) &&
-    html`<div class="turn-tools">
-      ${hasSaid && html`<${Rating} conversation=${conversation} turn=${turn} />`}${turnTools?.(turn)}
-    </div>`}
   `;
+  return { entries, rating: hasSaid && html`<${Rating} conversation=${conversation} turn=${turn} />` };
 }
 
 const Writing = ({ turn, live, wait }) => html`
