@@ -41,7 +41,8 @@ export function Actions({ conversation, draft, onHandOff }) {
   const chip = (action) => {
     const asks = action.arguments.length > 0;
     const press = (event) => (asks ? setOpened({ name: action.name, button: event.currentTarget }) : use.run(action));
-    return html`<${Button} kind="chip" busy=${isBusy} disabled=${isOff(action)} onClick=${press}>${action.label}${asks && "…"}<//>`;
+    const label = asks ? `${action.label}…` : action.label;
+    return html`<${Button} kind="chip" busy=${isBusy} disabled=${isOff(action)} onClick=${press}>${label}<//>`;
   };
   const field = (name) => html`
     <${Field} label=${words(name)} maxlength="2000" value=${values[name] ?? ""}
@@ -74,7 +75,8 @@ function latestStep(turns, id) {
 function Outcome({ conversation, turn }) {
   const retry = useAction(() => conversation.retry(turn.id));
   if (!turn || turn.draft || turn.status === "cancelled") return null;
-  if (!turn.ended_at) return html`<p class="progress">${conversation.live(turn.id).waiting ? "Waiting for the model" : "Working"}</p>`;
+  const { waiting } = conversation.live(turn.id);
+  if (!turn.ended_at) return html`<p class="progress">${waiting ? "Waiting for the model" : "Working"}</p>`;
   if (!turn.error) return html`<p class="muted" role="status">The draft is unchanged. The answer is in the chat.</p>`;
   return html`
     <div class="draft-failure">

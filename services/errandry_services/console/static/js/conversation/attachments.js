@@ -62,7 +62,8 @@ export function AttachmentList({ attachments: { uploaded, pending, retry, forget
       <li key=${item.id ?? item}>
         <span class="clipped" dir="auto" title=${name}>${name}</span>
         ${item.file && !item.error && html`<span class="progress" role="status">Uploading</span>`}
-        ${item.error && html`<${Button} kind="quiet" aria-label="Try again: ${name}" onClick=${() => retry(item)}>Try again<//>`}
+        ${item.error &&
+        html`<${Button} kind="quiet" aria-label="Try again: ${name}" onClick=${() => retry(item)}>Try again<//>`}
         <${IconButton} icon="remove" label="Remove ${name}" onClick=${() => (forget([item]), onRemove())} />
         ${item.error && html`<small class="field-error" role="alert">${item.error.message}</small>`}
       </li>

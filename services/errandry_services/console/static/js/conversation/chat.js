@@ -49,7 +49,9 @@ function Pane({ conversation, role, turnTools, onShowDraft }) {
       onDragOver=${drag} onDragLeave=${drag} onDrop=${drag}>
       ${task.tasks.length > 0 &&
       record.current_task &&
-      html`<p class="chat-serving">Serving now: <strong dir="auto">${conversation.titleOf(record.current_task)}</strong></p>`}
+      html`<p class="chat-serving">
+        Serving now: <strong dir="auto">${conversation.titleOf(record.current_task)}</strong>
+      </p>`}
       <${Transcript} ...${{ conversation, role, scroller, turnTools, onVersion }} />
       <div class="foot stack">
         <${Alert} error=${error} />

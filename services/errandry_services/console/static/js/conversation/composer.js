@@ -58,7 +58,8 @@ export function Composer({ conversation, role, keptAs, attachments, onSend }) {
     <${Alert} error=${send.error ?? stop.error ?? attachments.error} />
     <${Alert} error=${recorder.starting.error} />
     <${AttachmentList} attachments=${attachments} onRemove=${() => (send.clear(), refocus())} />
-    ${recorder.isActive && html`<${VoiceNote} recorder=${recorder} deliver=${(file) => deliver({}, [file])} onDone=${refocus} />`}
+    ${recorder.isActive &&
+    html`<${VoiceNote} recorder=${recorder} deliver=${(file) => deliver({}, [file])} onDone=${refocus} />`}
     <${Form} class="composer" onSubmit=${send.run}>
       <textarea ref=${box} rows="1" dir="auto" aria-label="Message" placeholder=${HINTS[role]} value=${text}
         onInput=${(event) => setText(event.currentTarget.value)} onKeyDown=${onKeyDown} onPaste=${onPaste} />

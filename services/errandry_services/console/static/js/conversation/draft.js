@@ -47,14 +47,18 @@ function Pane({ conversation, onHandOff, children }) {
       <div class="head row spread">
         <h2>Draft</h2>
         ${streaming && html`<span class="progress">Writing</span>`}
-        ${isAtRest && html`<${Tools} ...${{ conversation, offered, shown }} onEdit=${isOwn && (() => editing.begin(shown))} />`}
+        ${isAtRest &&
+        html`<${Tools} ...${{ conversation, offered, shown }} onEdit=${isOwn && (() => editing.begin(shown))} />`}
       </div>
-      ${isAtRest && shown !== current && html`<${Standing} key=${shown.version} ...${{ conversation, shown, current }} />`}
+      ${isAtRest &&
+      shown !== current &&
+      html`<${Standing} key=${shown.version} ...${{ conversation, shown, current }} />`}
       <div class="paper" tabindex="0" role="group" aria-label="Text of the draft" ref=${scroller.node}>
         <div class="sheet">${content()}${!streaming && !editing.edit && children}</div>
       </div>
       ${!editing.edit &&
-      html`<${Actions} conversation=${conversation} draft=${isOwn && shown.version !== UNFINISHED ? shown : null} onHandOff=${onHandOff} />`}
+      html`<${Actions} conversation=${conversation} onHandOff=${onHandOff}
+        draft=${isOwn && shown.version !== UNFINISHED ? shown : null} />`}
     </section>
   `;
 }
@@ -93,7 +97,7 @@ function Standing({ conversation, shown, current }) {
   const note = (text, button) => html`
     <div class="draft-standing row spread"><span>${text}</span>${button}<${Alert} error=${use.error} /></div>
   `;
-  if (shown.version === UNFINISHED) return note("This text broke off, and is not a version. Edit it to save it as one.");
+  if (shown.version === UNFINISHED) return note("This text broke off. Edit it to save it as a version.");
   if (shown.task !== conversation.serving) {
     return note(`This is a draft of ${conversation.titleOf(shown.task)}. Ask in the chat to work on it again.`);
   }

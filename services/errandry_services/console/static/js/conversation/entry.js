@@ -18,7 +18,9 @@ export function Entry({ from, role, at, children, ...rest }) {
   return html`
     <div class="entry ${from} ${from === role ? "own" : ""}" ...${rest}>
       ${isNamed
-        ? html`<small class="entry-from"><strong>${SPEAKERS[from]}</strong> ${at && html`<${Moment} at=${at} />`}</small>`
+        ? html`<small class="entry-from">
+            <strong>${SPEAKERS[from]}</strong> ${at && html`<${Moment} at=${at} />`}
+          </small>`
         : html`<span class="unseen">${isYou ? "You" : SPEAKERS[from]}: </span>`}
       ${children}
     </div>
@@ -48,8 +50,11 @@ function stored({ message, task, role, onVersion }) {
 function Files({ files }) {
   const item = ({ id, name, status, error }) => html`
     <li key=${id}>
-      <${DownloadButton} kind="chip" title="Download" dir="auto" name=${name} path=${path`files/${id}/content`}>${name}<//>
-      ${error ? html`<small class="field-error">${error.detail}</small>` : status !== "ready" && html`<small>Being read…</small>`}
+      <${DownloadButton} kind="chip" title="Download" dir="auto" name=${name}
+        path=${path`files/${id}/content`}>${name}<//>
+      ${error
+        ? html`<small class="field-error">${error.detail}</small>`
+        : status !== "ready" && html`<small>Being read…</small>`}
     </li>
   `;
   return files.length > 0 && html`<ul class="chat-files" aria-label="Attachments">${files.map(item)}</ul>`;

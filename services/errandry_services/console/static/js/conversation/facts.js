@@ -9,7 +9,9 @@ export function Values({ title, values }) {
   const pairs = Object.entries(values ?? {}).map(([name, value]) => [name, html`<span>${asText(value)}</span>`]);
   return (
     pairs.length > 0 &&
-    html`<div class="sources" role="group" aria-label=${title}><strong>${title}</strong><${Pairs} pairs=${pairs} /></div>`
+    html`<div class="sources" role="group" aria-label=${title}>
+      <strong>${title}</strong><${Pairs} pairs=${pairs} />
+    </div>`
   );
 }
 

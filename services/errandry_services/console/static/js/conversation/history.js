@@ -37,10 +37,11 @@ export class History {
     this.#hold([...page.items.reverse(), ...this.#exchanges]);
   }
 
-  /** Reads what is new, and again from the first exchange that may have changed or that has one of the `touched` ids. */
+  /** Reads on from the first exchange that may have changed, or that has one of the `touched` ids. */
   async readChanges(touched) {
     const mayDiffer = ({ messages, turns }) =>
-      turns.some((turn) => !turn.ended_at || turn.can_retry || touched.has(turn.id) || touched.has(turn.approval?.id)) ||
+      turns.some((turn) => !turn.ended_at || turn.can_retry) ||
+      turns.some((turn) => touched.has(turn.id) || touched.has(turn.approval?.id)) ||
       messages.some(({ attachments }) => attachments.some(({ id }) => touched.has(id)));
     const first = (this.#exchanges.find(mayDiffer) ?? this.#exchanges.at(-1))?.number ?? 0;
     const fresh = await all(this.#url, { first });

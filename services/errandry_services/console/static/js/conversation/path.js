@@ -18,7 +18,8 @@ export function Path({ conversation: { path, currentNode } }) {
 
   const passed = ({ node, answer, status }) => html`
     <li title=${answer}>
-      <strong>${node}</strong>${answer && html`<span dir="auto">${answer}</span>`}${status && html`<${Badge} status=${status} />`}
+      <strong>${node}</strong>${answer && html`<span dir="auto">${answer}</span>`}
+      ${status && html`<${Badge} status=${status} />`}
     </li>
   `;
   return html`

@@ -37,14 +37,19 @@ export function Rating({ conversation, turn: { id, feedback } }) {
       ${Object.entries(RATINGS).map(thumb)}
       ${feedback &&
       !isOpen &&
-      html`<${Button} kind="quiet" onClick=${() => setOpened(true)}>${feedback.comment ? "Edit the comment" : "Add a comment"}<//>`}
+      html`<${Button} kind="quiet" onClick=${() => setOpened(true)}>
+        ${feedback.comment ? "Edit the comment" : "Add a comment"}
+      <//>`}
     </div>
     ${!isOpen && feedback?.comment && html`<q class="rating-comment prose" dir="auto">${feedback.comment}</q>`}
     ${isOpen &&
     html`<div class="rating-comment" ref=${form}>
       <${Form} class="stack" onSubmit=${save.run}>
         <${Field} label="Comment" rows="2" maxlength="10000" value=${comment} onValue=${setTyped} />
-        <div class="row"><${Button} type="submit" busy=${save.busy}>Save the comment<//><${Button} kind="quiet" onClick=${close}>Cancel<//></div>
+        <div class="row">
+          <${Button} type="submit" busy=${save.busy}>Save the comment<//>
+          <${Button} kind="quiet" onClick=${close}>Cancel<//>
+        </div>
       <//>
     </div>`}
     <${Alert} error=${rate.error ?? save.error} />

@@ -15,8 +15,8 @@ const REFUSALS = {
 };
 
 async function openMicrophone() {
-  if (!isSecureContext) throw new Error("A browser allows the microphone only over https. Type, or attach a recording.");
-  if (!navigator.mediaDevices || !window.MediaRecorder) throw new Error("This browser cannot record. Type your message.");
+  if (!isSecureContext) throw new Error("A browser allows the microphone only over https. Type your message.");
+  if (!navigator.mediaDevices || !window.MediaRecorder) throw new Error("This browser cannot record sound.");
   const { transcribes } = await get("status");
   if (!transcribes) throw new Error("This server is not set up for voice notes. Type your message, or ask your admin.");
   return navigator.mediaDevices.getUserMedia({ audio: true }).catch(({ name }) => {

@@ -48,7 +48,8 @@ export function Transcript({ conversation, role, scroller, turnTools, onVersion 
     ? html`<${Button} kind="chip" busy=${earlier.busy} onClick=${earlier.run}>Show earlier messages<//>`
     : html`
         ${record.greeting && html`<${Entry} from="assistant" role=${role}><${Markdown} text=${record.greeting} /><//>`}
-        ${hasInputs && html`<${Entry} from="user" role=${role}><${FilledForm} inputs=${record.inputs} form=${task.form} /><//>`}
+        ${hasInputs &&
+        html`<${Entry} from="user" role=${role}><${FilledForm} inputs=${record.inputs} form=${task.form} /><//>`}
       `;
   // A call in the background may wait for longer than the messages that are shown go back.
   const waiting = record.pending_approval;
@@ -60,7 +61,8 @@ export function Transcript({ conversation, role, scroller, turnTools, onVersion 
         ${beginning}
         ${isEmpty && html`<${Empty} title="Nothing said yet">${role === "user" && "Tell it what you need."}<//>`}
         ${entries.flatMap(shown)}
-        ${isAbove && html`<${ApprovalCard} key=${waiting.id} approval=${waiting} onChange=${() => conversation.refresh()} />`}
+        ${isAbove &&
+        html`<${ApprovalCard} key=${waiting.id} approval=${waiting} onChange=${() => conversation.refresh()} />`}
       </div>
     </div>
   `;

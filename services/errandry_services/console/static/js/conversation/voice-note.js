@@ -35,7 +35,9 @@ export function VoiceNote({ recorder, deliver, onDone }) {
   return html`
     <${Alert} error=${send.error && `${send.error.message} Your recording is kept.`} />
     <div class="row voice-note" role="group" aria-label="Voice note" ref=${row}>
-      ${note ? html`<${Player} note=${note} />` : html`<span class="progress" role="timer">Recording ${minutes(seconds)}</span>`}
+      ${note
+        ? html`<${Player} note=${note} />`
+        : html`<span class="progress" role="timer">Recording ${minutes(seconds)}</span>`}
       <${Button} kind="quiet" busy=${send.busy} onClick=${discard}>Discard<//>
       <${Button} kind="primary" busy=${send.busy} onClick=${send.run}>Send voice note<//>
     </div>

@@ -29,11 +29,14 @@ export function Page({ id }) {
     return html`
       <div class="page slim">
         <${Heading} title="Conversation" />
-        ${error ? html`<${Alert} error=${error} /><a href="#/">Go to the playground</a>` : html`<p class="loading muted" role="status">Loading…</p>`}
+        ${error
+          ? html`<${Alert} error=${error} /><a href="#/">Go to the playground</a>`
+          : html`<p class="loading muted" role="status">Loading…</p>`}
       </div>
     `;
   }
-  const tab = ([pane, label]) => html`<${Button} aria-pressed=${front === pane} onClick=${() => setFront(pane)}>${label}<//>`;
+  const tab = ([pane, label]) =>
+    html`<${Button} aria-pressed=${front === pane} onClick=${() => setFront(pane)}>${label}<//>`;
   return html`
     <div class="workspace">
       <${Heading} title=${task.title}>
