@@ -10,6 +10,8 @@ DEFAULT_TENANT = "default"
 ALL_TENANTS = "*"
 LIMITS = ("messages_per_minute", "concurrent_turns", "queued_turns", "tokens_per_day")
 
+_FIRST_DAY = "date '0001-01-01'"
+
 
 async def save(db: Database, name: str, limits: dict[str, int | None]) -> None:
     """Creates the tenant if it is new, and sets the limits given. A value of None removes that limit."""
@@ -41,12 +43,18 @@ async def add_usage(db: Database, tenant: str, task: str, model: str, spent: Jso
 
 async def usage(db: Database, tenant: str, since: date, until: date, paging: Paging) -> Json:
     """`tenant` may be `ALL_TENANTS`. Calls made without prices, or in another currency, have a row of their own."""
-    whose = "tenant IN (SELECT name FROM tenants)" if tenant == ALL_TENANTS else "tenant = %(tenant)s"
-    rows = f"""SELECT to_jsonb(u) - 'key' AS item, key FROM (
-        SELECT day, tenant, task, model, sum(calls) AS calls, sum(input_tokens) AS input_tokens,
-               sum(cached_input_tokens) AS cached_input_tokens, sum(output_tokens) AS output_tokens,
-               sum(cache_write_input_tokens) AS cache_write_input_tokens, trim_scale(sum(cost))::text AS cost, currency,
-               row_number() OVER (ORDER BY day, tenant, task, model, currency) AS key
-        FROM usage WHERE {whose} AND day BETWEEN %(since)s AND %(until)s GROUP BY day, tenant, task, model, currency
-    ) u WHERE key > %(after)s ORDER BY key"""
-    return await page(db, rows, paging, tenant=tenant, since=since, until=until, after=paging.numbers(1)[0])
+    whose = "tenant = ANY (ARRAY(SELECT name FROM tenants))" if tenant == ALL_TENANTS else "tenant = %(tenant)s"
+    # Summed a day at a time, so that a page sums only its own days. A row's key is its day and its place in that day.
+    rows = f"""SELECT to_jsonb(u) - 'place' AS item, (d.day - {_FIRST_DAY}) || '-' || place AS key
+        FROM unnest(ARRAY(
+            SELECT DISTINCT day FROM usage
+            WHERE {whose} AND day BETWEEN %(since)s AND %(until)s AND day - {_FIRST_DAY} >= %(day)s ORDER BY day
+        )) WITH ORDINALITY d (day, number), LATERAL (
+            SELECT day, tenant, task, model, sum(calls) AS calls, sum(input_tokens) AS input_tokens,
+                   sum(cached_input_tokens) AS cached_input_tokens, sum(output_tokens) AS output_tokens,
+                   sum(cache_write_input_tokens) AS cache_write_input_tokens, trim_scale(sum(cost))::text AS cost,
+                   currency, row_number() OVER (ORDER BY tenant, task, model, currency) AS place
+            FROM usage WHERE {whose} AND day = d.day GROUP BY day, tenant, task, model, currency
+        ) u WHERE (d.day - {_FIRST_DAY}, place) > (%(day)s, %(place)s) ORDER BY number, place"""
+    day, place = paging.numbers(2)
+    return await page(db, rows, paging, tenant=tenant, since=since, until=until, day=day, place=place)

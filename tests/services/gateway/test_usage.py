@@ -35,8 +35,15 @@ def test_the_operator_sees_every_tenant_when_it_asks(stack, pair):
     assert costs(usage(stack)) == []
     assert costs(usage(stack, tenant="*")) == [first, second]
     assert costs(usage(stack, tenant=pair[1].tenant)) == [second]
-    page = usage(stack, tenant="*", limit=1)
-    assert [costs(page), costs(usage(stack, tenant="*", after=page.json()["next"]))] == [[first], [second]]
+
+
+def test_pages_follow_each_other_within_a_day_and_across_days(stack, pair):
+    add_usage(stack, pair[0].tenant, "2001-02-05", cost="7")
+    query, pages = {"tenant": "*", "until": "2001-12-31", "limit": 1, "after": ""}, []
+    while query["after"] is not None:
+        pages.append(costs(page := usage(stack, **query)))
+        query["after"] = page.json()["next"]
+    assert pages == [[(pair[0].tenant, "0.3")], [(pair[1].tenant, "0.6")], [(pair[0].tenant, "7")]]
 
 
 def test_no_other_key_sees_another_tenant_or_learns_that_it_exists(stack, pair):
