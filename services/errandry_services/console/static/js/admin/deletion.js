@@ -9,7 +9,7 @@ import { forgetKept } from "../ui/kept.js";
 import { Loaded, useLoad } from "../ui/loading.js";
 
 const CONTENTS = "messages, drafts, files, prompts and tool calls";
-const AFTERWARDS = "This cannot be undone. A record that tool calls were made is kept, without words or user ids.";
+const AFTERWARDS = "This cannot be undone. A record of which tools were called is kept, with nothing that was said and no user's id.";
 
 export function DeleteConversation({ record, onDeleted }) {
   const who = record.user?.name || record.user?.id;
@@ -58,7 +58,7 @@ function UserConfirmation({ userId, onDeleted, onClose }) {
   }
   return html`
     <${Confirmation} title="Delete this user?" confirm="Delete user" onConfirm=${erase} onClose=${onClose}>
-      <p>Everything of <strong class="user-id"><bdi>${userId}</bdi></strong> will be deleted: all their conversations, with their ${CONTENTS}, and all their schedules.</p>
+      <p>All that is stored about <strong class="user-id"><bdi>${userId}</bdi></strong> will be deleted: their schedules, and their conversations with all ${CONTENTS}.</p>
       <${Loaded} from=${found}>
         ${({ conversations, schedules }) =>
           html`<p class="warning">That is ${counted(conversations.length, "conversation")} and ${counted(schedules.length, "schedule")}.</p>`}

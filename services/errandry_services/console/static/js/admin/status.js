@@ -34,7 +34,7 @@ export function Page() {
         ${(status) => html`
           <div class="stack">
             <div class="stack" role="status">
-              ${isStale ? html`<p class="warning">Not known. The gateway has stopped answering.</p>` : html`<${Verdict} ...${status} />`}
+              ${isStale ? html`<p class="warning">Not known. No new status has come from the gateway.</p>` : html`<${Verdict} ...${status} />`}
             </div>
             <small>${isStale ? `What follows is from ${clock(found.loadedAt)}, ${ago(age)}.` : `Checked at ${clock(found.loadedAt)}.`}</small>
           </div>

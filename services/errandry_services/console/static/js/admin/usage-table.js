@@ -9,13 +9,20 @@ import { groups, total } from "./usage-sums.js";
 
 const AT_ONCE = 100;
 
+/** By day if that is among the fields, and otherwise the largest first. */
+function linesOf(rows, fields, measure) {
+  const lines = groups(rows, fields).map((group) => ({ ...group, sum: total(group.rows) }));
+  return fields.includes("day") ? lines : lines.sort((first, second) => measure.of(second.sum) - measure.of(first.sum));
+}
+
 /** `sum` is the total of `rows`. */
-export function UsageTable({ rows, sum, fields }) {
+export function UsageTable({ rows, sum, fields, measure }) {
   const [shown, setShown] = useState(AT_ONCE);
-  const lines = useMemo(() => groups(rows, fields).map((group) => ({ ...group, sum: total(group.rows) })), [rows, fields.join()]);
+  const lines = useMemo(() => linesOf(rows, fields, measure), [rows, fields.join(), measure.value]);
   const costColumn = (currency) => {
     const places = lines.reduce((most, line) => Math.max(most, decimals(line.sum.costs[currency] ?? "")), 2);
-    return [`Cost in ${currency}`, ({ costs }) => (costs[currency] ? amount(costs[currency], places) : "–")];
+    const cell = ({ costs, unpriced }) => (costs[currency] ? amount(costs[currency], places) : unpriced ? "Not known" : "–");
+    return [`Cost in ${currency}`, cell];
   };
   const columns = [
     ...Object.keys(sum.costs).sort().map(costColumn),

@@ -43,7 +43,7 @@ export function Page({ query }) {
         <${Button} onClick=${found.reload}>Refresh<//>
       <//>
       <section class="card stack" aria-label="What to show">
-        <div class="row inline">
+        <div class="row inline usage-filters">
           <${DayField} label="First day" name="since" value=${since} />
           <${DayField} label="Last day" name="until" value=${until} />
           ${names.map((name) => html`<${Filter} name=${name} value=${query[name] ?? ""} rows=${found.data} />`)}
@@ -94,11 +94,11 @@ function Report({ rows, fields, since, until, show }) {
   return html`
     <dl class="admin-tiles usage-totals">${tiles.map(([name, value]) => html`<div class="card"><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>
     ${sum.unpriced > 0 &&
-    html`<p class="warning">${sum.unpriced.toLocaleString()} tokens were used by a model that had no prices. What they cost is not known, and is in none of these figures.</p>`}
+    html`<p class="warning">${sum.unpriced.toLocaleString()} tokens were used by a model that had no prices. What they cost is not known, and is in none of these costs.</p>`}
     <section class="card stack" aria-label="Chart">
       <${Field} class="usage-measure" label="Chart of" options=${offered} value=${measure.value} onValue=${(value) => setQuery({ show: value })} />
       <${UsageChart} rows=${rows} fields=${fields.filter((field) => field !== "day")} measure=${measure} since=${since} until=${until} />
     </section>
-    <${UsageTable} rows=${rows} sum=${sum} fields=${fields} />
+    <${UsageTable} rows=${rows} sum=${sum} fields=${fields} measure=${measure} />
   `;
 }
