@@ -27,6 +27,7 @@ def test_failed_turns_are_listed_and_retried_oldest_first(stack, errand, tenant)
 
     listed = turns("list", "--status", "failed", "--json").stdout.splitlines()
     assert [json.loads(line)["id"] for line in listed] == failed[::-1]
+    assert [json.loads(line)["can_retry"] for line in listed] == [False, True, True]
 
     run = turns("retry", "--failed")
     assert run.returncode == 1
@@ -34,6 +35,7 @@ def test_failed_turns_are_listed_and_retried_oldest_first(stack, errand, tenant)
     retried = [line.split(" retried as ") for line in run.stdout.splitlines()]
     assert [(old, tenant.wait_turn(new)["message"]) for old, new in retried] == [(id, "Better?") for id in failed[:2]]
     assert turns("list").stdout.count("(retried)") == 2
+    assert not any(turn["can_retry"] for turn in tenant.get("/v1/turns")["items"])
 
 
 def test_cancelling_reports_the_status_of_each_turn(stack, errand):

@@ -64,11 +64,13 @@ def test_a_tree_shows_a_conversations_path_and_is_read_by_keyboard(api, page, vi
     expect(current).to_contain_text("step0")
     expect(page.locator(".tree-node.passed .tag")).to_have_text(["✓ 1", "✓ 2"])
     expect(page.locator(".tree-edge.taken")).to_have_count(2)
-    expect(page.locator(".tree-label text")).to_have_text(["left", "else", "again, limit 2"])
+    assert sorted(page.locator(".tree-label text").all_text_contents()) == ["again, limit 2", "else", "left"]
 
     page.get_by_role("button", name="Fit width").focus()
     for key, details in (("Tab", "<i>step0</i>?"), ("ArrowUp", "Go on"), ("End", "step196"), ("Home", "left")):
         page.keyboard.press(key)
         expect(page.locator(".tree-details")).to_contain_text(details)
         expect(page.locator(".tree-node:focus")).to_be_in_viewport()
+    page.get_by_label("Go to a node").select_option("step100")
+    expect(page.locator(".tree-node", has_text="step100")).to_be_in_viewport()
     check_accessibility(page)

@@ -10,7 +10,6 @@ from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import quoted
 from errandry.formats.jsontext import Json
-from errandry.resources.tasks import ListedTask
 from errandry.store import Refused, addressing, catalog, inventory
 from errandry.store.pages import PAGE_BYTES
 from errandry.tasks.assistants import unserved_tasks
@@ -32,7 +31,7 @@ TaskBody = Annotated[dict[str, Any], Body(description="A task file's content. `e
 router = routing.router("tasks")
 
 
-@router.get("/tasks", response_model=resources.Page[ListedTask])
+@router.get("/tasks", response_model=resources.Page[resources.ListedTask])
 async def list_tasks(caller: AnyKey, paging: Paged, language: str | None = None, with_bases: bool = False) -> Response:
     """The tasks in service, with their forms and actions. `with_bases` adds those that are only for `extends`."""
     db = caller.gateway.db

@@ -25,6 +25,7 @@ class _Representer(SafeRepresenter):
 
     def text(self, text: str) -> Any:
         """The library still quotes a text that cannot have the style asked for."""
+        style: str | None
         if not all(map(str.isprintable, text.split("\n"))):
             style = '"'
         elif "\n" in text or len(text) > _LONG_CHARS:

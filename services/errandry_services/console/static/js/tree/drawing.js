@@ -90,7 +90,7 @@ export function Drawing({ layout, steps, trail, scale, chosen, onChoose, onPick 
   `;
   return html`
     <svg viewBox="0 0 ${layout.width} ${layout.height}" width=${layout.width * scale} height=${layout.height * scale}
-      role="group" aria-label="The tree's steps. The arrow keys move between them.">
+      role="group" aria-label="The tree's nodes. The arrow keys move between them.">
       <g aria-hidden="true">
         <defs>${["open", "taken"].map(arrow)}</defs>
         ${edges.map(line)}${edges.filter((edge) => edge.label).map(label)}

@@ -7,7 +7,8 @@ import { Drawing } from "./drawing.js";
 import { layOut } from "./layout.js";
 import { StepDetails, stepsOf } from "./steps.js";
 
-const SMALLEST_READABLE = 0.8;
+const SMALLEST_READABLE = 0.7;
+const MANY_NODES = 15;
 const ZOOM = { step: 1.25, least: 0.1, most: 2 };
 
 /** `path` is a conversation's. `onPick` gets the name of a node that is clicked. */
@@ -19,7 +20,7 @@ export function TreeGraph({ tree, path = [], currentNode, onPick }) {
   if (layout) return html`<${Graph} ...${{ layout, steps, trail, onPick }} start=${tree.start} />`;
   return html`
     <div class="tree-graph">
-      <p class="muted">This tree has too many long lines to draw. These are its steps.</p>
+      <p class="muted">This tree has too many long lines to draw. These are its nodes.</p>
       ${[...steps.values()].map((step) => html`<${StepDetails} key=${step.name} step=${step} />`)}
     </div>
   `;
@@ -49,14 +50,24 @@ function Graph({ layout, steps, trail, start, onPick }) {
   useLayoutEffect(() => centre(chosen ?? reached), [scale, room]);
   useLayoutEffect(() => centre(reached), [reached]);
 
+  function goTo(name) {
+    setChosen(name || undefined);
+    centre(name);
+  }
   const zoomBy = (factor) => setZoom(Math.min(ZOOM.most, Math.max(ZOOM.least, scale * factor)));
   const passed = [...steps.values()].filter((step) => step.visits.length).length;
   // Plain buttons, since here the second of two quick clicks is meant.
   return html`
     <div class="tree-graph">
       <div class="row spread">
-        <small>${counted(steps.size, "step")}${passed > 0 && `, ${passed} passed (✓)`}</small>
+        <small>${counted(steps.size, "node")}${passed > 0 && `, ${passed} passed (✓)`}</small>
         <div class="row tree-zoom">
+          ${steps.size > MANY_NODES && html`
+            <select aria-label="Go to a node" value=${steps.has(chosen) ? chosen : ""} onInput=${(event) => goTo(event.currentTarget.value)}>
+              <option value="">Go to…</option>
+              ${[...steps.keys()].map((name) => html`<option>${name}</option>`)}
+            </select>
+          `}
           <button type="button" aria-label="Zoom out" onClick=${() => zoomBy(1 / ZOOM.step)}>−</button>
           <button type="button" aria-label="Zoom in" onClick=${() => zoomBy(ZOOM.step)}>+</button>
           <${Button} onClick=${() => setZoom(fitting)}>Fit width<//>
@@ -65,7 +76,7 @@ function Graph({ layout, steps, trail, start, onPick }) {
       <div class="tree-frame" ref=${frame}>
         <${Drawing} ...${{ layout, steps, trail, scale, chosen, onPick }} onChoose=${setChosen} />
       </div>
-      ${steps.has(chosen) ? html`<${StepDetails} step=${steps.get(chosen)} />` : html`<small>Choose a step to read all of it.</small>`}
+      ${steps.has(chosen) ? html`<${StepDetails} step=${steps.get(chosen)} />` : html`<small>Choose a node to read all of it.</small>`}
     </div>
   `;
 }

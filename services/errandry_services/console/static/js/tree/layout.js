@@ -53,7 +53,8 @@ export function layOut(tree) {
   const graph = new graphlib.Graph();
   graph.setGraph({ nodesep: 20, edgesep: 12, ranksep: 36, marginx: 16, marginy: 20 });
   for (const { name } of tree.nodes) graph.setNode(id(name), { name, ...NODE });
-  for (const edge of edges) {
+  // In reverse, which sets a node's exits from left to right as they were written.
+  for (const edge of edges.toReversed()) {
     const room = edge.label && { width: edge.shown.width + 10, height: LABEL.height, labelpos: "c" };
     graph.setEdge(id(edge.source), id(edge.target), { ...edge, ...room });
   }
