@@ -42,11 +42,11 @@ class TaskSummary(Resource):
     tools: list[str]
     tasks: list[str] = Field([], description="If it is an assistant, the tasks that it chooses among.")
     languages: list[str]
-
-
-class ListedTask(TaskSummary):
-    in_folder: bool = Field(False, description="It comes from a file in the operator's tasks folder.")
     is_base: bool = Field(False, description="It is only for other tasks to extend, and is not served.")
+    in_folder: bool | None = Field(None, description="In GET /v1/tasks: it comes from the operator's tasks folder.")
+
+
+ListedTask = TaskSummary
 
 
 class TaskDetail(TaskSummary):

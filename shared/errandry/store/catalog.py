@@ -76,9 +76,9 @@ async def current_version(db: Database, tenant: str, name: str) -> Json | None:
 
 
 async def current_versions(db: Database, tenant: str, paging: Paging, *, with_bases: bool = False) -> Json:
-    """Each item has a `version`, and says whether it is `in_folder` and `is_base`."""
+    """Each item has a `version`, and says whether it is `in_folder`."""
     rows = """SELECT DISTINCT ON (name) name AS key,
-            json_build_object('version', version, 'in_folder', tenant = '', 'is_base', is_base) AS item
+            json_build_object('version', version, 'in_folder', tenant = '') AS item
         FROM tasks WHERE tenant IN ('', %(tenant)s) AND (%(bases)s OR NOT is_base) AND name > %(after)s
         ORDER BY name, tenant DESC"""
     return await page(db, rows, paging, tenant=tenant, bases=with_bases, after=paging.after or "")

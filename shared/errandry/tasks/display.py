@@ -30,6 +30,8 @@ def describe(task: Task, language: str | None = None) -> dict[str, Any]:
         "tools": list(task.tool_names),
         "tasks": list(task.tasks),
         "languages": [entry.language_code for entry in task.task_displayed_data],
+        "is_base": task.is_base,
+        "in_folder": None,
     }
 
 

@@ -31,7 +31,7 @@ TaskBody = Annotated[dict[str, Any], Body(description="A task file's content. `e
 router = routing.router("tasks")
 
 
-@router.get("/tasks", response_model=resources.Page[resources.ListedTask])
+@router.get("/tasks", response_model=resources.Page[resources.TaskSummary])
 async def list_tasks(caller: AnyKey, paging: Paged, language: str | None = None, with_bases: bool = False) -> Response:
     """The tasks in service, with their forms and actions. `with_bases` adds those that are only for `extends`."""
     db = caller.gateway.db

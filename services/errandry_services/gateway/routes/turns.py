@@ -4,7 +4,7 @@ import time
 from typing import Annotated, Any, Literal
 
 import orjson
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 
 from errandry import resources
 from errandry.conversation.cursors import Cursor
@@ -13,7 +13,7 @@ from errandry.formats.jsontext import Json
 from errandry.store import conversations, turns
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import Id, NewFeedback, Paged
-from errandry_services.gateway.callers import Access, Author, Backend, Caller, Participant, Reader
+from errandry_services.gateway.callers import Access, Backend, Caller, Participant, Reader
 from errandry_services.gateway.operations.cases import case_of
 from errandry_services.gateway.operations.conversations import with_cursor
 from errandry_services.gateway.operations.messages import text_so_far
@@ -22,6 +22,8 @@ from errandry_services.gateway.routing import answer
 LONGEST_WAIT_S = 900
 
 _POLL_S = 2
+
+Inspector = Annotated[Caller, Depends(Access(keys=("admin", "tasks")))]
 
 router = routing.router("turns")
 
@@ -85,10 +87,10 @@ async def get_case(caller: Backend, turn_id: str) -> Response:
 
 
 @router.get("/turns/{turn_id}/attempts", response_model=resources.Page[resources.Attempt])
-async def list_attempts(caller: Author, turn_id: str, paging: Paged) -> Response:
+async def list_attempts(caller: Inspector, turn_id: str, paging: Paged) -> Response:
     """The exact prompts and raw replies. An attempt that was cancelled, or whose worker died, leaves none.
 
-    It takes the scope `admin`, unless the turn is a trial's.
+    The scope `tasks` is enough only for the turn of a trial.
     """
     turn, db = await _read(caller, turn_id), caller.gateway.db
     if not (await conversations.origin(db, caller.tenant, turn["conversation_id"]))["trial"]:
