@@ -328,3 +328,10 @@ def test_a_client_that_names_each_fork_can_regenerate_again(stack, order):
     assert chat.say("Red", metadata={"conversation_id": chat.conversation_id}) == "Which size?"
     for _ in range(2):
         assert chat.regenerate(metadata={"conversation_id": chat.conversation_id}) == "Which size?"
+
+
+def test_a_retry_is_not_taken_for_a_request_whose_metadata_differs_only_in_spaces(stack, order):
+    first, second = (Chat(stack, order, user="ana", metadata={"room": room}) for room in ("1 12", "11 2"))
+    first.say(word := trigger())
+    second.say(word, extra_headers={"x-stainless-retry-count": "1"})
+    assert first.conversation_id != second.conversation_id

@@ -56,8 +56,8 @@ class History:
         others = None if has_id else [self.context, body.message_metadata]
         chain = hashlib.sha256(jsontext.dumps([tenant, chat.user_id, chat.task, chat.by_token, others], sort_keys=True))
         for index, said in enumerate(self.said):
-            files = [file.get("file_id") or _hash(file["data"]) for file in said.files]
-            text = _hash(said.text.strip()) if said.role == "user" else reply_hash(said.text)
+            files = [file.get("file_id") or text_hash(file["data"]) for file in said.files]
+            text = text_hash(said.text.strip()) if said.role == "user" else reply_hash(said.text)
             chain.update(jsontext.dumps([said.role, text, files]))
             if said.role == "user":
                 self._hashes[index] = chain.hexdigest()
@@ -96,7 +96,7 @@ def reply_hash(text: str) -> str:
     return hashlib.sha256(text.encode().translate(None, b" \t\r\n")).hexdigest()
 
 
-def _hash(text: str) -> str:
+def text_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -14,7 +14,7 @@ from errandry.store.links import without_links
 from errandry.store.pages import is_id
 from errandry_services.gateway.bodies import NewConversation, NewMessage, checked
 from errandry_services.gateway.callers import Caller
-from errandry_services.gateway.chat_completions.history import History, Said, reply_hash
+from errandry_services.gateway.chat_completions.history import History, Said, text_hash
 from errandry_services.gateway.chat_completions.request import BadParameter, CompletionRequest
 from errandry_services.gateway.operations.attachments import with_imported_files
 from errandry_services.gateway.operations.conversations import ServedTask, conversation_row
@@ -52,7 +52,7 @@ async def start(
     metadata = body.message_metadata
     request = ChatRequest(
         chat,
-        request=reply_hash(jsontext.dumps([history.whole, chat.id, metadata], sort_keys=True).decode()),
+        request=text_hash(jsontext.dumps([history.whole, chat.id, metadata], sort_keys=True).decode()),
         history=history.asked,
         after=found["id"] if found else None,
         has_reply=history.said[known - 1].role == "assistant" and known > 0,
