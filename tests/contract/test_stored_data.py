@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+import psycopg
 import pytest
 
 from errandry.runtime.roles import ROLES
@@ -18,6 +19,7 @@ from tests.contract.operator_files import deployment
 from tests.support.api import Api
 from tests.support.recorder import Answer
 from tests.support.scripts import draft
+from tests.support.stores import migrate
 
 
 @pytest.mark.parametrize("revision", sorted(path.stem for path in dumps.STORED.glob("*.sql")))
@@ -45,6 +47,19 @@ def test_a_sample_opens_whole_and_goes_on(revision, databases, database_url, new
             if tenant == "acme" and path.endswith("/export"):
                 assert api.post("/v1/conversations/import", exported)["facts"] == exported.get("facts", {})
         keeps_a_record_of_what_is_deleted(api)
+
+
+def test_a_failure_from_before_the_inbox_needs_attention_unless_it_was_retried_or_answered(databases):
+    """The sample has one failed turn, which was retried. Here, the first turn of every other conversation fails too."""
+    with dumps.Restored(databases, "0001", "").unmigrated() as url, psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(
+            "UPDATE turns SET status = 'failed', error = '{}' WHERE (exchange, step, status) = (1, 0, 'completed')"
+        )
+        statuses = "SELECT conversation_id, array_agg(status ORDER BY exchange, step) FROM turns GROUP BY 1"
+        failed = {key: turns for key, turns in connection.execute(statuses) if "failed" in turns}
+        migrate(url)
+        listed = {key for (key,) in connection.execute("SELECT id FROM conversations WHERE failed_turn_id IS NOT NULL")}
+    assert set() < listed == {key for key, turns in failed.items() if "completed" not in turns} < failed.keys()
 
 
 def test_the_last_revision_has_a_sample():

@@ -64,7 +64,7 @@ export function Filters({ filters: { q, task, user_id } }) {
 
   return html`
     <${Form} class="inbox-filters" role="search" onSubmit=${() => search(typed)}>
-      <${Field} label="Search" type="search" placeholder="A name, an id, a task or a text" maxlength=${MAX_SEARCH_CHARS}
+      <${Field} label="Search" type="search" placeholder="Name, id, task or text" maxlength=${MAX_SEARCH_CHARS}
         value=${typed} onValue=${type} />
       <${Field} label="Task" options=${[{ value: "", label: "All tasks" }, ...options]} value=${task}
         onValue=${(name) => narrow({ task: name })} />

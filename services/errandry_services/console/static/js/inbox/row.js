@@ -15,7 +15,7 @@ export function Row({ thread, onChange }) {
     <li class="inbox-row" data-id=${id}>
       <div class="inbox-who">
         <a class="clipped" href=${address(["inbox", id])} title=${who}><bdi>${who}</bdi></a>
-        ${ids.map((one) => html`<small class="clipped"><bdi>${one}</bdi></small>`)}
+        <div class="inbox-ids">${ids.map((one) => html`<small class="clipped"><bdi>${one}</bdi></small>`)}</div>
       </div>
       <div class="inbox-what">
         <p class="clipped">

@@ -25,6 +25,7 @@ import { Schedules } from "./schedules.js";
 import { trail } from "./trail.js";
 
 const POLL_MS = 5000;
+const WIDE = matchMedia("(width >= 54rem)");
 const VIEWS = { chat: "Chat", details: "Details", draft: "Draft" };
 
 export function Page({ id }) {
@@ -49,9 +50,21 @@ export function Page({ id }) {
   `;
 }
 
+/** The view that is chosen. On a wide screen the chat is always shown, and so is not one of them. */
+function useFront() {
+  const [front, setFront] = useState("chat");
+  const [isWide, setWide] = useState(WIDE.matches);
+  useEffect(() => {
+    const listener = () => setWide(WIDE.matches);
+    WIDE.addEventListener("change", listener);
+    return () => WIDE.removeEventListener("change", listener);
+  }, []);
+  return [isWide && front === "chat" ? "details" : front, setFront];
+}
+
 function Thread({ conversation, thread, onChange }) {
   const { scopes } = useKey();
-  const [front, setFront] = useState("chat");
+  const [front, setFront] = useFront();
   const turnTools = (turn) => html`
     ${scopes.includes("tasks") && html`<${SaveCase} turn=${turn} />`}
     ${scopes.includes("admin") && html`<${TurnDetails} turn=${turn} />`}
@@ -88,9 +101,15 @@ function Details({ conversation, thread, onChange }) {
       <${Attention} thread=${thread} conversation=${conversation} onChange=${onChange} />
       <${Schedules} id=${id} />
       <${Facts} conversation=${conversation} />
-      <${Path} conversation=${conversation} />
-      <${ConversationTree} conversation=${conversation} />
       <${About} record=${record} />
+      ${conversation.tree?.nodes.length > 0 &&
+      html`
+        <section class="stack">
+          <h2>Path</h2>
+          <${Path} conversation=${conversation} />
+          <${ConversationTree} conversation=${conversation} />
+        </section>
+      `}
       ${userId && html`<${OtherThreads} id=${id} userId=${userId} />`}
       ${useKey().scopes.includes("admin") &&
       html`
