@@ -21,6 +21,9 @@ _COPY = re.compile(r"^(COPY .*? FROM stdin);\n(.*?)^\\\.\n", re.MULTILINE | re.D
 _TABLES = """
     SELECT relname FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
     AND relname <> 'errandry_revision' ORDER BY relname = 'jobs', oid"""
+_COPIED_COLUMNS = """
+    SELECT attname FROM pg_attribute
+    WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum"""
 _ROUTINES = """
     SELECT proname || '(' || pg_get_function_arguments(oid) || ') RETURNS ' || pg_get_function_result(oid)
     FROM pg_proc WHERE pronamespace = 'public'::regnamespace
@@ -37,7 +40,7 @@ def dump(url):
     parts = []
     with psycopg.connect(url, options="-c timezone=UTC") as connection, connection.cursor() as cursor:
         for (table,) in cursor.execute(_TABLES).fetchall():
-            columns = ", ".join(column.name for column in cursor.execute(f"TABLE {table} LIMIT 0").description)
+            columns = ", ".join(name for (name,) in cursor.execute(_COPIED_COLUMNS, [table]).fetchall())
             with cursor.copy(f"COPY {table} TO STDOUT") as rows:
                 parts.append(f"COPY {table} ({columns}) FROM stdin;\n{b''.join(rows).decode()}\\.\n")
         for name, last in cursor.execute("SELECT sequencename, last_value FROM pg_sequences").fetchall():

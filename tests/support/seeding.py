@@ -37,7 +37,8 @@ WITH served AS (
     FROM planned
 ), messages AS (
     INSERT INTO messages (conversation_id, exchange, place, role, text, turn_id, draft_version, created_at)
-    SELECT id, 1, 0, 'user', format('Could you help me with %%s? It is number %%s.', topic, n), turn, NULL, at FROM planned
+    SELECT id, 1, 0, 'user', format('Could you help me with %%s? It is number %%s.', topic, n), turn, NULL, at
+    FROM planned
     UNION ALL
     SELECT id, 1, 1, 'assistant', '', turn, 1, at FROM planned WHERE state IN ('', 'rated_down', 'paused')
 ), drafts AS (

@@ -51,7 +51,7 @@ def test_the_list_follows_the_address_and_the_server(stack, api, page, visit, ad
     tabs.get_by_role("link", name="All").click()
     page.get_by_role("button", name="Show more").click()
     expect(rows).to_have_count(50)
-    moved, watched = (rows.filter(has_text=f"number {number}.") for number in (40, 45))
+    moved, watched = (rows.filter(has_text=f"number {number}.") for number in (48, 30))
     watched.get_by_role("link").focus()
     place = watched.bounding_box()["y"]
     for row in (moved, watched):
@@ -62,7 +62,7 @@ def test_the_list_follows_the_address_and_the_server(stack, api, page, visit, ad
         expect(watched.get_by_role("link")).to_be_focused()
         assert row is watched or abs(watched.bounding_box()["y"] - place) < 2
     page.keyboard.press("Enter")
-    expect(page.get_by_role("log")).to_contain_text("number 45.")
+    expect(page.get_by_role("log")).to_contain_text("number 30.")
     page.go_back()
     expect(rows).to_have_count(50)
     expect(watched.get_by_role("link")).to_be_focused()
