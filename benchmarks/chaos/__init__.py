@@ -1,1 +1,1 @@
-"""Load under random faults, and a checker of the promises. docs/chaos.md has the method and the figures."""
+"""Load under random faults, and a checker of the promises. docs/guarantees.md has the method and the figures."""

@@ -16,7 +16,7 @@ _SPECIAL = ("__enter__", "__aenter__", "__getitem__")
 
 
 def public_names():
-    """What docs/compatibility.md promises: each dotted name, and its value."""
+    """What docs/guarantees.md promises: each dotted name, and its value."""
     for module in map(import_module, WITH_ALL):
         yield from ((f"{module.__name__}.{name}", getattr(module, name)) for name in module.__all__)
     for module in map(import_module, WITH_CLASSES):

@@ -15,7 +15,7 @@ from errandry.testing import Reply, ScriptedModel
 from tests.docs.pages import PAGES
 from tests.support.needs import need_program
 from tests.support.recorder import Answer, Recorder
-from tests.support.scripts import draft, proposal
+from tests.support.scripts import draft, proposal, question
 from tests.support.waiting import WAIT_TIMEOUT_S, wait_until
 
 TEXT = "Dear Ana, thank you for your time."
@@ -28,34 +28,36 @@ SMS_LINE = {
 }
 
 PRINTS = {
-    "ag-ui.md": ["RUN_FINISHED", TEXT],
+    "approvals.md": ["Each person pays 21.60"],
     "assistants.md": ["2/2"],
     "batch.md": [TEXT],
-    "chat.md": [TEXT],
-    "client.md": [f"draft {TEXT}", "quote for 40 seats", "Each person pays 21.60"],
-    "conversations.md": ["[(1, 'user'), (2, 'assistant')]", "We start on Monday."],
-    "files.md": ['"turn_id"', "The launch is on 3 May."],
-    "knowledge.md": ["cellar nine"],
+    "conversations.md": ["[(1, 'user'), (2, 'assistant')]", "We start on Monday.", '{"deleted":'],
+    "files.md": ['"turn_id"', "The launch is on 3 May.", "cellar nine"],
     "integration.md": [
         '"outcome": "draft"',
         "event: turn.completed",
-        "Each person pays 21.60",
         "Received turn.completed draft",
         '"tenant":"acme"',
-        '"task":"split_bill"',
-        '{"deleted":',
+        '"task":"follow_up_email"',
+        f"Final: {TEXT}",
+        "quote for 40 seats",
     ],
-    "mcp.md": [f"draft {TEXT}"],
-    "openai.md": [TEXT],
-    "processes.md": ["when due #62; 500"],
-    "sms-line.md": [
+    "protocols.md": [f"Our meeting\n\n{TEXT}", f"draft {TEXT}", "RUN_FINISHED", f'"text":"{TEXT}"'],
+    "running.md": [TEXT],
+    "tasks.md": ["Thank Ana for the review"],
+    "threads.md": [
         "To manager: Shall I? http",
         *(f"To resident: {text}" for text in (*SMS_LINE.values(), "I have rung them")),
         "['cancelled', 'fired']",
     ],
-    "tasks.md": ["Thank Ana for the review"],
-    "tools.md": ["Booked 4 seats on Friday 17 May.", "text='Booked 4 seats"],
-    "trees.md": ["flowchart", "['init', 'again']"],
+    "trees.md": ["flowchart", "when due #62; 500", "['init', 'again']"],
+    "tutorial.md": [
+        "Booked 6 seats on Saturday 18 May.",
+        "book_table question For which day?",
+        "draft Booked 4 seats on Friday 17 May.",
+        "Now on thank_you",
+        f"Final: {TEXT}",
+    ],
 }
 """What each page must print, since an example can exit with 0 without doing what its page says."""
 
@@ -65,6 +67,8 @@ def reply(call):
     if "send_plumber" in call.text:
         answers = (answer for words, answer in SMS_LINE.items() if words in call.messages[-1]["content"])
         return next(answers, proposal("send_plumber", flat="4B", problem="A leak") + "I have asked the manager.")
+    if call.last_user == "I would like to book a table":
+        return question("For which day?")
     if call.messages[-1]["role"] == "tool":
         return draft("Done", call.messages[-1]["content"].splitlines()[-1])
     for tool, arguments in CALLS.items():
@@ -131,8 +135,9 @@ def serve_written_tasks(system, folder):
     """Where a page has written a tasks folder, its reader starts the system on it."""
     if folder.exists():
         shutil.copytree(folder, system.tasks_dir, dirs_exist_ok=True)
-        wait_until(lambda: all(system.http.get(f"/v1/tasks/{task.stem}").is_success for task in folder.glob("*.json")))
-        wait_until(lambda: not any(system.get(f"/v1/tasks/{task.stem}")["warnings"] for task in folder.glob("*.json")))
+        paths = [f"/v1/tasks/{task.stem}" for task in folder.iterdir() if task.is_file()]
+        wait_until(lambda: all(system.http.get(path).is_success for path in paths))
+        wait_until(lambda: not any(system.get(path)["warnings"] for path in paths))
 
 
 def show(page, site, script):

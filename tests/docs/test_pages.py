@@ -107,7 +107,7 @@ def test_examples_that_are_not_run_are_well_formed_and_import_only_public_names(
 
 
 def test_the_list_of_public_names_is_exact():
-    rows = re.findall(r"^\| `([\w.]+)` \| (.*?) \|", page_at(ROOT / "docs/compatibility.md").text, re.MULTILINE)
+    rows = re.findall(r"^\| `([\w.]+)` \| (.*?) \|", page_at(ROOT / "docs/guarantees.md").text, re.MULTILINE)
     for module in WITH_ALL:
         listed = [name for home, names in rows if home == module for name in re.findall(r"`(\w+)`", names)]
         assert sorted(listed) == sorted(import_module(module).__all__)

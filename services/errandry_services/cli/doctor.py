@@ -23,7 +23,7 @@ from errandry_services.terminal import printable
 def command(wait_s: int) -> None:
     """Check settings, files, stores, workers and models, and say how to fix what is wrong.
 
-    Each model gets up to three short calls. It exits with 1 on a fault.
+    Each model gets a few short calls. It exits with 1 on a fault.
     """
     faults = asyncio.run(_report(wait_s))
     click.echo(f"\n{faults} {'fault' if faults == 1 else 'faults'}." if faults else "\nNo faults.")

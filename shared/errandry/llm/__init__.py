@@ -1,1 +1,1 @@
-"""The model client, for any OpenAI-compatible endpoint. See docs/providers.md."""
+"""The model client, for any OpenAI-compatible endpoint. See docs/models.md."""

@@ -18,7 +18,7 @@ INTRODUCTION = """
     - Every POST takes an `Idempotency-Key`.
     - A list takes `after` and `limit` (100, at most 1,000), and answers `{items, next}`. Pass `next` as `after` until
       it is null.
-    - Ignore the fields, events and codes that you don't know: [later releases add some](compatibility.md).
+    - Ignore the fields, events and codes that you don't know: [later releases add some](guarantees.md#what-is-public).
 """
 EVENTS = """
     ## Events
@@ -64,7 +64,7 @@ TURN_ERRORS = {
         "chat_template_not_found",
         "chat_template_failed",
         "images_unsupported",
-    ): "[The model](providers.md#errors) cannot be called.",
+    ): "[The model](models.md#errors) cannot be called.",
     (
         "dead_end",
         "expression_failed",
@@ -74,7 +74,7 @@ TURN_ERRORS = {
     ): "[A tree](trees.md#events-crashes-and-failures) cannot go on.",
     ("internal_error",): "A bug. The worker's log has the details.",
 }
-FOREIGN = {"RunAgentInput": "[a run](ag-ui.md#what-a-run-sends)", "CompletionRequest": "[a chat](openai.md#parameters)"}
+FOREIGN = {"RunAgentInput": "[a run](protocols.md#what-a-run-sends)", "CompletionRequest": "[a chat](protocols.md#parameters)"}
 """The requests of other protocols. Their parts are those protocols' to describe and to change."""
 
 

@@ -1,4 +1,4 @@
-"""Hugging Face chat templates, rendered as `transformers` renders them. See docs/providers.md."""
+"""Hugging Face chat templates, rendered as `transformers` renders them. See docs/models.md."""
 
 from collections.abc import Sequence
 from os import PathLike
