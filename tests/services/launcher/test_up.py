@@ -56,6 +56,10 @@ def test_the_printed_curl_and_addresses_work(up):
         assert httpx.get(up.printed(rf"{name} +(\S+)"), trust_env=False, follow_redirects=True).status_code == 200
 
 
+def test_the_printed_key_is_the_operators(up):
+    assert up.api.get("/v1/key")["is_operator"]
+
+
 def test_flower_shows_every_worker_and_queue_behind_its_password(up):
     url, password = up.printed(r"Flower +(\S+)"), up.printed(r"password (\w+)")
     with httpx.Client(base_url=url, auth=("errandry", password), trust_env=False, timeout=30) as flower:
