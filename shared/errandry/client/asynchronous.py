@@ -184,11 +184,12 @@ class AsyncClient:
         await self._session.call("DELETE", route("/v1/conversations/{}", conversation_id))
 
     async def delete_user(self, user_id: str) -> Deleted:
-        return _parsed(Deleted, await self._session.call("DELETE", route("/v1/users/{}", user_id)))
+        # In the query, since a proxy may turn the path of the user `a/../b` into that of `b`.
+        return _parsed(Deleted, await self._session.call("DELETE", route("/v1/users?user_id={}", user_id)))
 
     async def export_user(self, user_id: str) -> AsyncGenerator[ExportLine, None]:
         """Yields all that is stored about a user. Raises `Unreachable` if the export is cut off: begin again."""
-        async with aclosing(self._session.lines(route("/v1/users/{}/export", user_id))) as lines:
+        async with aclosing(self._session.lines(route("/v1/users/export?user_id={}", user_id))) as lines:
             async for value in lines:
                 if (line := _parsed(ExportLine, value)).type == "end":
                     return
