@@ -20,6 +20,7 @@ from errandry.runtime.roles import ROLES
 from errandry.testing import ScriptedModel
 from errandry_services.launcher.ports import listening
 from errandry_services.launcher.roles import errandry
+from tests.contract.dumps import stored_columns
 from tests.support import releases
 from tests.support.stack import Stack
 from tests.support.stores import migrate, private_postgres
@@ -32,9 +33,11 @@ REPLY_S = 0.2
 _FIRST_ROLES = ("llm", "parser", "tools", "upkeep")
 # Each copy has its number in place of the first part of every id, and of the word that begins each message.
 _COPY = """
-    INSERT INTO {table} SELECT copy.* FROM {table} t, generate_series(1, %(copies)s) n,
-    json_populate_record(NULL::{table}, regexp_replace(
-        to_json(t)::text, '[0-9a-f]{{8}}(?=-[0-9a-f]{{4}}-)|' || %(word)s, lpad(to_hex(n), 8, '0'), 'g')::json) copy"""
+    INSERT INTO {table} ({columns}) SELECT {columns} FROM (
+        SELECT copy.* FROM {table} t, generate_series(1, %(copies)s) n,
+        json_populate_record(NULL::{table}, regexp_replace(
+            to_json(t)::text, '[0-9a-f]{{8}}(?=-[0-9a-f]{{4}}-)|' || %(word)s, lpad(to_hex(n), 8, '0'), 'g')::json) copy
+    ) copies"""
 
 
 @contextmanager
@@ -57,7 +60,7 @@ def fill(stack, task, turns):
     copies = {"copies": math.ceil(turns / len(traffic.answered)), "word": traffic.word}
     with psycopg.connect(stack.database_url, autocommit=True) as connection:
         for table in ("conversations", "turns", "attempts", "messages", "events"):
-            connection.execute(_COPY.format(table=table), copies)
+            connection.execute(_COPY.format(table=table, columns=stored_columns(connection, table)), copies)
         connection.execute("VACUUM ANALYZE")
     [stored] = stack.sql("SELECT (SELECT count(*) FROM turns) AS turns, (SELECT count(*) FROM events) AS events")
     print(f"Stored: {stored['turns']:,} turns and {stored['events']:,} events")

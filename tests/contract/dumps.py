@@ -21,7 +21,7 @@ _COPY = re.compile(r"^(COPY .*? FROM stdin);\n(.*?)^\\\.\n", re.MULTILINE | re.D
 _TABLES = """
     SELECT relname FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
     AND relname <> 'errandry_revision' ORDER BY relname = 'jobs', oid"""
-_COPIED_COLUMNS = """
+_COLUMNS = """
     SELECT attname FROM pg_attribute
     WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum"""
 _ROUTINES = """
@@ -35,12 +35,17 @@ def routines(url):
         return sorted(signature for (signature,) in connection.execute(_ROUTINES))
 
 
+def stored_columns(connection, table):
+    """Without the generated ones, which cannot be written."""
+    return ", ".join(name for (name,) in connection.execute(_COLUMNS, [table]))
+
+
 def dump(url):
     """Data only, as psql reads it. Tables are in order of creation, with jobs last, to satisfy foreign keys."""
     parts = []
     with psycopg.connect(url, options="-c timezone=UTC") as connection, connection.cursor() as cursor:
         for (table,) in cursor.execute(_TABLES).fetchall():
-            columns = ", ".join(name for (name,) in cursor.execute(_COPIED_COLUMNS, [table]).fetchall())
+            columns = stored_columns(connection, table)
             with cursor.copy(f"COPY {table} TO STDOUT") as rows:
                 parts.append(f"COPY {table} ({columns}) FROM stdin;\n{b''.join(rows).decode()}\\.\n")
         for name, last in cursor.execute("SELECT sequencename, last_value FROM pg_sequences").fetchall():
