@@ -308,6 +308,7 @@ class Sample:
         turn = self.say(api.conversation("note", user=USER), "Noted.")
         api.post("/v1/tasks/note/cases", {"turn_id": turn["id"]})
         case = {"id": "refused", "messages": [{"role": "user", "text": self.on(Refusal(401))}]}
+        (stack.tasks_dir / "cases").mkdir()
         stack.write("cases/note.json", json.dumps([case | {"expect": {"outcome": "draft"}}]))
         for tenant in (api, stack):
             tenant.post("/v1/tasks/note/case-runs", {})

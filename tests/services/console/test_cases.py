@@ -39,7 +39,7 @@ def test_a_complaint_becomes_a_case_that_fails_until_the_task_is_mended(stack, a
     press(page, "Replace theirs")
     item = page.locator("details.case")
     expect(item).to_contain_text("The reply says “who” or “whom”")
-    name, file = downloaded(page, "Download")
+    name, file = downloaded(page, "Download cases")
     assert (name, json.loads(file)["x-order"]) == ("note.jsonl", 12345678901234567)
     assert json.loads(file)["expect"] == {"outcome": "question", "contains": [["who", "whom"]]}
 
@@ -75,3 +75,35 @@ def test_a_complaint_becomes_a_case_that_fails_until_the_task_is_mended(stack, a
     item.get_by_role("button", name="Delete").click()
     dialog.get_by_role("button", name="Delete").click()
     expect(page.get_by_text("No cases yet")).to_be_visible()
+
+
+def test_the_form_keeps_each_kind_of_check_and_reads_typed_values(page, visit):
+    written = {
+        "task": None,
+        "outcome": "approval",
+        "contains": ["a | b", ["c", "d"]],
+        "excludes": ["e"],
+        "facts": {"zip": "01234", "trade": {"any_of": ["a", None]}, "budget": None, "items": [1, "2"]},
+        "missing": [],
+        "tool": "pay",
+        "arguments": {"amount": 12.5},
+        "data": {"urgent": True},
+        "draft": {"contains": ["f"], "excludes": ["g"]},
+        "sources": ["a, b.txt"],
+        "path": ["ask", "pay"],
+        "language": "de",
+        "x-why": "A note",
+    }
+    typed = {"zip": "99", "amount": "3 | 4", "urgent": "", "budget": "low"}
+    visit()
+    kept, edited = page.evaluate(
+        """async ([written, typed]) => {
+            const { checksOf, expectOf } = await import(new URL("js/cases/expectations.js", document.baseURI));
+            const edit = (check) => ({ ...check, text: typed[check.name] ?? check.text });
+            return [expectOf(checksOf(written), written), expectOf(checksOf(written).map(edit), written)];
+        }""",
+        [written, typed],
+    )
+    assert kept == written
+    assert edited["facts"] == written["facts"] | {"zip": "99", "budget": "low"}
+    assert (edited["arguments"], edited["data"]) == ({"amount": {"any_of": [3, 4]}}, {"urgent": None})

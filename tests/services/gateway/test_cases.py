@@ -152,7 +152,7 @@ def test_a_run_shows_each_result_as_it_comes_and_calls_no_tool(stack, api):
 def test_a_trials_turn_outlives_its_trial_and_is_run_on_a_text_that_upkeep_keeps(stack):
     api, text = add_tenant(stack), json.dumps(TASK | {"final_instruction": (instruction := trigger())})
     rule = stack.model.on(word := trigger(), "Noted.", Reply(gate := Gate(), "Noted."), "Noted.")
-    turn = api.say(trial := api.post("/v1/trials", {"text": text})["id"], word)
+    turn = api.say(trial := api.post("/v1/trials", {"text": text, "user": {"id": "made-up"}})["id"], word)
     author = add_tenant(stack, ["tasks"], api.tenant)
     add(author, "later", word, outcome="message")
     assert author.post(CASES, {"turn_id": turn["id"]})["conversation_id"] is None
@@ -229,6 +229,7 @@ def test_only_the_operator_sees_and_runs_the_folders_cases(stack, api):
     path = f"/v1/tasks/{name}/cases"
     stack.model.on(text := trigger(), "Hello.")
     lines = [case_text(each, text, outcome="message")[1:-1] for each in ("kept", "hidden")]
+    (stack.tasks_dir / "cases").mkdir(exist_ok=True)
     stack.write(f"cases/{name}.jsonl", "\n".join(lines))
     own = add(stack, "hidden", text, url=path, outcome="draft")
     assert [(each["name"], each["id"]) for each in stack.get(path)["items"]] == [("hidden", own["id"]), ("kept", None)]

@@ -30,7 +30,8 @@ BEGIN
     RETURN c;
 END $$;
 
--- A case that is made from `_conversation` is deleted with it. Only a trial that names no user is the author's own.
+-- A case that is made from `_conversation` is deleted with it, unless that is a trial: those words are the author's own,
+-- and an editor deletes its trials as it goes.
 CREATE OR REPLACE FUNCTION add_case(_tenant text, _task text, _name text, _text text, _content json, _conversation uuid)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
@@ -39,7 +40,7 @@ BEGIN
     PERFORM lock_cases(_tenant);
     SELECT _tenant, _task INTO c.tenant, c.task;
     IF _conversation IS NOT NULL THEN
-        SELECT CASE WHEN NOT trial OR user_id IS NOT NULL THEN id END INTO c.conversation_id
+        SELECT CASE WHEN NOT trial THEN id END INTO c.conversation_id
         FROM conversations WHERE id = _conversation AND tenant = _tenant FOR KEY SHARE;
         IF NOT FOUND THEN
             PERFORM refuse('turn_not_found');

@@ -40,7 +40,7 @@ export function Cases({ name, text }) {
         ${items.length > 0 && html`<${Button} kind=${isRunning ? "" : "primary"} busy=${send.busy} onClick=${press}>${isRunning ? "Stop" : "Run on my text"}<//>`}
         ${items.length > 0 && !isRunning && html`<${Button} busy=${send.busy} onClick=${() => start({})}>Run on published<//>`}
         <${Button} kind=${items.length ? "quiet" : ""} onClick=${() => setEdited(newCase(name))}>${unsaved ? "Finish new case" : "New case"}<//>
-        ${items.length > 0 && html`<${DownloadButton} name="${name}.jsonl" path=${path`tasks/${name}/cases/export`} />`}
+        ${items.length > 0 && html`<${DownloadButton} name="${name}.jsonl" path=${path`tasks/${name}/cases/export`}>Download cases<//>`}
       </div>
       <${Alert} error=${explain(send.error)} />
       ${folderError && html`<${FolderError} error=${folderError} />`}

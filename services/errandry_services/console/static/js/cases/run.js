@@ -57,7 +57,10 @@ export function RunSummary({ run, text }) {
         On ${run.published ? "the published task" : "an editor's text"}, <${Moment} at=${run.created_at} />.
         ${version !== undefined && version !== run.task_version && html` <strong>Your text differs from that.</strong>`}
       </small>
-      ${run.error && html`<p class="warning">${explain(run.error)}${isRunning && " It will be tried again."}</p>`}
+      ${run.error && html`
+        <p class="warning">${explain(run.error)}${isRunning && " The case will be tried again."}</p>
+        <details><summary>Details for your admin</summary><small>${run.error.detail}</small></details>
+      `}
     </div>
   `;
 }

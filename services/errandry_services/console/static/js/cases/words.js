@@ -10,10 +10,15 @@ const FAILURES = {
   no_tokens_for_cases: "The rest of today's budget is kept for real conversations. It starts again at midnight UTC.",
   invalid_task: "The task in the editor has errors. Mend them, and run the cases again.",
   task_not_found: "This task is not published yet. Run the cases on your text instead.",
+  model_busy: "The model is busy.",
+  model_unreachable: "The model does not answer.",
+  tool_unavailable: "One of the task's tools is not available. Tell your admin.",
   worker_lost: "The server was interrupted during a case.",
   deadline_exceeded: "The model took too long.",
   internal_error: "Something went wrong on the server. Try again, and tell your admin if it goes on.",
 };
+
+const MODEL_FAILURE = "The model has failed. Try again, and tell your admin if it goes on.";
 
 /** `expect.tool: 'pay' is not a tool` needs no path. A message's number is counted from 1. */
 const withoutPaths = (detail) =>
@@ -28,6 +33,7 @@ export function explain(error) {
   if (!error) return undefined;
   const detail = error.document?.detail ?? error.detail;
   if (["invalid_case", "case_mismatch"].includes(error.code)) return withoutPaths(detail);
+  if (error.code?.startsWith("model_") && !FAILURES[error.code]) return MODEL_FAILURE;
   return FAILURES[error.code] ?? error.message ?? detail;
 }
 
