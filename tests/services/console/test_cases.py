@@ -32,7 +32,7 @@ def test_a_complaint_becomes_a_case_that_fails_until_the_task_is_mended(stack, a
     api.http.patch(f"/v1/cases/{case['id']}", json={"base_revision": 1, "content": theirs}).raise_for_status()
     press(page, "Save")
     expect(dialog.get_by_role("alert")).to_contain_text("Someone else has changed this case")
-    visit("workbench/note?tab=cases")
+    visit("workbench/note?tab=cases&pane=side")
     page.reload()
     page.get_by_text("Unsaved", exact=True).click()
     press(page, "Edit")
