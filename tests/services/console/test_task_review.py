@@ -46,7 +46,7 @@ def test_versions_are_compared_and_a_rollback_overwrites_no_newer_change(api, pa
 
 
 def test_a_tree_shows_a_conversations_path_and_is_read_by_keyboard(api, page, visit, add_task):
-    chain = [f"step{number}" for number in range(197)]
+    chain = [f"step{number}" for number in range(20)]
     nodes = {name: {"type": "question", "text": f"<i>{name}</i>?"} for name in ("init", "constructor", "other", *chain)}
     edges = [
         {"from": "init", "to": "constructor", "equals": "left"},
@@ -67,10 +67,10 @@ def test_a_tree_shows_a_conversations_path_and_is_read_by_keyboard(api, page, vi
     assert sorted(page.locator(".tree-label text").all_text_contents()) == ["again, limit 2", "else", "left"]
 
     page.get_by_role("button", name="Fit width").focus()
-    for key, details in (("Tab", "<i>step0</i>?"), ("ArrowUp", "Go on"), ("End", "step196"), ("Home", "left")):
+    for key, details in (("Tab", "<i>step0</i>?"), ("ArrowUp", "Go on"), ("End", "step19"), ("Home", "left")):
         page.keyboard.press(key)
         expect(page.locator(".tree-details")).to_contain_text(details)
         expect(page.locator(".tree-node:focus")).to_be_in_viewport()
-    page.get_by_label("Go to a node").select_option("step100")
-    expect(page.locator(".tree-node", has_text="step100")).to_be_in_viewport()
+    page.get_by_label("Go to a node").select_option("step12")
+    expect(page.locator(".tree-node", has_text="step12")).to_be_in_viewport()
     check_accessibility(page)

@@ -44,6 +44,13 @@ function rowsCrossed(start, edges) {
   return edges.reduce((sum, { source, target }) => sum + Math.abs(rows.get(target) - rows.get(source)), 0);
 }
 
+/** The library makes room for an edge from a node to itself, but its points miss the node. */
+function looped(edge, { x, y }) {
+  const [side, turn] = [x + NODE.width / 2, edge.x ?? x + NODE.width / 2 + 16];
+  const corners = [[side, -20], [turn, -20], [turn, 20], [side, 20]];
+  return { ...edge, points: corners.map(([x, down]) => ({ x, y: y + down })) };
+}
+
 /** Gives `{width, height, nodes, edges}`, with the nodes in reading order. Null if it would hold the page up. */
 export function layOut(tree) {
   const edges = links(tree.edges);
@@ -62,5 +69,6 @@ export function layOut(tree) {
   const { width, height } = graph.graph();
   const nodes = graph.nodes().map((node) => graph.node(node));
   nodes.sort((a, b) => a.y - b.y || a.x - b.x);
-  return { width, height, nodes, edges: graph.edges().map((edge) => graph.edge(edge)) };
+  const placed = (ends) => (ends.v === ends.w ? looped(graph.edge(ends), graph.node(ends.v)) : graph.edge(ends));
+  return { width, height, nodes, edges: graph.edges().map(placed) };
 }
