@@ -1,5 +1,7 @@
 """The nginx example of docs/operations.md, in front of a gateway."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from playwright.sync_api import expect
 
@@ -9,6 +11,7 @@ from errandry.settings.limits import Limits
 from tests.docs.pages import page_at
 from tests.support.nginx import nginx
 from tests.support.paths import ROOT
+from tests.support.tenants import add_tenant
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +49,21 @@ def test_the_docs_work_under_the_prefix_with_no_internet(stack, url, page):
     assert f"{url}/healthz" in asked
     assert [other for other in asked if not other.startswith((f"{url}/", "data:"))] == []
     assert stack.http.get(f"{url}/v1/nothing/").status_code == 404
-    page.evaluate("scrollTo(0,0)")
+
+
+def test_an_id_in_a_path_arrives_as_it_was_sent(stack, url):
+    with ThreadPoolExecutor(1) as pool:  # Playwright's event loop may be running in this thread.
+        api = pool.submit(add_tenant, stack).result()
+    kept, _ = (api.conversation("follow_up_email", user={"id": user_id}) for user_id in ("b", "a/../b"))
+    assert api.http.delete(f"{url}/v1/users/a%2F..%2Fb").json()["deleted"] == 1
+    assert [each["id"] for each in api.get(f"{url}/v1/conversations?user_id=b")["items"]] == [kept]
+
+
+def test_the_console_works_under_the_prefix(stack, url, page):
+    page.goto(f"{url}/")
+    page.get_by_label("API key").fill(stack.key)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("link", name="Split a bill").last).to_be_visible()
 
 
 def test_the_largest_file_passes_and_a_larger_one_is_refused_with_its_cause(stack, url):

@@ -199,6 +199,6 @@ def test_every_table_that_belongs_to_a_conversation_is_exported(stack):
 
 
 def test_an_export_that_is_cut_off_is_an_error(recorder):
-    recorder.on("/v1/users/sam/export", Answer('{"type": "message", "conversation_id": "1", "data": {}}\n'))
+    recorder.on("/v1/users/export", Answer('{"type": "message", "conversation_id": "1", "data": {}}\n'))
     with Client(recorder.url, "key") as client, pytest.raises(Unreachable, match="cut off"):
         list(client.export_user("sam"))
