@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.accessibility import PHONE, check_accessibility
+from tests.support.accessibility import DESKTOP, PHONE, check_accessibility
 
 
 def test_a_key_stays_in_the_tab_and_opens_only_what_its_scopes_allow(stack, page, new_tenant):
@@ -27,7 +27,11 @@ def test_a_key_stays_in_the_tab_and_opens_only_what_its_scopes_allow(stack, page
     check_accessibility(page)
     assert all(url.startswith(stack.url) and user.key not in url for url in urls)
 
-    page.goto(f"{stack.url}/console/#/")
+    expect(sections).to_have_count(0)
+    page.get_by_role("button", name="Menu").click()
+    sections.first.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Playground")
+    page.set_viewport_size(DESKTOP)
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("API key")).to_be_focused()
     assert page.evaluate("sessionStorage.length") == 0

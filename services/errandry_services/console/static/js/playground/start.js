@@ -16,7 +16,8 @@ export function Page({ name }) {
   const loaded = useLoad(() => get(path`tasks/${name}`, { language }), [language]);
   // The form stays, with its focus, while it is read in another language.
   const last = useRef();
-  const task = (last.current = loaded.data ?? last.current);
+  last.current = loaded.data ?? last.current;
+  const task = last.current;
 
   const create = (given) => post("conversations", { ...given, task: name, metadata: playgroundMark(key) });
   const form = () => html`

@@ -10,6 +10,7 @@ import { SECTIONS } from "./routes.js";
 
 export function Bar({ current, onSkip }) {
   const key = useKey();
+  const [isOpen, setOpen] = useState(false); // Only a narrow screen hides the sections.
   const who = key && `${key.tenant} · ${key.name}`;
   const link = (section) =>
     key.scopes.includes(section.scope) &&
@@ -18,7 +19,8 @@ export function Bar({ current, onSkip }) {
     <header id="bar">
       ${key && html`<${Button} kind="skip" onClick=${onSkip}>Skip to the page<//>`}
       <span class="brand"><img src="icon.svg" alt="" />Errandry</span>
-      ${key && html`<nav aria-label="Sections">${SECTIONS.map(link)}</nav>`}
+      ${key && html`<${Button} kind="quiet menu" aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)}>Menu<//>`}
+      ${key && html`<nav aria-label="Sections" onClick=${() => setOpen(false)}>${SECTIONS.map(link)}</nav>`}
       <div class="account">
         ${key && html`<span class="muted clipped" title="Tenant and key: ${who}">${who}</span>`}
         ${storedKey() && html`<${SignOut} />`}
