@@ -255,7 +255,7 @@ def test_a_long_thread_opens_at_its_end_with_its_order_its_tasks_and_its_pause(s
     old = [{"role": ("user", "assistant")[number % 2], "text": f"Old {number}."} for number in range(2000)]
     task = add_task("desk", tasks=[add_task("repair"), add_task("parking_permit")])
     conversation = api.post("/v1/conversations/import", {"task": task, "messages": old})["id"]
-    stack.model.on(last := trigger(), "One reply.")
+    stack.model.on(last := trigger(), "One reply." + draft("Order", "Mend the roof"))
     api.send(conversation, "The roof leaks", role="event", reply=False)
     api.send(conversation, "I am here", role="agent")
     burst = [api.send(conversation, text, debounce_s=60, use_task="repair") for text in ("First", last)]
@@ -263,9 +263,8 @@ def test_a_long_thread_opens_at_its_end_with_its_order_its_tasks_and_its_pause(s
     visit(f"chat/{conversation}")
     log, said = page.get_by_role("log"), page.locator(".entry :is(.prose, .markdown)")
     expect(log.get_by_text("One reply.")).to_be_in_viewport()
-    assert [text.strip() for text in said.all_inner_texts()[-5:]] == [
-        *("The roof leaks", "I am here", "First", last, "One reply.")
-    ]
+    latest = [text.strip() for text in said.all_inner_texts()[-5:]]
+    assert latest == ["The roof leaks", "I am here", "First", last, "One reply."]
     expect(page.locator(".entry-from strong")).to_have_text(["Backend", "Colleague"])
     expect(page.get_by_text("Serving now")).to_contain_text("Repair")
     expect(said.first).to_have_text("Old 1948.")
@@ -279,6 +278,8 @@ def test_a_long_thread_opens_at_its_end_with_its_order_its_tasks_and_its_pause(s
     api.say(conversation, parking, use_task="parking_permit")
     expect(log).to_contain_text(re.compile("One reply.*Passed to Parking permit.*Which car", re.S))
     expect(page.get_by_text("Serving now")).to_contain_text("Parking permit")
+    expect(page.get_by_role("region", name="Draft")).to_contain_text("This is a draft of Repair")
+    expect(button(page, "Shorter")).to_be_disabled()
     expect(log.get_by_text("Old 1948.")).to_be_in_viewport()
     assert max(len(response.json()["items"]) for response in list(reads)) <= 2
 
@@ -286,4 +287,9 @@ def test_a_long_thread_opens_at_its_end_with_its_order_its_tasks_and_its_pause(s
     expect(page.get_by_text("The assistant is paused")).to_be_visible()
     say(page, "Anyone there?")
     expect(log.get_by_text("Anyone there?")).to_be_in_viewport()
+
+    visit(f"inbox/{conversation}")
+    expect(page.locator(".entry").last).to_contain_text(re.compile("Customer.*Anyone there"))
+    say(page, "Yes, I am")
+    expect(page.locator(".entry").last).to_contain_text(re.compile("Colleague.*Yes, I am"))
     check_accessibility(page)
