@@ -11,6 +11,8 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 STAMP = VENV / "errandry-stamp"
+UNUSED_SOURCE = r"/site-packages/(.*/tests/|transformers/models/(?!auto/).*/)"
+"""A third of the installed source, which is not worth compiling."""
 
 
 def succeeds(*command: str | Path, quiet: bool = False) -> bool:
@@ -31,10 +33,13 @@ def prepare(extras: set[str]) -> None:
         sys.exit(f"Could not create {VENV}. Check that the folder can be written to.")
     target = f".[{','.join(sorted(extras))}]" if extras else "."
     options = ("--quiet", "--no-compile", "--constraint", "constraints.txt")
+    # The pip that comes with Python 3.11 takes twice as long. It still serves if this fails.
+    succeeds(*pip(base_python), "install", "pip>=26", quiet=True)
     if not succeeds(*pip(base_python), "install", *options, "--editable", target):
         sys.exit("pip could not install the packages, for the reason given above. Check the network, and run it again.")
     # Some machines forbid compiling on import. pip would compile on one core only, and skip an editable project.
-    succeeds(PYTHON, "-m", "compileall", "-qq", "-j0", VENV / "lib", "shared", "services", "workers", quiet=True)
+    folders = (VENV / "lib", "shared", "services", "workers")
+    succeeds(PYTHON, "-m", "compileall", "-qq", "-j0", "-x", UNUSED_SOURCE, *folders, quiet=True)
     STAMP.write_text("\n".join([str(ROOT), pins.hexdigest(), *sorted(extras)]))
 
 

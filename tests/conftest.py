@@ -32,7 +32,7 @@ def pytest_configure() -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection() -> Generator[None, object, object]:
-    """Imports make little garbage, and looking for it would take a third of their time."""
+    """Imports make little garbage, so looking for it would only slow them."""
     gc.disable()
     try:
         return (yield)
