@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from errandry.formats import jsontext
-from errandry.formats.diagnostics import Diagnostic, did_you_mean, quoted
+from errandry.formats.diagnostics import MAX_LISTED, Diagnostic, did_you_mean, quoted
 from errandry.formats.jsontext import Json
 from errandry.runtime.own_limits import OverBudget, cpu_budget
 from errandry.tasks.assistants import unserved_tasks
@@ -58,7 +58,9 @@ class Checked(NamedTuple):
 
 def check(change: Change) -> Checked:
     """Raises `InvalidTask` with every task's errors."""
-    found = _resolve(change)
+    found, errors = _resolve(change)
+    if errors:
+        raise InvalidTask(errors)
     return Checked(
         task_rows(found.values()),
         {each.task.name_for_system: warnings(each.task, change.models) for each in found.values()},
@@ -67,14 +69,17 @@ def check(change: Change) -> Checked:
 
 
 def preview(change: Change) -> Json:
-    """The `resources.TaskCheck` of a change that sends one task. Raises as `check` does."""
-    resolved = _resolve(change)[change.sources[0]]
+    """The `resources.TaskCheck` of a change that sends one task. Raises `InvalidTask` if that is not whole."""
+    found, errors = _resolve(change)
+    if not (resolved := found.get(change.sources[0])):
+        raise InvalidTask(errors)
     task = resolved.task
     notice = [Diagnostic((), base_notice(task))] if task.is_base else []
-    found = resolved.report([*_warnings(task, change.models), *notice])
+    warned = [each for each in resolved.report([*_warnings(task, change.models), *notice]) if each not in errors]
     return {
-        "diagnostics": [_shown("warning", finding) for finding in found],
-        "task": describe(task),
+        "diagnostics": [_shown("error", each) for each in errors[:MAX_LISTED]]
+        + [_shown("warning", each) for each in warned],
+        "task": None if errors else describe(task),
         "tree": graph(task.tree) if task.tree else None,
     }
 
@@ -112,7 +117,8 @@ def rendered(document: str) -> str:
     return as_text(jsontext.loads(document))
 
 
-def _resolve(change: Change) -> dict[Source, Resolved]:
+def _resolve(change: Change) -> tuple[dict[Source, Resolved], list[Finding]]:
+    """The tasks that could be made whole, and all errors."""
     family, size = _Family(change), 0
     found: dict[Source, Resolved] = {}
     errors: list[Finding] = []
@@ -133,9 +139,7 @@ def _resolve(change: Change) -> dict[Source, Resolved]:
             raise InvalidTask([Finding(detail, "", Diagnostic((), detail))])
         errors += resolved.report(_service_diagnostics(change, resolved))
         found[source] = resolved
-    if errors := errors or _assistant_errors(change, found):
-        raise InvalidTask(errors)
-    return found
+    return found, errors or _assistant_errors(change, found)
 
 
 def diffs(rows: str, previous: Mapping[str, str]) -> dict[str, str]:

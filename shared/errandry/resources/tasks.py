@@ -124,7 +124,7 @@ class Tree(Resource):
 class TaskCheck(Resource):
     diagnostics: list[Diagnostic]
     task: TaskSummary | None = Field(description="Null if there is an error.")
-    tree: Tree | None
+    tree: Tree | None = Field(description="Also given if the errors lie outside the text, such as a tool's grant.")
 
 
 class Tool(Resource):

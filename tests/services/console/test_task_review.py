@@ -30,7 +30,7 @@ def test_versions_are_compared_and_a_rollback_overwrites_no_newer_change(api, pa
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Roll back to version 2").click()
     confirm.dblclick()
-    expect(page.get_by_role("list", name="Versions").get_by_role("listitem").first).to_contain_text("Version 5In service")
+    expect(page.locator(".versions-list li").first).to_contain_text("Version 5In service")
     expect(page.get_by_role("button", name="Roll back to version 2")).to_be_focused()
     assert api.get("/v1/tasks/note/text")["text"] == TEXT
 

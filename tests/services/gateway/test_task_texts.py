@@ -142,6 +142,8 @@ def test_a_check_finds_what_publishing_refuses_and_says_where(api):
     good = api.post("/v1/tasks/check", {"text": TREE + "predefined_actions: [{task_pk: 1}]"})
     assert [(each["severity"], each["line"]) for each in good["diagnostics"]] == [("warning", 11)]
     assert (good["task"]["name"], [edge["label"] for edge in good["tree"]["edges"]]) == ("note", ["nobody", "else"])
+    ungranted = api.post("/v1/tasks/check", {"text": TREE + "tools: [{tool_name: divide_bill}]"})
+    assert (ungranted["task"], ungranted["tree"]) == (None, good["tree"])
     assert api.http.get("/v1/tasks/note/text").status_code == 404
 
 

@@ -46,7 +46,9 @@ function Node({ step, x, y, isChosen, isTabStop, ...handlers }) {
       <rect class="box" width=${NODE.width} height=${NODE.height} rx="8" />
       <text class="name" x=${NODE.width / 2} y="23">${lines[0]}</text>
       <text x=${NODE.width / 2} y="41">${lines[1]}</text>
-      ${tag && html`<g class="tag"><rect x="6" y="-10" width="46" height="18" rx="9" /><text x="29" y="3">${tag}</text></g>`}
+      ${tag && html`
+        <g class="tag"><rect x="6" y="-10" width="46" height="18" rx="9" /><text x="29" y="3">${tag}</text></g>
+      `}
     </g>
   `;
 }
@@ -57,7 +59,8 @@ export function Drawing({ layout, steps, trail, scale, chosen, onChoose, onPick 
   const { nodes } = layout;
   const tabStop = [chosen, trail.at(-1), nodes[0].name].find((name) => steps.has(name));
   const taken = new Set(trail.slice(1).map((name, index) => `${trail[index]} ${name}`));
-  const edges = layout.edges.map((edge) => ({ ...edge, kind: taken.has(`${edge.source} ${edge.target}`) ? "taken" : "open" }));
+  const kindOf = ({ source, target }) => (taken.has(`${source} ${target}`) ? "taken" : "open");
+  const edges = layout.edges.map((edge) => ({ ...edge, kind: kindOf(edge) }));
 
   function pick(name) {
     onChoose(name);
@@ -75,7 +78,8 @@ export function Drawing({ layout, steps, trail, scale, chosen, onChoose, onPick 
     <marker id="${id}-${kind}" class=${kind} viewBox="0 0 10 10" refX="9" refY="5" markerWidth="10" markerHeight="10"
       markerUnits="userSpaceOnUse" orient="auto"><path d="M0 0 L10 5 L0 10 z" /></marker>
   `;
-  const line = ({ points, kind }) => html`<path class="tree-edge ${kind}" d=${curve(points)} marker-end="url(#${id}-${kind})" />`;
+  const line = ({ points, kind }) =>
+    html`<path class="tree-edge ${kind}" d=${curve(points)} marker-end="url(#${id}-${kind})" />`;
   const label = ({ label, shown, x, y, width, height, kind }) => html`
     <g class="tree-label ${kind}">
       <title>${label}</title>

@@ -63,7 +63,8 @@ function Graph({ layout, steps, trail, start, onPick }) {
         <small>${counted(steps.size, "node")}${passed > 0 && `, ${passed} passed (✓)`}</small>
         <div class="row tree-zoom">
           ${steps.size > MANY_NODES && html`
-            <select aria-label="Go to a node" value=${steps.has(chosen) ? chosen : ""} onInput=${(event) => goTo(event.currentTarget.value)}>
+            <select aria-label="Go to a node" value=${steps.has(chosen) ? chosen : ""}
+              onInput=${(event) => goTo(event.currentTarget.value)}>
               <option value="">Go to…</option>
               ${[...steps.keys()].map((name) => html`<option>${name}</option>`)}
             </select>
@@ -76,7 +77,9 @@ function Graph({ layout, steps, trail, start, onPick }) {
       <div class="tree-frame" ref=${frame}>
         <${Drawing} ...${{ layout, steps, trail, scale, chosen, onPick }} onChoose=${setChosen} />
       </div>
-      ${steps.has(chosen) ? html`<${StepDetails} step=${steps.get(chosen)} />` : html`<small>Choose a node to read all of it.</small>`}
+      ${steps.has(chosen)
+        ? html`<${StepDetails} step=${steps.get(chosen)} />`
+        : html`<small>Choose a node to read all of it.</small>`}
     </div>
   `;
 }

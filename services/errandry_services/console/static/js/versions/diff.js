@@ -54,7 +54,10 @@ const Row = ({ row }) => html`
   <div class="diff-line ${row.kind}">
     <span class="diff-number" aria-hidden="true">${row.number}</span>
     <span aria-hidden="true">${SIGNS[row.kind]}</span>
-    <code>${SIGNS[row.kind] && html`<span class="unseen">Line ${row.number}, ${row.kind}: </span>`}<${Words} ...${row} /></code>
+    <code>
+      ${SIGNS[row.kind] && html`<span class="unseen">Line ${row.number}, ${row.kind}: </span>`}
+      <${Words} ...${row} />
+    </code>
   </div>
 `;
 
@@ -63,7 +66,9 @@ export function Diff({ before, after, beforeLabel = "Before", afterLabel = "Afte
   const [most, setMost] = useState(ROWS_AT_ONCE);
   if (!rows.length) return html`<p class="diff-none muted">No differences.</p>`;
   const key = (kind, label) => html`
-    <span class="diff-key ${kind}">${SIGNS[kind]} ${label}: ${counted(rows.filter((row) => row.kind === kind).length, "line")}</span>
+    <span class="diff-key ${kind}">
+      ${SIGNS[kind]} ${label}: ${counted(rows.filter((row) => row.kind === kind).length, "line")}
+    </span>
   `;
   return html`
     <div class="diff">
@@ -71,7 +76,8 @@ export function Diff({ before, after, beforeLabel = "Before", afterLabel = "Afte
       <div class="diff-lines" tabindex="0" role="group" aria-label="Differences">
         ${rows.slice(0, most).map((row) => html`<${Row} row=${row} />`)}
       </div>
-      ${rows.length > most && html`<div><${Button} onClick=${() => setMost(most + ROWS_AT_ONCE)}>Show more lines<//></div>`}
+      ${rows.length > most &&
+      html`<div><${Button} onClick=${() => setMost(most + ROWS_AT_ONCE)}>Show more lines<//></div>`}
     </div>
   `;
 }

@@ -43,9 +43,11 @@ function History({ name, current, entries, text = current.text, onRolledBack, on
     return id === EDITOR ? { data: text } : loaded;
   };
   const [before, after] = [useText(from), useText(to)];
-  const isInherited = before.data === after.data && entryOf(from) && entryOf(to) && entryOf(from).version !== entryOf(to).version;
+  const isInherited =
+    before.data === after.data && entryOf(from) && entryOf(to) && entryOf(from).version !== entryOf(to).version;
   const difference = () => html`
-    <${Diff} key="${from} ${to}" before=${before.data} after=${after.data} beforeLabel=${label(from)} afterLabel=${label(to)} />
+    <${Diff} key="${from} ${to}" before=${before.data} after=${after.data}
+      beforeLabel=${label(from)} afterLabel=${label(to)} />
     ${isInherited && html`<small>The text is the same, but the task that it extends has changed.</small>`}
   `;
 
@@ -67,15 +69,18 @@ function History({ name, current, entries, text = current.text, onRolledBack, on
   const options = [EDITOR, ...ids].map((id) => ({ value: id, label: label(id) }));
   return html`
     <ol class="versions-list" aria-label="Versions" tabindex="0">${entries.map(item)}</ol>
-    ${current.in_folder && html`<small>This task comes from a file on the server, so it can be rolled back only there.</small>`}
+    ${current.in_folder &&
+    html`<small>This task comes from a file on the server, so it can be rolled back only there.</small>`}
     <div class="row inline">
       <${Field} label="Compare" options=${options} value=${from} onValue=${(from) => setChosen({ from, to })} />
       <${Field} label="With" options=${options} value=${to} onValue=${(to) => setChosen({ from, to })} />
     </div>
     <${Loaded} from=${before}>${() => html`<${Loaded} from=${after}>${difference}<//>`}<//>
     ${rollback && html`
-      <${Confirmation} title="Roll back to version ${rollback.number}?" confirm="Roll back" onConfirm=${rollBack} onClose=${() => setRollback()}>
-        <p>New conversations will use it at once, and tasks that extend this one will follow. The later versions stay in the history.</p>
+      <${Confirmation} title="Roll back to version ${rollback.number}?" confirm="Roll back"
+        onConfirm=${rollBack} onClose=${() => setRollback()}>
+        <p>New conversations will use it at once, and tasks that extend this one will follow.</p>
+        <p>The later versions stay in the history.</p>
       <//>
     `}
   `;
@@ -87,11 +92,13 @@ function Entry({ entry, isNewest, isEdited, isShown, onShow, onUse, onRollBack }
   const useName = `Edit version ${number}`;
   const useButton = isEdited
     ? html`
-        <${ConfirmedButton} kind="quiet" label="Edit" aria-label=${useName} title="Replace your text?" confirm="Replace it" onConfirm=${onUse}>
+        <${ConfirmedButton} kind="quiet" label="Edit" aria-label=${useName} title="Replace your text?"
+          confirm="Replace it" onConfirm=${onUse}>
           <p>Version ${number} takes the place of your unpublished changes in the editor. Nothing is published.</p>
         <//>
       `
-    : !isNewest && html`<${Button} kind="quiet" aria-label=${useName} busy=${use.busy} onClick=${() => use.run()}>Edit<//>`;
+    : !isNewest &&
+      html`<${Button} kind="quiet" aria-label=${useName} busy=${use.busy} onClick=${() => use.run()}>Edit<//>`;
   return html`
     <li class=${isShown ? "shown" : undefined}>
       <div>
@@ -102,9 +109,11 @@ function Entry({ entry, isNewest, isEdited, isShown, onShow, onUse, onRollBack }
         <small><${Moment} at=${created_at} />${saved_by && html` by <bdi>${saved_by}</bdi>`}</small>
       </div>
       <div class="row">
-        ${onShow && html`<${Button} kind="quiet" aria-label="Changes in version ${number}" aria-pressed=${isShown} onClick=${onShow}>Changes<//>`}
+        ${onShow && html`<${Button} kind="quiet" aria-label="Changes in version ${number}"
+          aria-pressed=${isShown} onClick=${onShow}>Changes<//>`}
         ${onUse && useButton}
-        ${!isNewest && onRollBack && html`<${Button} kind="quiet" aria-label="Roll back to version ${number}" onClick=${onRollBack}>Roll back<//>`}
+        ${!isNewest && onRollBack && html`<${Button} kind="quiet" aria-label="Roll back to version ${number}"
+          onClick=${onRollBack}>Roll back<//>`}
       </div>
       <${Alert} error=${use.error} />
     </li>
