@@ -48,7 +48,7 @@ export function CaseItem({ item, result, isRunning, onEdit, onRun, onChange }) {
           ${item.conversation_id && html`<small>It holds a user's words, and is deleted with their conversation.</small>`}
           <div class="row">
             ${item.id
-              ? html`<${Button} onClick=${() => onEdit(item)}>Edit<//>`
+              ? html`<${Button} onClick=${() => onEdit(item)}>Edit case<//>`
               : html`<${Button} busy=${copy.busy} onClick=${() => copy.run()}>Edit a copy<//>`}
             <${Button} busy=${isRunning} onClick=${onRun}>Run this one<//>
             ${item.id && html`
