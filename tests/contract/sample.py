@@ -87,6 +87,7 @@ class Sample:
         self._files(note)
         self._cases()
         self._workbench(note)
+        self._inbox()
 
         repeat = {"path": "/v1/messages", "json": {"external_id": "once", "task": "note", "text": self.on("Once.")}}
         first = api.http.post(repeat["path"], json=repeat["json"], headers={"Idempotency-Key": "once"}).json()
@@ -150,6 +151,7 @@ class Sample:
         for tenant, api in (("default", self.stack), ("acme", self.api)):
             paths = ["/v1/conversations", "/v1/turns", "/v1/approvals", "/v1/webhooks", "/v1/tasks", "/v1/key"]
             paths += ["/v1/usage?since=2000-01-01", "/v1/erasures", "/v1/erasures/approvals", "/v1/schedules"]
+            paths += ["/v1/threads"]
             paths += ["/v1/tasks/note/case-runs", *["/v1/tasks/note/cases"] * (api is self.api)]
             paths += [f"/v1/case-runs/{each['id']}/results" for each in api.get("/v1/tasks/note/case-runs")["items"]]
             paths += [f"/v1/knowledge/{each['name']}/documents" for each in api.get("/v1/knowledge")["items"]]
@@ -319,6 +321,13 @@ class Sample:
         text = "# A comment\n" + json.dumps(note | {"name_for_system": "written"})
         self.api.http.put("/v1/tasks/written/text", json={"text": text, "base_revision": None}).raise_for_status()
         self.say(self.api.post("/v1/trials", {"text": text.replace("written", "tried")})["id"], "Tried.")
+
+    def _inbox(self):
+        """A complaint that was marked as done, and then a failure that is still open."""
+        api, conversation = self.api, self.api.conversation("note")
+        api.post(f"/v1/turns/{self.say(conversation, 'No.')['id']}/feedback", {"rating": "down"})
+        api.post(f"/v1/threads/{conversation}/done")
+        self.say(conversation, Refusal(400))
 
     def _thread(self):
         """News that overtakes a call, a colleague, a burst's wait and a complaint."""

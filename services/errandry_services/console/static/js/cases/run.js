@@ -54,7 +54,7 @@ export function RunSummary({ run, text }) {
       <strong role="status">${headline(run)}</strong>
       ${isRunning && html`<progress aria-label="Cases done" max=${run.total} value=${run.passed + run.failed} />`}
       <small>
-        On ${run.published ? "the published task" : "an editor's text"}, <${Moment} at=${run.created_at} />.
+        On ${run.published ? "the published task" : "the text in an editor"}, <${Moment} at=${run.created_at} />.
         ${version !== undefined && version !== run.task_version && html` <strong>Your text differs from that.</strong>`}
       </small>
       ${run.error && html`

@@ -59,7 +59,7 @@ export function Result({ result: { checks, reply, error } }) {
   const cause = error?.code === "invalid_case" ? "This case does not fit the task." : "There was no usable reply.";
   return html`
     ${error && html`<p class="warning prose">${cause} ${explain(error)}</p>`}
-    ${reply && html`<${Reply} reply=${reply} />`}
     ${checks.length > 0 && html`<ul class="case-checks">${checks.map((check) => html`<${Check} check=${check} />`)}</ul>`}
+    ${reply && html`<${Reply} reply=${reply} />`}
   `;
 }
