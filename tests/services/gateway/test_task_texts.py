@@ -40,7 +40,7 @@ def read(api, name="note", **query):
 
 def faults(api, text, **fields):
     found = api.post("/v1/tasks/check", {"text": text, **fields})["diagnostics"]
-    return [(each["path"], each["line"], each["column"]) for each in found]
+    return [(each["path"], each["line"], each["column"]) for each in found if each["severity"] == "error"]
 
 
 def test_a_text_is_kept_as_written_in_the_history_and_through_changes_that_leave_it_true(api):
@@ -136,7 +136,7 @@ def test_a_check_finds_what_publishing_refuses_and_says_where(api):
     ):
         assert faults(api, text, name=name) == [expected], text
         assert save(api, text, None, name).json()["code"] == "invalid_task"
-    [broken] = api.post("/v1/tasks/check", {"text": "tag_proper_nouns: true", "name": "house"})["diagnostics"]
+    broken, _ = api.post("/v1/tasks/check", {"text": "tag_proper_nouns: true", "name": "house"})["diagnostics"]
     assert "'heir'" in broken["message"]
 
     good = api.post("/v1/tasks/check", {"text": TREE + "predefined_actions: [{task_pk: 1}]"})
