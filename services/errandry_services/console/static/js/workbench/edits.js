@@ -52,9 +52,9 @@ export function edited(text, change) {
 
 /** `value` is a text or a boolean. With `isNumber`, a text that is a number is written as one. */
 function fill(node, value, isNumber) {
-  node.value = String(value);
+  node.value = String(value).replace(/[\u0085\u2028\u2029]/g, "\n"); // Readers of YAML disagree about these breaks.
   if (typeof value === "boolean" || (isNumber && NUMBER.test(value))) node.type = "PLAIN";
-  else if (NOT_TEXT.test(value) || /^\s|[^\S\n]$|[^\S \n]/.test(value)) node.type = "QUOTE_DOUBLE";
+  else if (NOT_TEXT.test(value) || /^[\s?:]|[^\S\n]$|[^\S \n]/.test(value)) node.type = "QUOTE_DOUBLE";
   else if (value.includes("\n")) node.type = node.type === "BLOCK_FOLDED" ? node.type : "BLOCK_LITERAL";
   else node.type = undefined; // The library adds quotes where they are needed.
   return node;

@@ -18,7 +18,14 @@ function changes(before, after) {
     else line += count;
     if (removed) found.at(-1).to = line;
   }
-  return found;
+  return found.flatMap(lineByLine);
+}
+
+/** Lines that are replaced one for one are changes of their own, so that one overlap does not take in its neighbours. */
+function lineByLine(change) {
+  const lines = linesOf(change.text);
+  if (lines.length !== change.to - change.from) return change;
+  return lines.map((text, index) => ({ from: change.from + index, to: change.from + index + 1, text }));
 }
 
 const isSamePlace = (one, other) => one.from === other.from && one.to === other.to;
