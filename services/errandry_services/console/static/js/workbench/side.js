@@ -38,10 +38,11 @@ export function Side({ task, check, query, onNode }) {
         : html`<${Empty} title="Your key cannot try tasks">You can edit and publish. Trying needs a key that also has the scope <code>use</code>, which your admin can give you.<//>`,
     tree: (conversation) => html`<${Tree} check=${check} conversation=${conversation} onNode=${onNode} />`,
     cases: () => html`<div class="bench-scroll"><${Cases} name=${task.name} text=${task.text} /></div>`,
-    versions: () =>
-      task.published
-        ? html`<div class="bench-scroll"><${Versions} name=${task.name} current=${task.published} text=${task.text} onRolledBack=${task.load.reload} onUse=${task.edit} /></div>`
-        : html`<${Empty} title="No versions yet">Each time that you publish, a version is added here.<//>`,
+    versions: () => html`
+      <div class="bench-scroll">
+        <${Versions} name=${task.name} current=${task.published} text=${task.text} onRolledBack=${task.load.reload} onUse=${task.edit} />
+      </div>
+    `,
   };
   return html`
     <section class="bench-pane bench-side" aria-label="Try and review">
