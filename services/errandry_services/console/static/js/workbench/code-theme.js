@@ -12,6 +12,8 @@ export const theme = [
     "&.cm-focused": { outline: "2px solid var(--accent)", outlineOffset: "-1px" },
     ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "1.6" },
     ".cm-content": { caretColor: "var(--ink)", padding: "0.5rem 0" },
+    // The rest of a wrapped line must not look like a key at the margin.
+    ".cm-line": { paddingLeft: "7ch", textIndent: "-6.5ch" },
     ".cm-gutters": { background: "var(--surface)", color: "var(--muted)", border: "none" },
     ".cm-activeLine": { background: "color-mix(in srgb, var(--ink) 4%, transparent)" },
     ".cm-panels": { background: "var(--sunken)", color: "var(--ink)", borderColor: "var(--line)" },

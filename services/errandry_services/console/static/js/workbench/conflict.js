@@ -40,8 +40,9 @@ export function Conflict({ task, onSettled, onClose }) {
         <p class=${canMerge ? "success" : "warning"}>
           ${canMerge
             ? "You changed different lines, so both sets of changes can be kept."
-            : "You both changed the same lines. To keep some of theirs, copy it into your text, and then choose “Keep only mine”."}
+            : "You both changed the same lines. To keep some of theirs, copy it into your text, and then keep only yours."}
         </p>
+        <small>Nothing is published yet. With “Keep only mine”, publishing will overwrite their changes.</small>
       `}
       <div class="row">
         ${canMerge && html`<${Button} kind="primary" onClick=${() => settle(merged.text)}>Merge both<//>`}

@@ -7,7 +7,7 @@ import { Badge } from "../ui/notices.js";
 import { errorsIn } from "./check.js";
 import { placeName } from "./fields.js";
 
-const GOES_ON = /^(is|are|has|must|needs|holds|loses|cannot|names|runs|would) /;
+const GOES_ON = /^(?!this )([a-z]+s|are|must|may|cannot|would) /;
 
 /** A message may go on from its field's name, as in "is missing." `place` is that name, where it is not in sight. */
 export function sentence({ message }, place) {

@@ -19,7 +19,7 @@ function rows(tasks) {
   const fresh = [...changed].map((name) => {
     const doc = readable(unpublished(name).text);
     const title = doc && textAt(doc, ["task_displayed_data", 0, "name_for_user"]);
-    return { name, title: title || name, description: doc ? textAt(doc, ["definition_for_system"]) : "", isChanged: true };
+    return { name, title: title || name, description: doc ? textAt(doc, ["definition_for_system"]) : "", published: null, isChanged: true };
   });
   return [...fresh, ...listed].sort((one, other) => other.isChanged - one.isChanged || one.title.localeCompare(other.title));
 }

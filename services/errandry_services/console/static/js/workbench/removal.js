@@ -26,7 +26,7 @@ function consequence({ published, isChanged }) {
 
 export function DeleteButton({ task }) {
   const { name, published } = task;
-  if (published?.in_folder) return null;
+  if (published === undefined || published?.in_folder) return null;
   async function erase() {
     if (published) await remove(path`tasks/${name}`);
     endTrial(name);

@@ -49,4 +49,6 @@ export const named = (text, name, title) =>
   edited(text, (doc) => {
     setValue(doc, ["name_for_system"], name);
     setValue(doc, ["task_displayed_data", 0, "name_for_user"], title);
+    // With neither this nor an instruction, the text would count as a base.
+    if (text === STARTERS.blank.text) setValue(doc, ["definition_for_system"], `The user wants this: ${title}`);
   });
