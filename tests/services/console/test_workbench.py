@@ -5,8 +5,9 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.services.console.chatting import downloaded, draft_text, press, say
 from tests.support.accessibility import PHONE, check_accessibility
-from tests.support.scripts import draft, trigger
+from tests.support.scripts import draft, facts, trigger
 from tests.support.waiting import wait_until
 
 NOTE = """\
@@ -25,10 +26,6 @@ infos_to_extract:
     pattern: "^[0-9]+$"
 greeting: Hello
 """
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
 
 
 def open_tab(page, name):
@@ -131,10 +128,7 @@ def test_the_form_and_the_yaml_edit_one_text_and_leave_the_rest_of_it_alone(api,
     publish(page)
     expect(page).to_have_url(re.compile("workbench/memo$"))
     assert (published(api)["text"], published(api, "memo")["text"]) == (expected, expected.replace(": note", ": memo"))
-    with page.expect_download() as download:
-        press(page, "Download")
-    assert download.value.suggested_filename == "memo.yaml"
-    assert download.value.path().read_text() == published(api, "memo")["text"]
+    assert downloaded(page, "Download") == ("memo.yaml", published(api, "memo")["text"].encode())
 
 
 def test_two_editors_and_two_tabs_lose_nothing(api, page, visit):
@@ -196,43 +190,58 @@ def test_two_editors_and_two_tabs_lose_nothing(api, page, visit):
     assert published(api)["text"] == merged.replace("Mine too", "Last")
 
 
-def test_a_new_tree_is_tried_before_it_is_published(stack, api, page, visit):
-    visit("workbench")
-    press(page, "New task")
-    field(page, "Title").fill("Refund desk")
-    field(page, "Begin with").select_option(label="A small decision tree")
-    press(page, "Create")
-    page.get_by_role("tabpanel", name="Tree").get_by_role("button", name=re.compile("^help")).click()
-    expect(page.locator(".cm-activeLine")).to_have_text("help:")
+def test_new_tasks_are_tried_before_they_are_published(stack, api, page, visit):
+    def create(title, begin_with):
+        visit("workbench")
+        press(page, "New task")
+        field(page, "Title").fill(title)
+        field(page, "Begin with").select_option(label=begin_with)
+        press(page, "Create")
 
-    stack.model.on(word := trigger(), "yes")
-    open_tab(page, "Try")
-    with page.expect_response("**/v1/trials") as created:
-        press(page, "Start")
-    trial = created.value.json()["id"]
-    field(page, "Message").fill(f"My money back {word}")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("log")).to_contain_text("What is the order number?")
+    def trials():
+        return [row["id"] for row in stack.sql("SELECT id FROM conversations WHERE tenant = %s", api.tenant)]
+
+    create("Launch post", "A copy of LinkedIn post")
+    found = facts(news="A launch", audience="Customers")
+    stack.model.on(news := trigger(), found + draft("Launch", "We have launched"))
+    page.get_by_role("tabpanel", name="Try").get_by_label("What do you want to share?").fill(news)
+    press(page, "Start")
+    expect(page.get_by_role("group", name="Facts")).to_contain_text("Customers")
     page.reload()
-    expect(page.get_by_role("log")).to_contain_text("What is the order number?")
+    press(page, "Save as a case")
+    press(page, "Close")
     check_accessibility(page)
-    assert api.http.get("/v1/tasks/refund_desk").status_code == 404
+    [first] = trials()
 
-    open_tab(page, "Form")
-    field(page, "Greeting").fill("Welcome back")
+    field(page, "Instruction").fill(instruction := trigger())
     expect(page.get_by_text("The text has changed since this trial began")).to_be_visible()
     page.get_by_role("button", name="Start again").dblclick()
-    expect(page.get_by_role("log")).to_contain_text("Welcome back")
     expect(page.get_by_text("The text has changed since this trial began")).to_be_hidden()
-    wait_until(lambda: api.http.get(f"/v1/conversations/{trial}").status_code == 404, "the first trial to go")
-    assert len(stack.sql("SELECT 1 FROM conversations WHERE tenant = %s", api.tenant)) == 1
+    page.get_by_text("Details of turn").click()
+    page.get_by_text("Prompt and raw reply").click()
+    expect(page.get_by_role("log")).to_contain_text(instruction)
+    press(page, "Draft")
+    expect(draft_text(page)).to_have_text("We have launched")
+    wait_until(lambda: first not in trials(), "the first trial to be deleted")
+    assert len(trials()) == len(api.get("/v1/tasks/launch_post/cases")["items"]) == 1
+    assert api.http.get("/v1/tasks/launch_post").status_code == 404
+
+    create("Refund desk", "A small decision tree")
+    page.get_by_role("tabpanel", name="Tree").get_by_role("button", name=re.compile("^help")).click()
+    expect(page.locator(".cm-activeLine")).to_have_text("help:")
+    stack.model.on(word := trigger(), "yes")
+    open_tab(page, "Try")
+    press(page, "Start")
+    say(page, f"My money back {word}")
+    expect(page.get_by_role("log")).to_contain_text("What is the order number?")
+    open_tab(page, "Tree")
+    expect(page.get_by_role("tabpanel", name="Tree").locator("[aria-current]")).to_contain_text("order")
+    publish(page)
+    assert "wants_refund" in api.get("/v1/tasks/refund_desk")["document"]["tree"]["nodes"]
 
     visit("workbench")
-    expect(page.get_by_role("listitem").filter(has_text="Refund desk")).to_contain_text("Not published yet")
+    expect(page.get_by_role("main").get_by_role("listitem").first).to_contain_text(re.compile("Launch post.*Not published"))
     check_accessibility(page)
-    page.get_by_role("link", name="Refund desk").click()
-    publish(page)
-    assert api.get("/v1/tasks/refund_desk")["greeting"] == "Welcome back"
 
 
 def test_a_key_that_only_edits_hides_a_files_task_and_brings_it_back_on_a_phone(new_tenant, page, visit):

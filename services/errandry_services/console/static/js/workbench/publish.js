@@ -20,11 +20,14 @@ function Effect({ name, newName, published }) {
   if (newName !== name && published) {
     return html`<p class="warning">You changed the name, so this publishes a new task, <b>${newName}</b>. <b>${name}</b> stays in service as it is, with its versions and cases, until you delete it.</p>`;
   }
+  if (newName !== name) {
+    return html`<p class="warning">This publishes the task as <b>${newName}</b>. Any cases that you saved stay under its first name, <b>${name}</b>.</p>`;
+  }
   if (published?.in_folder) {
     return html`<p class="warning">This task comes from a file on the server. Publishing makes a copy for your organisation, which hides the file's task, and any later change to the file. Deleting the copy brings the file's task back.</p>`;
   }
   if (published?.is_base) return html`<p>The tasks that extend this base change with it.</p>`;
-  return html`<p>New conversations${newName !== name && html` on <b>${newName}</b>`} will use this text. Those under way keep their version.</p>`;
+  return html`<p>New conversations will use this text. Those under way keep their version.</p>`;
 }
 
 /** `newName` is the one that the text gives. */
