@@ -84,7 +84,8 @@ def test_the_form_and_the_yaml_edit_one_text_and_leave_the_rest_of_it_alone(api,
     press(page, "Undo")
     page.reload()
     publish(page)
-    added = '  - info_name: tone\n    description: "true"\n    choices:\n      - warm\n      - "1.10"\n    required: false\n'
+    added = '  - info_name: tone\n    description: "true"\n'
+    added += '    choices:\n      - warm\n      - "1.10"\n    required: false\n'
     expected = NOTE.replace("Hello", '"Desk #4: hi"').replace("  - info_name: flat", f"{added}  - info_name: flat")
     assert published(api)["text"] == expected
 
@@ -204,7 +205,9 @@ def test_new_tasks_are_tried_before_they_are_published(stack, api, page, visit):
     create("Launch post", "A copy of LinkedIn post")
     found = facts(news="A launch", audience="Customers")
     stack.model.on(news := trigger(), found + draft("Launch", "We have launched"))
-    page.get_by_role("tabpanel", name="Try").get_by_label("What do you want to share?").fill(news)
+    page.get_by_role("tabpanel", name="Try").get_by_label("What do you want to share?").fill(
+        f"A launch, for Customers. {news}"
+    )
     press(page, "Start")
     expect(page.get_by_role("group", name="Facts")).to_contain_text("Customers")
     page.reload()
@@ -240,7 +243,9 @@ def test_new_tasks_are_tried_before_they_are_published(stack, api, page, visit):
     assert "wants_refund" in api.get("/v1/tasks/refund_desk")["document"]["tree"]["nodes"]
 
     visit("workbench")
-    expect(page.get_by_role("main").get_by_role("listitem").first).to_contain_text(re.compile("Launch post.*Not published"))
+    expect(page.get_by_role("main").get_by_role("listitem").first).to_contain_text(
+        re.compile("Launch post.*Not published")
+    )
     check_accessibility(page)
 
 
@@ -272,6 +277,7 @@ def test_a_key_that_only_edits_hides_a_files_task_and_brings_it_back_on_a_phone(
     visit("workbench/note", author)
     field(page, "Instruction").fill('Say "no"\nkindly')
     field(page, "Keep a summary of long conversations").check()
+    field(page, "LinkedIn post").check()
     publish(page)
-    as_json |= {"final_instruction": 'Say "no"\nkindly', "summarize": True}
+    as_json |= {"final_instruction": 'Say "no"\nkindly', "summarize": True, "tasks": ["linkedin_post"]}
     assert published(author)["text"] == json.dumps(as_json, indent=4) + "\n"

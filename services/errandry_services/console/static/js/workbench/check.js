@@ -12,7 +12,10 @@ export const writtenName = (doc) => (doc ? textAt(doc, ["name_for_system"]) : ""
 
 export async function checkText(name, text) {
   if (!text.trim()) {
-    return { diagnostics: [{ severity: "error", path: [], message: "The text is empty.", line: 1, column: 1 }], task: null };
+    return {
+      diagnostics: [{ severity: "error", path: [], message: "The text is empty.", line: 1, column: 1 }],
+      task: null,
+    };
   }
   return ask("tasks/check", { text, name: writtenName(readable(text)) ? undefined : name });
 }
@@ -21,7 +24,7 @@ export const errorsIn = (answer) => answer.diagnostics.filter(({ severity }) => 
 
 /**
  * `answer` is the check of this very text, and is undefined until it has come. `last` is the latest answer and `valid`
- * the latest with no error, whatever their text, so that what shows them does not blink at every key.
+ * the latest with a task or a tree, whatever their text, so that what shows them does not blink at every key.
  */
 export function useCheck(name, text) {
   const [settled, setSettled] = useState(text);
@@ -32,6 +35,6 @@ export function useCheck(name, text) {
   const { data, error, reload } = useLoad(() => checkText(name, settled), [settled]);
   const seen = useRef({}).current;
   if (data) seen.last = data;
-  if (data?.task) seen.valid = data;
+  if (data?.task || data?.tree) seen.valid = data;
   return { ...seen, ...(settled === text && { answer: data, error }), reload };
 }

@@ -3,8 +3,19 @@
 import { EditorView, HighlightStyle, syntaxHighlighting, tags } from "../../vendor/codemirror.js";
 
 const box = { background: "var(--surface)", color: "var(--ink)", border: "1px solid var(--edge)" };
-const underline = (colour) => ({ backgroundImage: "none", textDecoration: `underline wavy var(${colour})`, textDecorationSkipInk: "none" });
-const dot = (colour) => ({ content: "normal", width: "0.6em", height: "0.6em", margin: "0.5em 0", borderRadius: "50%", background: `var(${colour})` });
+const underline = (colour) => ({
+  backgroundImage: "none",
+  textDecoration: `underline wavy var(${colour})`,
+  textDecorationSkipInk: "none",
+});
+const dot = (colour) => ({
+  content: "normal",
+  width: "0.6em",
+  height: "0.6em",
+  margin: "0.5em 0",
+  borderRadius: "50%",
+  background: `var(${colour})`,
+});
 
 export const theme = [
   EditorView.theme({

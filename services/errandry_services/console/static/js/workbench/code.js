@@ -73,7 +73,8 @@ export function Code({ text, revision, diagnostics, onText, onHistory, handle })
 
   useLayoutEffect(() => {
     const shown = editor.current.state.doc.toString();
-    if (shown !== text) editor.current.dispatch({ changes: difference(shown, text), annotations: fromOutside.of(true) });
+    if (shown !== text)
+      editor.current.dispatch({ changes: difference(shown, text), annotations: fromOutside.of(true) });
   }, [text]);
 
   // Until the next answer, CodeMirror moves the marks along with their text.

@@ -9,7 +9,9 @@ import { merge } from "./merge.js";
 
 export function whatHappened({ base, published }) {
   if (!published) return "This task was deleted while you were editing it.";
-  return base ? "Another version was published while you were editing." : "A task with this name was published while you were writing yours.";
+  return base
+    ? "Another version was published while you were editing."
+    : "A task with this name was published while you were writing yours.";
 }
 
 /** No choice publishes anything. `onSettled` follows one that leaves changes to publish. */
@@ -28,26 +30,34 @@ export function Conflict({ task, onSettled, onClose }) {
     onClose();
   }
   return html`
-    <${Dialog} title=${published ? "This task has changed" : "This task was deleted"} wide=${Boolean(published)} onClose=${onClose}>
+    <${Dialog} title=${published ? "This task has changed" : "This task was deleted"} wide=${Boolean(published)}
+      onClose=${onClose}>
       <p>${whatHappened({ base, published })} Your text is kept.</p>
-      ${published && html`
+      ${
+        published &&
+        html`
         <h3>What they changed</h3>
-        <${Diff} before=${base?.text ?? ""} after=${published.text} beforeLabel="When you began" afterLabel="Published now" />
+        <${Diff} before=${base?.text ?? ""} after=${published.text} beforeLabel="When you began"
+          afterLabel="Published now" />
         <details>
           <summary>What you changed</summary>
           <${Diff} before=${base?.text ?? ""} after=${text} beforeLabel="When you began" afterLabel="Your text" />
         </details>
         <p class=${canMerge ? "success" : "warning"}>
-          ${canMerge
-            ? "You changed different lines, so both sets of changes can be kept."
-            : "You both changed the same lines. To keep some of theirs, copy it into your text, and then keep only yours."}
+          ${
+            canMerge
+              ? "You changed different lines, so both sets of changes can be kept."
+              : "You both changed the same lines. To keep some of theirs, copy it into your text, and then keep only yours."
+          }
         </p>
         <small>Nothing is published yet. With “Keep only mine”, publishing will overwrite their changes.</small>
-      `}
+      `
+      }
       <div class="row">
         ${canMerge && html`<${Button} kind="primary" onClick=${() => settle(merged.text)}>Merge both<//>`}
         <${Button} onClick=${() => settle(text)}>${published ? "Keep only mine" : "Keep mine as a new task"}<//>
-        <${ConfirmedButton} label=${published ? "Take theirs" : "Discard mine"} title="Discard your changes?" confirm="Discard" onConfirm=${takeTheirs}>
+        <${ConfirmedButton} label=${published ? "Take theirs" : "Discard mine"} title="Discard your changes?"
+          confirm="Discard" onConfirm=${takeTheirs}>
           <p>Your unpublished changes will be lost.</p>
           <div class="row"><${DownloadButton} name="${task.name}.yaml" text=${text}>Download your text first<//></div>
         <//>

@@ -8,7 +8,7 @@ import { isAbsent, itemsAt, keysAt, nodeAt, textAt } from "./document.js";
 import { removeAt, setTexts, setValue } from "./edits.js";
 
 /** An emptied field leaves the text only when the focus does, so that one that is typed anew keeps its place. */
-function useTyping({ field, path, form }, isEmpty, write) {
+function useTyping({ field, path, form, error }, isEmpty, write) {
   const typed = useRef(false);
   return {
     onValue(value) {
@@ -16,7 +16,7 @@ function useTyping({ field, path, form }, isEmpty, write) {
       form.change((doc) => write(doc, value));
     },
     onBlur() {
-      if (typed.current && isEmpty && !field.required) form.change((doc) => removeAt(doc, path));
+      if ((typed.current || error) && isEmpty && !field.required) form.change((doc) => removeAt(doc, path));
       typed.current = false;
     },
   };
@@ -26,7 +26,9 @@ const described = ({ label, hint, placeholder }, error) => ({ label, hint, place
 
 function Text({ field, path, form, error }) {
   const value = textAt(form.doc, path);
-  const typing = useTyping({ field, path, form }, !value, (doc, text) => setValue(doc, path, text, field.kind === "number"));
+  const typing = useTyping({ field, path, form, error }, !value, (doc, text) =>
+    setValue(doc, path, text, field.kind === "number"),
+  );
   // An input would drop line breaks, and hide the end of a sentence.
   const rows = field.kind === "prose" ? 2 : field.half && !value.includes("\n") ? undefined : 1;
   return html`<${Field} ...${described(field, error)} rows=${rows} value=${value} ...${typing} />`;
@@ -41,13 +43,19 @@ function Texts({ field, path, form, error }) {
   });
 }
 
-const linesOf = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+const linesOf = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 function Lines({ field, path, form, error }) {
-  const written = itemsAt(form.doc, path).map((node) => node.value).join("\n");
+  const written = itemsAt(form.doc, path)
+    .map((node) => node.value)
+    .join("\n");
   // Blank lines, and spaces at a line's end, are on their way to being text but are not in the task.
   const [typed, setTyped] = useState("");
-  const typing = useTyping({ field, path, form }, !written, (doc, text) => {
+  const typing = useTyping({ field, path, form, error }, !written, (doc, text) => {
     setTyped(text);
     setTexts(doc, path, linesOf(text));
   });
@@ -65,16 +73,19 @@ function optionsOf({ options }, form, values) {
 function Choice({ field, path, form, error }) {
   const value = textAt(form.doc, path);
   const options = optionsOf(field, form, [...new Set(["", value])]);
-  const choose = (chosen) => form.change((doc) => (chosen || field.required ? setValue(doc, path, chosen) : removeAt(doc, path)));
+  const choose = (chosen) =>
+    form.change((doc) => (chosen || field.required ? setValue(doc, path, chosen) : removeAt(doc, path)));
   const hint = options.find((one) => one.value === value).hint;
-  return html`<${Field} label=${field.label} hint=${hint} error=${error} options=${options} value=${value} onValue=${choose} />`;
+  return html`<${Field} label=${field.label} hint=${hint} error=${error} options=${options} value=${value}
+    onValue=${choose} />`;
 }
 
 function Flag({ field: { label, usual = false }, path, form, error }) {
   const written = textAt(form.doc, path).toLowerCase();
   // Left out, a task's field would be its base's.
   const mayLeaveOut = path.length > 1 || !textAt(form.doc, ["extends"]);
-  const set = (on) => form.change((doc) => (on === usual && mayLeaveOut ? removeAt(doc, path) : setValue(doc, path, on)));
+  const set = (on) =>
+    form.change((doc) => (on === usual && mayLeaveOut ? removeAt(doc, path) : setValue(doc, path, on)));
   return html`
     <${Checkbox} label=${label} checked=${written ? written === "true" : usual} onValue=${set} />
     ${error && html`<small class="field-error">${error}</small>`}
@@ -89,7 +100,8 @@ function Picks({ field, path, form, error }) {
     form.change((doc) => (next.length ? setTexts(doc, path, next) : removeAt(doc, path)));
   }
   const box = ({ value, label }) =>
-    html`<${Checkbox} key=${value} label=${label} checked=${picked.includes(value)} onValue=${(on) => pick(value, on)} />`;
+    html`<${Checkbox} key=${value} label=${label} checked=${picked.includes(value)}
+      onValue=${(on) => pick(value, on)} />`;
   return html`
     <fieldset class="bench-picks">
       <legend>${field.label}</legend>
@@ -100,7 +112,8 @@ function Picks({ field, path, form, error }) {
   `;
 }
 
-const isTexts = (node, { languages }) => isScalar(node) || (languages && isMap(node) && node.items.every(({ value }) => isScalar(value)));
+const isTexts = (node, { languages }) =>
+  isScalar(node) || (languages && isMap(node) && node.items.every(({ value }) => isScalar(value)));
 const isLines = (node) => isSeq(node) && node.items.every((item) => isScalar(item) && !item.value.includes("\n"));
 
 const KINDS = {

@@ -22,9 +22,12 @@ export function DiagnosticList({ diagnostics, onPick }) {
   const item = (one) => html`
     <li>
       <${Badge} tone=${one.severity === "error" ? "bad" : "warn"}>${one.severity}<//>
-      ${onPick && one.line
-        ? html`<button type="button" onClick=${() => onPick(one)}>${withPlace(one)} <small>Line ${one.line}</small></button>`
-        : html`<span>${withPlace(one)}</span>`}
+      ${
+        onPick && one.line
+          ? html`<button type="button"
+            onClick=${() => onPick(one)}>${withPlace(one)} <small>Line ${one.line}</small></button>`
+          : html`<span>${withPlace(one)}</span>`
+      }
     </li>
   `;
   return diagnostics.length > 0 && html`<ul class="bench-diagnostics">${diagnostics.map(item)}</ul>`;
@@ -33,7 +36,10 @@ export function DiagnosticList({ diagnostics, onPick }) {
 function summary(answer) {
   const errors = errorsIn(answer).length;
   const warnings = answer.diagnostics.length - errors;
-  return [errors && counted(errors, "error"), warnings && counted(warnings, "warning")].filter(Boolean).join(", ") || "No problems";
+  return (
+    [errors && counted(errors, "error"), warnings && counted(warnings, "warning")].filter(Boolean).join(", ") ||
+    "No problems"
+  );
 }
 
 export function Problems({ check: { answer, last, error, reload }, onPick }) {
@@ -45,7 +51,8 @@ export function Problems({ check: { answer, last, error, reload }, onPick }) {
         </span>
         ${error && html`<${Button} kind="quiet" onClick=${reload}>Check again<//>`}
       </div>
-      <div inert=${!answer}>${last && html`<${DiagnosticList} diagnostics=${last.diagnostics} onPick=${onPick} />`}</div>
+      <div inert=${!answer}>${last && html`<${DiagnosticList} diagnostics=${last.diagnostics}
+        onPick=${onPick} />`}</div>
     </section>
   `;
 }

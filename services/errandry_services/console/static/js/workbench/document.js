@@ -33,10 +33,12 @@ export function keysAt(doc, path) {
 
 /** Whether the way to `path` leads only through plain lists and fields, or through nothing yet. */
 export function isReachable(doc, path) {
-  return path.every((step, depth) => {
-    const parent = nodeAt(doc, path.slice(0, depth));
-    return isAbsent(parent) || (typeof step === "number" ? isSeq(parent) : isMap(parent));
-  }) && !isAlias(nodeAt(doc, path));
+  return (
+    path.every((step, depth) => {
+      const parent = nodeAt(doc, path.slice(0, depth));
+      return isAbsent(parent) || (typeof step === "number" ? isSeq(parent) : isMap(parent));
+    }) && !isAlias(nodeAt(doc, path))
+  );
 }
 
 /** Where in the text the field at `path` begins, or else the nearest one that holds it. */

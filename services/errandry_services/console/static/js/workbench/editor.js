@@ -44,18 +44,21 @@ export function Editor({ task, doc, check, query, handle }) {
 
   const form = () =>
     doc
-      ? html`<${TaskForm} name=${task.name} doc=${doc} diagnostics=${check.answer?.diagnostics ?? []} onText=${task.edit} onYaml=${showPath} />`
+      ? html`<${TaskForm} name=${task.name} doc=${doc} diagnostics=${check.answer?.diagnostics ?? []}
+        onText=${task.edit} onYaml=${showPath} />`
       : html`
           <div class="bench-aside">
             <${Empty} title="The form cannot read this text">Mend the YAML, and the form comes back.<//>
-            <${Button} onClick=${() => showInYaml(check.answer?.diagnostics.find((one) => one.line) ?? 0)}>Go to the YAML<//>
+            <${Button}
+              onClick=${() => showInYaml(check.answer?.diagnostics.find((one) => one.line) ?? 0)}>Go to the YAML<//>
           </div>
         `;
   // CodeMirror stays while the form is shown, so that its history holds the form's changes too.
   return html`
     <section class="bench-pane bench-editor" aria-label="Editor" ref=${pane}>
       <${Button} kind="quiet" busy=${!canUndo} onClick=${() => code.current.undo()}>Undo<//>
-      <${Tabs} label="Ways to edit" tabs=${VIEWS} value=${view} onValue=${(edit) => setQuery({ edit }, { replace: true })}>
+      <${Tabs} label="Ways to edit" tabs=${VIEWS} value=${view}
+        onValue=${(edit) => setQuery({ edit }, { replace: true })}>
         ${view === "form" && form()}
         <div class="bench-fill" hidden=${view !== "yaml"}>
           <${Code} text=${task.text} revision=${task.base?.revision} diagnostics=${check.answer?.diagnostics}

@@ -18,7 +18,9 @@ export function isJson(text) {
 function asJson(node, step, indent = "\n") {
   if (isScalar(node)) return node.type === "PLAIN" ? node.value : JSON.stringify(node.value);
   const inner = (one) => asJson(one, step, indent + step);
-  const items = node.items.map((item) => (isMap(node) ? `${JSON.stringify(String(item.key))}: ${inner(item.value)}` : inner(item)));
+  const items = node.items.map((item) =>
+    isMap(node) ? `${JSON.stringify(String(item.key))}: ${inner(item.value)}` : inner(item),
+  );
   const [open, close] = isMap(node) ? "{}" : "[]";
   return items.length ? `${open}${indent}${step}${items.join(`,${indent}${step}`)}${indent}${close}` : open + close;
 }
@@ -26,12 +28,18 @@ function asJson(node, step, indent = "\n") {
 /** Gives a function that writes a document in the manner of `text`. */
 function writerLike(text) {
   if (isJson(text)) return (doc) => `${asJson(doc.contents, /^[ \t]+/m.exec(text)?.[0] ?? "  ")}\n`;
-  const options = { lineWidth: 0, flowCollectionPadding: false, doubleQuotedAsJSON: true, indentSeq: !/^- /m.test(text) };
+  const options = {
+    lineWidth: 0,
+    flowCollectionPadding: false,
+    doubleQuotedAsJSON: true,
+    indentSeq: !/^- /m.test(text),
+  };
   return (doc) => {
     // The library leaves one space before a comment, which the server accepts after a text only if that is in quotes.
     visit(doc, {
       Scalar(_, node) {
-        if (node.comment && (node.type ?? "PLAIN") === "PLAIN" && !NOT_TEXT.test(node.value)) node.type = "QUOTE_DOUBLE";
+        if (node.comment && (node.type ?? "PLAIN") === "PLAIN" && !NOT_TEXT.test(node.value))
+          node.type = "QUOTE_DOUBLE";
       },
     });
     return doc.toString(options);

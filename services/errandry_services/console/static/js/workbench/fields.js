@@ -19,11 +19,22 @@ const FACT = [
   field("info_name", "Name", "text", { required: true, half: true }),
   field("type", "Type", "choice", {
     half: true,
-    options: options({ "": "Automatic", text: "Text", integer: "Whole number", number: "Number", boolean: "Yes or no", date: "Date", time: "Time" }),
+    options: options({
+      "": "Automatic",
+      text: "Text",
+      integer: "Whole number",
+      number: "Number",
+      boolean: "Yes or no",
+      date: "Date",
+      time: "Time",
+    }),
   }),
   field("description", "Description", "text", { required: true, placeholder: "The name of the person to thank" }),
   field("question", "Question", "text", { languages: true, placeholder: "Left to the model" }),
-  field("choices", "Choices", "lines", { placeholder: "Any value, or one choice on each line", when: (_, at) => at("type") !== "boolean" }),
+  field("choices", "Choices", "lines", {
+    placeholder: "Any value, or one choice on each line",
+    when: (_, at) => at("type") !== "boolean",
+  }),
   field("minimum", "At least", "number", { half: true, when: isNumber }),
   field("maximum", "At most", "number", { half: true, when: isNumber }),
   field("required", "Required", "flag", { usual: true }),
@@ -38,12 +49,21 @@ const INPUT = [
   field("input_name", "Name", "text", { required: true, half: true }),
   field("type", "Type", "choice", {
     half: true,
-    options: options({ "": "Automatic", text_area: "Text", drop_down_list: "List to choose from", image: "Image", multiple_images: "Several images" }),
+    options: options({
+      "": "Automatic",
+      text_area: "Text",
+      drop_down_list: "List to choose from",
+      image: "Image",
+      multiple_images: "Several images",
+    }),
   }),
   field("description_for_user", "Label", "text"),
   field("description_for_system", "What it holds, for the model", "text"),
   field("placeholder", "Hint in the empty field", "text"),
-  field("possible_values", "Choices", "lines", { placeholder: "One on each line", when: (_, at) => at("type") === "drop_down_list" }),
+  field("possible_values", "Choices", "lines", {
+    placeholder: "One on each line",
+    when: (_, at) => at("type") === "drop_down_list",
+  }),
   field("required", "Required", "flag"),
 ];
 
@@ -60,13 +80,21 @@ export const SECTIONS = {
     field("greeting", "Greeting", "prose", { hint: "The assistant's opening words." }),
   ],
   "What the model is told": [
-    field("definition_for_system", "What the user wants", "prose", { hint: "One sentence, such as “The user wants a thank-you note”." }),
-    field("final_instruction", "Instruction", "prose", { hint: "What to write once the facts are known. For an assistant, what to say when no task fits." }),
+    field("definition_for_system", "What the user wants", "prose", {
+      hint: "One sentence, such as “The user wants a thank-you note”.",
+    }),
+    field("final_instruction", "Instruction", "prose", {
+      hint: "What to write once the facts are known. For an assistant, what to say when no task fits.",
+    }),
     field("output_format_instruction_title", "What the draft's title holds", "text", { when: writesFreely }),
     field("output_format_instruction_draft", "What the draft's text holds", "text", { when: notAssistant }),
   ],
   Facts: [
-    field("infos_to_extract", "Fact", "list", { fields: FACT, when: writesFreely, hint: "The assistant asks for those that the user has not given." }),
+    field("infos_to_extract", "Fact", "list", {
+      fields: FACT,
+      when: writesFreely,
+      hint: "The assistant asks for those that are missing. Give them a type, to see them in a trial as they are found.",
+    }),
   ],
   "Tools and knowledge": [
     field("tools", "Tool", "list", { fields: TOOL, spelling: "task_tool_associations", when: writesFreely }),
@@ -78,17 +106,33 @@ export const SECTIONS = {
       hint: "With any of these, this is an assistant, which gives each message to the task that fits it.",
       when: (has) => !["tree", "tools", "infos_to_extract", "knowledge", "actions"].some(has),
     }),
-    field("examples", "Examples", "lines", { hint: "What users say when they want this task, one on each line. For an assistant, what no task should take." }),
+    field("examples", "Examples", "lines", {
+      hint: "What users say when they want this task, one on each line. For an assistant, what no task should take.",
+    }),
   ],
   "Start form": [
-    field(shown("json_input"), "Form field", "list", { fields: INPUT, spelling: "json_inputs", hint: "Lets a user give facts before the first message." }),
+    field(shown("json_input"), "Form field", "list", {
+      fields: INPUT,
+      spelling: "json_inputs",
+      hint: "Lets a user give facts before the first message.",
+    }),
   ],
-  Buttons: [field("actions", "Button", "list", { fields: ACTION, when: notAssistant, hint: "Offered with a draft, beside the built-in ones." })],
+  Buttons: [
+    field("actions", "Button", "list", {
+      fields: ACTION,
+      when: notAssistant,
+      hint: "Offered with a draft, beside the built-in ones.",
+    }),
+  ],
   More: [
     field("name_for_system", "Name that programs use", "text", { required: true, half: true }),
     field("icon", "Icon", "text", { half: true, placeholder: "An emoji" }),
     field("extends", "Takes its other fields from", "choice", { options: "bases" }),
-    field("footer", "Footer", "prose", { languages: true, when: notAssistant, hint: "Fixed words at the end of every draft." }),
+    field("footer", "Footer", "prose", {
+      languages: true,
+      when: notAssistant,
+      hint: "Fixed words at the end of every draft.",
+    }),
     field("summarize", "Keep a summary of long conversations", "flag"),
   ],
 };

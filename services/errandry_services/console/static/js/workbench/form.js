@@ -27,7 +27,8 @@ export function TaskForm({ name, doc, diagnostics, onText, onYaml }) {
   const base = textAt(doc, ["extends"]);
   const section = ([title, fields]) =>
     offered(fields, doc, []).length > 0 &&
-    html`<section key=${title} class="stack"><h2>${title}</h2><${Fields} fields=${fields} at=${[]} form=${form} /></section>`;
+    html`<section key=${title} class="stack"><h2>${title}</h2><${Fields} fields=${fields} at=${[]}
+      form=${form} /></section>`;
   return html`
     <div class="bench-form">
       <${Alert} error=${error ?? options.error} />
@@ -60,19 +61,29 @@ function unknownPaths(doc, fields, at, here = at) {
 }
 
 function OnlyInYaml({ paths, depth = 0, form }) {
-  const link = (path) => html`<${Button} kind="chip" onClick=${() => form.onYaml(path)}>${placeName(path.slice(depth), [])}<//>`;
+  const link = (path) =>
+    html`<${Button} kind="chip" onClick=${() => form.onYaml(path)}>${placeName(path.slice(depth), [])}<//>`;
   return paths.length > 0 && html`<div class="row"><small>Only the YAML shows:</small>${paths.map(link)}</div>`;
 }
 
-const faults = (form, belongs) => form.diagnostics.filter(({ path }) => belongs(path)).map((one) => sentence(one)).join(" ");
+const faults = (form, belongs) =>
+  form.diagnostics
+    .filter(({ path }) => belongs(path))
+    .map((one) => sentence(one))
+    .join(" ");
 
 function Fields({ fields, at, form }) {
   function one(field) {
     const path = pathOf(field, form.doc, at);
-    const Control = isReachable(form.doc, path) && (field.fields ? listFor(form.doc, path) : controlFor(field, form.doc, path));
-    const error = faults(form, (found) => startsWith(found, path) && (Control !== List || found.length === path.length));
+    const Control =
+      isReachable(form.doc, path) && (field.fields ? listFor(form.doc, path) : controlFor(field, form.doc, path));
+    const error = faults(
+      form,
+      (found) => startsWith(found, path) && (Control !== List || found.length === path.length),
+    );
     return html`
-      <div key=${field.path.join()} class=${field.half ? "stack bench-half" : "stack"} data-path=${Control ? JSON.stringify(path) : undefined}>
+      <div key=${field.path.join()} class=${field.half ? "stack bench-half" : "stack"}
+        data-path=${Control ? JSON.stringify(path) : undefined}>
         <${Control || Unshown} field=${field} path=${path} form=${form} error=${error} />
       </div>
     `;
@@ -98,29 +109,42 @@ function List({ field, path, form, error }) {
   const noun = field.label.toLowerCase();
   // The focus follows an item that is added or moved, and must not vanish with one that is removed.
   useLayoutEffect(() => {
-    if (focus.current) focus.current.map((selector) => node.current.querySelector(selector)).find(Boolean)?.focus();
+    if (focus.current)
+      focus.current
+        .map((selector) => node.current.querySelector(selector))
+        .find(Boolean)
+        ?.focus();
     focus.current = null;
   });
-  const change = (edit, ...selectors) => () => {
-    focus.current = selectors;
-    form.change(edit);
-  };
+  const change =
+    (edit, ...selectors) =>
+    () => {
+      focus.current = selectors;
+      form.change(edit);
+    };
   const within = (index, selector) => `fieldset:nth-of-type(${index + 1}) ${selector}`;
   const required = field.fields.filter((one) => one.required).map((one) => one.path[0]);
 
   function item(_, index) {
     const [at, title] = [[...path, index], `${field.label} ${index + 1}`];
+    const move = (way, to) =>
+      change((doc) => moveItem(doc, path, index, to), within(to, `[name=${way}]:enabled`), within(to, "button:enabled"));
     const mover = (way, to, sign) => html`
-      <${Button} kind="quiet" name=${way} aria-label="Move ${noun} ${index + 1} ${way}" title="Move ${way}" disabled=${to < 0 || to === count}
-        onClick=${change((doc) => moveItem(doc, path, index, to), within(to, `[name=${way}]:enabled`), within(to, "button:enabled"))}>${sign}<//>
+      <${Button} kind="quiet" name=${way} aria-label="Move ${noun} ${index + 1} ${way}" title="Move ${way}"
+        disabled=${to < 0 || to === count}
+        onClick=${move(way, to)}>${sign}<//>
     `;
-    const fault = faults(form, (found) => startsWith(found, at) && !field.fields.some((one) => one.path[0] === found[at.length]));
+    const fault = faults(
+      form,
+      (found) => startsWith(found, at) && !field.fields.some((one) => one.path[0] === found[at.length]),
+    );
     return html`
       <fieldset class="bench-item stack" aria-label=${title} data-path=${JSON.stringify(at)}>
         <div class="row">
           <h3>${title}</h3>
           ${mover("up", index - 1, "↑")}${mover("down", index + 1, "↓")}
-          <${Button} kind="quiet" aria-label="Remove ${noun} ${index + 1}" onClick=${change((doc) => removeAt(doc, at), "[name=add]")}>Remove<//>
+          <${Button} kind="quiet" aria-label="Remove ${noun} ${index + 1}"
+            onClick=${change((doc) => removeAt(doc, at), "[name=add]")}>Remove<//>
         </div>
         <${Fields} fields=${field.fields} at=${at} form=${form} />
         <${OnlyInYaml} paths=${unknownPaths(form.doc, field.fields, at)} depth=${at.length} form=${form} />
@@ -134,7 +158,8 @@ function List({ field, path, form, error }) {
       ${itemsAt(form.doc, path).map(item)}
       ${error && html`<small class="field-error">${error}</small>`}
       <div class="row">
-        <${Button} name="add" onClick=${change((doc) => addItem(doc, path, required), within(count, ":is(input, select)"))}>Add a ${noun}<//>
+        <${Button} name="add"
+          onClick=${change((doc) => addItem(doc, path, required), within(count, ":is(input, select)"))}>Add a ${noun}<//>
       </div>
     </div>
   `;

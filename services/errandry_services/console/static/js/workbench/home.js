@@ -19,9 +19,17 @@ function rows(tasks) {
   const fresh = [...changed].map((name) => {
     const doc = readable(unpublished(name).text);
     const title = doc && textAt(doc, ["task_displayed_data", 0, "name_for_user"]);
-    return { name, title: title || name, description: doc ? textAt(doc, ["definition_for_system"]) : "", published: null, isChanged: true };
+    return {
+      name,
+      title: title || name,
+      description: doc ? textAt(doc, ["definition_for_system"]) : "",
+      published: null,
+      isChanged: true,
+    };
   });
-  return [...fresh, ...listed].sort((one, other) => other.isChanged - one.isChanged || one.title.localeCompare(other.title));
+  return [...fresh, ...listed].sort(
+    (one, other) => other.isChanged - one.isChanged || one.title.localeCompare(other.title),
+  );
 }
 
 const Row = ({ name, title, description, icon, published, isChanged }) => html`
@@ -39,14 +47,20 @@ export function Page({ query: { q = "" } }) {
   const tasks = useLoad(listTasks, [], { every: LOOK_EVERY_MS });
   const [isAdding, setAdding] = useState(false);
   function list(found) {
-    const shown = rows(found).filter((row) => `${row.title} ${row.name} ${row.description}`.toLowerCase().includes(q.trim().toLowerCase()));
-    if (shown.length) return html`<ul class="card bench-tasks">${shown.map((row) => html`<${Row} key=${row.name} ...${row} />`)}</ul>`;
-    return q ? html`<${Empty} title="No task matches">Try fewer words.<//>` : html`<${Empty} title="No tasks yet">Press “New task” to write the first.<//>`;
+    const shown = rows(found).filter((row) =>
+      `${row.title} ${row.name} ${row.description}`.toLowerCase().includes(q.trim().toLowerCase()),
+    );
+    if (shown.length)
+      return html`<ul class="card bench-tasks">${shown.map((row) => html`<${Row} key=${row.name} ...${row} />`)}</ul>`;
+    return q
+      ? html`<${Empty} title="No task matches">Try fewer words.<//>`
+      : html`<${Empty} title="No tasks yet">Press “New task” to write the first.<//>`;
   }
   return html`
     <div class="page">
       <${Heading} title="Workbench"><${Button} kind="primary" onClick=${() => setAdding(true)}>New task<//><//>
-      <${Field} label="Find a task" type="search" value=${q} onValue=${(value) => setQuery({ q: value }, { replace: true })} />
+      <${Field} label="Find a task" type="search" value=${q}
+        onValue=${(value) => setQuery({ q: value }, { replace: true })} />
       <${Loaded} from=${tasks}>${list}<//>
       ${isAdding && html`<${NewTask} tasks=${tasks.data ?? []} onClose=${() => setAdding(false)} />`}
     </div>

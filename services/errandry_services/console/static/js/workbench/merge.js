@@ -34,7 +34,9 @@ const overlap = (one, other) => isSamePlace(one, other) || (one.from < other.to 
 /** Gives `{text, overlaps}`. Where the changes overlap, `text` has those of `first`. */
 export function merge(base, first, second) {
   const kept = changes(base, first);
-  const others = changes(base, second).filter((one) => !kept.some((it) => isSamePlace(it, one) && it.text === one.text));
+  const others = changes(base, second).filter(
+    (one) => !kept.some((it) => isSamePlace(it, one) && it.text === one.text),
+  );
   const apart = others.filter((one) => !kept.some((it) => overlap(it, one)));
   const lines = linesOf(base);
   for (const { from, to, text } of [...kept, ...apart].sort((a, b) => b.from - a.from || b.to - a.to)) {

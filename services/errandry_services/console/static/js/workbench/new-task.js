@@ -29,7 +29,8 @@ export function NewTask({ tasks, onClose }) {
   }
   const create = useAction(async () => {
     if (!name) throw new Error("Give the task a title with a letter or a digit in it.");
-    if (unpublished(name) || (await publishedText(name))) throw new Error(`A task is named “${name}” already. Choose another title.`);
+    if (unpublished(name) || (await publishedText(name)))
+      throw new Error(`A task is named “${name}” already. Choose another title.`);
     beginTask(name, named(await startingText(from), name, title.trim()));
     close();
     go(address(["workbench", name], from === "tree" ? { edit: "yaml", tab: "tree" } : {}));
@@ -41,8 +42,10 @@ export function NewTask({ tasks, onClose }) {
   return html`
     <${Dialog} title="New task" onClose=${onClose}>
       <${Form} class="stack" onSubmit=${create.run}>
-        <${Field} label="Title" maxlength="80" value=${title} onValue=${setTitle} hint=${name ? `Programs will know it as ${name}.` : "Such as “Thank-you note”."} />
-        <${Field} label="Begin with" options=${options} value=${from} onValue=${setFrom} hint="It stays in this browser until you publish it." />
+        <${Field} label="Title" maxlength="80" value=${title} onValue=${setTitle}
+          hint=${name ? `Programs will know it as ${name}.` : "Such as “Thank-you note”."} />
+        <${Field} label="Begin with" options=${options} value=${from} onValue=${setFrom}
+          hint="It stays in this browser until you publish it." />
         <${Alert} error=${create.error} />
         <div class="row">
           <${Button} type="submit" kind="primary" busy=${create.busy}>Create<//>

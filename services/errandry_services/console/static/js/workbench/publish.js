@@ -14,17 +14,23 @@ import { DiagnosticList } from "./diagnostics.js";
 import { publishedText, unpublished } from "./text.js";
 import { endTrial } from "./trials.js";
 
+const HAS_ERRORS = "This cannot be published until its errors are mended.";
 const taken = (name) => `A task is named “${name}” already. Choose another name, or open that task to change it.`;
 
 function Effect({ name, newName, published }) {
   if (newName !== name && published) {
-    return html`<p class="warning">You changed the name, so this publishes a new task, <b>${newName}</b>. <b>${name}</b> stays in service as it is, with its versions and cases, until you delete it.</p>`;
+    return html`<p class="warning">You changed the name, so this publishes a new
+      task, <b>${newName}</b>. <b>${name}</b> stays in service as it is, with its versions and cases, until you delete
+      it.</p>`;
   }
   if (newName !== name) {
-    return html`<p class="warning">This publishes the task as <b>${newName}</b>. Any cases that you saved stay under its first name, <b>${name}</b>.</p>`;
+    return html`<p class="warning">This publishes the task as <b>${newName}</b>. Any cases that you saved stay under its
+      first name, <b>${name}</b>.</p>`;
   }
   if (published?.in_folder) {
-    return html`<p class="warning">This task comes from a file on the server. Publishing makes a copy for your organisation, which hides the file's task, and any later change to the file. Deleting the copy brings the file's task back.</p>`;
+    return html`<p class="warning">This task comes from a file on the server. Publishing makes a copy for your
+      organisation, which hides the file's task, and any later change to the file. Deleting the copy brings the file's
+      task back.</p>`;
   }
   if (published?.is_base) return html`<p>The tasks that extend this base change with it.</p>`;
   return html`<p>New conversations will use this text. Those under way keep their version.</p>`;
@@ -43,7 +49,10 @@ export function Publish({ task, newName: written, onPublished, onClose }) {
   const publish = useAction(async () => {
     let saved;
     try {
-      saved = await put(path`tasks/${newName}/text`, { text, base_revision: isRenamed ? null : (base?.revision ?? null) });
+      saved = await put(path`tasks/${newName}/text`, {
+        text,
+        base_revision: isRenamed ? null : (base?.revision ?? null),
+      });
     } catch (error) {
       if (error.code === "stale_task" && isRenamed) throw new Error(taken(newName));
       // The page then shows the conflict in place of this dialog, or the dialog shows the errors.
@@ -64,7 +73,8 @@ export function Publish({ task, newName: written, onPublished, onClose }) {
 
   const isReady = review.data && !review.data.isTaken && !errorsIn(review.data).length;
   const findings = (check) => html`
-    <${Alert} error=${check.isTaken ? taken(newName) : errorsIn(check).length > 0 && "This cannot be published until its errors are mended."} />
+    <${Alert}
+      error=${check.isTaken ? taken(newName) : errorsIn(check).length > 0 && HAS_ERRORS} />
     <${DiagnosticList} diagnostics=${check.diagnostics} />
   `;
   return html`

@@ -10,7 +10,8 @@ import { endTrial } from "./trials.js";
 export function DiscardButton({ task }) {
   if (!task.isChanged || !task.published) return null;
   return html`
-    <${ConfirmedButton} kind="quiet" label="Discard changes" title="Discard your changes?" confirm="Discard" onConfirm=${task.discard}>
+    <${ConfirmedButton} kind="quiet" label="Discard changes" title="Discard your changes?" confirm="Discard"
+      onConfirm=${task.discard}>
       <p>The text goes back to the published one, in every tab of this browser.</p>
     <//>
   `;
@@ -34,5 +35,6 @@ export function DeleteButton({ task }) {
     forgetKept(`task/${name}/`);
   }
   const title = published?.hides_file ? `Delete your copy of ${name}?` : `Delete ${name}?`;
-  return html`<${ConfirmedButton} kind="quiet" label="Delete" title=${title} onConfirm=${erase}><p>${consequence(task)}</p><//>`;
+  return html`<${ConfirmedButton} kind="quiet" label="Delete" title=${title}
+    onConfirm=${erase}><p>${consequence(task)}</p><//>`;
 }

@@ -35,12 +35,14 @@ export function Side({ task, check, query, onNode }) {
     try: (conversation) =>
       mayTry
         ? html`<${Trial} task=${task} check=${check} conversation=${conversation} onTrial=${onTrial} />`
-        : html`<${Empty} title="Your key cannot try tasks">You can edit and publish. Trying needs a key that also has the scope <code>use</code>, which your admin can give you.<//>`,
+        : html`<${Empty} title="Your key cannot try tasks">You can edit and publish. Trying needs a key that also has
+          the scope <code>use</code>, which your admin can give you.<//>`,
     tree: (conversation) => html`<${Tree} check=${check} conversation=${conversation} onNode=${onNode} />`,
     cases: () => html`<div class="bench-scroll"><${Cases} name=${task.name} text=${task.text} /></div>`,
     versions: () => html`
       <div class="bench-scroll">
-        <${Versions} name=${task.name} current=${task.published} text=${task.text} onRolledBack=${task.load.reload} onUse=${task.edit} />
+        <${Versions} name=${task.name} current=${task.published} text=${task.text} onRolledBack=${task.load.reload}
+          onUse=${task.edit} />
       </div>
     `,
   };
@@ -55,13 +57,17 @@ export function Side({ task, check, query, onNode }) {
 
 function Tree({ check: { last, valid }, conversation, onNode }) {
   if (!last) return html`<p class="bench-scroll loading muted">Loading…</p>`;
-  if (!valid) return html`<${Empty} title="Mend the errors first">If this task has a decision tree, it is then drawn here.<//>`;
-  if (!valid.tree) return html`<${Empty} title="This task has no decision tree">A tree leads a conversation through fixed steps. To see one, begin a new task with “A small decision tree”.<//>`;
+  if (!valid)
+    return html`<${Empty} title="Mend the errors first">If this task has a decision tree, it is then drawn here.<//>`;
+  if (!valid.tree)
+    return html`<${Empty} title="This task has no decision tree">A tree leads a conversation through fixed steps. To see
+      one, begin a new task with “A small decision tree”.<//>`;
   return html`
     <div class="bench-scroll stack">
       ${last !== valid && html`<p class="warning">This is the tree from before the text had errors.</p>`}
-      <small>Pick a node to go to it in the YAML.${conversation && " The trial's path is marked."}</small>
-      <${TreeGraph} tree=${valid.tree} path=${conversation?.path} currentNode=${conversation?.currentNode} onPick=${onNode} />
+      <small>Choose a node to go to it in the YAML.${conversation && " The trial's path is marked."}</small>
+      <${TreeGraph} tree=${valid.tree} path=${conversation?.path} currentNode=${conversation?.currentNode}
+        onPick=${onNode} />
     </div>
   `;
 }

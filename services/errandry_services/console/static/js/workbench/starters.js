@@ -43,7 +43,11 @@ tree:
 };
 
 /** A name for programs, made from a title. */
-export const nameFor = (title) => title.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu)?.join("_") ?? "";
+export const nameFor = (title) =>
+  title
+    .toLowerCase()
+    .match(/[\p{L}\p{M}\p{N}]+/gu)
+    ?.join("_") ?? "";
 
 export const named = (text, name, title) =>
   edited(text, (doc) => {

@@ -10,7 +10,8 @@ const LOOK_EVERY_MS = 5000;
 /** What is kept is `{text, base}`. `base` is the `{text, revision}` that was edited, or null for a new task. */
 const keptAs = (name) => `task/${name}/text`;
 
-export const unpublishedNames = () => keptNames("task/").flatMap((kept) => /^task\/([^/]+)\/text$/.exec(kept)?.[1] ?? []);
+export const unpublishedNames = () =>
+  keptNames("task/").flatMap((kept) => /^task\/([^/]+)\/text$/.exec(kept)?.[1] ?? []);
 
 export const unpublished = (name) => readKept(keptAs(name));
 
