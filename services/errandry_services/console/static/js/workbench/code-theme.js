@@ -30,7 +30,7 @@ export const theme = [
     ".cm-panels": { background: "var(--sunken)", color: "var(--ink)", borderColor: "var(--line)" },
     ".cm-tooltip": { ...box, maxWidth: "min(30rem, 80vw)" },
     ".cm-button, .cm-textfield": { ...box, fontSize: "inherit", borderRadius: "4px" },
-    ".cm-panel button[name=close]": { color: "var(--ink)" },
+    ".cm-panel button[name=close]": { color: "var(--ink)", width: "24px", height: "24px" },
     ".cm-searchMatch": { background: "var(--warn-wash)" },
     // The library's own marks are images in data: addresses.
     ".cm-lintRange-error": underline("--bad"),

@@ -27,7 +27,7 @@ const described = ({ label, hint, placeholder }, error) => ({ label, hint, place
 function Text({ field, path, form, error }) {
   const value = textAt(form.doc, path);
   const typing = useTyping({ field, path, form, error }, !value, (doc, text) =>
-    setValue(doc, path, text, field.kind === "number"),
+    setValue(doc, path, text || (field.required ? "" : null), field.kind === "number"),
   );
   // An input would drop line breaks, and hide the end of a sentence.
   const rows = field.kind === "prose" ? 2 : field.half && !value.includes("\n") ? undefined : 1;

@@ -58,10 +58,10 @@ export function edited(text, change) {
   return again && isJson(laidOut) === isJson(text) && write(again) === after ? laidOut : after;
 }
 
-/** `value` is a text or a boolean. With `isNumber`, a text that is a number is written as one. */
+/** `value` is a text, a boolean or null. With `isNumber`, a text that is a number is written as one. */
 function fill(node, value, isNumber) {
   node.value = String(value).replace(/[\u0085\u2028\u2029]/g, "\n"); // Readers of YAML disagree about these breaks.
-  if (typeof value === "boolean" || (isNumber && NUMBER.test(value))) node.type = "PLAIN";
+  if (typeof value !== "string" || (isNumber && NUMBER.test(value))) node.type = "PLAIN";
   else if (NOT_TEXT.test(value) || /^[\s?:]|[^\S\n]$|[^\S \n]/.test(value)) node.type = "QUOTE_DOUBLE";
   else if (value.includes("\n")) node.type = node.type === "BLOCK_FOLDED" ? node.type : "BLOCK_LITERAL";
   else node.type = undefined; // The library adds quotes where they are needed.
