@@ -77,6 +77,7 @@ class Sample:
         self._typed(note)
         self._decisions()
         self._chat_app()
+        self._inbox()
         self._failures()
         self._front_end()
         self._audit()
@@ -87,7 +88,6 @@ class Sample:
         self._files(note)
         self._cases()
         self._workbench(note)
-        self._inbox()
 
         repeat = {"path": "/v1/messages", "json": {"external_id": "once", "task": "note", "text": self.on("Once.")}}
         first = api.http.post(repeat["path"], json=repeat["json"], headers={"Idempotency-Key": "once"}).json()
