@@ -29,6 +29,14 @@ _OFFLINE = [
     "--no-proxy-server",
     f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
+# Each new window would load the address bar's two popups, for a second of CPU. Chromium reads only the last such flag,
+# so the rest are those that Playwright turns off.
+_LEAN = [
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,"
+    "PaintHolding,MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch,AimEnabled,LensOverlay,"
+    "DestroyProfileOnBrowserClose,AvoidUnnecessaryBeforeUnloadCheckSync,AvoidCorsURLLoaderRestartOnRedirect,"
+    "ThirdPartyStoragePartitioning"
+]
 # A microphone that beeps. A page still needs the permission.
 _DEVICES = ["--use-fake-device-for-media-stream"]
 
@@ -38,7 +46,7 @@ def running_chromium() -> Iterator[Browser]:
     """It can reach only this machine."""
     program = need_program("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=WAIT_TIMEOUT_S * 1000)
-    flags = _OFFLINE + _DEVICES
+    flags = _OFFLINE + _LEAN + _DEVICES
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as browser:
         yield browser
 

@@ -11,7 +11,7 @@ from tests.docs.reference.markdown import document, either, literal, sentences, 
 INTRODUCTION = """
     The reference for [routes](#routes), [events](#events), [problems](#problems), [failed turns](#failed-turns) and
     [objects](#objects). Begin with the [integration guide](integration.md). A gateway serves the OpenAPI document at
-    `/openapi.json`, and a viewer for it at `/docs`, which loads its script from the internet.
+    `/openapi.json`, and a viewer for it at `/docs`.
 
     - Routes under `/v1` need `Authorization: Bearer` with a key or a conversation's token. *Key* and *Token* name the
       scopes that are let in; `admin` is let in wherever a key is.
