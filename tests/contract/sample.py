@@ -317,10 +317,11 @@ class Sample:
         wait_until(lambda: not stack.sql("SELECT 1 FROM case_runs WHERE ended_at IS NULL"))
 
     def _workbench(self, note):
-        """A task that was saved as text, and a trial of one that was not."""
-        text = "# A comment\n" + json.dumps(note | {"name_for_system": "written"})
-        self.api.http.put("/v1/tasks/written/text", json={"text": text, "base_revision": None}).raise_for_status()
-        self.say(self.api.post("/v1/trials", {"text": text.replace("written", "tried")})["id"], "Tried.")
+        """A task that was saved as text, and a trial of a change to it."""
+        written = note | {"name_for_system": "written"}
+        saved = {"text": f"# A comment\n{json.dumps(written)}", "base_revision": None}
+        self.api.http.put("/v1/tasks/written/text", json=saved).raise_for_status()
+        self.say(self.api.post("/v1/trials", {"text": json.dumps(written | {"greeting": "Hi"})})["id"], "Tried.")
 
     def _inbox(self):
         """A complaint that was marked as done, and then a failure that is still open."""
