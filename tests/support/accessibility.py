@@ -12,10 +12,11 @@ DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 844}
 
 _RUN = """async () => {
-    await Promise.all(document.getAnimations().filter((a) => a.effect.getTiming().iterations < 2).map((a) => a.finished));
+    const fading = document.getAnimations().filter(({ effect }) => effect.getTiming().iterations < 2);
+    await Promise.allSettled(fading.map(({ finished }) => finished));
     const { violations } = await axe.run({ resultTypes: ["violations"], rules: { "target-size": { enabled: true } } });
-    const found = violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
-    const wide = [document.documentElement, document.querySelector("main")].filter((n) => n.scrollWidth > n.clientWidth);
+    const found = violations.flatMap(({ id, nodes }) => nodes.map((n) => `${id}: ${n.html} ${n.failureSummary}`));
+    const wide = [...document.querySelectorAll("html, main")].filter((node) => node.scrollWidth > node.clientWidth);
     return [...found, ...wide.map((node) => `${node.tagName} scrolls sideways`)];
 }"""
 

@@ -74,7 +74,10 @@ TURN_ERRORS = {
     ): "[A tree](trees.md#events-crashes-and-failures) cannot go on.",
     ("internal_error",): "A bug. The worker's log has the details.",
 }
-FOREIGN = {"RunAgentInput": "[a run](protocols.md#what-a-run-sends)", "CompletionRequest": "[a chat](protocols.md#parameters)"}
+FOREIGN = {
+    "RunAgentInput": "[a run](protocols.md#what-a-run-sends)",
+    "CompletionRequest": "[a chat](protocols.md#parameters)",
+}
 """The requests of other protocols. Their parts are those protocols' to describe and to change."""
 
 
