@@ -14,7 +14,12 @@ def test_a_bill_is_asked_about_corrected_split_drafted_and_edited(new_stack):
         conversation = stack.conversation("split_bill", user={"name": "Jo"})
         question = say("The bill for our dinner was 120.50 euros", {"total": 120.5})
         assert (question["message"], question["facts"]) == ("How many people share it, you included?", {"total": 120.5})
-        approval = say("There were four of us", {"people": 4}, {"tool": "divide_bill"})["approval"]
+        # The answer comes during a pause.
+        stack.model.on("There were four of us", '{"people": 4}', '{"tool": "divide_bill"}')
+        stack.http.patch(path := f"/v1/conversations/{conversation}", json={"paused": True})
+        stack.send(conversation, "There were four of us")
+        stack.http.patch(path, json={"paused": False, "reply": True})
+        approval = stack.wait_turn(stack.get(f"{path}/messages")["items"][2]["turn_id"])["approval"]
         assert approval["arguments"] == {"total": 120.5, "people": 4}
         approval = say("Sorry, make that five people", {"people": 5})["approval"]
         assert approval["arguments"] == {"total": 120.5, "people": 5}

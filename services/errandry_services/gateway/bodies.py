@@ -100,6 +100,15 @@ class ConversationChanges(Body):
     language: Language | None = Field(None, description="Sets `user.language`. Null follows the user's messages again.")
     task_version: Identifier | None = Field(None, description="A version, or `latest` to follow each update.")
     paused: StrictBool | None = None
+    reply: StrictBool | None = Field(
+        None, description="If this ends a pause, a turn answers what the user wrote since the last reply, if anything."
+    )
+
+    @model_validator(mode="after")
+    def _replies_after_a_pause(self) -> Self:
+        if self.reply and self.paused is not False:
+            raise ValueError("has `reply`, which works only as a pause ends. Send it with `paused` set to false.")
+        return self
 
 
 class ActionCall(Body):

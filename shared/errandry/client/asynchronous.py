@@ -70,6 +70,7 @@ class ConversationChanges(TypedDict, total=False):
     language: str | None
     task_version: str
     paused: bool
+    reply: bool
 
 
 class _MessageOptions(TypedDict, total=False):

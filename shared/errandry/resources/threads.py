@@ -20,6 +20,7 @@ class ThreadCall(Resource):
 class ThreadFailure(Resource):
     turn_id: str
     error: Failure
+    can_retry: bool = Field(description="False while a later message is being answered.")
     created_at: datetime
 
 

@@ -6,12 +6,13 @@ import pytest
 
 from errandry import resources
 from errandry.store import threads
-from errandry.testing import Refusal
+from errandry.testing import Gate, Refusal, Reply
 from tests.support.recorder import Answer
 from tests.support.scripts import draft, proposal, question, trigger
 from tests.support.seeding import seed_conversations
 from tests.support.tenants import add_tenant
 from tests.support.tool_turns import ToolConversation
+from tests.support.waiting import wait_until
 
 TASK = "follow_up_email"
 REASONS = ("consent", "unknown_outcome", "failed", "rated_down", "paused")
@@ -54,13 +55,25 @@ def test_a_failure_needs_attention_until_it_is_retried_answered_or_done(stack, a
     api.wait_turn(api.post(f"/v1/turns/{first['id']}/retry")["turn_id"])
     assert reasons(api, conversation) == []
 
-    fail()
-    stack.model.on(text := trigger(), question("When?"))
-    api.say(conversation, text)
+    # The retry of an earlier message does not answer a later one.
+    earlier, later = fail(), fail()
+    api.wait_turn(api.post(f"/v1/turns/{earlier['id']}/retry")["turn_id"])
+    failed = api.get(f"/v1/threads/{conversation}")["failed"]
+    assert (failed["turn_id"], failed["can_retry"]) == (later["id"], True)
+    stack.model.on(text := trigger(), Reply(gate := Gate(), question("When?")))
+    answering = api.send(conversation, text)["turn_id"]
+    gate.wait()
+    assert not api.get(f"/v1/threads/{conversation}")["failed"]["can_retry"]
+    gate.open()
+    api.wait_turn(answering)
     assert reasons(api, conversation) == []
 
     fail()
     api.send(conversation, "A note", role="event", reply=False)
+    planned = {"message": {"role": "agent", "text": "Good morning"}, "cron": "0 0 29 2 *", "timezone": "UTC"}
+    schedule = api.post("/v1/schedules", planned | {"conversation_id": conversation})["id"]
+    stack.sql("UPDATE schedules SET next_at = now(), due_at = now() WHERE id = %s", schedule)
+    wait_until(lambda: api.get(f"/v1/threads/{conversation}")["last_role"] == "agent")
     assert reasons(api, conversation) == ["failed"]
     api.send(conversation, "I will see to it", role="agent")
     assert reasons(api, conversation) == []

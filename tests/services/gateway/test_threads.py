@@ -2,7 +2,7 @@
 
 import pytest
 
-from errandry.testing import Gate, Reply
+from errandry.testing import Gate, Refusal, Reply
 from tests.support.api import Api
 from tests.support.scripts import draft, proposal, trigger
 from tests.support.waiting import wait_until
@@ -107,6 +107,46 @@ def test_during_a_pause_decisions_go_on_and_their_follow_up_comes_last(stack, re
         "agent",
         "assistant",
     ]
+
+
+def test_a_pause_can_end_with_one_reply_to_what_the_user_wrote(stack, task):
+    def hand_back(conversation):
+        """Twice, as two colleagues might. Gives the turns that this has started."""
+        before = {turn["id"] for turn in stack.get("/v1/turns", conversation_id=conversation)["items"]}
+        assert [patch(stack, conversation, paused=False, reply=True).status_code for _ in range(2)] == [200, 200]
+        turns = stack.get("/v1/turns", conversation_id=conversation)["items"]
+        return [stack.wait_turn(turn["id"]) for turn in turns if turn["id"] not in before]
+
+    def pause(conversation, *messages):
+        patch(stack, conversation, paused=True)
+        for role, text in messages:
+            stack.send(conversation, text, role=role, reply=False)
+
+    conversation, gate = stack.conversation(task), Gate()
+    pause(conversation, ("user", "Anyone?"), ("agent", "Yes"))
+    assert hand_back(conversation) == []
+    assert patch(stack, conversation, reply=True).json()["code"] == "invalid_request"
+
+    # A message whose turn the pause cancelled, and whose next turn fails, is still answered only once.
+    stack.model.on(text := trigger(), Reply("Well", gate), Refusal.no_quota(), "Here it is.")
+    stack.send(conversation, text)
+    gate.wait()
+    pause(conversation, ("event", "A note"))
+    [failed] = hand_back(conversation)
+    pause(conversation)
+    [turn] = hand_back(conversation)
+    assert (turn["message"], turn["retry_of"]) == ("Here it is.", failed["id"])
+    assert said(stack, conversation)[2:] == [("user", text), ("event", "A note"), ("assistant", "Here it is.")]
+
+    # An assistant chooses a task by these messages, and a tree takes them for the user's answer.
+    nodes = {"init": {"type": "question", "text": "Which flat?"}, "end": {"type": "message", "text": "Noted."}}
+    tree = {"nodes": nodes, "edges": [{"from": "init", "to": "end"}]}
+    leak = stack.add_task(tree=tree, examples=["My sink is leaking"])
+    conversation = stack.conversation(stack.add_task(tasks=[leak, "split_bill"]))
+    pause(conversation, ("agent", "What is wrong?"), ("user", "My sink"), ("user", "is leaking"))
+    assert [(turn["task"], turn["message"]) for turn in hand_back(conversation)] == [(leak, "Which flat?")]
+    pause(conversation, ("user", "4B"))
+    assert [turn["message"] for turn in hand_back(conversation)] == ["Noted."]
 
 
 def test_a_token_cannot_fill_a_paused_conversation(stack, task):

@@ -50,6 +50,8 @@ async def update_conversation(caller: Backend, conversation_id: str, body: Conve
     changes = {name: value for name, value in body.model_dump(exclude_unset=True).items() if value is not None}
     if "language" in body.model_fields_set:
         changes["user"] = changes.get("user", {}) | {"language": changes.pop("language", None)}
+    if body.reply:
+        changes["queued_turns"] = caller.gateway.settings.limits.queued_turns
     shown = await text_so_far(caller, conversation_id) if body.paused else None
     db = caller.gateway.db
     updated = await conversations.update(db, caller.tenant, conversation_id, changes, shown, caller.idempotency)

@@ -67,7 +67,40 @@ BEGIN
     DELETE FROM jobs WHERE conversation_id = _conversation AND kind = 'turn';
 END $$;
 
--- `_changes` has any of {user, metadata, task_version, paused}. `_shown` is as for `partial_of`.
+-- Queues a turn for the user's last messages, as if they had started one, unless they have a reply or will get one.
+CREATE OR REPLACE FUNCTION answer_user(_tenant text, _conversation uuid, _queued_turns int) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    answered int := coalesce((SELECT exchange FROM messages WHERE conversation_id = _conversation
+                              AND role IN ('agent', 'assistant') ORDER BY exchange DESC LIMIT 1), 0);
+    m messages;
+    earlier turns;
+    t turns;
+BEGIN
+    SELECT * INTO m FROM messages WHERE conversation_id = _conversation AND exchange > answered AND role = 'user'
+    ORDER BY exchange DESC LIMIT 1;
+    SELECT * INTO earlier FROM turns WHERE conversation_id = _conversation AND exchange >= m.exchange AND by_user
+    ORDER BY exchange DESC, step DESC LIMIT 1;
+    IF m.exchange IS NULL OR earlier.status = 'queued' THEN
+        RETURN;
+    END IF;
+    PERFORM admit(_tenant, _queued_turns);
+    PERFORM drop_pending_approval(_conversation);
+    SELECT _conversation, true, 0, m.metadata, earlier.task, CASE WHEN earlier.status = 'failed' THEN earlier.id END
+    INTO t.conversation_id, t.by_user, t.calls, t.message_metadata, t.task, t.retry_of;
+    t := placed_in(t, coalesce(earlier.exchange, m.exchange));
+    t.id := add_turn(t);
+    IF t.retry_of IS NOT NULL THEN
+        PERFORM set_failed_turn(t, NULL);
+    ELSE
+        UPDATE messages SET turn_id = t.id
+        WHERE conversation_id = _conversation AND exchange > answered AND role = 'user'
+          AND (turn_id IS NULL OR exchange = m.exchange);
+    END IF;
+END $$;
+
+-- `_changes` has any of {user, metadata, task_version, paused, reply}, and with `reply` also the limit `queued_turns`.
+-- `_shown` is as for `partial_of`.
 CREATE OR REPLACE FUNCTION update_conversation(_tenant text, _conversation uuid, _changes jsonb, _shown jsonb)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
@@ -100,6 +133,9 @@ BEGIN
     IF c.paused AND NOT before.paused THEN
         PERFORM pause_turns(_tenant, _conversation, _shown);
     ELSIF before.paused AND NOT c.paused THEN
+        IF (_changes ->> 'reply')::boolean THEN
+            PERFORM answer_user(_tenant, _conversation, (_changes ->> 'queued_turns')::int);
+        END IF;
         PERFORM resume_schedules(_conversation);
     END IF;
     IF NOT EXISTS (SELECT FROM running_turn(_conversation)) THEN

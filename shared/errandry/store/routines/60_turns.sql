@@ -90,7 +90,7 @@ BEGIN
     WHERE id = t.id AND ended_at IS NULL RETURNING * INTO STRICT t;
     DELETE FROM jobs WHERE subject = t.id;
     IF _status = 'failed' THEN
-        PERFORM set_failed_turn(t.conversation_id, t.id);
+        PERFORM set_failed_turn(t, t.id);
     END IF;
     PERFORM emit(t.conversation_id, t.id, 'turn.' || _status, CASE _status
         WHEN 'completed' THEN jsonb_build_object('outcome', _outcome, 'usage', usage_view(t), 'facts', t.facts)
@@ -170,7 +170,7 @@ BEGIN
         t.retry_of := t.id;
         t.not_before := NULL;
         retry := add_turn(t);
-        PERFORM set_failed_turn(t.conversation_id, NULL);
+        PERFORM set_failed_turn(t, NULL);
         DELETE FROM jobs USING turns later
         WHERE jobs.conversation_id = t.conversation_id AND later.id = jobs.subject AND later.exchange > t.exchange;
         PERFORM advance(t.conversation_id);

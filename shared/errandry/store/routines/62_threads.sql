@@ -23,8 +23,8 @@ DECLARE
     causes jsonb := jsonb_build_object(
         'consent', thread_call(c.id, 'pending'),
         'unknown_outcome', thread_call(c.id, 'unknown'),
-        'failed', (SELECT jsonb_build_object('turn_id', id, 'error', error, 'created_at', ended_at)
-                   FROM turns WHERE id = c.failed_turn_id),
+        'failed', (SELECT jsonb_build_object('turn_id', id, 'error', error, 'can_retry', NOT is_overtaken(t), 'created_at', ended_at)
+                   FROM turns t WHERE id = c.failed_turn_id),
         'rated_down', (SELECT jsonb_build_object('turn_id', id, 'comment', left(comment, 200), 'created_at', rated_at)
                        FROM turns WHERE id = c.rated_down_turn_id));
     said record;
@@ -39,11 +39,17 @@ BEGIN
                                      AND NOT c.trial ORDER BY tenant DESC LIMIT 1), c.task_version));
 END $$;
 
--- The caller has locked the conversation's row. A completed turn and a colleague's message clear the failure
--- themselves, in updates that they make anyway.
-CREATE OR REPLACE FUNCTION set_failed_turn(_conversation uuid, _turn uuid) RETURNS void LANGUAGE plpgsql AS $$
+-- `_failed`, if its message came after that of `t`. The retry of an earlier message does not answer it.
+CREATE OR REPLACE FUNCTION later_failure(t turns, _failed uuid) RETURNS uuid LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    UPDATE conversations SET failed_turn_id = _turn WHERE id = _conversation AND failed_turn_id IS DISTINCT FROM _turn;
+    RETURN (SELECT id FROM turns WHERE id = _failed AND exchange > t.exchange);
+END $$;
+
+-- `t` has failed, or is a retry. The caller has locked the conversation's row. A completed turn and a colleague's
+-- message clear the failure themselves, in updates that they make anyway.
+CREATE OR REPLACE FUNCTION set_failed_turn(t turns, _failed uuid) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE conversations SET failed_turn_id = coalesce(later_failure(t, failed_turn_id), _failed) WHERE id = t.conversation_id;
 END $$;
 
 -- `t` has just been rated. If that takes back a rating down, an earlier one that is not done takes its place.

@@ -58,7 +58,9 @@ DECLARE
     answering uuid;
     attached uuid[];
 BEGIN
-    UPDATE conversations SET updated_at = now(), failed_turn_id = CASE WHEN sender <> 'agent' THEN failed_turn_id END
+    -- A colleague who writes has seen a failure, unless they wrote it beforehand for a schedule.
+    UPDATE conversations SET updated_at = now(),
+                             failed_turn_id = CASE WHEN sender <> 'agent' OR _message ? 'scheduled' THEN failed_turn_id END
     WHERE id = _conversation
     RETURNING NOT paused AND coalesce((_message ->> 'reply')::boolean, sender <> 'agent') INTO replies;
     IF _message -> 'attachments' -> 0 IS NOT NULL THEN -- First, since a copy takes time and `admit` locks the tenant's row.

@@ -444,7 +444,7 @@ BEGIN
     UPDATE conversations SET state = coalesce(kept.state, state), facts = coalesce(kept.facts, facts),
                              language = CASE WHEN user_profile ->> 'language' IS NULL THEN coalesce(_language, language)
                                              ELSE language END,
-                             failed_turn_id = NULL
+                             failed_turn_id = CASE WHEN failed_turn_id IS NOT NULL THEN later_failure(t, failed_turn_id) END
     WHERE id = t.conversation_id AND (kept.state IS NOT NULL OR kept.facts IS NOT NULL OR failed_turn_id IS NOT NULL OR (
         user_profile ->> 'language' IS NULL AND _language IS NOT NULL AND language IS DISTINCT FROM _language));
     IF _message <> '' THEN
