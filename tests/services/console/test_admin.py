@@ -166,7 +166,7 @@ def test_documents_are_added_replaced_searched_and_deleted(stack, page, visit, n
     expect(row("bicycles.txt").get_by_role("button")).to_have_text(["Download"])
     page.get_by_label("Question").fill("How many days of leave?")
     page.keyboard.press("Enter")
-    expect(results).to_contain_text("25 days")
+    expect(results).to_contain_text(re.compile("leaves out 1 document.*25 days", re.S))
 
     choose({name: second})
     expect(uploads).to_contain_text("has this name already")

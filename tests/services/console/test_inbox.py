@@ -1,6 +1,7 @@
 """The inbox's list and a thread's page, in Chromium."""
 
 import re
+from datetime import date, timedelta
 
 from playwright.sync_api import expect
 
@@ -78,7 +79,7 @@ def test_the_list_follows_the_address_and_the_server(stack, api, page, visit, ad
     with page.expect_response(re.compile("q=Kenji")):
         held[0].continue_()
     page.get_by_label("Task").select_option("split_bill")
-    expect(page.get_by_text("Nothing found")).to_be_visible()
+    expect(page.get_by_text("and not at earlier messages")).to_be_visible()
     page.go_back()
     expect(page.get_by_label("Task")).to_have_value("")
     page.reload()
@@ -91,7 +92,8 @@ def test_the_list_follows_the_address_and_the_server(stack, api, page, visit, ad
 
 def test_a_colleague_decides_takes_over_hands_back_and_deletes(stack, api, page, visit, add_task, recorder, new_tenant):
     tool = stack.add_tool(url=recorder.on("/pay", Answer(status=500)), tenants=["*"], background=True)
-    task, user, ask, meanwhile = add_task(tools=[tool]), {"id": "ana@example.com", "name": "Ana"}, trigger(), trigger()
+    task, ask, meanwhile = add_task(tools=[tool, "remind"]), trigger(), trigger()
+    user = {"id": "ana@example.com", "name": "Ana", "timezone": "UTC"}
     stack.model.on(ask, proposal(tool, amount=5), question("Did it arrive?"))
     earlier, conversation = (api.conversation(task, user=user, metadata={"plan": "gold"}) for _ in range(2))
     approval = api.say(conversation, ask)["approval"]
@@ -130,13 +132,12 @@ def test_a_colleague_decides_takes_over_hands_back_and_deletes(stack, api, page,
     expect(log).to_contain_text(meanwhile)
     check_accessibility(page)
 
-    rule = stack.model.on("has handed the conversation back", draft("Receipt", "Five, paid"))
+    stack.model.on(meanwhile, draft("Receipt", "Five, paid"))
     page.get_by_role("button", name="Hand back").click()
     page.get_by_role("button", name="Hand back and answer").click()
     expect(page.get_by_role("button", name="Take over")).to_be_visible()
     page.get_by_role("group", name="Show").get_by_role("button", name="Draft").click()
     expect(page.get_by_text("Five, paid")).to_be_visible()
-    assert meanwhile in rule.requests[0].text
 
     page.get_by_role("group", name="Show").get_by_role("button", name="Details").click()
     details.get_by_role("button", name="Delete conversation").click()
@@ -147,14 +148,16 @@ def test_a_colleague_decides_takes_over_hands_back_and_deletes(stack, api, page,
 
     # A key that is not an admin's is offered nothing that would be refused.
     colleague = new_tenant(scopes=["use"], name=api.tenant)
-    stack.model.on(ask := trigger(), question("Which day?"))
-    api.say(earlier, ask)
+    reminder = proposal("remind", text='Ring "Bo" <3', date=f"{date.today() + timedelta(9)}", time="09:00")
+    stack.model.on(ask := trigger(), reminder, question("Which day?"))
+    api.wait_turn(api.decide(api.say(earlier, ask)["approval"]["id"])["next_turn_id"])
     page.set_viewport_size(DESKTOP)
     visit(f"inbox/{earlier}")
     admins_only = page.get_by_text(re.compile("Details of turn|Delete conversation|Delete user"))
-    expect(admins_only).to_have_count(3)
+    expect(admins_only).to_have_count(4)
     page.get_by_role("button", name="Sign out").click()
     page.get_by_label("API key").fill(colleague.key)
     page.keyboard.press("Enter")
     expect(log).to_contain_text("Which day?")
+    expect(details.get_by_text('Ring "Bo" <3', exact=True)).to_be_visible()
     expect(admins_only).to_have_count(0)

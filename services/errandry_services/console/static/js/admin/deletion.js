@@ -8,8 +8,9 @@ import { counted, shortId } from "../ui/format.js";
 import { forgetKept } from "../ui/kept.js";
 import { Loaded, useLoad } from "../ui/loading.js";
 
-const CONTENTS = "messages, drafts, files, prompts and tool calls";
-const AFTERWARDS = "This cannot be undone. A record of which tools were called is kept, with nothing that was said and no user's id.";
+const CONTENTS = "messages, drafts, files, prompts, tool calls and the cases saved from them";
+const AFTERWARDS =
+  "This cannot be undone. A record of which tools were called is kept, with nothing that was said and no user's id.";
 
 export function DeleteConversation({ record, onDeleted }) {
   const who = record.user?.name || record.user?.id;
@@ -24,7 +25,10 @@ export function DeleteConversation({ record, onDeleted }) {
   }
   return html`
     <${ConfirmedButton} label="Delete conversation" title="Delete this conversation?" onConfirm=${erase}>
-      <p>Conversation ${shortId(record.id)}${who && html` with <strong><bdi>${who}</bdi></strong>`} will be deleted, with its ${CONTENTS}. Its schedules end, and a reply that is under way stops.</p>
+      <p>
+        Conversation ${shortId(record.id)}${who && html` with <strong><bdi>${who}</bdi></strong>`} will be deleted,
+        with its ${CONTENTS}. Its schedules end, and a reply that is under way stops.
+      </p>
       <p>${AFTERWARDS}</p>
     <//>
   `;
@@ -37,6 +41,9 @@ export async function belongings(userId) {
   );
   return { conversations, schedules };
 }
+
+export const tally = ({ conversations, schedules }) =>
+  `${counted(conversations.length, "conversation")} and ${counted(schedules.length, "schedule")}`;
 
 /** `onDeleted` gets the API's answer: `{deleted, erasure_id}`. */
 export function DeleteUser({ userId, onDeleted }) {
@@ -58,11 +65,11 @@ function UserConfirmation({ userId, onDeleted, onClose }) {
   }
   return html`
     <${Confirmation} title="Delete this user?" confirm="Delete user" onConfirm=${erase} onClose=${onClose}>
-      <p>All that is stored about <strong class="user-id"><bdi>${userId}</bdi></strong> will be deleted: their schedules, and their conversations with all ${CONTENTS}.</p>
-      <${Loaded} from=${found}>
-        ${({ conversations, schedules }) =>
-          html`<p class="warning">That is ${counted(conversations.length, "conversation")} and ${counted(schedules.length, "schedule")}.</p>`}
-      <//>
+      <p>
+        All that is stored about <strong class="user-id"><bdi>${userId}</bdi></strong> will be deleted: their
+        schedules, and their conversations with all ${CONTENTS}.
+      </p>
+      <${Loaded} from=${found}>${(data) => html`<p class="warning">That is ${tally(data)}.</p>`}<//>
       <p>${AFTERWARDS}</p>
     <//>
   `;

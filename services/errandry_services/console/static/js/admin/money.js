@@ -12,5 +12,6 @@ export function add(first, second) {
 /** With every digit, and at least `places` after the point. */
 export function amount(cost, places = 2) {
   const digits = Math.min(Math.max(places, decimals(cost)), 100);
-  return new Intl.NumberFormat(undefined, { minimumFractionDigits: digits, maximumFractionDigits: digits }).format(cost);
+  const options = { minimumFractionDigits: digits, maximumFractionDigits: digits };
+  return new Intl.NumberFormat(undefined, options).format(cost);
 }

@@ -12,7 +12,8 @@ const EVERY_MS = 2000;
 const STALE_MS = 8000;
 
 const AGO = new Intl.RelativeTimeFormat("en");
-const ago = (ms) => (ms < 120_000 ? AGO.format(-Math.floor(ms / 1000), "second") : AGO.format(-Math.floor(ms / 60_000), "minute"));
+const ago = (ms) =>
+  ms < 120_000 ? AGO.format(-Math.floor(ms / 1000), "second") : AGO.format(-Math.floor(ms / 60_000), "minute");
 
 export function Page() {
   const found = useLoad(() => get("status"), [], { every: EVERY_MS });
@@ -21,7 +22,7 @@ export function Page() {
     const timer = setInterval(redraw, 1000);
     return () => clearInterval(timer);
   }, []);
-  const age = Math.max(0, Date.now() - found.loadedAt);
+  const [at, age] = [clock(found.loadedAt), Math.max(0, Date.now() - found.loadedAt)];
   const isStale = Boolean(found.error) || age > STALE_MS;
   const flower = found.data?.flower_url;
 
@@ -34,9 +35,11 @@ export function Page() {
         ${(status) => html`
           <div class="stack">
             <div class="stack" role="status">
-              ${isStale ? html`<p class="warning">Not known. No new status has come from the gateway.</p>` : html`<${Verdict} ...${status} />`}
+              ${isStale
+                ? html`<p class="warning">Not known. No new status has come from the gateway.</p>`
+                : html`<${Verdict} ...${status} />`}
             </div>
-            <small>${isStale ? `What follows is from ${clock(found.loadedAt)}, ${ago(age)}.` : `Checked at ${clock(found.loadedAt)}.`}</small>
+            <small>${isStale ? `What follows is from ${at}, ${ago(age)}.` : `Checked at ${at}.`}</small>
           </div>
           <div class="stack loose ${isStale ? "status-stale" : ""}"><${Tiles} ...${status} /></div>
         `}
@@ -67,13 +70,18 @@ function Verdict({ ready, faults, workers }) {
 }
 
 function Tiles({ stores, workers, backlog }) {
-  const tile = (name, value, isDown) => html`<div class="card ${isDown ? "down" : ""}"><dt>${name}</dt><dd>${value}</dd></div>`;
-  const group = (title, tiles) => html`<section class="stack" aria-label=${title}><h2>${title}</h2><dl class="admin-tiles">${tiles}</dl></section>`;
+  const tile = (name, value, isDown) => html`
+    <div class="card ${isDown ? "down" : ""}"><dt>${name}</dt><dd>${value}</dd></div>
+  `;
+  const group = (title, tiles) => html`
+    <section class="stack" aria-label=${title}><h2>${title}</h2><dl class="admin-tiles">${tiles}</dl></section>
+  `;
   // The counts come from Postgres.
   const count = (number) => (stores.postgres || number ? number.toLocaleString() : "–");
+  const worker = ([role, alive]) => tile(role, count(alive), stores.postgres && !alive);
   return [
     group("Backlog", tile("This tenant's queued turns", count(backlog))),
-    group("Workers", Object.entries(workers).map(([role, alive]) => tile(role, count(alive), stores.postgres && !alive))),
+    group("Workers", Object.entries(workers).map(worker)),
     group("Stores", Object.entries(stores).map(([store, isUp]) => tile(words(store), isUp ? "up" : "down", !isUp))),
   ];
 }

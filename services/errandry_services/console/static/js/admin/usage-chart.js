@@ -29,10 +29,17 @@ export function measures({ costs }) {
   ];
 }
 
+const shortened = (name) =>
+  name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME / 2)}…${name.slice(-LONGEST_NAME / 2)}` : name;
+
 /** The largest groups, and then all the others as one. */
 function seriesOf(rows, fields, measure) {
   const found = groups(rows, fields)
-    .map(({ values, rows }) => ({ label: values.join(" · ") || measure.label, rows, size: Number(measure.of(total(rows))) }))
+    .map(({ values, rows }) => ({
+      label: shortened(values.join(" · ") || measure.label),
+      rows,
+      size: Number(measure.of(total(rows))),
+    }))
     .filter(({ size }) => size > 0)
     .sort((first, second) => second.size - first.size);
   const others = found.splice(COLOURS);
@@ -54,7 +61,7 @@ function draw(canvas, { rows, fields, measure, since, until }) {
     const byBar = Map.groupBy(rows, ({ day }) => barOf(day));
     const exact = bars.map((bar) => measure.of(total(byBar.get(bar) ?? [])));
     return {
-      label: label.length > LONGEST_NAME ? `${label.slice(0, LONGEST_NAME / 2)}…${label.slice(-LONGEST_NAME / 2)}` : label,
+      label,
       data: exact.map(Number),
       exact,
       backgroundColor: colour(place < COLOURS ? `usage-${place + 1}` : "edge"),
@@ -63,6 +70,7 @@ function draw(canvas, { rows, fields, measure, since, until }) {
   });
   const [ink, line] = [colour("muted"), colour("line")];
   const axis = { stacked: true, border: { color: line } };
+  const precision = measure.currency ? undefined : 0;
   return new Chart(canvas, {
     type: "bar",
     data: { labels: bars.map(isMonthly ? monthName : shortDayName), datasets },
@@ -72,13 +80,15 @@ function draw(canvas, { rows, fields, measure, since, until }) {
       interaction: { mode: "index", intersect: false },
       scales: {
         x: { ...axis, grid: { display: false }, ticks: { color: ink, maxRotation: 0, autoSkipPadding: 16 } },
-        y: { ...axis, grid: { color: line }, ticks: { color: ink, maxTicksLimit: 6, precision: measure.currency ? undefined : 0 } },
+        y: { ...axis, grid: { color: line }, ticks: { color: ink, maxTicksLimit: 6, precision } },
       },
       plugins: {
         legend: { display: fields.length > 0, position: "bottom", labels: { color: colour("ink"), boxWidth: 12 } },
         tooltip: {
           filter: ({ raw }) => raw > 0,
-          callbacks: { label: ({ dataset, dataIndex }) => `${dataset.label}: ${measure.text(dataset.exact[dataIndex])}` },
+          callbacks: {
+            label: ({ dataset, dataIndex }) => `${dataset.label}: ${measure.text(dataset.exact[dataIndex])}`,
+          },
         },
       },
     },

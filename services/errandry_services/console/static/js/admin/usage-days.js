@@ -13,10 +13,12 @@ export const monthName = format({ month: "short", year: "numeric" });
 
 export const shifted = (day, days) => new Date(Date.parse(day) + days * DAY_MS).toISOString().slice(0, 10);
 export const today = () => new Date().toISOString().slice(0, 10);
-export const isDay = (text) => /^[1-9]\d{3}-\d\d-\d\d$/.test(text) && !isNaN(Date.parse(text)) && shifted(text, 0) === text;
+export const isDay = (text) =>
+  /^[1-9]\d{3}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text)) && shifted(text, 0) === text;
 
 const length = (since, until) => (Date.parse(until) - Date.parse(since)) / DAY_MS + 1;
-export const daysOf = (since, until) => Array.from({ length: length(since, until) }, (_, place) => shifted(since, place));
+export const daysOf = (since, until) =>
+  Array.from({ length: length(since, until) }, (_, place) => shifted(since, place));
 
 /** Why the range cannot be shown, or undefined. */
 export function rangeFault(since, until) {

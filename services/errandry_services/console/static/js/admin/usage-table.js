@@ -12,7 +12,8 @@ const AT_ONCE = 100;
 /** By day if that is among the fields, and otherwise the largest first. */
 function linesOf(rows, fields, measure) {
   const lines = groups(rows, fields).map((group) => ({ ...group, sum: total(group.rows) }));
-  return fields.includes("day") ? lines : lines.sort((first, second) => measure.of(second.sum) - measure.of(first.sum));
+  if (fields.includes("day")) return lines;
+  return lines.sort((first, second) => measure.of(second.sum) - measure.of(first.sum));
 }
 
 /** `sum` is the total of `rows`. */
@@ -21,19 +22,24 @@ export function UsageTable({ rows, sum, fields, measure }) {
   const lines = useMemo(() => linesOf(rows, fields, measure), [rows, fields.join(), measure.value]);
   const costColumn = (currency) => {
     const places = lines.reduce((most, line) => Math.max(most, decimals(line.sum.costs[currency] ?? "")), 2);
-    const cell = ({ costs, unpriced }) => (costs[currency] ? amount(costs[currency], places) : unpriced ? "Not known" : "–");
+    const cell = ({ costs, unpriced }) =>
+      costs[currency] ? amount(costs[currency], places) : unpriced ? "Not known" : "–";
     return [`Cost in ${currency}`, cell];
   };
+  const unpricedColumn = ["Tokens without a price", ({ unpriced }) => (unpriced ? unpriced.toLocaleString() : "–")];
   const columns = [
     ...Object.keys(sum.costs).sort().map(costColumn),
-    ...(sum.unpriced ? [["Tokens without a price", ({ unpriced }) => (unpriced ? unpriced.toLocaleString() : "–")]] : []),
+    ...(sum.unpriced ? [unpricedColumn] : []),
     ["Calls", ({ calls }) => calls.toLocaleString()],
     ["Tokens in", ({ input }) => input.toLocaleString()],
     ["Tokens out", ({ output }) => output.toLocaleString()],
   ];
   const numbers = (of) => columns.map(([, cell]) => html`<td class="number">${cell(of)}</td>`);
   const name = (value, place) =>
-    fields[place] === "day" ? html`<td class="usage-day">${dayName(value)}</td>` : html`<td><span class="clipped" title=${value}>${value}</span></td>`;
+    fields[place] === "day"
+      ? html`<td class="usage-day">${dayName(value)}</td>`
+      : html`<td><span class="clipped" title=${value}>${value}</span></td>`;
+  const row = (line) => html`<tr>${line.values.map(name)}${numbers(line.sum)}</tr>`;
   return html`
     <div class="card table usage-table" tabindex="0" role="group" aria-label="Usage">
       <table>
@@ -43,7 +49,7 @@ export function UsageTable({ rows, sum, fields, measure }) {
             ${columns.map(([title]) => html`<th scope="col" class="number">${title}</th>`)}
           </tr>
         </thead>
-        <tbody>${lines.slice(0, shown).map((line) => html`<tr>${line.values.map(name)}${numbers(line.sum)}</tr>`)}</tbody>
+        <tbody>${lines.slice(0, shown).map(row)}</tbody>
         <tfoot><tr><th scope="row" colspan=${fields.length}>Total</th>${numbers(sum)}</tr></tfoot>
       </table>
     </div>

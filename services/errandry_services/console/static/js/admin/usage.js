@@ -17,7 +17,8 @@ import { UsageTable } from "./usage-table.js";
 async function read(query) {
   const rows = await all("usage", query);
   // Pages go by position, so a row that is added meanwhile makes the next page repeat one.
-  return [...new Map(rows.map((row) => [JSON.stringify([row.day, row.tenant, row.task, row.model, row.currency]), row])).values()];
+  const keyOf = (row) => JSON.stringify([row.day, row.tenant, row.task, row.model, row.currency]);
+  return [...new Map(rows.map((row) => [keyOf(row), row])).values()];
 }
 
 export function Page({ query }) {
@@ -34,7 +35,8 @@ export function Page({ query }) {
     () => found.data?.filter((row) => names.every((name) => !query[name] || row[name] === query[name])),
     [found.data, query.tenant, query.task, query.model],
   );
-  const report = () => html`<${Report} rows=${rows} fields=${fields} since=${since} until=${until} show=${query.show} />`;
+  const report = () => html`<${Report} ...${{ rows, fields, since, until }} show=${query.show} />`;
+  const range = ({ label, ...days }) => html`<${Button} kind="chip" onClick=${() => setQuery(days)}>${label}<//>`;
 
   return html`
     <div class="page">
@@ -49,9 +51,7 @@ export function Page({ query }) {
           ${names.map((name) => html`<${Filter} name=${name} value=${query[name] ?? ""} rows=${found.data} />`)}
         </div>
         <div class="row spread">
-          <div class="row">
-            ${usualRanges().map(({ label, ...range }) => html`<${Button} kind="chip" onClick=${() => setQuery(range)}>${label}<//>`)}
-          </div>
+          <div class="row">${usualRanges().map(range)}</div>
           <${Grouping} offered=${["day", ...names]} fields=${fields} />
         </div>
       </section>
@@ -67,16 +67,25 @@ const DayField = ({ label, name, value }) => html`
 `;
 
 function Filter({ name, value, rows }) {
-  const seen = useMemo(() => [...new Set([value, ...(rows ?? []).map((row) => row[name])])].filter(Boolean).sort(), [rows, value]);
+  const seen = [...new Set([value, ...(rows ?? []).map((row) => row[name])])].filter(Boolean).sort();
   const options = [{ value: "", label: "All" }, ...seen.map((one) => ({ value: one, label: one }))];
-  return html`<${Field} label=${words(name)} options=${options} value=${value} onValue=${(one) => setQuery({ [name]: one })} />`;
+  return html`
+    <${Field} label=${words(name)} options=${options} value=${value} onValue=${(one) => setQuery({ [name]: one })} />
+  `;
 }
 
 function Grouping({ offered, fields }) {
   // With none left, the table goes by day.
-  const toggle = (field, isOn) => setQuery({ by: (isOn ? [...fields, field] : fields.filter((one) => one !== field)).join() || "day" });
-  const box = (field) => html`<${Checkbox} label=${words(field)} checked=${fields.includes(field)} onValue=${(isOn) => toggle(field, isOn)} />`;
-  return html`<div class="row usage-grouping" role="group" aria-label="Group by"><strong>Group by</strong>${offered.map(box)}</div>`;
+  const toggle = (field, isOn) =>
+    setQuery({ by: (isOn ? [...fields, field] : fields.filter((one) => one !== field)).join() || "day" });
+  const box = (field) => html`
+    <${Checkbox} label=${words(field)} checked=${fields.includes(field)} onValue=${(isOn) => toggle(field, isOn)} />
+  `;
+  return html`
+    <div class="row usage-grouping" role="group" aria-label="Group by">
+      <strong>Group by</strong>${offered.map(box)}
+    </div>
+  `;
 }
 
 function Report({ rows, fields, since, until, show }) {
@@ -92,12 +101,19 @@ function Report({ rows, fields, since, until, show }) {
     ["Tokens out", sum.output.toLocaleString()],
   ];
   return html`
-    <dl class="admin-tiles usage-totals">${tiles.map(([name, value]) => html`<div class="card"><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>
+    <dl class="admin-tiles usage-totals">
+      ${tiles.map(([name, value]) => html`<div class="card"><dt>${name}</dt><dd>${value}</dd></div>`)}
+    </dl>
     ${sum.unpriced > 0 &&
-    html`<p class="warning">${sum.unpriced.toLocaleString()} tokens were used by a model that had no prices. What they cost is not known, and is in none of these costs.</p>`}
+    html`<p class="warning">
+      ${sum.unpriced.toLocaleString()} tokens were used by a model that had no prices. What they cost is not known,
+      and is in none of these costs.
+    </p>`}
     <section class="card stack" aria-label="Chart">
-      <${Field} class="usage-measure" label="Chart of" options=${offered} value=${measure.value} onValue=${(value) => setQuery({ show: value })} />
-      <${UsageChart} rows=${rows} fields=${fields.filter((field) => field !== "day")} measure=${measure} since=${since} until=${until} />
+      <${Field} class="usage-measure" label="Chart of" options=${offered} value=${measure.value}
+        onValue=${(value) => setQuery({ show: value })} />
+      <${UsageChart} rows=${rows} fields=${fields.filter((field) => field !== "day")}
+        measure=${measure} since=${since} until=${until} />
     </section>
     <${UsageTable} rows=${rows} sum=${sum} fields=${fields} measure=${measure} />
   `;

@@ -4,12 +4,12 @@ import { html, useRef, useState } from "../../vendor/preact.js";
 import { path } from "../api/requests.js";
 import { address, setQuery } from "../ui/address.js";
 import { Button, Field, Form } from "../ui/controls.js";
-import { counted, Moment, shortId } from "../ui/format.js";
+import { counted, Moment, shortId, words } from "../ui/format.js";
 import { useKept } from "../ui/kept.js";
 import { Loaded, useLoad } from "../ui/loading.js";
 import { Empty, Heading } from "../ui/notices.js";
 import { CopyButton, DownloadButton } from "../ui/transfer.js";
-import { belongings, DeleteUser } from "./deletion.js";
+import { belongings, DeleteUser, tally } from "./deletion.js";
 
 const LISTED = 10;
 
@@ -50,19 +50,26 @@ export function Page({ query: { id = "" } }) {
 
 function User({ id, conversations, schedules, onDeleted }) {
   if (!conversations.length && !schedules.length) {
-    return html`<div role="status"><${Empty} title="Nothing is stored under this id">It must be the id that your backend gave, with the same capitals and spaces.<//></div>`;
+    return html`
+      <div role="status">
+        <${Empty} title="Nothing is stored under this id">
+          It must be the id that your backend gave, with the same capitals and spaces.
+        <//>
+        <p><a href=${address(["inbox"], { state: "all", q: id })}>Search the inbox for a name or part of an id</a></p>
+      </div>
+    `;
   }
   const name = conversations.find(({ user }) => user.name)?.user.name;
   const line = (one) => html`
     <li class="row spread">
-      <a href=${address(["inbox", one.id])}>${one.task}, ${shortId(one.id)}</a>
+      <a href=${address(["inbox", one.id])}>${words(one.task)}, ${shortId(one.id)}</a>
       <small><${Moment} at=${one.updated_at} /></small>
     </li>
   `;
   return html`
     <section class="card stack" aria-label="User">
       <h2 class="user-id" dir="auto">${id}</h2>
-      <p role="status">${name ? html`<bdi>${name}</bdi>` : "This user"} has ${counted(conversations.length, "conversation")} and ${counted(schedules.length, "schedule")}.</p>
+      <p role="status">${name ? html`<bdi>${name}</bdi>` : "This user"} has ${tally({ conversations, schedules })}.</p>
       <ul class="stack">${conversations.slice(0, LISTED).map(line)}</ul>
       ${conversations.length > LISTED && html`<small>These are the newest ${LISTED}.</small>`}
       <div class="row">

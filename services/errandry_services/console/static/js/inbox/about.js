@@ -57,5 +57,7 @@ export function OtherThreads({ id, userId }) {
       ${next && html`<p><a href=${address(["inbox"], { state: "all", user_id: userId })}>Show all of them</a></p>`}
     `;
   }
-  return html`<section class="stack"><h2>This user's other threads</h2><${Loaded} from=${threads}>${list}<//></section>`;
+  return html`
+    <section class="stack"><h2>This user's other threads</h2><${Loaded} from=${threads}>${list}<//></section>
+  `;
 }

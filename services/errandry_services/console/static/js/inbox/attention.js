@@ -29,12 +29,16 @@ export function Attention({ thread, conversation, onChange }) {
   const latest = [...conversation.turns.values()].find((turn) => turn.ended_at);
   const isEarlier = (call) => call.turn_id !== latest?.id;
   const card = (call) => html`
-    <div class="stack" key=${call.id}><${Prose}>${call.explanation}<//><${ApprovalCard} approval=${call} onChange=${changed} /></div>
+    <div class="stack" key=${call.id}>
+      <${Prose}>${call.explanation}<//>
+      <${ApprovalCard} approval=${call} onChange=${changed} />
+    </div>
   `;
   return html`
     <section class="stack" tabindex="-1" ref=${node}>
       <h2>Needs attention</h2>
-      ${thread.reasons.length ? html`<${Reasons} thread=${thread} />` : html`<p class="muted">Nothing at the moment.</p>`}
+      <${Reasons} thread=${thread} />
+      ${!thread.reasons.length && html`<p class="muted">Nothing at the moment.</p>`}
       <${Remedies} thread=${thread} onChange=${onChange} />
       ${(consent || unknown) && html`<${Loaded} from=${calls}>${(found) => found.filter(isEarlier).map(card)}<//>`}
     </section>

@@ -15,6 +15,7 @@ const PAGE_ROWS = 25;
 const MAX_PAGES = 40;
 const POLL_MS = 4000;
 const SEARCH_POLL_MS = 15_000;
+const SEARCHED = "A search looks at what the list shows, and not at earlier messages or the text of a draft.";
 
 /** Always from the top, so that no row is left from an earlier reading. */
 async function read(filters, pages) {
@@ -82,7 +83,8 @@ function Results({ found: { threads, hasMore, pages: pagesRead }, filters, pages
 
 function Nothing({ filters: { state, q, task, user_id }, hasMore }) {
   if (hasMore) return html`<${Empty} title="Nothing found so far">Older threads have not been searched yet.<//>`;
-  if (q || task || user_id) return html`<${Empty} title="Nothing found">No thread in this tab matches.<//>`;
+  if (q) return html`<${Empty} title="Nothing found">No thread in this tab matches. ${SEARCHED}<//>`;
+  if (task || user_id) return html`<${Empty} title="Nothing found">No thread in this tab matches.<//>`;
   return html`<${Empty} title=${state === "all" ? "No conversations" : "Nothing to do"}>${STATES[state].empty}<//>`;
 }
 

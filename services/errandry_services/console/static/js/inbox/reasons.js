@@ -16,7 +16,8 @@ const REASONS = {
   paused: { label: "Paused", tone: "busy" },
 };
 
-export const whoOf = ({ id, user, external_id }) => user.name || user.id || external_id || `Conversation ${shortId(id)}`;
+export const whoOf = ({ id, user, external_id }) =>
+  user.name || user.id || external_id || `Conversation ${shortId(id)}`;
 
 export const ReasonBadge = ({ reason }) =>
   html`<${Badge} tone=${REASONS[reason]?.tone}>${REASONS[reason]?.label ?? words(reason)}<//>`;
@@ -38,13 +39,14 @@ export function Remedies({ thread, kind, onChange }) {
   const finish = () =>
     post(path`threads/${id}/done`, { turn_ids: [failed, complaint].filter(Boolean).map((seen) => seen.turn_id) });
   const button = (label, change) => html`
-    <${Button} kind=${kind} busy=${action.busy} aria-label="${label}: ${whoOf(thread)}" onClick=${() => action.run(change)}>${label}<//>
+    <${Button} kind=${kind} busy=${action.busy} aria-label="${label}: ${whoOf(thread)}"
+      onClick=${() => action.run(change)}>${label}<//>
   `;
   if (!failed && !complaint) return null;
   // No turn runs during a pause.
   return html`
     <div class="row inbox-remedies">
-      ${failed && !paused && button("Retry", retry)} ${button("Mark as done", finish)}
+      ${failed?.can_retry && !paused && button("Retry", retry)} ${button("Mark as done", finish)}
       <${Alert} error=${action.error} />
     </div>
   `;

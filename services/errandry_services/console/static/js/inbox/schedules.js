@@ -11,7 +11,9 @@ import { Prose } from "../ui/notices.js";
 const POLL_MS = 10_000;
 const SENDERS = { user: "As the user", event: "To the assistant", agent: "To the user, as a colleague" };
 
-const textOf = ({ message }) => message.text || words(message.action ?? "");
+/** A reminder's message is written for the model, with the user's words in it as one JSON string. */
+const textOf = ({ message, approval_id }) =>
+  approval_id ? JSON.parse(/".*"/.exec(message.text)[0]) : message.text || words(message.action ?? "");
 
 /** Those that have failed stay, since someone may be waiting for their message. */
 async function read(id) {
@@ -34,9 +36,11 @@ export function Schedules({ id }) {
     await schedules.reload();
   }
   // The button that opened the dialog goes with its schedule.
-  useEffect(() => void (doomed === null && document.activeElement === document.body && heading.current.focus()), [doomed]);
+  useEffect(() => {
+    if (doomed === null && document.activeElement === document.body) heading.current.focus();
+  }, [doomed]);
 
-  const item = (schedule) => html`<${Item} key=${schedule.id} schedule=${schedule} onCancel=${() => setDoomed(schedule)} />`;
+  const item = (one) => html`<${Item} key=${one.id} schedule=${one} onCancel=${() => setDoomed(one)} />`;
   return html`
     <section class="stack">
       <h2 tabindex="-1" ref=${heading}>Schedules</h2>
@@ -48,7 +52,8 @@ export function Schedules({ id }) {
       <//>
       ${doomed &&
       html`
-        <${Confirmation} title="Stop this schedule?" confirm="Stop it" onConfirm=${cancel} onClose=${() => setDoomed(null)}>
+        <${Confirmation} title="Stop this schedule?" confirm="Stop it" onConfirm=${cancel}
+          onClose=${() => setDoomed(null)}>
           <${Prose}>${textOf(doomed)}<//>
           <p>This will not be sent${doomed.cron ? " any more" : ""}. What has been sent stays.</p>
         <//>
@@ -58,9 +63,9 @@ export function Schedules({ id }) {
 }
 
 function Item({ schedule, onCancel }) {
-  const { status, next_at, last_at, cron, timezone, cancel_on_reply, message, error } = schedule;
+  const { status, next_at, last_at, cron, timezone, cancel_on_reply, message, approval_id, error } = schedule;
   const notes = [
-    SENDERS[message.role],
+    approval_id ? "A reminder that the user asked for" : SENDERS[message.role],
     cron && `Repeats: ${cron} (${timezone})`,
     cancel_on_reply && "Ends if the user writes",
   ];

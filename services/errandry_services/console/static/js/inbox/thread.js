@@ -32,9 +32,8 @@ export function Page({ id }) {
   const conversation = useConversation(id);
   // No event tells of a rating, or of a colleague who has marked the thread as done.
   const found = useLoad(() => get(path`threads/${id}`), [id], { every: POLL_MS });
-  const { record } = conversation;
-  const progress =
-    record && [record.paused, record.pending_approval?.id, conversation.messages.length, conversation.unfinished.length].join();
+  const { record, messages, unfinished } = conversation;
+  const progress = record && [record.paused, record.pending_approval?.id, messages.length, unfinished.length].join();
   useEffect(() => void (found.data && found.reload()), [progress]);
   trail.threadId = id;
 
@@ -84,7 +83,8 @@ function Thread({ conversation, thread, onChange }) {
       </div>
       <div class="thread-views" role="group" aria-label="Show">${Object.entries(VIEWS).map(view)}</div>
       <div class="thread-chat">
-        <${Chat} conversation=${conversation} role="agent" turnTools=${turnTools} onShowDraft=${() => setFront("draft")} />
+        <${Chat} conversation=${conversation} role="agent" turnTools=${turnTools}
+          onShowDraft=${() => setFront("draft")} />
       </div>
       <${Details} conversation=${conversation} thread=${thread} onChange=${onChange} />
       <div class="thread-draft"><${Draft} conversation=${conversation} /></div>

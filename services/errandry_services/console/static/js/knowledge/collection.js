@@ -34,7 +34,8 @@ export const Page = ({ collection, query }) => html`
 
 function Collection({ collection, query }) {
   const [isReading, setReading] = useState(false);
-  const found = useLoad(() => documentsOf(collection), [collection], { every: isReading ? WHILE_READING_MS : EVERY_MS });
+  const every = isReading ? WHILE_READING_MS : EVERY_MS;
+  const found = useLoad(() => documentsOf(collection), [collection], { every });
   useEffect(() => setReading(Boolean(found.data?.some(({ status }) => status === "processing"))), [found.data]);
 
   const contents = (documents) =>

@@ -47,8 +47,8 @@ function NewCollection() {
   }
   return html`
     <${Form} class="knowledge-line knowledge-new" onSubmit=${create}>
-      <${Field} label="New collection" placeholder="Such as handbook" value=${typed} onValue=${setTyped} autocomplete="off"
-        autocapitalize="none" error=${wasTried && !isCollectionName(name) && NAME_RULE} />
+      <${Field} label="New collection" placeholder="Such as handbook" value=${typed} onValue=${setTyped}
+        autocomplete="off" autocapitalize="none" error=${wasTried && !isCollectionName(name) && NAME_RULE} />
       <${Button} type="submit" kind="primary">Create<//>
     <//>
   `;

@@ -23,7 +23,8 @@ export function Documents({ documents, filter, onDeleted }) {
   const title = useRef();
   const matching = documents.filter(({ name }) => name.toLowerCase().includes(filter.toLowerCase()));
   // In a long list, those that need attention would be out of sight.
-  if (matching.length > AT_ONCE) matching.sort((first, second) => (first.status === "ready") - (second.status === "ready"));
+  const isReady = ({ status }) => status === "ready";
+  if (matching.length > AT_ONCE) matching.sort((first, second) => isReady(first) - isReady(second));
   const tally = Object.entries(STATUSES).flatMap(([status, label]) => {
     const count = documents.filter((one) => one.status === status).length;
     return count ? [`${count.toLocaleString()} ${label.toLowerCase()}`] : [];
@@ -32,6 +33,7 @@ export function Documents({ documents, filter, onDeleted }) {
     await onDeleted();
     requestAnimationFrame(() => title.current?.focus()); // The button that had the focus is gone.
   }
+  const item = (one) => html`<${Document} key=${one.name} ...${one} onDeleted=${afterDeletion} />`;
   return html`
     <section class="stack" aria-label="Documents">
       <div class="row spread">
@@ -39,10 +41,11 @@ export function Documents({ documents, filter, onDeleted }) {
         <small role="status">${tally.reverse().join(", ")}</small>
       </div>
       ${(filter || documents.length > AT_ONCE) &&
-      html`<${Field} type="search" label="Filter by name" value=${filter} onValue=${(name) => setQuery({ name }, { replace: true })} />`}
+      html`<${Field} type="search" label="Filter by name" value=${filter}
+        onValue=${(name) => setQuery({ name }, { replace: true })} />`}
       ${matching.length
         ? html`<ul class="card knowledge-list">
-            ${matching.slice(0, shown).map((one) => html`<${Document} key=${one.name} ...${one} onDeleted=${afterDeletion} />`)}
+            ${matching.slice(0, shown).map(item)}
           </ul>`
         : html`<p class="muted">No document has this in its name.</p>`}
       ${matching.length > shown &&
@@ -54,7 +57,9 @@ export function Documents({ documents, filter, onDeleted }) {
   `;
 }
 
-function Document({ collection, name, status, error, is_searched, in_folder, pages, unread_pages, onDeleted, ...file }) {
+function Document({ onDeleted, ...file }) {
+  const { collection, name, status, error, is_searched, in_folder, pages, unread_pages: scans } = file;
+  const unread = `${scans.slice(0, 20).join(", ")}${scans.length > 20 ? " and more" : ""}`;
   const at = documentPath(collection, name);
   const hasEarlier = is_searched && status !== "ready";
   async function erase() {
@@ -73,17 +78,25 @@ function Document({ collection, name, status, error, is_searched, in_folder, pag
           <${Badge} status=${status}>${STATUSES[status] ?? status}<//>
           ${in_folder && html`<${Badge}>From the server's folder<//>`}
         </div>
-        <small>${size(file.size)}${pages > 0 && ` · ${counted(pages, "page")}`} · <${Moment} at=${file.created_at} />${in_folder && " · Only the operator can change it, in its file."}</small>
+        <small>
+          ${size(file.size)}${pages > 0 && ` · ${counted(pages, "page")}`} · <${Moment} at=${file.created_at} />
+          ${in_folder && " · Only the operator can change it, in its file."}
+        </small>
         ${error && html`<p class="field-error">${error.detail}</p>`}
-        ${hasEarlier && html`<small>The earlier version is still searched, and is the one that you can download.</small>`}
-        ${unread_pages.length > 0 && html`<small>Only a scan, and so not searched: page ${unread_pages.slice(0, 20).join(", ")}${unread_pages.length > 20 && " and more"}.</small>`}
+        ${hasEarlier &&
+        html`<small>The earlier version is still searched, and is the one that you can download.</small>`}
+        ${unread && html`<small>Only a scan, and so not searched: page ${unread}.</small>`}
       </div>
       <div class="row">
         <${DownloadButton} name=${name.split("/").at(-1)} path="${at}/content" aria-label="Download ${name}" />
         ${!in_folder &&
         html`
-          <${ConfirmedButton} kind="quiet" label="Delete" aria-label="Delete ${name}" title="Delete this document?" onConfirm=${erase}>
-            <p><strong><bdi>${name}</bdi></strong> will be deleted from <bdi>${collection}</bdi>, and tasks will no longer answer from it. This cannot be undone.</p>
+          <${ConfirmedButton} kind="quiet" label="Delete" aria-label="Delete ${name}" title="Delete this document?"
+            onConfirm=${erase}>
+            <p>
+              <strong><bdi>${name}</bdi></strong> will be deleted from <bdi>${collection}</bdi>, and tasks will no
+              longer answer from it. This cannot be undone.
+            </p>
           <//>
         `}
       </div>

@@ -13,7 +13,8 @@ import { Prose } from "../ui/notices.js";
 export function Search({ collection, documents, asked }) {
   const [typed, setTyped] = useKept(`knowledge/${collection}/question`, asked);
   const inService = documents.map((one) => (one.status === "ready" ? one.created_at : one.is_searched)).join();
-  const search = async () => (asked.trim() ? (await ask(path`knowledge/${collection}/search`, { query: asked })).items : null);
+  const search = async () =>
+    asked.trim() ? (await ask(path`knowledge/${collection}/search`, { query: asked })).items : null;
   const found = useLoad(search, [collection, asked, inService]);
 
   function submit() {
@@ -24,10 +25,16 @@ export function Search({ collection, documents, asked }) {
   const passage = ({ document, page, text }) => html`
     <li class="card stack"><strong dir="auto">${document}${page && `, page ${page}`}</strong><${Prose}>${text}<//></li>
   `;
+  const leftOut = documents.filter((one) => !one.is_searched).length;
   const results = (passages) =>
     passages &&
     html`
-      <small role="status">${passages.length ? `${counted(passages.length, "passage")}, the best first.` : "No passage fits. Try the words that the documents use."}</small>
+      <small role="status">
+        ${passages.length
+          ? `${counted(passages.length, "passage")}, the best first.`
+          : "No passage fits. Try the words that the documents use."}
+        ${leftOut > 0 && ` This leaves out ${counted(leftOut, "document")} (failed, or still being read).`}
+      </small>
       <ol class="stack">${passages.map(passage)}</ol>
     `;
   return html`

@@ -4,6 +4,7 @@ import { html, useEffect, useRef, useState } from "../../vendor/preact.js";
 import { Button } from "../ui/controls.js";
 import { add, dismiss, replace, retry, useUploads } from "./uploads.js";
 
+const CLASH = "A document has this name already. Replacing it cannot be undone.";
 const FOLDER = "This is a folder. Open it, and add the files in it.";
 
 /** Whether files are being dragged over the window. A drop that missed a smaller target would open the file instead. */
@@ -43,7 +44,7 @@ export function Uploader({ collection, onSent }) {
   const button = (label, act, items, name) => {
     function press() {
       zone.current.focus({ preventScroll: true });
-      items.forEach((item) => act(item));
+      for (const item of items) act(item);
     }
     return html`<${Button} aria-label=${name && `${label} ${name}`} onClick=${press}>${label}<//>`;
   };
@@ -54,7 +55,7 @@ export function Uploader({ collection, onSent }) {
       waiting: [html`<small>Waiting</small>`, one("Skip", dismiss)],
       sending: [html`<span class="progress">Sending</span>`],
       exists: [
-        html`<p class="knowledge-clash" role="alert">A document has this name already. Replacing it cannot be undone.</p>`,
+        html`<p class="knowledge-clash" role="alert">${CLASH}</p>`,
         [one("Replace", replace), one("Skip", dismiss)],
       ],
       failed: [
@@ -62,7 +63,12 @@ export function Uploader({ collection, onSent }) {
         [error?.transient && one("Try again", retry), one("Dismiss", dismiss)],
       ],
     }[state];
-    return html`<li><div class="knowledge-about"><strong dir="auto">${file.name}</strong>${note}</div><div class="row">${buttons}</div></li>`;
+    return html`
+      <li>
+        <div class="knowledge-about"><strong dir="auto">${file.name}</strong>${note}</div>
+        <div class="row">${buttons}</div>
+      </li>
+    `;
   }
   return html`
     <section class="stack" aria-label="Add documents" ref=${zone} tabindex="-1">
@@ -71,7 +77,10 @@ export function Uploader({ collection, onSent }) {
         <small>Or drop them here. PDF, Word, Excel, HTML, CSV, Markdown and plain text can be read.</small>
         <input type="file" multiple hidden ref=${input} onChange=${choose} />
       </div>
-      ${clashes.length > 1 && html`<div class="row">${button(`Replace all ${clashes.length}`, replace, clashes)}${button("Skip all", dismiss, clashes)}</div>`}
+      ${clashes.length > 1 &&
+      html`<div class="row">
+        ${button(`Replace all ${clashes.length}`, replace, clashes)} ${button("Skip all", dismiss, clashes)}
+      </div>`}
       ${uploads.length > 0 && html`<ul class="card knowledge-list">${uploads.map(line)}</ul>`}
     </section>
   `;

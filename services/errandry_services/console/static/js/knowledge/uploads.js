@@ -1,4 +1,4 @@
-// The files on their way to a collection, sent one at a time. They go on, and keep their errors, while other pages show.
+// The files on their way to a collection, sent one at a time. They and their errors outlast a change of page.
 
 import { useLayoutEffect, useReducer } from "../../vendor/preact.js";
 import { Problem } from "../api/problems.js";
@@ -43,7 +43,8 @@ export function dismiss(item) {
 async function sendAll() {
   if (isSending) return;
   isSending = true;
-  for (let item; (item = [...uploads].find(({ state }) => state === "waiting")); ) {
+  const next = () => [...uploads].find(({ state }) => state === "waiting");
+  for (let item = next(); item; item = next()) {
     change(item, { state: "sending" });
     try {
       await send(item);

@@ -14,7 +14,7 @@ export function Attempts({ turnId }) {
   const found = useLoad(() => all(path`turns/${turnId}/attempts`), [turnId]);
   if (found.error?.code === "forbidden") return html`<p class="muted">${FORBIDDEN}</p>`;
   const show = (attempts) =>
-    attempts.length ? attempts.map((attempt) => html`<${Attempt} ...${attempt} />`) : html`<p class="muted">${NONE}</p>`;
+    attempts.length ? attempts.map((one) => html`<${Attempt} ...${one} />`) : html`<p class="muted">${NONE}</p>`;
   return html`<div class="stack"><${Loaded} from=${found}>${show}<//></div>`;
 }
 
@@ -36,8 +36,9 @@ function Attempt({ number, model, calls, reply, error }) {
 }
 
 function callBlocks({ messages = [], prompt, reply, finish, seconds }, title) {
+  const notes = [title, duration(seconds * 1000), finish && `finish: ${finish}`];
   return [
-    html`<small>${[title, duration(seconds * 1000), finish && `finish: ${finish}`].filter(Boolean).join(" · ")}</small>`,
+    html`<small>${notes.filter(Boolean).join(" · ")}</small>`,
     messages.map(({ role, content, ...rest }) => [
       content && block(role, asText(content)),
       Object.entries(rest).map(([name, value]) => block(`${role}: ${name}`, asText(value))),

@@ -36,21 +36,25 @@ function Record({ id, status }) {
 }
 
 function Figures({ turn: { created_at, started_at, first_token_at, ended_at, usage, attempt } }) {
+  const tokens = usage && `${usage.input_tokens.toLocaleString()} / ${usage.output_tokens.toLocaleString()}`;
   const figures = [
     ["Queued", duration(between(created_at, started_at))],
     ["First token after", duration(between(created_at, first_token_at))],
     ["Ended after", duration(between(created_at, ended_at))],
-    ["Tokens in / out", usage ? `${usage.input_tokens.toLocaleString()} / ${usage.output_tokens.toLocaleString()}` : "–"],
+    ["Tokens in / out", tokens ?? "–"],
     ["Cost", !usage ? "–" : usage.cost ? `${amount(usage.cost)} ${usage.currency}` : "Not priced"],
     ["Attempts", attempt],
   ];
-  return html`<dl class="turn-figures">${figures.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>`;
+  const figure = ([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`;
+  return html`<dl class="turn-figures">${figures.map(figure)}</dl>`;
 }
 
 function pairs(turn) {
   const { approval, draft, error, usage, task, task_version: version, model, reported_model: reported } = turn;
   const moment = (at) => at && html`<${Moment} at=${at} seconds />`;
   const json = (value) => html`<code>${JSON.stringify(value)}</code>`;
+  const call = (one) => html`<code>${one.tool}</code> ${json(one.arguments)} <${Badge} status=${one.status} />`;
+  const cached = usage?.cached_input_tokens;
   return [
     ["Status", html`<${Badge} status=${turn.status} /> ${turn.outcome && html`<${Badge} status=${turn.outcome} />`}`],
     ["Error", error && html`<code>${error.code}</code> ${error.detail}`],
@@ -59,12 +63,12 @@ function pairs(turn) {
     ["Ended", moment(turn.ended_at)],
     ["Task", task && html`${task}${version && html`, version <code>${version}</code>`}`],
     ["Model", reported && reported !== model ? `${model} (${reported})` : model],
-    ["From the cache", usage?.cached_input_tokens > 0 && `${usage.cached_input_tokens.toLocaleString()} of the tokens in`],
+    ["From the cache", cached > 0 && `${cached.toLocaleString()} of the tokens in`],
     ["Retry of", turn.retry_of && `Turn ${shortId(turn.retry_of)}`],
     ["Retried by", turn.retried_by && `Turn ${shortId(turn.retried_by)}`],
     ["Draft", draft && `Version ${draft.version}${draft.title ? `: ${draft.title}` : ""}`],
     ["Data", draft?.data && json(draft.data)],
     ["Facts", Object.keys(turn.facts).length > 0 && json(turn.facts)],
-    ["Call", approval && html`<code>${approval.tool}</code> ${json(approval.arguments)} <${Badge} status=${approval.status} />`],
+    ["Call", approval && call(approval)],
   ];
 }
