@@ -48,8 +48,13 @@ def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
     So a parallel run ends on short files, and the shared stack, which polls even when idle, runs only in the middle.
     """
     shared = {item.path for item in items if "stack" in item.fixturenames}
-    own = {item.path for item in items if "postgres" in item.fixturenames or item.get_closest_marker("slow")}
+    own = {item.path for item in items if starts_processes(item)}
     items.sort(key=lambda item: 1 if item.path in shared else 0 if item.path in own else 2)
+
+
+def starts_processes(item: pytest.Function) -> bool:
+    by_itself = item.path.parent.name in ("launcher", "runtime", "tools")
+    return by_itself or "postgres" in item.fixturenames or bool(item.get_closest_marker("slow"))
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
