@@ -212,7 +212,7 @@ class Stack(Api):
 
     def sql(self, statement: str, *parameters: Any) -> list[Json]:
         with self._connection() as connection:
-            cursor = connection.execute(statement.encode(), parameters or None)
+            cursor = connection.execute(statement.encode(), parameters or None, prepare=False)  # It may be PgBouncer's.
             return cursor.fetchall() if cursor.description else []
 
     def cli(
