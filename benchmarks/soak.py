@@ -16,6 +16,7 @@ from benchmarks.chaos.checks import check
 from benchmarks.chaos.ledger import Ledger
 from benchmarks.chaos.scene import crowd, deployed
 from benchmarks.chaos.stored import Stored
+from benchmarks.chaos.stores import PostgresServers
 from benchmarks.chaos.trial import figures_of, show
 from errandry.bus import keys
 
@@ -38,7 +39,8 @@ def sample(stack, redis):
 
 async def soak(folder, minutes, users):
     ledger, samples = Ledger(), {}
-    async with deployed(folder, ledger, seed=1, copies=1) as stack:
+    postgres = PostgresServers(folder, standby=False, pgbouncer=False, pgvector=True)
+    async with deployed(folder, ledger, seed=1, copies=1, databases=postgres) as stack:
         with Redis.from_url(stack.redis_url) as redis:
             async with crowd(stack, ledger, seed=1, users=users, rest_s=1, timeout_s=60):
                 began = time.monotonic()

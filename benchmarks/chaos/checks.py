@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from itertools import permutations
 
-from benchmarks.chaos import schedules, thread_checks
+from benchmarks.chaos import case_runs, feature_checks, schedules, thread_checks
 from benchmarks.chaos.findings import DISORDER, DOUBLED, KINDS, LOST, RECORD, REPEATED, STREAM, SURPRISE, UNAPPROVED
 from benchmarks.chaos.stored import grouped
 from benchmarks.chaos.surroundings import TOOLS
@@ -16,7 +16,7 @@ def check(ledger, stored):
     """What is wrong, by kind."""
     found = {kind: [] for kind in KINDS} | {SURPRISE: list(ledger.surprises)}
     own = _messages, _turns, _order, _decisions, _deliveries, _results, _streams
-    for one in (*own, *thread_checks.CHECKS, schedules.firings):
+    for one in (*own, *thread_checks.CHECKS, *feature_checks.CHECKS, schedules.firings, case_runs.results):
         try:
             for kind, text in one(ledger, stored):
                 found[kind].append(text)
@@ -57,7 +57,7 @@ def _turns(ledger, stored):
             yield RECORD, f"turn {turn_id} is {status}, with a reply or a false partial: {turn['partial']}"
     for job in stored.jobs:
         if job["subject"] not in stored.turns:
-            yield LOST, f"the call {job['subject']} never ended"
+            yield LOST, f"the {job['kind']} job for {job['subject']} never ended"
 
 
 def _order(ledger, stored):
@@ -82,7 +82,7 @@ def _order(ledger, stored):
 
 
 def _decisions(ledger, stored):
-    for decision in ledger.decisions:
+    for decision in (one for one in ledger.decisions if one.approval_id):
         approval = stored.approvals[decision.approval_id]
         counts = bool(approval["decided_by"]) and decision.approve == (approval["status"] != "denied")
         counts = counts and decision.arguments == approval["arguments"]
@@ -91,12 +91,14 @@ def _decisions(ledger, stored):
 
 
 def _deliveries(ledger, stored):
-    consents = grouped((vars(one) for one in ledger.decisions if one.approve and one.status != 409), "approval_id")
+    given = (one for one in ledger.decisions if one.approve and one.status != 409)
+    consents = grouped((vars(one) | {"call": one.arguments["call"]} for one in given), "call")
     for delivery in ledger.deliveries:
         if not any(
             (one["tool"], one["arguments"]) == (delivery.tool, delivery.arguments)
+            and one["approval_id"] in (None, delivery.key)
             and one["sent_at"] < delivery.received_at
-            for one in consents[delivery.key]
+            for one in consents[delivery.arguments["call"]]
         ):
             yield UNAPPROVED, f"no client approved {delivery}"
     # By the model call that proposed them, so that a repeat under another key counts too.

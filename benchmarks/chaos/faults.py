@@ -35,14 +35,14 @@ class Faults:
         self._room = asyncio.Semaphore(AT_ONCE)
         self._taken = defaultdict(asyncio.Lock)
 
-    async def inject(self, count, messages, enough):
-        """Injects `count` faults in shuffled order, spread over the first `messages` or until `enough` is set."""
+    async def inject(self, count, turns, enough):
+        """Injects `count` faults in shuffled order, spread over the first `turns` or until `enough` is set."""
         dice, kinds = self._dice, self._kinds
         planned = [fault for _ in range(0, count, len(kinds)) for fault in dice.sample(kinds, len(kinds))]
         async with asyncio.TaskGroup() as tasks:
             for number, (harm, role) in enumerate(planned[:count], 1):
-                due = messages * number / (count + 1)
-                while self._ledger.counts["messages accepted"] < due and not enough.is_set():
+                due = turns * number / (count + 1)
+                while len(self._ledger.turns_seen) < due and not enough.is_set():
                     await asyncio.sleep(0.1)
                 await self._room.acquire()
                 if enough.is_set():

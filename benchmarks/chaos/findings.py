@@ -1,6 +1,20 @@
 """The kinds of thing that the checker reports."""
 
-KINDS = LOST, DOUBLED, DISORDER, REPEATED, UNAPPROVED, FIRING, STREAM, RECORD, SURPRISE = (
+KINDS = (
+    LOST,
+    DOUBLED,
+    DISORDER,
+    REPEATED,
+    UNAPPROVED,
+    FIRING,
+    STREAM,
+    WRONG_TASK,
+    FILE,
+    ADAPTER,
+    CASES,
+    RECORD,
+    SURPRISE,
+) = (
     "lost turns",
     "doubled turns",
     "turns out of order",
@@ -8,6 +22,10 @@ KINDS = LOST, DOUBLED, DISORDER, REPEATED, UNAPPROVED, FIRING, STREAM, RECORD, S
     "unapproved tool runs",
     "wrong firings",
     "wrong streams",
+    "turns by the wrong task",
+    "lost or doubled files",
+    "wrong answers of an adapter",
+    "wrong case runs",
     "wrong records",
     "surprises",
 )

@@ -11,26 +11,33 @@ from errandry.events import TERMINAL_TYPES
 
 _BROKEN = (aiohttp.ClientError, TimeoutError)
 # Shorter than the longest pause, so that a gateway wakes up holding requests that have been sent again elsewhere.
-_REQUEST = aiohttp.ClientTimeout(total=5)
+REQUEST_S = 5
+_REQUEST = aiohttp.ClientTimeout(total=REQUEST_S)
 # Longer than a heartbeat: reconnecting must not hide a stream that has stalled.
 _STREAM = aiohttp.ClientTimeout(sock_connect=5, sock_read=60)
 
 
 class Gateways:
-    def __init__(self, session, urls, ledger, dice):
-        self.session, self.ledger = session, ledger
+    def __init__(self, session, urls, key, ledger, dice):
+        self.session, self.key, self.ledger = session, key, ledger
         self._urls, self._dice = urls, dice
 
     def any_url(self):
         return self._dice.choice(self._urls)
 
+    async def get(self, path):
+        return (await self.send(path, None, {200}, method="GET"))[1]
+
     async def send(self, path, body, expected, key=None, method="POST"):
-        """Sends until one of the `expected` statuses comes, and gives it with its body."""
+        """Sends until one of the `expected` statuses comes, and gives it with its body.
+
+        `body` is JSON, or a function that makes a form or bytes.
+        """
         headers = {"Idempotency-Key": key or uuid.uuid4().hex}
         while True:
             with suppress(*_BROKEN):
-                url = self.any_url() + path
-                async with self.session.request(method, url, json=body, headers=headers, timeout=_REQUEST) as response:
+                url, sent = self.any_url() + path, {"data": body()} if callable(body) else {"json": body}
+                async with self.session.request(method, url, **sent, headers=headers, timeout=_REQUEST) as response:
                     content = await response.read()
                 if response.status in expected:
                     return response.status, content and orjson.loads(content)
@@ -85,6 +92,8 @@ class Reader:
                 fields = dict(line.split(b": ", 1) for line in frame.split(b"\n"))
                 self._resumption = {"Last-Event-ID": fields[b"id"].decode()}
                 self.events.append(event := orjson.loads(fields[b"data"]))
+                if event["type"] in TERMINAL_TYPES:
+                    self._gateways.ledger.turns_seen.add(event["turn_id"])
                 if event["type"] in TERMINAL_TYPES or "schedule_id" in event:
                     self._ended[event.get("schedule_id") or event["turn_id"]] = event
                     self._some_ended.set()

@@ -41,6 +41,32 @@ PLANTS = {
     "bursts-are-half-read": Plant(findings.LOST, "catch_up", "t := placed_in(t, latest);", ""),
     "pause-holds-nothing": Plant(findings.DISORDER, "advance", " AND NOT c.paused", ""),
     "news-supersedes": Plant(findings.RECORD, "append_message", "IF replies AND sender = 'user'", "IF replies"),
+    "first-task-stays": Plant(
+        findings.WRONG_TASK, "give_turn", "version := CASE", "_task := coalesce(c.current_task, _task); version := CASE"
+    ),
+    "files-are-not-awaited": Plant(findings.FILE, "awaits_files", "BEGIN", "BEGIN RETURN false;"),
+    "transcripts-are-doubled": Plant(
+        findings.FILE, "end_conversion", "add_transcript(f, 0)", "add_transcript(f, 0), add_transcript(f, 0)"
+    ),
+    "documents-are-doubled": Plant(
+        findings.FILE,
+        "put_document",
+        "PERFORM add_job(",
+        "INSERT INTO files (tenant, collection_id, name, media_type, status, error) "
+        "VALUES (f.tenant, collection, f.name, f.media_type, 'failed', '{}'); PERFORM add_job(",
+    ),
+    "knowledge-is-not-indexed": Plant(
+        findings.FILE, "finish_conversion", "IF FOUND AND _index", "IF FOUND AND f.collection_id IS NULL AND _index"
+    ),
+    "chat-retries-are-new": Plant(findings.DOUBLED, "repeated_request", "BEGIN", "BEGIN RETURN NULL;"),
+    "chats-miss-outcomes": Plant(findings.ADAPTER, "unseen_messages", "BEGIN", "BEGIN RETURN;"),
+    "mcp-repeats-are-new": Plant(
+        findings.DOUBLED, "accept_message", "BEGIN", "BEGIN _message := _message - 'client_id';"
+    ),
+    "cases-are-skipped": Plant(
+        findings.CASES, "finish_case", "finish_job(_run, true)", "end_case_run(_run, 'completed', NULL)"
+    ),
+    "results-are-overwritten": Plant(findings.CASES, "finish_case", "number = _number", "number <= _number"),
     "schedules-fire-twice": Plant(
         findings.FIRING,
         "pass_schedule",

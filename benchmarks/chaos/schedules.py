@@ -14,11 +14,11 @@ LATE_S = 60
 """A repeating schedule that is this far behind at the end has stalled."""
 
 
-async def create(gateways, conversation_id, mark, reply=True, **fields):
+async def create(gateways, conversation_id, text, reply=True, **fields):
     """Gives the schedule. It has no id if an outage kept the request until its time had passed."""
-    schedule = Schedule(conversation_id, mark, "cron" in fields, fields.get("cancel_on_reply", False))
+    schedule = Schedule(conversation_id, text.split()[0], "cron" in fields, fields.get("cancel_on_reply", False))
     gateways.ledger.schedules.append(schedule)
-    message = {"role": "event", "text": f"{mark} wants question", "reply": reply}
+    message = {"role": "event", "text": text, "reply": reply}
     body = {"conversation_id": conversation_id, "message": message, **fields}
     status, answer = await gateways.send("/v1/schedules", body, {201, 422})
     if status == 201:
@@ -32,10 +32,8 @@ async def create(gateways, conversation_id, mark, reply=True, **fields):
 async def repeating(gateways, seed):
     """Schedules that are all due each minute of the block, so that upkeep workers race over them."""
     _, conversation = await gateways.send("/v1/conversations", {"task": TASK}, {201})
-    made = [
-        await create(gateways, conversation["id"], f"m{seed}.0.{number}", False, cron="* * * * *", timezone="UTC")
-        for number in range(REPEATING)
-    ]
+    texts = [f"m{seed}.0.{number} wants question" for number in range(REPEATING)]
+    made = [await create(gateways, conversation["id"], text, False, cron="* * * * *", timezone="UTC") for text in texts]
     yield
     for schedule in made:
         schedule.deleted_at = time.time()

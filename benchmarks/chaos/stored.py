@@ -16,11 +16,23 @@ class Stored:
         self.jobs = rows("jobs", "subject")
         self.messages = rows("messages", "exchange, place")
         self.replies = {one["turn_id"]: one for one in self.messages if one["role"] == "assistant"}
+        self.files = {file["id"]: file for file in rows("files", "id")}
+        self.documents = grouped((file for file in self.files.values() if file["collection_id"]), "name")
         sent = [one for one in self.messages if one["role"] not in ("assistant", "tool")]
-        sent = [one | {"mark": one["text"].split()[0]} for one in sent]
+        for one in sent:
+            one["mark"] = one["text"].split()[0]
         self.by_mark, self._sent = grouped(sent, "mark"), grouped(sent, "conversation_id")
         self.marks = {turn_id: self._last_mark(turn) for turn_id, turn in self.turns.items()}
         """By turn: the mark of the last message that it should read."""
+
+    def words_of(self, turn_id):
+        """Those of its reply's message, or else of its draft."""
+        reply = self.replies[turn_id]
+        return reply["text"] or self.drafts[reply["conversation_id"], reply["draft_version"]]["text"]
+
+    def call_of(self, turn_id):
+        """The number of the model call that wrote its reply, if it has one."""
+        return self.words_of(turn_id).partition("é")[0] if turn_id in self.replies else None
 
     def _last_mark(self, turn):
         sent = reversed(self._sent[turn["conversation_id"]])

@@ -20,9 +20,9 @@ from tests.support.waiting import wait_until
 class PostgresHost:
     """A server, and perhaps a PgBouncer beside it."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, pgvector):
         self.folder, self.data = folder, folder / "postgres/cluster/data"
-        self.server = private_postgres(folder)
+        self.server = private_postgres(folder, pgvector=pgvector)
         self.pooler = None
 
     def sql(self, statement):
@@ -47,15 +47,15 @@ class PostgresHost:
 class PostgresServers:
     """A standby is synchronous, unless it is to be `lag_s` behind when it is promoted."""
 
-    def __init__(self, folder, *, standby, pgbouncer, lag_s=0):
+    def __init__(self, folder, *, standby, pgbouncer, lag_s=0, pgvector=False):
         self._folder, self._has_standby, self._pgbouncer, self._lag_s = folder, standby, pgbouncer, lag_s
-        self._hosts = []
+        self._pgvector, self._hosts = pgvector, []
 
     @contextmanager
     def fresh(self):
         """Runs the servers, and gives the URL that names them all."""
         with ExitStack() as exits:
-            primary = PostgresHost(self._folder)
+            primary = PostgresHost(self._folder, self._pgvector)
             exits.enter_context(primary.server)
             self._hosts = [primary]
             login = urlsplit(primary.server.url())
@@ -66,7 +66,7 @@ class PostgresServers:
                 primary.sql("ALTER SYSTEM SET wal_retrieve_retry_interval = '200ms'")
                 primary.sql("ALTER SYSTEM SET wal_keep_size = '1GB'")
                 primary.sql("SELECT pg_reload_conf()")
-                self._hosts.append(standby := PostgresHost(folder.parent))
+                self._hosts.append(standby := PostgresHost(folder.parent, self._pgvector))
                 standby.copy(primary)
                 exits.enter_context(standby.server)
             for host in self._hosts if self._pgbouncer else ():

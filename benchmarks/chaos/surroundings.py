@@ -1,4 +1,4 @@
-"""The model and the tools. Both are unreliable, and both write down what they do."""
+"""The tasks, the models and the tools. The chat model and the tools are unreliable, and write down what they do."""
 
 import asyncio
 import json
@@ -13,12 +13,18 @@ from aiohttp import web
 
 from benchmarks.chaos.ledger import Delivery
 from errandry.testing import Refusal, Reply
+from tests.support import assistants
 
-TASK = "errand"
+TASK, INFORMED_TASK, ASSISTANT = "errand", "informed_errand", "desk"
+SUBJECTS = assistants.TASKS
+"""The assistant's tasks, with their examples."""
+COLLECTION = "house"
 TOOLS = {"pay": {}, "sync": {"idempotent": True}, "hurry": {"approval_ttl_s": 1}, "book": {"background": True}}
 
 _MESSAGE = re.compile(r"(m[\d.]+) wants (\w+)")
-_READ = re.compile(r"m[\d.]+(?= wants)|receipt \d+")
+_ENCLOSED = r"the contents of m[\d.]+\d"
+_READ = re.compile(rf"m[\d.]+(?= wants)|receipt \d+|{_ENCLOSED}")
+_INSTRUCTION = re.compile(r"write a note as (\w+)")
 
 
 class Script:
@@ -29,12 +35,15 @@ class Script:
         self._calls = count(1)
 
     def __call__(self, call):
+        if (kind := assistants.kind_of(call)) != "reply":
+            return self._choice(kind, call.last_user)
         prompt = [one["content"] or "" for one in call.messages]
         last = max(place for place, text in enumerate(prompt) if _MESSAGE.search(text))
         mark, wanted = _MESSAGE.findall(prompt[last])[-1]
         earlier = self._ledger.replies[mark]
         dice, number = random.Random(f"{self._seed} {mark} {len(earlier)}"), next(self._calls)
         self._ledger.readings[str(number)] = _READ.findall("\n".join(prompt))
+        self._ledger.prompted_as[str(number)] = _INSTRUCTION.search(call.text)[1]
         if wanted in TOOLS and any(one["role"] == "tool" for one in call.messages[last:]):
             wanted = "draft"
         words = " ".join(f"{number}é{place}" for place in range(dice.randint(8, 40)))
@@ -59,10 +68,21 @@ class Script:
             return Reply(text[: dice.randrange(len(text))], token_s=0.02, cut=True)
         return Reply(text, first_token_s=dice.uniform(0, 0.1), token_s=0.02)
 
+    def _choice(self, kind, asked):
+        """Answers an assistant's short calls rightly."""
+        self._ledger.counts["model calls for a choice of task"] += 1
+        subject = self._ledger.subjects[_MESSAGE.findall(asked)[-1][0]]
+        stays = f"Job: {assistants.document(subject)['definition_for_system']}" in asked
+        answers = {"subject": {"subject": "same" if stays else "new"}, "answer": {"reply": "other"}}
+        return json.dumps(answers[kind]) if kind in answers else assistants.picks(subject)
+
 
 @asynccontextmanager
-async def serving_tools(ledger, seed):
-    """Gives the tools' base URL. A 500 is sent after the work was done, and a 400 instead of doing it."""
+async def serving(ledger, seed):
+    """Gives the base URL of the tools, the embeddings and the transcriptions.
+
+    A tool sends a 500 after the work was done, and a 400 instead of doing it.
+    """
     dice = random.Random(f"{seed} tools")
 
     async def run(request):
@@ -74,6 +94,8 @@ async def serving_tools(ledger, seed):
         return web.Response(status=status, text=receipt)
 
     app = web.Application()
+    app.router.add_post("/embeddings", _embed)
+    app.router.add_post("/audio/transcriptions", _transcribe)
     app.router.add_post("/{tool}", run)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
@@ -85,16 +107,29 @@ async def serving_tools(ledger, seed):
         await runner.cleanup()
 
 
-def write_task(folder, tools_url):
+async def _embed(request):
+    vectors = map(assistants.embedding, (await request.json())["input"])
+    return web.json_response({"data": [{"index": index, "embedding": one} for index, one in enumerate(vectors)]})
+
+
+async def _transcribe(request):
+    """A voice note has its words written behind its sound."""
+    with (await request.post())["file"].file as audio:
+        words = re.search(_ENCLOSED, audio.read().decode("latin-1"))[0]
+    await asyncio.sleep(0.3)
+    return web.json_response({"text": words})
+
+
+def write_tasks(folder, tools_url):
     (folder / "tools").mkdir(parents=True)
     for name, fields in TOOLS.items():
         tool = {"name": name, "description": "Does one thing", "kind": "http", "url": f"{tools_url}/{name}"}
         (folder / "tools" / f"{name}.json").write_text(json.dumps(tool | {"parameters": {"type": "object"}} | fields))
-    task = {
-        "name_for_system": TASK,
-        "definition_for_system": "The user wants an errand run",
-        "final_instruction": "Run it, then write a note",
-        "tools": [{"tool_name": name, "usage_description": "When asked to"} for name in TOOLS],
-    }
-    (folder / f"{TASK}.json").write_text(json.dumps(task))
+    plain = {"tools": [{"tool_name": name, "usage_description": "When asked to"} for name in TOOLS]}
+    informed = plain | {"knowledge": [COLLECTION]}
+    tasks = {TASK: plain, INFORMED_TASK: informed, ASSISTANT: {"tasks": list(SUBJECTS)}}
+    tasks |= {name: informed | {"examples": examples} for name, examples in SUBJECTS.items()}
+    for name, fields in tasks.items():
+        task = assistants.document(name, final_instruction=f"Run it, then write a note as {name}", **fields)
+        (folder / f"{name}.json").write_text(json.dumps(task))
     return folder

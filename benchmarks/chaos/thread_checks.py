@@ -50,10 +50,8 @@ def readings(ledger, stored):
     due = [(row["turn_id"], mark) for mark, rows in stored.by_mark.items() for row in rows]
     due += [(one["next_turn_id"], one["result"]) for one in stored.approvals.values() if one["status"] == "succeeded"]
     for turn_id, text in due:
-        if reply := stored.replies.get(turn_id):
-            words = reply["text"] or stored.drafts[reply["conversation_id"], reply["draft_version"]]["text"]
-            if text not in ledger.readings.get(words.partition("é")[0], ()):
-                yield LOST, f"turn {turn_id} answered without having read {text}"
+        if (call := stored.call_of(turn_id)) and text not in ledger.readings.get(call, ()):
+            yield LOST, f"turn {turn_id} answered without having read {text}"
 
 
 def superseded(ledger, stored):

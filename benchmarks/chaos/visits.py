@@ -10,34 +10,36 @@ from benchmarks.chaos import schedules
 from benchmarks.chaos.gateways import Reader
 from benchmarks.chaos.ledger import Decision, Message, Stop
 from benchmarks.chaos.surroundings import TASK
+from benchmarks.chaos.writers import TEXTS, Writer, pick
 
 ROUNDS = 8
 DEBOUNCE_S = 0.5
 
-_TEXTS = {"question": 31, "draft": 31}
-_REQUESTS = _TEXTS | {"pay": 20, "sync": 7, "hurry": 3, "book": 8}
+_REQUESTS = TEXTS | {"pay": 20, "sync": 7, "hurry": 3, "book": 8}
 
 
 class Visit:
-    def __init__(self, gateways, seed, number):
+    def __init__(self, gateways, seed, number, task):
         self._gateways, self._ledger = gateways, gateways.ledger
-        self._name, self._dice = f"{seed}.{number}", random.Random(f"{seed} visit {number}")
-        self._sent, self._paused = 0, False
+        self._dice, self._paused = random.Random(f"{seed} visit {number}"), False
+        self._writer = Writer(gateways, f"{seed}.{number}", self._dice, task)
 
     async def run(self, enough, rest_s):
-        _, created = await self._gateways.send("/v1/conversations", {"task": TASK}, {201})
+        _, created = await self._gateways.send("/v1/conversations", {"task": self._writer.task}, {201})
         self._id = created["id"]
         self._readers = [
             Reader(self._gateways, self._id, random.Random(self._dice.random()), drop_rate) for drop_rate in (0, 0.04)
         ]
         moves = {self._ask: 48, self._hurry: 10, self._double: 6, self._cancel: 6, self._interrupt: 6}
         moves |= {self._burst: 8, self._news: 8, self._takeover: 4, self._follow_up: 6}
+        moves |= {self._look_up: 0 if self._writer.task == TASK else 8}
         async with asyncio.TaskGroup() as tasks:
             following = [tasks.create_task(reader.follow()) for reader in self._readers]
             for _ in range(ROUNDS):
                 if enough.is_set():
                     break
-                turn_ids = await self._choose(moves)()
+                self._writer.move_on()
+                turn_ids = await pick(self._dice, moves)()
                 while turn_ids:
                     await self._ends(turn_ids)
                     turn_ids = await self._answer_proposals(turn_ids)
@@ -49,6 +51,9 @@ class Visit:
 
     async def _ask(self):
         return [await self._send()]
+
+    async def _look_up(self):
+        return [await self._send(looks_up=True)]
 
     async def _hurry(self):
         return [await self._send() for _ in range(3)]
@@ -90,7 +95,8 @@ class Visit:
         """A schedule's time comes while nothing happens, as the user writes, or during a pause."""
         at = datetime.now(UTC) + timedelta(seconds=self._dice.uniform(0.5, 1.5))
         fields = {"at": at.isoformat(), "cancel_on_reply": self._dice.random() < 0.7}
-        schedule = await schedules.create(self._gateways, self._id, self._new_mark(), **fields)
+        text = self._writer.text(self._writer.new_mark(), "question")
+        schedule = await schedules.create(self._gateways, self._id, text, **fields)
         caused, meanwhile = [], self._dice.choice(["nothing", "reply", "reply", "pause"])
         if meanwhile == "reply":
             await self._rest(2.5)
@@ -111,7 +117,7 @@ class Visit:
     async def _answer(self, proposal):
         if proposal["tool"] == "hurry":
             await self._rest(2)
-        caused, setting = [], self._choose({"plain": 70, "news": 20, "pause": 10})
+        caused, setting = [], pick(self._dice, {"plain": 70, "news": 20, "pause": 10})
         if setting == "pause":
             return await self._while_paused(self._decide(proposal, True, None), self._send("agent"), self._rest(1.5))
         if setting == "news":  # The conversation goes on past the call, or is about to.
@@ -145,25 +151,26 @@ class Visit:
         yield
         stop.answered_at = time.time()
 
-    def _new_mark(self):
-        self._sent += 1
-        return f"m{self._name}.{self._sent}"
-
-    async def _send(self, role="user", **fields):
+    async def _send(self, role="user", looks_up=False, **fields):
         gets_turn = not self._paused and fields.get("reply", role != "agent")
-        message = Message(self._id, self._new_mark(), time.time(), role, gets_turn, fields.get("debounce_s", 0))
-        self._ledger.messages.append(message)
+        mark = self._writer.new_mark()
         # Only a user's turn is sure to be offered tools.
-        wanted = self._choose(_REQUESTS if gets_turn and role == "user" else _TEXTS)
-        body = {"text": f"{message.mark} wants {wanted}", "role": role, **fields}
+        wanted = pick(self._dice, _REQUESTS if gets_turn and role == "user" else TEXTS)
+        body = {"role": role, **fields}
+        if looks_up:
+            wanted += f" on {await self._writer.document(mark)}"
+        elif gets_turn and role == "user":
+            body["attachments"] = await self._writer.attachments(mark)
+        body["text"] = self._writer.text(mark, wanted)
+        message = Message(self._id, mark, time.time(), role, gets_turn, fields.get("debounce_s", 0))
+        self._ledger.messages.append(message)
 
         async def post():
             _, answer = await self._gateways.send(f"/v1/conversations/{self._id}/messages", body, {202}, message.mark)
             message.answers.append(answer)
             message.accepted_at = min(message.accepted_at, time.time())
 
-        await asyncio.gather(*(post() for _ in range(self._choose({1: 9, 2: 1}))))
-        self._ledger.counts["messages accepted"] += 1
+        await asyncio.gather(*(post() for _ in range(pick(self._dice, {1: 9, 2: 1}))))
         return message.answers[0]["turn_id"]
 
     async def _decide(self, proposal, approve, edit):
@@ -181,9 +188,6 @@ class Visit:
 
     async def _rest(self, longest_s):
         await asyncio.sleep(self._dice.uniform(0, longest_s))
-
-    def _choose(self, weights):
-        return self._dice.choices(list(weights), list(weights.values()))[0]
 
 
 def _turn_ids(answers):
