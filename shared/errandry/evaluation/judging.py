@@ -16,6 +16,10 @@ from errandry.settings import Settings
 from errandry.strategies.assistant.ranking import Ranking
 from errandry.tasks.model import Task
 
+_ATTEMPTS = 3
+_INTERRUPTIONS = ("model_stream_cut:", "model_stalled:", "model_busy:", "model_error:")
+"""How a result's `error` begins if the model's reply broke off."""
+
 
 class Surroundings(Protocol):
     """The models and the knowledge that a case's turns use."""
@@ -40,7 +44,17 @@ class Judge:
     surroundings: Surroundings
 
     async def run(self, case: Case) -> CaseResult:
-        """Raises `ModelError` if a model cannot be reached or refuses, since that says nothing about the task."""
+        """Raises `ModelError` if a model cannot be reached or refuses, since that says nothing about the task.
+
+        Nor does a reply that breaks off, so the case then starts again, as a turn would.
+        """
+        for _ in range(_ATTEMPTS):
+            result = await self._attempt(case)
+            if not (result.error or "").startswith(_INTERRUPTIONS):
+                break
+        return result
+
+    async def _attempt(self, case: Case) -> CaseResult:
         if self.own.task.tasks:
             return await self._run_assistant(case)
         return await self._run(case, context_of(case, *self.own, self.settings.persona))

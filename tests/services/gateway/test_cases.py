@@ -213,6 +213,14 @@ def test_a_busy_model_is_tried_again_and_one_that_refuses_ends_the_run(stack, ap
     assert (run["status"], run["failed"], results["any"]["passed"]) == ("failed", 0, None)
 
 
+@pytest.mark.parametrize(("cuts", "passed"), [(2, True), (3, False)])
+def test_a_case_whose_reply_is_cut_off_has_the_three_attempts_of_a_turn(stack, api, cuts, passed):
+    rule = stack.model.on(text := trigger(), *[Reply("Hel", cut=True)] * cuts, "Hello.")
+    add(api, "any", text, outcome="message")
+    run, results = ended(api, api.post(RUNS, {}))
+    assert (run["status"], results["any"]["passed"], rule.count) == ("completed", passed, 3)
+
+
 def test_a_run_leaves_the_last_tenth_of_the_budget_to_turns(stack):
     api = add_tenant(stack, tokens_per_day=10)
     api.post("/v1/tasks", TASK)
