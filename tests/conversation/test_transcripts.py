@@ -1,7 +1,8 @@
 import pytest
 
 from errandry import ErrandryError
-from errandry.conversation.transcripts import read_transcript, readable
+from errandry.conversation.transcript_text import readable
+from errandry.conversation.transcripts import read_transcript
 
 CALL = {"tool": "reserve", "arguments": {"place": "Café"}}
 EXPORT = {

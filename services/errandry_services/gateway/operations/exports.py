@@ -5,7 +5,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from errandry.conversation.transcripts import Transcript, readable
+from errandry.conversation.transcript_text import readable
+from errandry.conversation.transcripts import Transcript
 from errandry.formats import jsontext
 from errandry.store import conversations, transcripts
 from errandry_services.gateway.callers import Caller
