@@ -1,1 +1,1 @@
-"""The Celery workers: llm, parser, tools and upkeep."""
+"""The Celery workers: llm, parser, tools, files and upkeep."""

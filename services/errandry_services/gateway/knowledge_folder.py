@@ -11,13 +11,12 @@ from errandry.settings import Settings
 from errandry.store import Database, Refused, Unavailable, knowledge
 from errandry.store.files import CHUNK_BYTES, Transfers
 from errandry.store.folder_copies import FolderCopy
+from errandry.store.tenants import DEFAULT_TENANT
 from errandry.tasks.knowledge import folder_documents
 from errandry.tools.files import stamp
 from errandry_services.gateway.uploads import media_type_of
 
 logger = logging.getLogger(__name__)
-
-_OPERATOR = "default"
 
 
 class KnowledgeFolder:
@@ -51,7 +50,9 @@ class KnowledgeFolder:
 
     async def _put(self, collection: str, name: str, path: Path) -> None:
         try:
-            async with self._transfers.upload(_content(path), _OPERATOR, name, media_type_of(None, name)) as upload:
+            async with self._transfers.upload(
+                _content(path), DEFAULT_TENANT, name, media_type_of(None, name)
+            ) as upload:
                 await knowledge.put(self._db, knowledge.FOLDER, collection, upload)
         except Unavailable:
             raise

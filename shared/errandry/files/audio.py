@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from errandry.files import refusals
 from errandry.files.results import Converted
+from errandry.formats.recordings import recording_type
 
-_MEDIA_TYPES = {"mp3": "audio/mpeg", "m4a": "audio/mp4"}
 _CURE = "Save its sound as MP3, M4A or WAV."
 _HEAD_BYTES = 1 << 16
 _ID3 = re.compile(rb"ID3[\x02-\x04]\0.([\0-\x7f]{4})", re.DOTALL)
@@ -17,7 +17,7 @@ _OTHER_SOUND = re.compile(rb"\xff[\xf0\xf1\xf8\xf9]|#!AMR|FORM\0...AIF|caff\0|MT
 
 def recognise(data: bytes) -> Converted | None:
     suffix = _suffix(data)
-    return Converted("audio", _MEDIA_TYPES.get(suffix, f"audio/{suffix}"), suffix=suffix) if suffix else None
+    return Converted("audio", recording_type(suffix), suffix=suffix) if suffix else None
 
 
 def _suffix(data: bytes) -> str | None:

@@ -9,13 +9,12 @@ import msgspec
 
 from errandry.conversation.calls import ModelError
 from errandry.formats.jsontext import Json
+from errandry.formats.recordings import recording_type
 from errandry.formats.text import storable
 from errandry.llm.hints import is_echo
 from errandry.llm.provider_errors import ProviderError
 from errandry.llm.sdk import CallFailed, Sdk, Upload
 from errandry.settings.models import TranscriptionModel
-
-_MEDIA_TYPES = {"mp3": "audio/mpeg", "m4a": "audio/mp4"}
 
 _TOO_LARGE = re.compile(
     r"(audio|file|duration|recording).{0,40}(too (long|large|big)|(long|larg)er than|exceed)|max.?file.?size", re.I
@@ -43,7 +42,7 @@ class Transcriber:
 
     async def __call__(self, path: Path, suffix: str, hint: str, language: str | None) -> str:
         """What was said, which may be nothing. Raises `ModelError`."""
-        file = f"note.{suffix}", await asyncio.to_thread(path.read_bytes), _MEDIA_TYPES.get(suffix, f"audio/{suffix}")
+        file = f"note.{suffix}", await asyncio.to_thread(path.read_bytes), recording_type(suffix)
         fields = {"model": self._profile.model, "response_format": "json"} | ({"prompt": hint} if hint else {})
         try:
             text = await self._in_language(file, fields, (language or "").partition("-")[0])

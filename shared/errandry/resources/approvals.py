@@ -7,9 +7,10 @@ from pydantic import Field
 
 from errandry.resources.base import Resource, Source, known
 
+UNENDED = ("pending", "approved", "running")
 RESULTS = ("succeeded", "failed", "unknown")
 NOT_RUN = ("denied", "expired", "superseded")
-ApprovalStatus = Annotated[str, known("pending", "approved", "running", *RESULTS, *NOT_RUN)]
+ApprovalStatus = Annotated[str, known(*UNENDED, *RESULTS, *NOT_RUN)]
 RequestStatus = Annotated[str, known("pending", "approved", "failed", "superseded")]
 ResolvedStatus = Annotated[str, known("approved", "failed", *NOT_RUN)]
 ResultStatus = Annotated[str, known(*RESULTS)]

@@ -86,7 +86,8 @@ class Transfers:
 
     async def download(self, file_id: str, size: int) -> AsyncIterator[bytes]:
         """Raises `Refused` if the file is deleted meanwhile."""
-        for number in range(-(-size // CHUNK_BYTES)):
+        number = 0
+        while size > 0:
             async with self._free:
                 chunk = await self._db.value(
                     "SELECT data FROM file_chunks WHERE file_id = %(id)s AND number = %(number)s",
@@ -96,6 +97,7 @@ class Transfers:
             if chunk is None:
                 raise Refused("file_not_found")
             yield chunk
+            number, size = number + 1, size - len(chunk)
 
     async def _write(self, file_id: str, content: AsyncIterable[bytes]) -> bytes:
         digest, held, number = hashlib.sha256(), bytearray(), 0

@@ -8,6 +8,7 @@ from ag_ui import core as ag
 from errandry import events
 from errandry.formats.jsontext import Json
 from errandry.resources import Approval, Conversation, Draft, Message, Page
+from errandry.resources.approvals import UNENDED
 from errandry.store import Unavailable, conversations, drafts
 from errandry.store.pages import Paging
 from errandry_services.gateway.ag_ui.run_request import MAX_RESUMES, RESTORED
@@ -15,8 +16,6 @@ from errandry_services.gateway.ag_ui.start import Start
 from errandry_services.gateway.ag_ui.view import View, interrupt, waiting_for_staff
 from errandry_services.gateway.callers import Caller
 from errandry_services.gateway.operations.runs import Update
-
-_UNENDED = ("pending", "approved", "running")
 
 
 class AgentRun:
@@ -52,7 +51,7 @@ class AgentRun:
             if approval and approval.status == "pending":
                 self._run.hold(approval)
                 batch += await self._translate(approval)
-            elif approval and approval.status not in _UNENDED:
+            elif approval and approval.status not in UNENDED:
                 batch += view.result(approval.id, approval.status, approval.result or approval.reason)
         return batch
 

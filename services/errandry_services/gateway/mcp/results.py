@@ -5,6 +5,7 @@ from datetime import datetime
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
 from errandry.resources import Approval, Turn
+from errandry.resources.approvals import UNENDED
 from errandry.store import Refused
 from errandry_services.gateway.problems import PROBLEMS
 from errandry_services.gateway.visibility import visible
@@ -33,7 +34,6 @@ _OTHER_FAILURE = (
 )
 _DRAFT_FIELDS = ("version", "title", "text", "data")
 _CALL_FIELDS = ("id", "status", "approver", "tool", "arguments", "explanation")
-_UNENDED = ("pending", "approved", "running")
 _TEXT = {"type": "string"}
 
 
@@ -108,7 +108,7 @@ def _status(replies: Json, turns: list[Json], call: Json | None) -> Json:
         return _error(code, next((text for codes, text in _FAILURES.items() if code in codes.split()), _OTHER_FAILURE))
     elif last and last["status"] == "cancelled" and not replies["agent"]:
         return _error("turn_cancelled", "The reply was cancelled. To go on, call again with `handle` and a `message`.")
-    elif call and call["status"] in _UNENDED and (not call["background"] or (last and last["approval"])):
+    elif call and call["status"] in UNENDED and (not call["background"] or (last and last["approval"])):
         status = "waiting"
     elif last and last["outcome"] == "question":
         status = "question"
