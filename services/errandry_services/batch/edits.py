@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from errandry.client import AsyncClient, Conflict, InvalidRequest, NotFound
 from errandry.errors import ErrandryError
+from errandry.runtime.concurrency import for_each
 from errandry_services.batch.columns import comparable
 from errandry_services.batch.journal import Journal
 from errandry_services.batch.openings import Opening
 from errandry_services.batch.report import Report
 from errandry_services.batch.results import RowResult
 from errandry_services.batch.returned import ReturnedRow
-from errandry_services.batch.run import for_each
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,14 @@
 """Runs each row's conversation until it has a draft, fails or needs a person."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 from errandry.client import AsyncClient, Conflict, InvalidRequest, NotFound
 from errandry.errors import ErrandryError
 from errandry.events import TurnWaiting
 from errandry.resources import Conversation, Turn
+from errandry.runtime.concurrency import for_each
 from errandry_services.batch.journal import Journal
 from errandry_services.batch.openings import Opening
 from errandry_services.batch.report import Report
@@ -17,24 +16,6 @@ from errandry_services.batch.results import RowResult
 
 QUICK_TURN_S = 3
 """A turn that takes longer is followed event by event, to learn whether something is holding it up."""
-
-T = TypeVar("T")
-
-
-async def for_each(items: Iterable[T], handle: Callable[[T], Awaitable[None]], concurrency: int) -> None:
-    """Handles several items at once. The first error stops the others."""
-    remaining = iter(items)
-
-    async def take() -> None:
-        for item in remaining:
-            await handle(item)
-
-    try:
-        async with asyncio.TaskGroup() as takers:
-            for _ in range(concurrency):
-                takers.create_task(take())
-    except ExceptionGroup as group:
-        raise group.exceptions[0] from None
 
 
 @dataclass(frozen=True)

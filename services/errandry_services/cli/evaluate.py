@@ -25,6 +25,7 @@ from errandry.evaluation.saving import (
     still_valid,
 )
 from errandry.evaluation.suites import Suite, chosen
+from errandry.runtime.concurrency import for_each
 from errandry.settings import Settings
 from errandry_services.cli.connection import deployed_settings
 from errandry_services.cli.evaluate_files import folder_suites, task_suites, wanted_folder
@@ -181,16 +182,8 @@ async def _run(
     """Takes the cases in order: one task's share the start of their prompt, which the server then reads once."""
     from errandry.evaluation.runner import Runner  # It takes a second to load, which a mistyped file need not wait for.
 
-    waiting = iter(cases)
-
-    async def work() -> None:
-        for suite, case in waiting:
-            record(suite, await runner.run(suite, case))
+    async def run_case(pair: tuple[Suite, Case]) -> None:
+        record(pair[0], await runner.run(*pair))
 
     async with aclosing(Runner(settings, model, strategy)) as runner:
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(jobs):
-                    group.create_task(work())
-        except ExceptionGroup as errors:  # Before Python 3.11.4, `except*` wraps what it raises in a new group.
-            raise errors.exceptions[0] from None
+        await for_each(cases, run_case, jobs)
