@@ -42,6 +42,14 @@ async def at_start(db: Database, tenant: str, own: Task, use_task: str | None) -
     return task or own
 
 
+async def trial_version(db: Database, tenant: str, source: Json, task: str) -> Json | None:
+    """A trial that hands off to its own task stays on its text. Returns that as `catalog.current_version` would."""
+    if not (source["trial"] and task == source["task"]):
+        return None
+    origin = await conversations.origin(db, tenant, source["id"])
+    return {"version": origin["task_version"], "own": origin["own"]}
+
+
 def _check(own: Task, name: str, is_served: bool) -> None:
     names = own.tasks or (own.name_for_system,)
     if name not in names:

@@ -85,18 +85,17 @@ async def _prepare(worker: Worker, schedule: Json) -> tuple[Json | None, Json]:
         resolved = resolve_action(task, action["name"], action["arguments"], draft, conversation["language"])
         message["text"] = resolved.text
         if isinstance(resolved, Handoff):
-            return (await _opening(db, tenant, resolved.task, conversation))[1], message | {
-                "action": None,
-                "use_task": None,
-            }
+            served = await addressing.trial_version(db, tenant, conversation, resolved.task)
+            _, new = await _opening(db, tenant, resolved.task, conversation, served)
+            return new | {"trial": conversation["trial"]}, message | {"action": None, "use_task": None}
     if message.get("if_busy") == "interrupt":
         stream = (await conversations.events_after(db, tenant, conversation_id, 0, 0))["stream"]
         message["shown"] = stream and {"stream": stream, "partial": await worker.bus.partial(conversation_id, stream)}
     return None, message
 
 
-async def _opening(db: Database, tenant: str, name: str, given: Json) -> tuple[Task, Json]:
-    if not (served := await catalog.current_version(db, tenant, name)):
+async def _opening(db: Database, tenant: str, name: str, given: Json, served: Json | None = None) -> tuple[Task, Json]:
+    if not (served := served or await catalog.current_version(db, tenant, name)):
         raise ErrandryError("task_not_found", f"No task is named {quoted(name)} any more.")
     task = await catalog.task_version(db, served["version"])
     return task, {

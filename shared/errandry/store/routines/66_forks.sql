@@ -46,9 +46,9 @@ BEGIN
         SELECT '{}', '{}', NULL, '{}' INTO kept.state, kept.facts, kept.current_task, _snapshot;
     END IF;
     INSERT INTO conversations (tenant, task, task_version, own_task, user_id, user_profile, inputs, metadata, language,
-                               wanted_version, is_assistant, state, facts, current_task)
+                               wanted_version, is_assistant, trial, state, facts, current_task)
     VALUES (c.tenant, c.task, c.task_version, c.own_task, c.user_id, c.user_profile, c.inputs, c.metadata, c.language,
-            c.wanted_version, c.is_assistant, kept.state, kept.facts, kept.current_task)
+            c.wanted_version, c.is_assistant, c.trial, kept.state, kept.facts, kept.current_task)
     RETURNING id INTO fork;
     INSERT INTO conversation_tasks (conversation_id, task, task_version, own_task, state, facts, served_at)
     SELECT fork, task, task_version, own_task, state, facts, served_at
