@@ -51,8 +51,13 @@ def show_usage(name: str, days: int) -> None:
     async def read(db: Database) -> list[Json]:
         if name not in [tenant["name"] for tenant in await tenants.list_all(db)]:
             raise ErrandryError("unknown_tenant", f"No tenant is named {name!r}. See `errandry tenants list`.")
-        found = await tenants.usage(db, name, today - timedelta(days - 1), today, Paging(limit=1_000_000))
-        return list(found["items"])
+        rows: list[Json] = []
+        after = None
+        while True:  # No limit would do instead, since a page also ends at a size in bytes.
+            found = await tenants.usage(db, name, today - timedelta(days - 1), today, Paging(after, 1000))
+            rows += found["items"]
+            if (after := found["next"]) is None:
+                return rows
 
     columns = _USAGE.split()
     print_table(columns, [["-" if row[key] is None else row[key] for key in columns] for row in with_database(read)])
