@@ -73,8 +73,10 @@ def _show(summary: Json) -> None:
     click.echo(f"\nTurns: {_counts(summary['turns'])}")
     if summary["failures"]:
         click.echo(f"Failures: {_counts(summary['failures'])}")
-    if summary["summaries"] or summary["low_priority_jobs"]:
-        click.echo(f"Summaries: {_counts({'open': summary['low_priority_jobs']} | summary['summaries'])}")
+    if summary["summaries"]:
+        click.echo(f"Summaries: {_counts(summary['summaries'])}")
+    if summary["low_priority_jobs"]:
+        click.echo(f"Summaries, documents and runs of cases: {summary['low_priority_jobs']:,} open")
     click.echo(f"Approvals: {summary['pending_approvals']:,} pending")
     webhooks = summary["webhooks"]
     oldest = f", the oldest for {_age(webhooks)}" if webhooks["pending"] else ""
