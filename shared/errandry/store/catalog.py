@@ -86,10 +86,8 @@ async def current_versions(db: Database, tenant: str, paging: Paging, *, with_ba
 
 async def served_tasks(db: Database, tenant: str, paging: Paging) -> tuple[list[tuple[Task, bool]], str | None]:
     """A page of the tasks in service, each with whether it is the tenant's own, and the next page's cursor."""
-    rows = f"""SELECT DISTINCT ON (name) json_build_array(version, tenant <> '') AS item, name AS key {_VISIBLE}
-        AND name > %(after)s ORDER BY name, tenant DESC"""
-    found = await page(db, rows, paging, tenant=tenant, after=paging.after or "")
-    own = dict(found["items"])
+    found = await current_versions(db, tenant, paging)
+    own = {item["version"]: not item["in_folder"] for item in found["items"]}
     return [(task, own[task.version]) for task in await task_versions(db, list(own))], found["next"]
 
 

@@ -84,10 +84,9 @@ def check_length(caller: Caller, text: str | None) -> None:
 async def _hand_off(caller: Caller, source: Json, action: Handoff, body: NewMessage) -> Json:
     if caller.principal.is_token:
         raise ErrandryError("forbidden", "This action starts another conversation, which a token may not. Use a key.")
-    if source["trial"] and action.task == source["task"]:
-        db = caller.gateway.db
-        origin = await conversations.origin(db, caller.tenant, source["id"])
-        served = ServedTask(await catalog.task_version(db, origin["task_version"]), origin["own"])
+    db = caller.gateway.db
+    if kept := await addressing.trial_version(db, caller.tenant, source, action.task):
+        served = ServedTask(await catalog.task_version(db, kept["version"]), kept["own"])
     else:
         served = await current_task(caller, action.task)
     new = NewConversation(task=action.task, user=source["user"], metadata=source["metadata"])
