@@ -10,6 +10,7 @@ from errandry.testing import Gate, Reply, ScriptedModel
 from tests.support.assistants import TASKS, document, embedding, kind_of, script
 from tests.support.recorder import Answer, Recorder
 from tests.support.scripts import draft, facts, proposal, question, trigger
+from tests.support.tenants import add_tenant
 from tests.support.waiting import wait_until
 from tests.support.walks import ACCEPT, OTHER
 
@@ -190,6 +191,17 @@ def test_use_task_names_one_of_the_assistants_tasks(house, talk):
     assert house.http.post(f"/v1/conversations/{plain}/messages", json={"text": "Hi", "use_task": "repair"}).is_error
     one, two = (house.send(talk.id, "Hi", use_task=name, debounce_s=30)["turn_id"] for name in ("repair", "parking"))
     assert one != two and house.send(talk.id, "And", debounce_s=30)["turn_id"] == two
+
+
+def test_a_turn_fails_if_its_task_is_deleted_while_it_is_queued(stack):
+    api = add_tenant(stack)
+    task = {"definition_for_system": "A note", "final_instruction": "Write it"}
+    api.post("/v1/tasks", task | {"name_for_system": "note"})
+    api.post("/v1/tasks", task | {"name_for_system": "desk", "tasks": ["note"]})
+    turn_id = api.send(api.conversation("desk"), "Hi", use_task="note", debounce_s=600)["turn_id"]
+    api.http.delete("/v1/tasks/note").raise_for_status()
+    stack.sql("UPDATE jobs SET due_at = now() WHERE subject = %s", turn_id)
+    assert api.wait_turn(turn_id)["error"]["code"] == "task_not_found"
 
 
 def test_a_task_keeps_its_version_unless_the_conversation_follows_the_latest(house, talk):
