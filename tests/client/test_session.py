@@ -63,7 +63,7 @@ def test_importing_the_client_loads_no_server_code():
     )
     ours = {name for name in loaded if name.startswith("errandry") and not name.startswith("errandry.client")}
     light = ["errors", "events", "resources", "formats", "formats.addresses", "formats.jsontext", "formats.text"]
-    light += ["formats.proxies"]
+    light += ["runtime.proxies"]
     assert ours == {"errandry", *(f"errandry.{name}" for name in light)}
     assert not loaded & {"fastapi", "celery", "sqlalchemy", "psycopg", "redis", "openai", "jinja2", "rich", "click"}
 

@@ -21,8 +21,8 @@ from errandry.client.transports import Transport
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.addresses import is_loopback
-from errandry.formats.proxies import Proxies
 from errandry.formats.text import json_diagnostic
+from errandry.runtime.proxies import Proxies
 
 RETRYABLE_STATUSES = {429, 502, 503, 504}
 FIRST_CONTACT_RETRY_S = 2

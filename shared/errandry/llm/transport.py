@@ -13,7 +13,7 @@ import httpx2
 
 from errandry.conversation.calls import ModelError
 from errandry.errors import ErrandryError
-from errandry.formats.proxies import Proxies
+from errandry.runtime.proxies import Proxies
 
 CONNECT_S = 10
 KEEP_ALIVE_S = 30

@@ -8,9 +8,9 @@ from typing import Any
 
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import did_you_mean
-from errandry.formats.proxies import Proxies
 from errandry.formats.text import read_text
 from errandry.llm.chat_templates.rendering import ChatTemplate
+from errandry.runtime.proxies import Proxies
 
 MAX_FILE_BYTES = 10_000_000
 

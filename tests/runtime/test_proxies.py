@@ -3,7 +3,7 @@ import os
 import pytest
 
 from errandry import ErrandryError
-from errandry.formats.proxies import Proxies
+from errandry.runtime.proxies import Proxies
 
 
 @pytest.fixture
