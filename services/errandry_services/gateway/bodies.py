@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from errandry.conversation.transcripts import MAX_ATTACHMENTS
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import listing, validation_diagnostics
@@ -29,7 +30,6 @@ M = TypeVar("M", bound=BaseModel)
 
 MAX_METADATA_BYTES = 16_384
 MAX_PUSHED_TASKS = 1000
-MAX_ATTACHMENTS = 20
 MAX_TASK_TEXT_CHARS = 1_000_000
 
 

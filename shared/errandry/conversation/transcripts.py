@@ -14,6 +14,8 @@ from errandry.formats.encoded import Base64
 from errandry.formats.languages import checked_code
 from errandry.formats.text import is_link
 
+MAX_ATTACHMENTS = 20
+"""Of one message, whether it is sent or imported."""
 MAX_IMPORTED = {"messages": 200_000, "running_conversation": 100_000, "drafts": 100_000}
 """Exports have no limit."""
 
@@ -73,7 +75,7 @@ class TranscriptMessage(TranscriptPart):
     task: str | None = None
     action: str | None = None
     transcribed: bool = False
-    attachments: list[TranscriptFile] = Field([], max_length=20)
+    attachments: list[TranscriptFile] = Field([], max_length=MAX_ATTACHMENTS)
     sources: list[TranscriptSource] = []
     tool: str | None = None
     arguments: dict[str, Any] | None = None

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from errandry.conversation.transcripts import MAX_ATTACHMENTS
 from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.store.chats import Chat
-from errandry_services.gateway.bodies import MAX_ATTACHMENTS
 from errandry_services.gateway.chat_completions.request import (
     AudioPart,
     BadParameter,

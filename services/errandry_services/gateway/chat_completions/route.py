@@ -103,11 +103,11 @@ async def _served(caller: Caller, name: str) -> ServedTask:
     cause = "This token's conversation runs another task."
     try:
         if await _own_task(caller) in (None, name):
-            return await current_task(caller, name)
+            return await current_task(caller, name, hint="")
     except ErrandryError as error:
         if error.code != "task_not_found":
             raise
-        cause = "It is not in service." if caller.principal.is_token else error.detail.partition(" GET /v1/tasks")[0]
+        cause = "It is not in service." if caller.principal.is_token else error.detail
     raise BadParameter("model_not_found", "model", f"{cause} GET /v1/models lists the models.")
 
 

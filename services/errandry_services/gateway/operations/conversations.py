@@ -23,7 +23,8 @@ class ServedTask(NamedTuple):
     """Otherwise a conversation on it is a trial."""
 
 
-async def current_task(caller: Caller, name: str) -> ServedTask:
+async def current_task(caller: Caller, name: str, hint: str = " GET /v1/tasks lists them.") -> ServedTask:
+    """Raises `task_not_found`, which ends with `hint` if no task has a name like this."""
     db = caller.gateway.db
     if found := await catalog.current_version(db, caller.tenant, name):
         return ServedTask(await catalog.task_version(db, found["version"]), found["own"])
@@ -31,7 +32,7 @@ async def current_task(caller: Caller, name: str) -> ServedTask:
         raise ErrandryError("task_not_found", f"The file of the task {quoted(name)} is broken. {diagnostic}")
     if await catalog.entry(db, caller.tenant, name, with_bases=True):
         raise ErrandryError("task_not_found", f"{quoted(name)} is only a base for `extends`, and is not served.")
-    fix = did_you_mean(name, await catalog.task_names(db, caller.tenant)) or " GET /v1/tasks lists them."
+    fix = did_you_mean(name, await catalog.task_names(db, caller.tenant)) or hint
     raise ErrandryError("task_not_found", f"No task is named {quoted(name)}.{fix}")
 
 
