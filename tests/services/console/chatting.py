@@ -30,7 +30,21 @@ def downloaded(page, name):
     return download.value.suggested_filename, download.value.path().read_bytes()
 
 
-def move_to_plain_http(page, api):
-    page.goto(page.url.replace("127.0.0.1", PLAIN_HOST))
+def lose_the_answer(route):
+    route.fetch()
+    route.abort()
+
+
+def sign_in_at(page, url, api):
+    page.goto(url)
     page.get_by_label("API key").fill(api.key)
     page.keyboard.press("Enter")
+    return page
+
+
+def move_to_plain_http(page, api):
+    sign_in_at(page, page.url.replace("127.0.0.1", PLAIN_HOST), api)
+
+
+def second_tab(page, api):
+    return sign_in_at(page.context.new_page(), page.url, api)

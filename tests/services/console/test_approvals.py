@@ -7,14 +7,11 @@ import pytest
 from playwright.sync_api import expect
 
 from errandry.formats import jsontext
+from tests.services.console.chatting import press
 from tests.support.accessibility import check_accessibility
 from tests.support.browser import watched_page
 from tests.support.recorder import Answer
 from tests.support.scripts import proposal, question, trigger
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def test_fields_follow_their_types_keep_what_is_typed_and_leave_the_rest_unchanged(
@@ -23,13 +20,14 @@ def test_fields_follow_their_types_keep_what_is_typed_and_leave_the_rest_unchang
     properties = {
         "seats": {"type": "integer", "maximum": 12},
         "deposit": {"anyOf": [{"type": "number"}, {"type": "null"}]},
+        "code": {"type": "string", "pattern": "^[A-Z]+$", "maxLength": 3},
         "room": {"enum": ["bar", "garden"]},
         "quiet": {"type": "boolean"},
         "dishes": {"type": "array", "items": {"type": "string"}},
     }
     parameters = {"type": "object", "properties": properties, "required": ["seats"]}
     tool = stack.add_tool(url=recorder.on("/book", Answer("Table 7")), parameters=parameters, tenants=["*"])
-    same = {"guest": 2**63 - 1, "note": "\none\r\ntwo", "__proto__": {"a": [1]}}
+    same = {"guest": 2**63 - 1, "note": "\none\r\ntwo\u202e", "code": "AB", "__proto__": {"a": [1]}}
     first = proposal(tool, seats=2, room="bar", host={"name": "Ana", "age": 3}, **same)
     rule = stack.model.on(ask := trigger(), first, proposal(tool, seats=9), proposal(tool, seats=8), question("Why?"))
     conversation = api.conversation(add_task(tools=[tool]))
@@ -42,9 +40,14 @@ def test_fields_follow_their_types_keep_what_is_typed_and_leave_the_rest_unchang
         press(page, "Approve")
         expect(page.get_by_label("Seats")).to_have_accessible_description(re.compile(message))
     expect(cards.get_by_role("alert")).to_contain_text("Correct Seats")
+    expect(cards.get_by_label("Note")).to_have_accessible_description(re.compile(r"do not show: one two\[U\+202E]"))
     check_accessibility(page)
-    for label, text in {"Seats": "4", "Deposit": "€ 86,40", "Dishes": "soup\n\npie ", "Host: Name": "Bo"}.items():
+    for label, text in {"Seats": "4", "Deposit": "€ 86,40", "Dishes": "soup\n\npie ", "Host: Name": "Bo\n"}.items():
         page.get_by_label(label).fill(text)
+    page.get_by_label("Code").fill("ab")
+    press(page, "Approve")
+    expect(cards.get_by_role("alert")).to_contain_text("Code. It takes at most 3 characters, a value of the same form")
+    page.get_by_label("Code").fill("AB")
     page.get_by_label("Room").select_option(label="garden")
     page.get_by_label("Quiet").select_option(label="Yes")
     page.reload()
@@ -95,6 +98,30 @@ def test_staff_decide_a_call_that_a_message_waits_behind(stack, api, page, visit
         expect(card).to_contain_text(words)
     sent = {"customer": "ana", "amount": Decimal("150.000000000000000001"), "rate": Decimal("1.123456789012345678")}
     assert [jsontext.loads(request.body) for request in recorder.requests] == [sent]
+
+
+def test_a_call_from_before_the_messages_shown_is_decided_and_its_outcome_stays(
+    stack, api, page, visit, add_task, recorder
+):
+    tool = stack.add_tool(url=recorder.on("/slow", Answer(result := trigger())), background=True, tenants="*")
+    stack.model.on(ask := trigger(), proposal(tool, seats=2))
+    stack.model.on(result, question("It is booked?"))
+    conversation = api.conversation(add_task(tools=[tool]))
+    api.say(conversation, ask)
+    for number in range(30):
+        api.send(conversation, f"Note {number}", role="agent")
+    visit(f"chat/{conversation}")
+    card, log = page.get_by_role("group", name=f"Call to {tool}"), page.get_by_role("log")
+    expect(log).to_contain_text(re.compile("Note 29.*Shall I", re.S))
+    press(page, "Approve")
+    outcome = re.compile(f"Note 29.*succeeded.*{result}.*It is booked", re.S)
+    expect(log).to_contain_text(outcome)
+    expect(card).to_contain_text("Approved by")
+    page.reload()
+    expect(log).to_contain_text(outcome)
+    press(page, "Show earlier messages")
+    expect(card).to_contain_text(result)
+    expect(log.get_by_text(result)).to_have_count(1)
 
 
 def test_a_browser_that_would_round_a_number_does_not_send_it_and_a_callers_result_is_posted(

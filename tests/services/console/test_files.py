@@ -1,8 +1,9 @@
 """Attachments, voice notes and a message's sources, in Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.services.console.chatting import button, composer, downloaded, press, say
+from tests.services.console.chatting import button, composer, downloaded, press, say, sign_in_at
 from tests.support import documents
 from tests.support.accessibility import PHONE, check_accessibility
 from tests.support.attachments import put_document
@@ -16,7 +17,15 @@ GIVE = """(node, [type, names]) => {
 }"""
 
 
-def test_files_and_a_voice_note_outlast_failures_and_a_reload(stack, api, page, visit, add_task):
+@pytest.fixture
+def voice_gateway(stack):
+    """One that offers voice notes. The workers are the shared ones, and cannot transcribe."""
+    settings = {"ERRANDRY_TRANSCRIPTION__BASE_URL": stack.model.url, "ERRANDRY_TRANSCRIPTION__MODEL": "scripted"}
+    with stack.extra_gateway(**settings) as url:
+        yield url
+
+
+def test_files_and_a_voice_note_outlast_failures_and_a_reload(stack, api, voice_gateway, page, visit, add_task):
     leave = documents.pdf("Cover", "Holiday: 27 days, which lapse in March.")
     put_document(api, "rules", "hr/leave.pdf", leave)
     conversation = api.conversation(add_task(knowledge=["rules"]))
@@ -51,7 +60,7 @@ def test_files_and_a_voice_note_outlast_failures_and_a_reload(stack, api, page, 
     page.set_viewport_size(PHONE)
     press(page, "Record a voice note")
     expect(page.get_by_role("alert")).to_contain_text("not set up for voice notes")
-    page.route("**/v1/status", lambda route: route.fulfill(json={"transcribes": True}))
+    sign_in_at(page, page.url.replace(stack.url, voice_gateway), api)
     press(page, "Record a voice note")
     expect(page.get_by_role("alert")).to_contain_text("does not allow the microphone")
     page.context.grant_permissions(["microphone"])

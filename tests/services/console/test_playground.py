@@ -5,7 +5,17 @@ import re
 from playwright.sync_api import expect
 
 from errandry.testing import Gate, Refusal, Reply
-from tests.services.console.chatting import button, composer, downloaded, draft_text, move_to_plain_http, press, say
+from tests.services.console.chatting import (
+    button,
+    composer,
+    downloaded,
+    draft_text,
+    lose_the_answer,
+    move_to_plain_http,
+    press,
+    say,
+    second_tab,
+)
 from tests.support.accessibility import PHONE, check_accessibility
 from tests.support.recorder import Answer
 from tests.support.scripts import draft, facts, proposal, question, trigger
@@ -26,11 +36,7 @@ def test_a_reload_a_lost_answer_a_lost_stream_and_a_hidden_tab_lose_and_repeat_n
     visit(f"chat/{conversation}")
     expect(page.get_by_role("log")).to_contain_text("Nothing said yet")
 
-    def lose_answer(route):
-        route.fetch()
-        route.abort()
-
-    page.route("**/messages", lose_answer, times=1)
+    page.route("**/messages", lose_the_answer, times=1)
     say(page, ask)
     expect(draft_text(page).locator("strong")).to_have_text("Un")
     expect(composer(page)).to_be_empty()
@@ -63,6 +69,42 @@ def test_a_reload_a_lost_answer_a_lost_stream_and_a_hidden_tab_lose_and_repeat_n
     expect(composer(page)).to_have_value("Half a thought")
     page.reload()
     expect(page.get_by_role("alert")).to_contain_text("It may have been deleted")
+
+
+def test_two_tabs_and_quick_typing_neither_repeat_nor_drop_a_message_or_a_comment(stack, api, page, visit, add_task):
+    stack.model.on(yes := trigger(), question("And then?"))
+    conversation = api.conversation(add_task())
+    visit(f"chat/{conversation}")
+    other = second_tab(page, api)
+    for deal_with_it in (lambda: composer(other).press("Enter"), lambda: composer(page).fill("")):
+        page.route("**/messages", lose_the_answer)
+        say(page, yes)
+        expect(page.get_by_role("alert")).to_contain_text("does not answer")
+        page.unroute("**/messages")
+        deal_with_it()
+        expect(page.get_by_role("alert")).to_have_count(0)
+
+    held = []
+    page.route("**/messages", lambda route: held.append(route), times=1)
+    with page.expect_request("**/messages"):
+        say(page, yes)
+    page.keyboard.type("One\n\nTwo\nHalf")
+    held[0].continue_()
+    expect(composer(page)).to_have_value("Half")
+    messages = api.get(f"/v1/conversations/{conversation}/messages")["items"]
+    assert [message["text"] for message in messages if message["role"] == "user"] == [yes, yes, yes, "One", "Two"]
+
+    button(page, "Good reply").first.click()
+    press(page, "Add a comment")
+    page.keyboard.insert_text("Too vague")
+    press(page, "Save the comment")
+    expect(button(page, "Edit the comment")).to_be_visible()
+    button(other, "Bad reply").first.click()
+    expect(other.get_by_text("Too vague")).to_be_visible()
+
+    visit(f"inbox/{conversation}")
+    expect(page.get_by_role("log")).to_contain_text("Rated downToo vague")
+    expect(page.get_by_role("button", name=re.compile("(Good|Bad) reply|comment"))).to_have_count(0)
 
 
 def test_waiting_a_reset_a_stop_a_failure_its_retry_and_a_rating(stack, api, page, visit, add_task):
@@ -101,6 +143,7 @@ def test_waiting_a_reset_a_stop_a_failure_its_retry_and_a_rating(stack, api, pag
     stack.model.on(failing, Refusal.no_quota(), Reply(start, gate := Gate(), end))
     say(page, left)
     expect(button(page, "Retry")).to_be_visible()
+    expect(log.get_by_text("model_quota_exhausted")).to_be_hidden()
     say(page, failing)
     expect(log.get_by_text("failed", exact=True)).to_have_count(2)
     button(page, "Retry").last.click()
@@ -153,6 +196,7 @@ def test_versions_actions_the_users_own_edit_and_copying(stack, api, page, visit
     press(page, "Draft, version 1")
     press(page, "Use this version")
     expect(version).to_have_value("5")
+    expect(page.get_by_label("Text of the draft")).to_be_focused()
     expect(values).to_have_count(3)
 
     press(page, "Edit")
@@ -289,7 +333,7 @@ def test_a_long_thread_opens_at_its_end_with_its_order_its_tasks_and_its_pause(s
     expect(log.get_by_text("Anyone there?")).to_be_in_viewport()
 
     visit(f"inbox/{conversation}")
-    expect(page.locator(".entry").last).to_contain_text(re.compile("Customer.*Anyone there"))
+    expect(page.locator(".entry").last).to_contain_text(re.compile("User.*Anyone there"))
     say(page, "Yes, I am")
     expect(page.locator(".entry").last).to_contain_text(re.compile("Colleague.*Yes, I am"))
     check_accessibility(page)

@@ -41,7 +41,8 @@ def test_a_key_stays_in_the_tab_and_opens_only_what_its_scopes_allow(stack, page
 
 
 RENDER = """async (text) => {
-    const [{ html, render }, { Markdown }] = await Promise.all([import("./vendor/preact.js"), import("./js/ui/markdown.js")]);
+    const { html, render } = await import("./vendor/preact.js");
+    const { Markdown } = await import("./js/ui/markdown.js");
     const node = document.createElement("div");
     render(html`<${Markdown} text=${text} />`, node);
     return node.firstChild.innerHTML.replaceAll("\\n", "");

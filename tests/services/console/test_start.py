@@ -4,20 +4,16 @@ import base64
 
 from playwright.sync_api import expect
 
+from tests.services.console.chatting import lose_the_answer, second_tab
 from tests.support.accessibility import PHONE, check_accessibility
 from tests.support.scripts import draft, trigger
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
 FIELDS = [
-    {"input_name": "notes", "type": "text_area"},
+    {"input_name": "notes", "type": "text_area", "required": True},
     {"input_name": "tone", "type": "drop_down_list", "possible_values": [{"value": "w", "displayed_text": "Warm"}]},
     {"input_name": "photo", "type": "image"},
 ]
-
-
-def lose_the_answer(route):
-    route.fetch()
-    route.abort()
 
 
 def test_a_form_outlasts_a_reload_and_lost_requests_and_starts_one_conversation(
@@ -28,6 +24,10 @@ def test_a_form_outlasts_a_reload_and_lost_requests_and_starts_one_conversation(
     user = new_tenant(scopes=["use"], name=api.tenant)
     visit(who=user)
     page.get_by_role("link", name="Día 50% #1?").click()
+    start = page.get_by_role("button", name="Start", exact=True)
+    page.get_by_label("Notes").fill(" ")
+    start.click()
+    expect(page.get_by_role("alert")).to_have_text("Notes is empty. Fill it in.")
     page.get_by_label("Notes").fill(notes)
     page.get_by_label("Tone").select_option(label="Warm")
     page.get_by_label("Photo").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"a"})
@@ -37,16 +37,12 @@ def test_a_form_outlasts_a_reload_and_lost_requests_and_starts_one_conversation(
     expect(page.get_by_alt_text("Chosen image 1")).to_be_visible()
     check_accessibility(page)
 
-    second = page.context.new_page()
-    second.goto(page.url)
-    second.get_by_label("API key").fill(user.key)
-    second.keyboard.press("Enter")
+    second = second_tab(page, user)
     expect(second.get_by_label("Notes")).to_have_value(notes)
     second.get_by_label("Notes").fill(notes := f"{notes}, and more")
     expect(page.get_by_label("Notes")).to_have_value(notes)
     second.close()
 
-    start = page.get_by_role("button", name="Start", exact=True)
     for lost in ("**/v1/conversations", "**/v1/conversations/*/messages"):
         page.route(lost, lose_the_answer)
         start.dblclick()

@@ -25,6 +25,9 @@ const WORDS = {
   stale_task: "Someone has changed this task since you opened it.",
   draft_not_found: "This version of the draft does not exist. Reload the page.",
   draft_required: "This works on a draft. Wait until there is one.",
+  unknown_action: "This task no longer has this action. Reload the page.",
+  invalid_arguments: "Not approved yet. The tool does not accept these values together. Change them, or deny the call.",
+  too_many_decisions: "This call has been decided already.",
   already_decided: "Someone else decided first, and their decision counts.",
   approval_expired: "Nobody decided in time. Write a message to have the call proposed again.",
   approval_superseded: "A later message came first, so this call will not run.",
@@ -42,9 +45,11 @@ const WORDS = {
   token_budget_spent: "Today's budget for the model is used up. It starts again at midnight UTC.",
 };
 
+const PATH = /\b(?:body|query)\.(?:[\w[\]]+\.)*([a-z])(\w*)(?:\[\d+\])?: (?=(\p{Ll})?)/gu;
+
 /** `body.user.company_knowledge: is empty` becomes `Company knowledge is empty`. */
 const withoutPaths = (detail) =>
-  detail.replace(/\b(?:body|query)\.(?:[\w[\]]+\.)*([a-z])(\w*)(?:\[\d+\])?: (?=(\p{Ll})?)/gu, (_, first, rest, lower) => {
+  detail.replace(PATH, (_, first, rest, lower) => {
     return `${first.toUpperCase()}${rest.replaceAll("_", " ")}${lower ? " " : ": "}`;
   });
 

@@ -58,7 +58,7 @@ const asJson = (body) => ({ body: JSON.stringify(body), headers: { "Content-Type
 /** A POST that changes nothing, such as a check or a search. */
 export const ask = (path, body) => request(path, { method: "POST", ...asJson(body) });
 
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+export const newIdempotencyKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 async function withRetries(path, options, once, bytes) {
   const headers = { ...options.headers, "Idempotency-Key": once };
@@ -73,12 +73,13 @@ async function withRetries(path, options, once, bytes) {
 }
 
 /** A write whose answer was lost keeps its Idempotency-Key, so it counts once if the person sends it again. */
-async function write(method, path, body) {
+async function write(method, path, body, givenKey) {
   const options = { method, ...(body && asJson(body)) };
+  if (givenKey) return withRetries(path, options, givenKey, options.body.length);
   const item = `errandry.unanswered ${method} ${path}`;
   const last = JSON.parse(sessionStorage.getItem(item));
   const isRepeat = last && last.body === options.body && Date.now() - last.at < SAME_WRITE_MS;
-  const once = isRepeat ? last.once : newKey();
+  const once = isRepeat ? last.once : newIdempotencyKey();
   try {
     sessionStorage.setItem(item, JSON.stringify({ body: options.body, once, at: Date.now() }));
   } catch {
@@ -95,7 +96,8 @@ async function write(method, path, body) {
   }
 }
 
-export const post = (path, body = {}) => write("POST", path, body);
+/** `once` is an Idempotency-Key, from a caller that knows better which requests are the same. */
+export const post = (path, body = {}, once = null) => write("POST", path, body, once);
 export const put = (path, body) => write("PUT", path, body);
 export const patch = (path, body) => write("PATCH", path, body);
 export const remove = (path) => write("DELETE", path);
@@ -104,5 +106,5 @@ export const remove = (path) => write("DELETE", path);
 export function upload(method, path, file) {
   const form = new FormData();
   form.set("file", file);
-  return withRetries(path, { method, body: method === "PUT" ? file : form }, newKey(), file.size);
+  return withRetries(path, { method, body: method === "PUT" ? file : form }, newIdempotencyKey(), file.size);
 }

@@ -7,7 +7,7 @@ import { parse } from "./json.js";
 const SILENCE_MS = 45_000; // Three of the gateway's heartbeats.
 const LONGEST_PAUSE_MS = 5000;
 
-/** Passes on every event after `cursor` once, in batches, until `signal` aborts. Throws if the gateway refuses for good. */
+/** Passes on each event after `cursor` once, in batches, until `signal` aborts. Throws if it is refused for good. */
 export async function follow(conversationId, signal, { cursor, onEvents, onConnection }) {
   let failures = 0;
   while (!signal.aborted) {

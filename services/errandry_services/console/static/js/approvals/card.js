@@ -10,6 +10,7 @@ import { words } from "../ui/format.js";
 import { forgetKept, useKept } from "../ui/kept.js";
 import { Alert, Badge, Pairs } from "../ui/notices.js";
 import { DecisionForm } from "./decision.js";
+import { spelledOut } from "./unseen.js";
 
 const APPROVERS = {
   user: "For the user to approve.",
@@ -29,7 +30,8 @@ export function ApprovalCard({ approval: given, onChange }) {
   const [answer, setAnswer] = useState();
   const approval = answer?.id === given.id && answer.follows === given.status ? answer : given;
   const { id, status, tool } = approval;
-  const awaitsResult = status === "unknown" || (approval.run_by === "caller" && ["approved", "running"].includes(status));
+  const isWithCaller = approval.run_by === "caller" && ["approved", "running"].includes(status);
+  const awaitsResult = status === "unknown" || isWithCaller;
   const isOpen = status === "pending" || awaitsResult;
   const keptAs = `conversation/${approval.conversation_id}/call/${id}/`;
   const card = useRef();
@@ -50,14 +52,15 @@ export function ApprovalCard({ approval: given, onChange }) {
   useEffect(() => void (isOpen || forgetKept(keptAs)), [isOpen, keptAs]);
 
   return html`
-    <div class="approval stack ${isOpen ? "open" : ""}" role="group" aria-label="Call to ${tool}" tabindex="-1" ref=${card}>
+    <div class="approval stack ${isOpen ? "open" : ""}" role="group" aria-label="Call to ${tool}"
+      tabindex="-1" ref=${card}>
       <div class="row spread"><code class="tool">${tool}</code><${Badge} status=${status} /></div>
       <small>${APPROVERS[approval.approver]}${status === "pending" && keyNotice(approval)}</small>
       ${status === "pending"
         ? html`<${DecisionForm} approval=${approval} keptAs=${keptAs} action=${action} />`
         : html`<${CallRecord} approval=${approval} />`}
       ${awaitsResult && html`<${ResultForm} status=${status} keptAs=${keptAs} action=${action} />`}
-      <${Alert} error=${action.error} />
+      ${status !== "pending" && html`<${Alert} error=${action.error} />`}
     </div>
   `;
 }
@@ -69,11 +72,12 @@ function keyNotice({ approver, editable, background }) {
 }
 
 function CallRecord({ approval }) {
+  const { decided_by, reason, credential } = approval;
   const [ran, proposed] = [approval.arguments, approval.proposed_arguments].map((all) => new Map(Object.entries(all)));
   const names = [...new Set([...ran.keys(), ...proposed.keys()])];
   const isEdited = (name) =>
     !approval.bound.includes(name) && JSON.stringify(ran.get(name)) !== JSON.stringify(proposed.get(name));
-  const shown = (value) => (value === undefined ? "not set" : asText(value) || '""');
+  const shown = (value) => (value === undefined ? "not set" : spelledOut(asText(value)) || '""');
   const note = (name) =>
     approval.bound.includes(name) ? " (fixed)" : isEdited(name) && ` (proposed: ${shown(proposed.get(name))})`;
   const decided = approval.status === "denied" ? "Denied" : names.some(isEdited) ? "Edited and approved" : "Approved";
@@ -81,8 +85,8 @@ function CallRecord({ approval }) {
     <${Pairs} pairs=${names.map((name) => [words(name), html`${shown(ran.get(name))}<small>${note(name)}</small>`])} />
     ${approval.result && html`<pre class="result" dir="auto" tabindex="0">${approval.result}</pre>`}
     <${SourceList} sources=${approval.sources} />
-    ${approval.decided_by && html`<small>${decided} by ${approval.decided_by}${approval.reason && `: ${approval.reason}`}</small>`}
-    ${approval.credential && approval.credential !== approval.decided_by && html`<small>Credential: ${approval.credential}</small>`}
+    ${decided_by && html`<small>${decided} by ${decided_by}${reason && `: ${reason}`}</small>`}
+    ${credential && credential !== decided_by && html`<small>Credential: ${credential}</small>`}
     ${approval.settled_by && html`<small>Result posted by ${approval.settled_by}</small>`}
     ${NOTES[approval.status] && html`<p>${NOTES[approval.status]}</p>`}
   `;

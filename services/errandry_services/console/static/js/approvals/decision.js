@@ -7,6 +7,8 @@ import { Moment, words } from "../ui/format.js";
 import { useKept } from "../ui/kept.js";
 import { Alert } from "../ui/notices.js";
 import { fieldsOf, fieldValue, valuesOf } from "./fields.js";
+import { inWords } from "./refusal.js";
+import { unseenWarning } from "./unseen.js";
 
 const SHORT_CHARS = 16;
 
@@ -42,33 +44,40 @@ export function DecisionForm({ approval, keptAs, action }) {
     const text = edits[field.id] ?? field.shown;
     const { value, error } = reading(field, edits);
     const isReread = field.isNumber && value != null && asText(value) !== text;
-    const notes = [isReread && `Read as ${asText(value)}.`, field.about, field.hint];
+    const notes = [isReread && `Read as ${asText(value)}.`, field.schema.description, field.hint];
     const hint = [...notes, !field.required && field.value === undefined && "(optional)"].filter(Boolean).join(" ");
     const onValue = (typed) => setEdits((old) => ({ ...old, [field.id]: typed === field.shown ? undefined : typed }));
     const kind = field.options ? { options: field.options } : textControl(field.shown);
-    return html`<${Field} label=${field.label} hint=${hint} error=${tried && error} value=${text} onValue=${onValue} ...${kind} />`;
+    return html`<${Field} label=${field.label} hint=${hint} error=${(tried && error) || unseenWarning(text)}
+      value=${text} onValue=${onValue} ...${kind} />`;
   }
 
   function fixed(name) {
     const text = asText(approval.arguments[name]) ?? "";
-    return html`<${Field} label=${words(name)} hint="Fixed: Errandry filled it in." value=${text} readonly ...${textControl(text)} />`;
+    return html`<${Field} label=${words(name)} hint="Fixed: Errandry filled it in." error=${unseenWarning(text)}
+      value=${text} readonly ...${textControl(text)} />`;
   }
 
   const controls = [...approval.bound.map(fixed), ...leaves(fields).map(editor)];
-  const refusal = tried && wrong.length > 0 && `Not approved yet. Correct ${wrong.map(({ label }) => label).join(", ")}.`;
+  const toCorrect = tried && wrong.map(({ label }) => label).join(", ");
+  const refusal = toCorrect ? `Not approved yet. Correct ${toCorrect}.` : inWords(action.error, leaves(fields));
   // Plain buttons and no form, so that Enter in a field approves nothing.
   return html`
     <div class="arguments">${controls.length ? controls : html`<p class="muted">No arguments.</p>`}</div>
     <details open=${hadReason}>
       <summary>More options</summary>
       <div class="stack">
-        <${Field} label="Reason" hint="The model is told the reason for a denial." maxlength="10000" value=${reason} onValue=${setReason} />
-        <${Checkbox} label="Also approve this tool's later calls in this conversation" checked=${remember} onValue=${setRemember} />
+        <${Field} label="Reason" hint="The model is told the reason for a denial." maxlength="10000"
+          value=${reason} onValue=${setReason} />
+        <${Checkbox} label="Also approve this tool's later calls in this conversation"
+          checked=${remember} onValue=${setRemember} />
       </div>
     </details>
     <${Alert} error=${refusal} />
     <div class="row">
-      <${Button} kind="primary" busy=${action.busy} onClick=${approve}>${approval.approver === "staff" ? "Approve as staff" : "Approve"}<//>
+      <${Button} kind="primary" busy=${action.busy} onClick=${approve}>
+        ${approval.approver === "staff" ? "Approve as staff" : "Approve"}
+      <//>
       <${Button} busy=${action.busy} onClick=${() => decide({ decision: "deny" })}>Deny<//>
       <small>Expires <${Moment} at=${approval.expires_at} /></small>
     </div>

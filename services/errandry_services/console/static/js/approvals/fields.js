@@ -42,13 +42,17 @@ function kindOf(schema, value, required) {
   const choices = schema.enum ?? (typeof value === "boolean" || schema.type === "boolean" ? [true, false] : null);
   if (choices) {
     const label = (choice) => (typeof choice === "boolean" ? (choice ? "Yes" : "No") : asText(choice));
-    const listed = new Map([...choices, ...(value === undefined ? [] : [value])].map((one) => [JSON.stringify(one), one]));
+    const offered = value === undefined ? choices : [...choices, value];
+    const listed = new Map(offered.map((one) => [JSON.stringify(one), one]));
     const options = [...listed].map(([text, choice]) => ({ value: text, label: label(choice) }));
     if (!required || value === undefined) options.unshift({ value: "", label: "Not set" });
     return { shown: JSON.stringify(value) ?? "", options, read: parse };
   }
   const shown = value == null ? "" : asText(value);
-  if (value == null ? allows(schema, "string") : typeof value === "string") return { shown, isText: true, read: String };
+  if (value == null ? allows(schema, "string") : typeof value === "string") {
+    // People end a line with Enter, which is not meant as part of the value.
+    return { shown, isText: true, read: (text) => (shown.endsWith("\n") ? text : text.replace(/\n+$/, "")) };
+  }
   if (value == null ? allows(schema, "number", "integer") : isNumber(value)) {
     return { shown, isNumber: true, read: (text) => readNumber(text, schema) };
   }
@@ -68,7 +72,7 @@ export function fieldsOf(schema, given, path = []) {
     const [own, value, place] = [unwrapped(schemas.get(name)), values.get(name), [...path, name]];
     const field = { name, value, id: JSON.stringify(place), label: place.map(words).join(": ") };
     if (isObject(value) && Object.keys(value).length) return { ...field, parts: fieldsOf(own, value, place) };
-    return { ...field, required: required.has(name), about: own.description, ...kindOf(own, value, required.has(name)) };
+    return { ...field, required: required.has(name), schema: own, ...kindOf(own, value, required.has(name)) };
   });
 }
 

@@ -58,13 +58,17 @@ export function useAttachments(keptAs) {
 export function AttachmentList({ attachments: { uploaded, pending, retry, forget }, onRemove }) {
   function row(item) {
     const { name } = item.file ?? item;
+    function remove() {
+      forget([item]);
+      onRemove();
+    }
     return html`
       <li key=${item.id ?? item}>
         <span class="clipped" dir="auto" title=${name}>${name}</span>
         ${item.file && !item.error && html`<span class="progress" role="status">Uploading</span>`}
         ${item.error &&
         html`<${Button} kind="quiet" aria-label="Try again: ${name}" onClick=${() => retry(item)}>Try again<//>`}
-        <${IconButton} icon="remove" label="Remove ${name}" onClick=${() => (forget([item]), onRemove())} />
+        <${IconButton} icon="remove" label="Remove ${name}" onClick=${remove} />
         ${item.error && html`<small class="field-error" role="alert">${item.error.message}</small>`}
       </li>
     `;

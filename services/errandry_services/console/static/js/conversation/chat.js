@@ -1,6 +1,7 @@
 // The chat pane: how the conversation stands, its transcript, and the box to write in.
 
-import { html, useLayoutEffect, useRef, useState } from "../../vendor/preact.js";
+import { html, useRef, useState } from "../../vendor/preact.js";
+import { useFocusFallback } from "../ui/focus.js";
 import { Alert } from "../ui/notices.js";
 import { useAttachments } from "./attachments.js";
 import { Composer } from "./composer.js";
@@ -9,7 +10,7 @@ import { Transcript } from "./transcript.js";
 
 const PAUSED = {
   user: "The assistant is paused. Your messages are kept for a colleague to answer.",
-  agent: "The assistant is paused, and does not answer the customer.",
+  agent: "The assistant is paused, and does not answer the user.",
 };
 
 /** `role` is whom the person writes as: "user" or "agent". `onShowDraft` is told when they pick a draft's version. */
@@ -18,16 +19,16 @@ export const Chat = ({ conversation, role = "user", ...rest }) =>
 
 function Pane({ conversation, role, turnTools, onShowDraft }) {
   const { record, task, error, connected } = conversation;
-  const [pane, focused, scroller] = [useRef(), useRef(), useScroller()];
+  const [pane, scroller] = [useRef(), useScroller()];
   const keptAs = `conversation/${conversation.id}/${role}`;
   const attachments = useAttachments(`${keptAs}/files`);
+  // A read that may yet succeed is tried again, as the stream is.
+  const isOffline = error ? error.transient : !connected;
   const [isOver, setOver] = useState(false);
 
-  // The button that was just used may be gone. On a touch screen, the box's focus would bring up the keyboard.
-  focused.current = pane.current?.contains(document.activeElement) ? document.activeElement : null;
-  useLayoutEffect(() => {
-    const isLost = focused.current && !focused.current.isConnected && document.activeElement === document.body;
-    if (isLost && matchMedia("(hover: hover)").matches) pane.current.querySelector(".composer textarea")?.focus();
+  useFocusFallback(pane, () => {
+    // On a touch screen, the box's focus would bring up the keyboard.
+    if (matchMedia("(hover: hover)").matches) pane.current.querySelector(".composer textarea").focus();
   });
 
   // Entries that are not drawn again still hold an earlier `onVersion`.
@@ -54,8 +55,8 @@ function Pane({ conversation, role, turnTools, onShowDraft }) {
       </p>`}
       <${Transcript} ...${{ conversation, role, scroller, turnTools, onVersion }} />
       <div class="foot stack">
-        <${Alert} error=${error} />
-        ${!connected && !error && html`<p class="warning" role="status">The connection is lost. Reconnecting…</p>`}
+        <${Alert} error=${!isOffline && error} />
+        ${isOffline && html`<p class="warning" role="status">The connection is lost. Reconnecting…</p>`}
         ${record.paused && html`<p class="warning" role="status">${PAUSED[role]}</p>`}
         <${Composer} ...${{ conversation, role, keptAs, attachments }} onSend=${scroller.toEnd} />
       </div>

@@ -3,35 +3,27 @@
 import { html, useRef } from "../../vendor/preact.js";
 import { useAction } from "../ui/action.js";
 import { Button, Form } from "../ui/controls.js";
-import { useKept } from "../ui/kept.js";
 import { Alert } from "../ui/notices.js";
 import { AttachmentList } from "./attachments.js";
 import { IconButton } from "./icons.js";
 import { useRecorder } from "./recorder.js";
+import { useSending } from "./sending.js";
 import { VoiceNote } from "./voice-note.js";
 
 const HINTS = { user: "Write a message", agent: "Write as a colleague" };
 
 export function Composer({ conversation, role, keptAs, attachments, onSend }) {
-  const [text, setText] = useKept(`${keptAs}/message`, "");
   const recorder = useRecorder(`${keptAs}/voice`);
   const [picker, box] = [useRef(), useRef()];
   const isBusy = conversation.unfinished.length > 0;
 
-  function deliver(fields, files) {
+  function deliver(fields, files, once) {
     onSend();
     recorder.starting.clear();
-    return conversation.send({ role, ...fields, attachments: files.map(({ id }) => ({ file_id: id })) });
+    return conversation.send({ role, ...fields, attachments: files.map(({ id }) => ({ file_id: id })) }, once);
   }
   const stop = useAction(() => conversation.stop());
-  const send = useAction(async () => {
-    const files = await attachments.whenUploaded();
-    if (!text.trim() && !files.length) return;
-    await deliver({ text }, files);
-    // What was typed while the message was on its way stays.
-    setText((now) => (now.startsWith(text) ? now.slice(text.length) : now));
-    attachments.forget(files);
-  });
+  const { text, setText, send } = useSending(keptAs, attachments, deliver);
 
   function onKeyDown(event) {
     if (event.isComposing) return;
@@ -53,13 +45,17 @@ export function Composer({ conversation, role, keptAs, attachments, onSend }) {
     input.value = "";
   }
   const refocus = () => box.current.focus();
+  function onRemove() {
+    send.clear();
+    refocus();
+  }
 
   return html`
     <${Alert} error=${send.error ?? stop.error ?? attachments.error} />
     <${Alert} error=${recorder.starting.error} />
-    <${AttachmentList} attachments=${attachments} onRemove=${() => (send.clear(), refocus())} />
+    <${AttachmentList} attachments=${attachments} onRemove=${onRemove} />
     ${recorder.isActive &&
-    html`<${VoiceNote} recorder=${recorder} deliver=${(file) => deliver({}, [file])} onDone=${refocus} />`}
+    html`<${VoiceNote} recorder=${recorder} deliver=${(file) => deliver({}, [file], file.id)} onDone=${refocus} />`}
     <${Form} class="composer" onSubmit=${send.run}>
       <textarea ref=${box} rows="1" dir="auto" aria-label="Message" placeholder=${HINTS[role]} value=${text}
         onInput=${(event) => setText(event.currentTarget.value)} onKeyDown=${onKeyDown} onPaste=${onPaste} />

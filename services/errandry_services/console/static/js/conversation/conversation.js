@@ -14,6 +14,8 @@ export class Conversation {
   drafts = new Map();
   /** The version that the person has picked to look at, until a new one arrives. */
   chosenVersion = null;
+  /** Calls that were seen waiting, by id. One may wait for longer than the exchanges that are read go back. */
+  #earlierCalls = new Map();
   connected = true;
   #streamError = null;
   #readError = null;
@@ -77,6 +79,10 @@ export class Conversation {
     return [...this.turns.values()].filter((turn) => !turn.ended_at);
   }
 
+  get earlierCalls() {
+    return [...this.#earlierCalls.values()].filter(({ turn_id }) => !this.turns.has(turn_id));
+  }
+
   /** The name of the task that the draft, the facts and the actions belong to. */
   get serving() {
     return this.record?.current_task ?? this.record?.task;
@@ -108,15 +114,20 @@ export class Conversation {
   showVersion = (chosenVersion) => this.#change({ chosenVersion });
 
   /** Gives the API's answer. An action may hand the draft to another task, and so name a new conversation. */
-  send = (message) => this.#write(`${this.#url}/messages`, message);
+  send = (message, once) => this.#write(`${this.#url}/messages`, message, { once });
 
-  retry = (turnId) => this.#write(path`turns/${turnId}/retry`, {}, turnId);
+  retry = (turnId) => this.#write(path`turns/${turnId}/retry`, {}, { stale: [turnId] });
 
-  rate = (turnId, feedback) => this.#write(path`turns/${turnId}/feedback`, feedback, turnId);
+  /** Changes the `rating` or the `comment`. No event tells of either, so the other one is read first. */
+  async rate(turnId, change) {
+    const { feedback } = await get(path`turns/${turnId}`);
+    const body = { rating: feedback?.rating, comment: feedback?.comment, ...change };
+    await this.#write(path`turns/${turnId}/feedback`, body, { stale: [turnId] });
+  }
 
-  saveDraft = (edit) => this.#write(`${this.#url}/drafts`, edit, "record");
+  saveDraft = (edit) => this.#write(`${this.#url}/drafts`, edit, { stale: ["record"] });
 
-  restoreDraft = (versions) => this.#write(`${this.#url}/drafts/restore`, versions, "record");
+  restoreDraft = (versions) => this.#write(`${this.#url}/drafts/restore`, versions, { stale: ["record"] });
 
   /** Newest first, so that cancelling one turn does not start the next. */
   async stop() {
@@ -130,9 +141,9 @@ export class Conversation {
   readAllDrafts = () => this.#read(async () => this.#addDrafts(await all(`${this.#url}/drafts`)));
 
   /** Reads again after a refusal too, which shows that the page was behind. */
-  async #write(url, body, ...stale) {
+  async #write(url, body, { stale = [], once }) {
     try {
-      return await post(url, body);
+      return await post(url, body, once);
     } finally {
       // A read that fails goes on trying, which the write must not wait for.
       await Promise.race([this.#refresh(...stale), pause(RETRY_MS)]);
@@ -151,6 +162,7 @@ export class Conversation {
         stale.has("task") || stale.has("record") ? get(this.#url) : this.record,
         stale.has("task") || (stale.has("record") && this.tree.start) ? get(`${this.#url}/tree`) : this.tree,
         this.history.readChanges(stale),
+        ...this.earlierCalls.filter(({ id }) => stale.has(id)).map(({ id }) => this.#readCall(id)),
       ]);
       Object.assign(this, { task, record, tree });
     });
@@ -158,12 +170,14 @@ export class Conversation {
 
   /** One read at a time, so that an older answer never replaces a newer one. */
   #read(work) {
-    return (this.#reads = this.#reads.then(async () => {
+    this.#reads = this.#reads.then(async () => {
       while (!this.#closing.signal.aborted) {
         try {
           await work();
           this.#addDrafts([this.record.draft, ...[...this.turns.values()].map(({ draft }) => draft)]);
           for (const id of this.#live.keys()) if (this.turns.get(id)?.ended_at) this.#live.delete(id);
+          const call = this.record.pending_approval;
+          if (call && this.history.earlier && !this.#earlierCalls.has(call.id)) this.#earlierCalls.set(call.id, call);
           this.#readError = null;
           return this.#change();
         } catch (error) {
@@ -173,7 +187,12 @@ export class Conversation {
           await pause(RETRY_MS);
         }
       }
-    }));
+    });
+    return this.#reads;
+  }
+
+  async #readCall(id) {
+    this.#earlierCalls.set(id, await get(path`approvals/${id}`));
   }
 
   async #task() {

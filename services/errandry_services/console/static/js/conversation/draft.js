@@ -1,9 +1,10 @@
 // The draft pane: the draft as it streams, its versions, and what can be done with the one that is shown.
 
-import { html, useEffect, useLayoutEffect, useMemo, useRef } from "../../vendor/preact.js";
+import { html, useEffect, useMemo, useRef } from "../../vendor/preact.js";
 import { useAction } from "../ui/action.js";
 import { address, go } from "../ui/address.js";
 import { Button } from "../ui/controls.js";
+import { useFocusFallback } from "../ui/focus.js";
 import { Markdown } from "../ui/markdown.js";
 import { Alert, Empty } from "../ui/notices.js";
 import { CopyButton, DownloadButton } from "../ui/transfer.js";
@@ -16,26 +17,25 @@ import { UNFINISHED, versionsOf } from "./versions.js";
 
 const openChat = (id) => go(address(["chat", id]));
 
-/** `children` stand below the text. `onHandOff` gets the id of a conversation that an action has started. */
-export const Draft = ({ conversation, onHandOff = openChat, children }) =>
-  conversation.record && html`<${Pane} key=${conversation.id} ...${{ conversation, onHandOff, children }} />`;
+/**
+ * `children` stand below the text. `onHandOff` gets the id of a conversation that an action has started. An action is a
+ * message of the user's, so only that `role` is offered any.
+ */
+export const Draft = ({ conversation, role = "user", onHandOff = openChat, children }) =>
+  conversation.record && html`<${Pane} key=${conversation.id} ...${{ conversation, role, onHandOff, children }} />`;
 
-function Pane({ conversation, onHandOff, children }) {
+function Pane({ conversation, role, onHandOff, children }) {
   const { offered, current, shown } = versionsOf(conversation);
   const editing = useEdit(conversation, current);
   const streaming = conversation.streamingDraft;
-  const [pane, wasEditing] = [useRef(), useRef(false)];
+  const pane = useRef();
   const scroller = useScroller(Boolean(streaming) && !editing.edit);
   const isOwn = shown?.task === conversation.serving;
   const isAtRest = shown && !streaming && !editing.edit;
 
   // The other versions can wait until the page is there.
   useEffect(() => void conversation.readAllDrafts(), []);
-  useLayoutEffect(() => {
-    const isLost = document.activeElement === document.body;
-    if (wasEditing.current && !editing.edit && isLost) pane.current.querySelector(".paper").focus();
-    wasEditing.current = Boolean(editing.edit);
-  });
+  useFocusFallback(pane, () => pane.current.querySelector(".paper").focus());
 
   function content() {
     if (editing.edit) return html`<${Editor} editing=${editing} />`;
@@ -57,6 +57,7 @@ function Pane({ conversation, onHandOff, children }) {
         <div class="sheet">${content()}${!streaming && !editing.edit && children}</div>
       </div>
       ${!editing.edit &&
+      role === "user" &&
       html`<${Actions} conversation=${conversation} onHandOff=${onHandOff}
         draft=${isOwn && shown.version !== UNFINISHED ? shown : null} />`}
     </section>

@@ -9,7 +9,7 @@ import { Prose } from "../ui/notices.js";
 import { DownloadButton } from "../ui/transfer.js";
 import { SourceList } from "./sources.js";
 
-const SPEAKERS = { user: "Customer", assistant: "Assistant", tool: "Tool", event: "Backend", agent: "Colleague" };
+const SPEAKERS = { user: "User", assistant: "Assistant", tool: "Tool", event: "Backend", agent: "Colleague" };
 
 /** `from` is the role of whoever wrote it, and `role` that of whoever is reading. */
 export function Entry({ from, role, at, children, ...rest }) {

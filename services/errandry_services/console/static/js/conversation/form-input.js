@@ -10,7 +10,7 @@ export function FormInput({ field: { type, label, placeholder, options, required
   const [value, setValue] = useKept(keptAs, "");
   const common = { label, required, hint: required && "Required" };
   if (type === "image" || type === "multiple_images") {
-    return html`<${Images} ...${common} multiple=${type !== "image"} value=${value} onValue=${setValue} onRemove=${onRemove} />`;
+    return html`<${Images} ...${{ ...common, value, onRemove }} multiple=${type !== "image"} onValue=${setValue} />`;
   }
   const kind =
     type === "drop_down_list"
@@ -36,7 +36,8 @@ function Images({ value, onValue, onRemove, multiple, required, ...rest }) {
     <${Button} kind="quiet" aria-label="Remove image ${place + 1}" onClick=${() => remove(place)}>Remove<//>
   `;
   return html`
-    <${Field} ...${rest} class="image-input" type="file" accept="image/*" multiple=${multiple} required=${required && !urls.length} onChange=${choose.run} />
+    <${Field} ...${rest} class="image-input" type="file" accept="image/*" multiple=${multiple}
+      required=${required && !urls.length} onChange=${choose.run} />
     <${Alert} error=${choose.error} />
     <div class="row">${urls.map(preview)}</div>
   `;

@@ -32,7 +32,8 @@ export function inOrder(messages, turns) {
   for (const message of messages) {
     const { role, turn_id } = message;
     // Imported history has no turns. Otherwise a turn holds its reply, and the call that it proposed.
-    if (!(turn_id && ["assistant", "tool"].includes(role))) entries.push({ message });
+    const isInTurn = role === "tool" ? proposed.has(message.approval_id) : role === "assistant";
+    if (!(turn_id && isInTurn)) entries.push({ message });
     // A reply whose cause is too early to have been read stands in its own place.
     if (lastCause.get(turn_id) === message || role === "assistant") addTurn(turns.get(turn_id), false);
   }

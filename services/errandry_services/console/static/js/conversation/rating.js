@@ -4,10 +4,15 @@ import { html, useLayoutEffect, useRef, useState } from "../../vendor/preact.js"
 import { useAction } from "../ui/action.js";
 import { Button, Field, Form } from "../ui/controls.js";
 import { useKept } from "../ui/kept.js";
-import { Alert } from "../ui/notices.js";
+import { Alert, Badge } from "../ui/notices.js";
 import { IconButton } from "./icons.js";
 
 const RATINGS = { up: "Good reply", down: "Bad reply" };
+
+const quoted = (comment) => comment && html`<q class="rating-comment prose" dir="auto">${comment}</q>`;
+
+export const GivenRating = ({ rating, comment }) =>
+  html`<${Badge} tone=${rating === "up" ? "good" : "bad"}>Rated ${rating}<//>${quoted(comment)}`;
 
 export function Rating({ conversation, turn: { id, feedback } }) {
   const [typed, setTyped] = useKept(`conversation/${conversation.id}/comment/${id}`);
@@ -22,9 +27,9 @@ export function Rating({ conversation, turn: { id, feedback } }) {
     setOpened(false);
     opener.current.querySelector("[aria-pressed=true]")?.focus();
   }
-  const rate = useAction((rating) => conversation.rate(id, { rating, comment: feedback?.comment }));
+  const rate = useAction((rating) => conversation.rate(id, { rating }));
   const save = useAction(async () => {
-    await conversation.rate(id, { rating: feedback.rating, comment: comment.trim() || null });
+    await conversation.rate(id, { comment: comment.trim() || null });
     close();
   });
 
@@ -41,7 +46,7 @@ export function Rating({ conversation, turn: { id, feedback } }) {
         ${feedback.comment ? "Edit the comment" : "Add a comment"}
       <//>`}
     </div>
-    ${!isOpen && feedback?.comment && html`<q class="rating-comment prose" dir="auto">${feedback.comment}</q>`}
+    ${!isOpen && quoted(feedback?.comment)}
     ${isOpen &&
     html`<div class="rating-comment" ref=${form}>
       <${Form} class="stack" onSubmit=${save.run}>

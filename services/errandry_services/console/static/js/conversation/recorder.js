@@ -44,7 +44,9 @@ export function useRecorder(keptAs) {
 
   const starting = useAction(async () => {
     const stream = await openMicrophone();
-    const release = () => stream.getTracks().forEach((track) => track.stop());
+    function release() {
+      for (const track of stream.getTracks()) track.stop();
+    }
     if (session.isGone) return release();
     const recorder = new MediaRecorder(stream, { audioBitsPerSecond: BITS_PER_S });
     const began = Date.now();

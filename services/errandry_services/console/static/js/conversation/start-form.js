@@ -18,6 +18,12 @@ const ABOUT_USER = [
 /** The language that was chosen in the form that is kept under this name. */
 export const useFormLanguage = (keptAs) => useKept(`${keptAs}/language`, "");
 
+/** Null if the conversation is gone. */
+async function resumed(id) {
+  const known = await get(path`conversations/${id}`).catch((error) => (error.transient ? Promise.reject(error) : null));
+  return known && { ...known, hasBegun: (await get("turns", { conversation_id: id, limit: 1 })).items.length > 0 };
+}
+
 /** `create({user, inputs})` makes the conversation. */
 export function StartForm({ task, keptAs, create, onStarted }) {
   const [language, setLanguage] = useFormLanguage(keptAs);
@@ -29,8 +35,8 @@ export function StartForm({ task, keptAs, create, onStarted }) {
 
   async function conversationFor(fields) {
     const made = readKept(madeName(fields));
-    const known = made && (await get(path`conversations/${made}`).catch((error) => (error.transient ? Promise.reject(error) : null)));
-    if (known) return { ...known, hasBegun: (await get("turns", { conversation_id: made, limit: 1 })).items.length > 0 };
+    const known = made && (await resumed(made));
+    if (known) return known;
     const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
     const about = Object.fromEntries(Object.entries(user).map(([name, text]) => [name, text.trim() || undefined]));
     const conversation = await create({
@@ -42,29 +48,44 @@ export function StartForm({ task, keptAs, create, onStarted }) {
   }
 
   const start = useAction(async (fields) => {
+    const blank = fields.find((field) => field.required && !String(readKept(inputName(field)) ?? "").trim());
+    if (blank) throw new Error(`${blank.label} is empty. Fill it in.`);
     const { id, inputs, hasBegun } = await conversationFor(fields);
-    if (Object.keys(inputs).length && !hasBegun) await post(path`conversations/${id}/messages`, { action: { name: "start" } });
+    if (Object.keys(inputs).length && !hasBegun) {
+      await post(path`conversations/${id}/messages`, { action: { name: "start" } });
+    }
     // What a skipped form holds has not been sent, and stays.
     const isUnsent = (name) => !fields.length && name.startsWith(`${keptAs}/inputs/`);
     for (const name of keptNames(`${keptAs}/`)) if (!isUnsent(name)) keep(name, undefined);
     onStarted(id);
   });
 
-  const onEdit = () => forgetKept(`${keptAs}/made/`);
+  function onEdit() {
+    forgetKept(`${keptAs}/made/`);
+    start.clear();
+  }
   const languages = task.languages.map((value) => ({ value, label: languageName(value) }));
+  const input = (field) =>
+    html`<${FormInput} key=${field.name} field=${field} keptAs=${inputName(field)} onRemove=${onEdit} />`;
   const userField = ({ name, ...field }) => html`
-    <${Field} ...${field} value=${user[name] ?? ""} onValue=${(text) => setUser((old) => ({ ...old, [name]: text || undefined }))} />
+    <${Field} ...${field} value=${user[name] ?? ""}
+      onValue=${(text) => setUser((old) => ({ ...old, [name]: text || undefined }))} />
   `;
   return html`
     <${Form} class="card stack" onSubmit=${() => start.run(task.form)} onInput=${onEdit}>
       ${languages.length > 1 &&
-      html`<${Field} label="Language" options=${[{ value: "", label: "As the user writes" }, ...languages]} value=${language} onValue=${setLanguage} />`}
-      ${task.form.map((field) => html`<${FormInput} key=${field.name} field=${field} keptAs=${inputName(field)} onRemove=${onEdit} />`)}
-      <details open=${hadUser}><summary>About the user</summary><div class="stack">${ABOUT_USER.map(userField)}</div></details>
+      html`<${Field} label="Language" options=${[{ value: "", label: "As the user writes" }, ...languages]}
+        value=${language} onValue=${setLanguage} />`}
+      ${task.form.map(input)}
+      <details open=${hadUser}>
+        <summary>About the user</summary>
+        <div class="stack">${ABOUT_USER.map(userField)}</div>
+      </details>
       <${Alert} error=${start.error} />
       <div class="row">
         <${Button} type="submit" kind="primary" busy=${start.busy}>Start<//>
-        ${task.form.length > 0 && html`<${Button} busy=${start.busy} onClick=${() => start.run([])}>Skip the form and chat<//>`}
+        ${task.form.length > 0 &&
+        html`<${Button} busy=${start.busy} onClick=${() => start.run([])}>Skip the form and chat<//>`}
       </div>
     <//>
   `;

@@ -12,7 +12,7 @@ import { inOrder } from "./order.js";
 import { TurnEntries } from "./turn.js";
 
 export function Transcript({ conversation, role, scroller, turnTools, onVersion }) {
-  const { record, task, messages, turns, history } = conversation;
+  const { record, task, messages, turns, history, earlierCalls } = conversation;
   const entries = useMemo(() => inOrder(messages, turns), [messages, turns]);
   const hasInputs = Object.keys(record.inputs).length > 0;
   const fromEnd = useRef(null);
@@ -29,10 +29,19 @@ export function Transcript({ conversation, role, scroller, turnTools, onVersion 
     fromEnd.current = null;
   }, [messages]);
 
+  // It stands at the end until it has an outcome, and from then on in that message's place.
+  const earlierCall = (call) => [
+    call.explanation &&
+      html`<${Entry} key="${call.id} why" from="assistant"><${Markdown} text=${call.explanation} /><//>`,
+    html`<${ApprovalCard} key=${call.id} approval=${call} onChange=${() => conversation.refresh(call.id)} />`,
+  ];
+
   let served = history.earlier ? undefined : null;
   function shown({ message, turn, wait }) {
     if (message?.action === "start" && hasInputs) return [];
     if (message) {
+      const call = message.role === "tool" && earlierCalls.find(({ id }) => id === message.approval_id);
+      if (call) return earlierCall(call);
       const key = history.keys.get(message);
       return html`<${MessageEntry} key=${key} ...${{ message, task, role, onVersion }} />`;
     }
@@ -40,7 +49,7 @@ export function Transcript({ conversation, role, scroller, turnTools, onVersion 
     served = turn.task ?? served;
     return [
       isSwitch && html`<p key="${turn.id} task" class="chat-switch">Passed to ${conversation.titleOf(turn.task)}</p>`,
-      html`<${TurnEntries} key=${turn.id} ...${{ conversation, turn, wait, turnTools, onVersion }} />`,
+      html`<${TurnEntries} key=${turn.id} ...${{ conversation, role, turn, wait, turnTools, onVersion }} />`,
     ];
   }
 
@@ -51,18 +60,14 @@ export function Transcript({ conversation, role, scroller, turnTools, onVersion 
         ${hasInputs &&
         html`<${Entry} from="user" role=${role}><${FilledForm} inputs=${record.inputs} form=${task.form} /><//>`}
       `;
-  // A call in the background may wait for longer than the messages that are shown go back.
-  const waiting = record.pending_approval;
-  const isAbove = waiting && history.earlier && !turns.has(waiting.turn_id);
+  const unanswered = earlierCalls.filter(({ id }) => !messages.some(({ approval_id }) => approval_id === id));
   const isEmpty = !(entries.length || record.greeting || hasInputs);
   return html`
     <div class="log" role="log" aria-label="Messages" tabindex="0" ref=${scroller.node}>
       <div class="entries">
         ${beginning}
         ${isEmpty && html`<${Empty} title="Nothing said yet">${role === "user" && "Tell it what you need."}<//>`}
-        ${entries.flatMap(shown)}
-        ${isAbove &&
-        html`<${ApprovalCard} key=${waiting.id} approval=${waiting} onChange=${() => conversation.refresh()} />`}
+        ${[...entries.flatMap(shown), ...unanswered.flatMap(earlierCall)]}
       </div>
     </div>
   `;

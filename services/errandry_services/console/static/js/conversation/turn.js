@@ -8,17 +8,18 @@ import { clock } from "../ui/format.js";
 import { Markdown } from "../ui/markdown.js";
 import { Alert, Badge, Prose } from "../ui/notices.js";
 import { DraftChip, Entry } from "./entry.js";
-import { Rating } from "./rating.js";
+import { GivenRating, Rating } from "./rating.js";
 import { SourceList } from "./sources.js";
 
-export function TurnEntries({ conversation, turn, wait, turnTools, onVersion }) {
+export function TurnEntries({ conversation, role, turn, wait, turnTools, onVersion }) {
   // Preact skips a node that it has drawn before, so streaming does not redraw the turns above.
-  const { entries, rating } = useMemo(() => ended(conversation, turn, onVersion), [turn, conversation.record.paused]);
+  const { paused } = conversation.record;
+  const { entries, rating } = useMemo(() => ended(conversation, role, turn, onVersion), [turn, paused]);
   if (!turn.ended_at) return html`<${Writing} turn=${turn} live=${conversation.live(turn.id)} wait=${wait} />`;
   return html`${entries}${(rating || turnTools) && html`<div class="turn-tools">${rating}${turnTools?.(turn)}</div>`}`;
 }
 
-function ended(conversation, turn, onVersion) {
+function ended(conversation, role, turn, onVersion) {
   const { message, draft, approval } = turn;
   const hasSaid = Boolean(message || draft);
   const forStaff = approval?.approver === "staff" && approval.explanation;
@@ -33,6 +34,8 @@ function ended(conversation, turn, onVersion) {
     ${forStaff && html`<${Entry} from="assistant"><strong>For staff only</strong><${Markdown} text=${forStaff} /><//>`}
     ${approval && html`<${ApprovalCard} approval=${approval} onChange=${() => conversation.refresh(turn.id)} />`}
   `;
+  // A turn has one rating, and it is the user's.
+  if (role !== "user") return { entries, rating: turn.feedback && html`<${GivenRating} ...${turn.feedback} />` };
   return { entries, rating: hasSaid && html`<${Rating} conversation=${conversation} turn=${turn} />` };
 }
 
@@ -40,11 +43,16 @@ const Writing = ({ turn, live, wait }) => html`
   <${Entry} from="assistant" aria-busy="true">
     ${live.message && html`<${Markdown} text=${live.message} />`}
     <p class="progress">${progress(turn, live, wait)}</p>
+    ${live.waiting && html`<${Cause} detail=${live.waiting.detail} code=${live.waiting.reason} />`}
   <//>
 `;
 
+/** The API's own words, which name settings and addresses. */
+const Cause = ({ detail, code }) =>
+  html`<details><summary>Details for your admin</summary><small>${detail} <code>${code}</code></small></details>`;
+
 function progress(turn, { message, title, text, attempt, waiting }, wait) {
-  if (waiting) return `Waiting for the model. ${waiting.detail} Next try at ${clock(waiting.retry_at)}.`;
+  if (waiting) return `Waiting for the model. Next try at ${clock(waiting.retry_at)}.`;
   if (turn.status === "queued" && !(message || title || text)) return wait;
   const doing = title || text ? "Writing the draft" : message ? "Writing" : "Thinking";
   return attempt > 1 ? `${doing} (started over, attempt ${attempt})` : doing;
@@ -61,7 +69,7 @@ function Broken({ conversation, turn: { id, status, error, partial, can_retry } 
         <${Badge} status=${status === "cancelled" ? "stopped" : status} />
         ${error && html`<span>The assistant could not answer.</span>`}
       </div>
-      ${error && html`<small>${error.detail} <code>${error.code}</code></small>`}
+      ${error && html`<${Cause} detail=${error.detail} code=${error.code} />`}
       ${can_retry && !conversation.record.paused && html`<${Button} busy=${retry.busy} onClick=${retry.run}>Retry<//>`}
       <${Alert} error=${retry.error} />
     <//>

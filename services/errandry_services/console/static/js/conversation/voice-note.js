@@ -9,7 +9,7 @@ import { fileOf } from "./recorder.js";
 
 const minutes = (seconds) => `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
 
-/** `deliver` sends an uploaded file as a message. */
+/** `deliver` sends an uploaded file as a message, once for each id. */
 export function VoiceNote({ recorder, deliver, onDone }) {
   const { seconds, note } = recorder;
   const row = useRef();

@@ -27,13 +27,15 @@ export function Page({ query }) {
   `;
 }
 
+const badge = (tool) => html`<code class="badge" title="A tool that this task may use">${tool}</code>`;
+
 const tile = (task) => html`
   <li>
     <a class="card" href=${address(["tasks", task.name])}>
       <span class="icon" aria-hidden="true">${task.icon ?? [...task.title][0]}</span>
       <h3 dir="auto">${task.title}</h3>
       <p class="muted" dir="auto">${task.description}</p>
-      <div class="row">${task.tools.map((tool) => html`<code class="badge" title="A tool that this task may use">${tool}</code>`)}</div>
+      <div class="row">${task.tools.map(badge)}</div>
     </a>
   </li>
 `;

@@ -11,12 +11,13 @@ import { Loaded, useLoad } from "../ui/loading.js";
 const FEW = 4;
 const MANY = 100;
 
-/** The metadata that tells them from the customers'. */
+/** The metadata that tells them from those of real users. */
 export const playgroundMark = (key) => ({ playground: key.name });
 
 export function Recent({ showsMany }) {
   const metadata = JSON.stringify(playgroundMark(useKey()));
   const recent = useLoad(() => get("threads", { state: "all", metadata, limit: MANY }), []);
+  const toggle = () => setQuery({ recent: showsMany ? "" : "all" }, { replace: true });
   const list = ({ items }) =>
     items.length > 0 &&
     html`
@@ -24,7 +25,7 @@ export function Recent({ showsMany }) {
         <div class="row spread">
           <h2 id="recent">Recent conversations</h2>
           ${items.length > FEW &&
-          html`<${Button} kind="quiet" onClick=${() => setQuery({ recent: showsMany ? "" : "all" }, { replace: true })}>${showsMany ? "Show fewer" : "Show more"}<//>`}
+          html`<${Button} kind="quiet" onClick=${toggle}>${showsMany ? "Show fewer" : "Show more"}<//>`}
         </div>
         <ul class="card recent">${(showsMany ? items : items.slice(0, FEW)).map(row)}</ul>
       </section>

@@ -41,13 +41,15 @@ export function App() {
     if (secret) main.current.focus();
   }, [place, secret]);
 
-  const page = () => html`<${Routed} key=${place} found=${found} query=${query} scopes=${key.data.scopes} />`;
+  function page() {
+    if (!secret) return html`<${SignIn} reason=${reason} />`;
+    if (!key.data) return html`<div class="page"><${Loaded} from=${key} /></div>`;
+    return html`<${Routed} key=${place} found=${found} query=${query} scopes=${key.data.scopes} />`;
+  }
   return html`
     <${KeyContext.Provider} value=${key.data}>
       <${Bar} current=${found?.section} onSkip=${() => main.current.focus()} />
-      <main ref=${main} tabindex="-1">
-        ${!secret ? html`<${SignIn} reason=${reason} />` : key.data ? page() : html`<div class="page"><${Loaded} from=${key} /></div>`}
-      </main>
+      <main ref=${main} tabindex="-1">${page()}</main>
     <//>
   `;
 }
@@ -72,5 +74,7 @@ function Routed({ found, query, scopes }) {
 }
 
 const failure = (text, way) => html`
-  <div class="page slim"><${Heading} title="This page cannot be shown" /><${Alert} error=${text} /><div class="row">${way}</div></div>
+  <div class="page slim">
+    <${Heading} title="This page cannot be shown" /><${Alert} error=${text} /><div class="row">${way}</div>
+  </div>
 `;

@@ -41,7 +41,7 @@ function SignOut() {
     ${asking &&
     html`
       <${Dialog} title="Keep what you have not sent?" onClose=${() => setAsking(false)}>
-        <p>This browser holds text that you have typed and not yet sent or published. On a shared computer, discard it.</p>
+        <p>This browser holds text that you have not yet sent or published. On a shared computer, discard it.</p>
         <div class="row">
           <${Button} kind="primary" onClick=${() => signOut()}>Keep it and sign out<//>
           <${Button} kind="danger" onClick=${discard}>Discard it and sign out<//>

@@ -15,7 +15,9 @@ export function SignIn({ reason }) {
   const action = useAction(async () => {
     const key = form.current.elements.secret.value.trim();
     if (!/^[!-~]+$/.test(key)) throw new Error(REFUSED);
-    await describeKey(key).catch((error) => Promise.reject([401, 403].includes(error.status) ? new Error(REFUSED) : error));
+    await describeKey(key).catch((error) => {
+      throw [401, 403].includes(error.status) ? new Error(REFUSED) : error;
+    });
     signIn(key);
   });
   const hint = html`Your admin gives you one. <code>errandry up</code> prints the first.`;

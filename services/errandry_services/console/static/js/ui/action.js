@@ -2,7 +2,7 @@
 
 import { useRef, useState } from "../../vendor/preact.js";
 
-/** Gives `{run, busy, error, clear}`. `run` passes its arguments to `work`, and does nothing while that is under way. */
+/** Gives `{run, busy, error, clear}`. `run` passes its arguments to `work`, unless that is under way. */
 export function useAction(work) {
   const [state, setState] = useState({ busy: false });
   const busy = useRef(false);

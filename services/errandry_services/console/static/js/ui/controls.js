@@ -20,6 +20,8 @@ export function Form({ onSubmit, ...rest }) {
   return html`<form onSubmit=${submit} ...${rest} />`;
 }
 
+const option = ({ value, label }) => html`<option value=${value}>${label}</option>`;
+
 /**
  * A labelled control: a select if it has `options` of `{value, label}`, a text area if it has `rows`, or else an input.
  * `onValue` gets the new text. `error` is a text.
@@ -37,7 +39,7 @@ export function Field({ label, hint, error, options, onValue, class: kind = "", 
     <div class="field ${kind}">
       <label for=${id} dir="auto">${label}</label>
       ${options
-        ? html`<select ...${control}>${options.map((one) => html`<option value=${one.value}>${one.label}</option>`)}</select>`
+        ? html`<select ...${control}>${options.map(option)}</select>`
         : html`<${rest.rows ? "textarea" : "input"} dir="auto" ...${control} />`}
       ${hint && html`<small id="${id}-hint">${hint}</small>`}
       ${error && html`<small id="${id}-error" class="field-error">${error}</small>`}
@@ -46,7 +48,9 @@ export function Field({ label, hint, error, options, onValue, class: kind = "", 
 }
 
 export const Checkbox = ({ label, onValue, ...rest }) => html`
-  <label class="check"><input type="checkbox" onChange=${(event) => onValue(event.currentTarget.checked)} ...${rest} />${label}</label>
+  <label class="check">
+    <input type="checkbox" onChange=${(event) => onValue(event.currentTarget.checked)} ...${rest} />${label}
+  </label>
 `;
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };

@@ -7,7 +7,7 @@ import { Alert } from "./notices.js";
 const RETRY_MS = 3000;
 
 /**
- * Gives `{data, error, loadedAt, reload}` for `load()`. They always belong to the present `inputs`, never to earlier ones.
+ * Gives `{data, error, loadedAt, reload}` for `load()`. They always belong to the present `inputs`.
  * It reads again `every` milliseconds while the tab is visible, and after a failure that may pass. Old data stays
  * meanwhile. `reload()` gives a promise of a read that began after the call.
  */
@@ -62,8 +62,9 @@ export function useLoad(load, inputs, { every } = {}) {
 
 /** Shows what `useLoad` gave: `children` is a function of the data. An error stands above any data from before it. */
 export function Loaded({ from: { data, error, reload }, children }) {
+  const again = error?.transient && html`<${Button} onClick=${reload}>Try again<//>`;
   return html`
-    ${error && html`<div class="row"><${Alert} error=${error} />${error.transient && html`<${Button} onClick=${reload}>Try again<//>`}</div>`}
+    ${error && html`<div class="row"><${Alert} error=${error} />${again}</div>`}
     ${data === undefined ? !error && html`<p class="loading muted" role="status">Loading…</p>` : children(data)}
   `;
 }

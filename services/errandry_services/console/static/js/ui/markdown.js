@@ -3,8 +3,9 @@
 import { DOMPurify, MarkdownIt } from "../../vendor/markdown.js";
 import { html, useLayoutEffect, useRef } from "../../vendor/preact.js";
 
+const TAGS = "a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s strong table tbody td th thead tr ul";
 const ALLOWED = {
-  ALLOWED_TAGS: "a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s strong table tbody td th thead tr ul".split(" "),
+  ALLOWED_TAGS: TAGS.split(" "),
   ALLOWED_ATTR: ["href", "start"],
   ALLOW_DATA_ATTR: false,
   RETURN_DOM_FRAGMENT: true,

@@ -26,7 +26,8 @@ export function Alert({ error }) {
 /** Plain text, with its line breaks. */
 export const Prose = ({ children }) => html`<p class="prose" dir="auto">${children}</p>`;
 
-export const Empty = ({ title, children }) => html`<div class="empty"><strong>${title}</strong><p>${children}</p></div>`;
+export const Empty = ({ title, children }) =>
+  html`<div class="empty"><strong>${title}</strong><p>${children}</p></div>`;
 
 /** A page's one heading, which also names the tab. `children` stand beside it. */
 export function Heading({ title, children }) {

@@ -22,7 +22,9 @@ async function copy(text) {
 export function CopyButton({ text, kind = "quiet", children = "Copy", ...rest }) {
   const [copied, setCopied] = useState(false);
   const action = useAction(async () => {
-    await copy(text).catch(() => Promise.reject(new Error("The browser does not allow copying. Select the text instead.")));
+    await copy(text).catch(() => {
+      throw new Error("The browser does not allow copying. Select the text instead.");
+    });
     setCopied(true);
     setTimeout(() => setCopied(false), 1500);
   });
