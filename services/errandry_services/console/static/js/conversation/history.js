@@ -43,7 +43,10 @@ export class History {
       turns.some((turn) => !turn.ended_at || turn.can_retry) ||
       turns.some((turn) => touched.has(turn.id) || touched.has(turn.approval?.id)) ||
       messages.some(({ attachments }) => attachments.some(({ id }) => touched.has(id)));
-    const first = (this.#exchanges.find(mayDiffer) ?? this.#exchanges.at(-1))?.number ?? 0;
+    // A pause may end with a turn for the user's last message.
+    const asked = touched.has("task") && this.#exchanges.findLast(({ messages }) => messages[0]?.role === "user");
+    const changed = this.#exchanges.find((one) => one === asked || mayDiffer(one));
+    const first = (changed ?? this.#exchanges.at(-1))?.number ?? 0;
     const fresh = await all(this.#url, { first });
     this.#hold([...this.#exchanges.filter(({ number }) => number < first), ...fresh.reverse()]);
   }

@@ -29,6 +29,8 @@ export function Bar({ current, onSkip }) {
   `;
 }
 
+const wasTyped = (name) => !name.startsWith("remembered/");
+
 function SignOut() {
   const key = useKey();
   const [asking, setAsking] = useState(false);
@@ -37,7 +39,7 @@ function SignOut() {
     signOut();
   }
   return html`
-    <${Button} kind="quiet" onClick=${() => (key && keptNames().length ? setAsking(true) : signOut())}>Sign out<//>
+    <${Button} kind="quiet" onClick=${() => (key && keptNames().some(wasTyped) ? setAsking(true) : signOut())}>Sign out<//>
     ${asking &&
     html`
       <${Dialog} title="Keep what you have not sent?" onClose=${() => setAsking(false)}>
