@@ -36,7 +36,8 @@ class Erasure(Resource):
 class ExportLine(Resource):
     type: str = Field(
         description="`conversation`, `remembered_consent`, `other_task`, `message`, `file`, `file_chunk`, `draft`, "
-        "`turn`, `attempt`, `approval`, `summary`, `schedule`, `chat_request`, `event`, `delivery`, `token` or `end`."
+        "`turn`, `attempt`, `approval`, `summary`, `schedule`, `chat_request`, `case`, `case_result`, `event`, "
+        "`delivery`, `token` or `end`."
     )
     conversation_id: str | None
     data: dict[str, Any]
