@@ -33,7 +33,7 @@ class ThreadComplaint(Resource):
 class Thread(ConversationSummary):
     """A conversation, with what a list shows of it."""
 
-    task_title: str = Field(description="As the task is called now.")
+    task_title: str = Field(description="As the task is called now. Once it is deleted, its name in words.")
     last_text: str | None = Field(description="The first 200 characters of its last message that has text.")
     last_role: Annotated[str, known("user", "event", "agent", "assistant")] | None
     draft_title: str | None = Field(description="Its first 200 characters.")

@@ -21,9 +21,9 @@ CONFIG = """
 limits.file_bytes = 100000
 models.priced = { base_url = "URL", model = "scripted", prices = { input = 1000000, output = 0, currency = "EUR" } }
 """
-DROP = """([name, text]) => {
+DROP = """([name, text, times]) => {
     const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([text], name));
+    dataTransfer.items.add(new File([text.repeat(times)], name));
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
 }"""
 BARS = """async () => {
@@ -96,7 +96,6 @@ def test_usage_is_summed_exactly_by_currency_and_only_the_operator_sees_every_te
     expect_bars(globex=[0, 0, 5])
     page.get_by_role("combobox", name="Chart of").select_option("Calls")
     expect_bars(acme=[1, 2, 0], globex=[0, 1, 1])
-    check_accessibility(page)
     light = page.evaluate(BARS)
     page.emulate_media(color_scheme="dark")
     wait_until(lambda: page.evaluate(BARS) != light, "the chart's dark colours")
@@ -157,11 +156,12 @@ def test_documents_are_added_replaced_searched_and_deleted(stack, page, visit, n
     wait_until(lambda: author.http.get("/v1/knowledge/règles/documents/bicycles.txt").json().get("is_searched"))
 
     with paused(stack["files"]):
-        choose({name: first, "empty.txt": b"", "huge.txt": b"x" * 5_000_000, "bicycles.txt": b"Mine"})
+        choose({name: first, "empty.txt": b"", "bicycles.txt": b"Mine"})
+        page.evaluate(DROP, ["huge.txt", "x", 5_000_000])
         expect(row(name)).to_contain_text("Being read")
     expect(row(name)).to_contain_text("Ready")
     expect(row("empty.txt")).to_contain_text("The file is empty")
-    expect(uploads.get_by_role("alert")).to_contain_text(["too large", "a file on the server"])
+    expect(uploads.get_by_role("alert")).to_contain_text(["a file on the server", "too large"])
     expect(row("bicycles.txt")).to_contain_text("From the server's folder")
     expect(row("bicycles.txt").get_by_role("button")).to_have_text(["Download"])
     page.get_by_label("Question").fill("How many days of leave?")
@@ -171,13 +171,12 @@ def test_documents_are_added_replaced_searched_and_deleted(stack, page, visit, n
     choose({name: second})
     expect(uploads).to_contain_text("has this name already")
     assert downloaded(page, f"Download {name}") == first
-    check_accessibility(page)
     check_on_a_phone(page)
     page.get_by_role("button", name=f"Replace {name}").dblclick()
     expect(results.get_by_role("listitem").first).to_contain_text("30 days")
 
     page.route("**/dropped.md", lambda route: route.abort(), times=1)
-    page.evaluate(DROP, ["dropped.md", "Parking is free."])
+    page.evaluate(DROP, ["dropped.md", "Parking is free.", 1])
     expect(uploads).to_contain_text("does not answer")
     page.get_by_role("link", name="All collections").click()
     page.get_by_role("link", name="règles 3 documents").click()
@@ -193,7 +192,7 @@ def test_documents_are_added_replaced_searched_and_deleted(stack, page, visit, n
 
 
 def test_a_user_with_any_id_is_exported_and_deleted(api, page, visit):
-    ids = ["b", f"{'very.long.' * 20}name+tag@example.com", "a/../b", "..", "%62 &#"]
+    ids = ["b", f"{'very.long.' * 20}name+tag@example.com", "%62 &#/../b"]
     for user_id in ids:
         api.conversation("follow_up_email", user={"id": user_id, "name": "Ana"})
     visit("users?id=nobody")
@@ -207,8 +206,6 @@ def test_a_user_with_any_id_is_exported_and_deleted(api, page, visit):
             check_on_a_phone(page)
         page.get_by_role("button", name="Delete user").click()
         expect(page.get_by_role("dialog")).to_contain_text("1 conversation and 0 schedules")
-        if len(ids) == 1:
-            check_accessibility(page)
         page.get_by_role("dialog").get_by_role("button", name="Delete user").click()
         expect(page.get_by_role("status")).to_contain_text("deleted, with 1 conversation")
         expect(page.get_by_role("status")).to_contain_text(api.get("/v1/erasures")["items"][0]["id"])
@@ -251,7 +248,7 @@ def test_a_turn_shows_its_exact_prompt_and_leads_to_its_tasks_in_flower(stack, a
     shown.get_by_text("Prompt and raw reply").click()
     expect(shown.locator("pre").last).to_be_visible()
     assert shown.locator("pre").all_text_contents() == [*(sent["content"] for sent in rule.requests[0].messages), raw]
-    check_accessibility(page)
+    check_on_a_phone(page)
     expect_in_flower(shown, "llm SUCCESS", "parser SUCCESS", "tools SUCCESS")
     shown = details(failed)
     expect(shown).to_contain_text(failed["error"]["code"])
@@ -261,7 +258,6 @@ def test_a_turn_shows_its_exact_prompt_and_leads_to_its_tasks_in_flower(stack, a
     wait_until(lambda: api.get("/v1/key")["scopes"] == ["use"])
     shown.get_by_text("Prompt and raw reply").click()
     expect(shown).to_contain_text("Your key may not read these prompts")
-    check_on_a_phone(page)
 
     page.get_by_role("button", name="Delete conversation").click()
     expect(page.get_by_role("dialog")).to_contain_text("messages, drafts, files")

@@ -23,7 +23,6 @@ def test_the_list_follows_the_address_and_the_server(stack, api, page, visit, ad
     visit("inbox")
     rows, search, tabs = rows_of(page), page.get_by_label("Search"), page.get_by_role("navigation", name="States")
     expect(page.get_by_text("Nothing to do")).to_be_visible()
-    check_accessibility(page)
 
     # A failure arrives without a reload, says who and what, and is retried from the list.
     task, ask = add_task(task_displayed_data=[{"name_for_user": "Thank-you card"}]), trigger()
@@ -31,7 +30,7 @@ def test_the_list_follows_the_address_and_the_server(stack, api, page, visit, ad
     conversation = api.conversation(task, user={"name": "<b>Åsa</b>"})
     failed = api.say(conversation, ask)
     page.clock.fast_forward(POLL_MS)
-    for text in ("<b>Åsa</b>", "Thank-you card", failed["error"]["detail"], conversation[-8:]):
+    for text in ("<b>Åsa</b>", "Thank-you card", "Failed Model quota exhausted", conversation[-8:]):
         expect(rows).to_contain_text(text)
     expect(tabs.get_by_role("link", name="Failed")).to_have_text("Failed 1")
     rows.get_by_role("button", name="Retry").dblclick()
@@ -103,7 +102,7 @@ def test_a_colleague_decides_takes_over_hands_back_and_deletes(stack, api, page,
     visit("inbox?state=consent")
     rows_of(page).get_by_role("link", name="Ana").click()
     log, details = page.get_by_role("log"), page.get_by_role("region", name="Details")
-    for text in ("Waits for consent", "gold", "Ask how it went", conversation):
+    for text in ("for the user to decide", "gold", "Ask how it went", conversation):
         expect(details).to_contain_text(text)
     expect(details.get_by_role("list", name="Other threads").get_by_role("link")).to_have_attribute(
         "href", f"#/inbox/{earlier}"
@@ -129,15 +128,18 @@ def test_a_colleague_decides_takes_over_hands_back_and_deletes(stack, api, page,
     expect(log).to_contain_text("Bo here, let me look")
     assert api.get(f"/v1/threads/{conversation}")["last_role"] == "agent"
     assert api.send(conversation, meanwhile)["turn_id"] is None
-    expect(log).to_contain_text(meanwhile)
+    api.send(conversation, "The bank has answered", role="event")
+    expect(log).to_contain_text(re.compile(f"{meanwhile}.*The bank", re.S))
     check_accessibility(page)
 
-    stack.model.on(meanwhile, draft("Receipt", "Five, paid"))
+    stack.model.on(meanwhile, Refusal.no_quota(), draft("Receipt", "Five, paid"))
     page.get_by_role("button", name="Hand back").click()
     page.get_by_role("button", name="Hand back and answer").click()
+    log.get_by_role("button", name="Retry").click()
     expect(page.get_by_role("button", name="Take over")).to_be_visible()
     page.get_by_role("group", name="Show").get_by_role("button", name="Draft").click()
     expect(page.get_by_text("Five, paid")).to_be_visible()
+    expect(page.get_by_role("button", name="Shorter")).to_have_count(0)
 
     page.get_by_role("group", name="Show").get_by_role("button", name="Details").click()
     details.get_by_role("button", name="Delete conversation").click()

@@ -51,7 +51,7 @@ def test_a_failure_needs_attention_until_it_is_retried_answered_or_done(stack, a
     first = fail()
     failed = api.get(f"/v1/threads/{conversation}")["failed"]
     assert (failed["turn_id"], failed["error"]) == (first["id"], first["error"])
-    assert listed(api, q=first["error"]["detail"][:30].upper()) == [conversation]
+    assert listed(api, q=first["error"]["detail"][:30].upper()) == listed(api, q="Model quota") == [conversation]
     api.wait_turn(api.post(f"/v1/turns/{first['id']}/retry")["turn_id"])
     assert reasons(api, conversation) == []
 
@@ -140,6 +140,8 @@ def test_all_that_a_row_shows_finds_it_and_no_other(stack, api):
     api.send(wanted, "Anything else?", role="agent")
     assert listed(api, q="emile") == [wanted, other]
     assert listed(api, q="emile1") == [other]
+    assert api.http.delete("/v1/tasks/book_room").is_success
+    assert listed(api, q=api.get(f"/v1/threads/{wanted}")["task_title"]) == [wanted]
 
 
 @pytest.mark.parametrize(

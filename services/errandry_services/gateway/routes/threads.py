@@ -108,7 +108,7 @@ async def _titled(caller: Caller, text: str) -> tuple[str, ...]:
 
 
 async def _with_titles(caller: Caller, rows: Sequence[Json]) -> Sequence[Json]:
-    tasks = await catalog.task_versions(caller.gateway.db, list({row["serving_version"] for row in rows}))
+    tasks = await catalog.task_versions(caller.gateway.db, list({row["serving_version"] for row in rows} - {None}))
     titles = {task.version: task.title() for task in tasks}
     for row in rows:
         row["task_title"] = titles.get(row.pop("serving_version")) or as_words(row["task"])

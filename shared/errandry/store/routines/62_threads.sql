@@ -17,7 +17,7 @@ BEGIN
             FROM approvals a WHERE conversation_id = _conversation AND status = _status ORDER BY created_at LIMIT 1);
 END $$;
 
--- The gateway puts the title of `serving_version` in its place.
+-- The gateway puts the title of `serving_version` in its place. A deleted task has none, since no search would find it.
 CREATE OR REPLACE FUNCTION thread_view(c conversations) RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
     causes jsonb := jsonb_build_object(
@@ -35,8 +35,9 @@ BEGIN
         'draft_title', (SELECT title FROM draft_title(c.id, coalesce(c.current_task, c.task))),
         'reasons', ARRAY(SELECT reason FROM unnest('{consent, unknown_outcome, failed, rated_down, paused}'::text[]) reason
                          WHERE causes -> reason <> 'null' OR (reason = 'paused' AND c.paused)),
-        'serving_version', coalesce((SELECT version FROM tasks WHERE tenant IN ('', c.tenant) AND name = c.task AND NOT is_base
-                                     AND NOT c.trial ORDER BY tenant DESC LIMIT 1), c.task_version));
+        'serving_version', CASE WHEN c.trial THEN c.task_version ELSE (
+            SELECT version FROM tasks WHERE tenant IN ('', c.tenant) AND name = c.task AND NOT is_base
+            ORDER BY tenant DESC LIMIT 1) END);
 END $$;
 
 -- `_failed`, if its message came after that of `t`. The retry of an earlier message does not answer it.

@@ -64,8 +64,8 @@ export function Filters({ filters: { q, task, user_id } }) {
 
   return html`
     <${Form} class="inbox-filters" role="search" onSubmit=${() => search(typed)}>
-      <${Field} label="Search" type="search" placeholder="Name, id, task or last message"
-        maxlength=${MAX_SEARCH_CHARS} value=${typed} onValue=${type} />
+      <${Field} label="Search" type="search" placeholder="Name, id, task or text" maxlength=${MAX_SEARCH_CHARS}
+        value=${typed} onValue=${type} />
       <${Field} label="Task" options=${[{ value: "", label: "All tasks" }, ...options]} value=${task}
         onValue=${(name) => narrow({ task: name })} />
     <//>

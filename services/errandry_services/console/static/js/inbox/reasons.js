@@ -7,11 +7,13 @@ import { Button } from "../ui/controls.js";
 import { shortId, words } from "../ui/format.js";
 import { Alert, Badge } from "../ui/notices.js";
 
-/** `about` gets the thread's field of the reason's name. A search finds what it gives. */
+const waiting = ({ tool, approver }) => `${words(tool)} (for ${approver === "staff" ? "staff" : "the user"} to decide)`;
+
+/** `about` gets the thread's field of the reason's name. An error's detail is for an operator, and is in the chat. */
 const REASONS = {
-  consent: { label: "Waits for consent", tone: "warn", about: (call) => words(call.tool) },
+  consent: { label: "Waits for consent", tone: "warn", about: waiting },
   unknown_outcome: { label: "Outcome unknown", tone: "warn", about: (call) => words(call.tool) },
-  failed: { label: "Failed", tone: "bad", about: ({ error }) => error.detail },
+  failed: { label: "Failed", tone: "bad", about: ({ error }) => words(error.code) },
   rated_down: { label: "Rated down", tone: "bad", about: ({ comment }) => comment },
   paused: { label: "Paused", tone: "busy" },
 };

@@ -1,6 +1,7 @@
 // The messages that a thread will get later, each of which can be cancelled.
 
 import { html, useEffect, useRef, useState } from "../../vendor/preact.js";
+import { Problem } from "../api/problems.js";
 import { all, path, remove } from "../api/requests.js";
 import { Button } from "../ui/controls.js";
 import { Confirmation } from "../ui/dialog.js";
@@ -77,7 +78,7 @@ function Item({ schedule, onCancel }) {
       </div>
       <${Prose}>${textOf(schedule)}<//>
       <small>${notes.filter(Boolean).join(" · ")}</small>
-      ${error && html`<p class="warning">${error.detail}</p>`}
+      ${error && html`<p class="warning">${new Problem(error).message}</p>`}
     </li>
   `;
 }

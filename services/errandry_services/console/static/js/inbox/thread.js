@@ -87,7 +87,7 @@ function Thread({ conversation, thread, onChange }) {
           onShowDraft=${() => setFront("draft")} />
       </div>
       <${Details} conversation=${conversation} thread=${thread} onChange=${onChange} />
-      <div class="thread-draft"><${Draft} conversation=${conversation} /></div>
+      <div class="thread-draft"><${Draft} conversation=${conversation} role="agent" /></div>
     </div>
   `;
 }
