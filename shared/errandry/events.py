@@ -46,6 +46,7 @@ class StoredEvent(Event):
     task: str | None = Field(None, description="The turn's. With no turn, or before a choice, the conversation's.")
     metadata: dict[str, Any] = Field({}, description="The conversation's, as it was then.")
     message_metadata: dict[str, Any] | None = Field(None, description="That of the message which caused the turn.")
+    trial: bool = Field(False, description="Sent only in a trial. Of those, webhooks get only calls for them to run.")
 
 
 class DeltaEvent(Event):

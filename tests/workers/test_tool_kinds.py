@@ -10,7 +10,7 @@ from errandry.store import drafts
 from errandry.store.database import Database
 from tests.support.api import Api
 from tests.support.recorder import Answer, Recorder
-from tests.support.scripts import draft, proposal
+from tests.support.scripts import draft, proposal, trigger
 from tests.support.tool_turns import DRAFT, ToolConversation
 from tests.support.waiting import wait_until
 from tests.support.workbench import MCP_SERVER
@@ -131,6 +131,10 @@ def test_only_this_users_drafts_in_this_tenant_are_found(site):
     for name, (api, user) in authors.items():
         written[name] = ToolConversation(site, [], api=api, user=user)
         written[name].say(draft("Lease", f"The harbour lease, {name}'s copy"))
+    task = "name_for_system: note\ndefinition_for_system: A note\nfinal_instruction: Write"
+    trial = site.post("/v1/trials", {"text": task, "user": ana})["id"]
+    site.model.on(word := trigger(), draft("Lease", "The harbour lease, as tried"))
+    assert site.say(trial, word)["draft"]
 
     errand = ToolConversation(site, ["search_drafts"], user=ana)
     found = errand.run(proposal("search_drafts", query="harbours' & | leases!", user_id="bo"))

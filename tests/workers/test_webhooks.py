@@ -101,6 +101,19 @@ def test_private_addresses_are_refused_unless_the_operator_allows_them(stack, re
     assert recorder.requests == []
 
 
+def test_of_a_trial_only_a_call_that_the_backend_runs_is_queued(stack, recorder):
+    api, tool = add_tenant(stack), stack.add_tool(kind="caller", tenants=["*"])
+    hook = api.post("/v1/webhooks", {"url": recorder.url.replace("127.0.0.1", "localhost")})
+    task = {"name_for_system": "note", "definition_for_system": "A note", "final_instruction": "Write"}
+    trial = api.post("/v1/trials", {"text": json.dumps(task | {"tools": [{"tool_name": tool}]})})["id"]
+    stack.model.on(text := trigger(), proposal(tool))
+    api.decide(api.say(trial, text)["approval"]["id"])
+    with api.events(trial) as stream:
+        assert stream.until("tool.started")[-1].data["trial"] is True
+    assert [each.type for each in deliveries(api, hook)] == ["tool.started"]
+    api.http.delete(f"/v1/conversations/{trial}").raise_for_status()
+
+
 def test_a_misspelt_event_type_is_named(stack):
     refused = stack.http.post("/v1/webhooks", json={"url": "http://localhost/", "types": ["turn.complete"]}).json()
     assert (refused["status"], "turn.completed" in refused["detail"]) == (422, True)

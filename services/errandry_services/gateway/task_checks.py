@@ -29,6 +29,8 @@ MAX_CHANGE_BYTES = 50_000_000
 TASK_SECONDS = 2
 CHANGE_SECONDS = 60
 
+_PUBLISH_IT = " Check the name, or publish that task first."
+
 
 @dataclass(frozen=True, slots=True)
 class Change:
@@ -192,9 +194,9 @@ def _assistant_errors(change: Change, found: Mapping[Source, Resolved]) -> list[
     kept = {name: kind for name, kind in change.kinds.items() if not change.prune or kind["in_folder"]}
     served = {name: kind["is_assistant"] for name, kind in kept.items()}
     served |= {each.task.name_for_system: bool(each.task.tasks) for each in found.values() if not each.task.is_base}
-    assistants, fix = [name for name in served if served[name]], " Push it first, or with this assistant."
+    assistants = [name for name in served if served[name]]
     sent = (found[source] for source in change.sources if found[source].task.tasks)
-    return [line for each in sent for line in each.report(unserved_tasks(each.task, served, assistants, fix))]
+    return [line for each in sent for line in each.report(unserved_tasks(each.task, served, assistants, _PUBLISH_IT))]
 
 
 class _Family(Resolver):
@@ -229,4 +231,4 @@ class _Family(Resolver):
         if name in self._pruned:
             raise no_base(source, name, " The gateway has one, but pruning would delete it. Push it too.")
         others = (other for other in (*known, *self._names) if other != source.name)
-        raise no_base(source, name, did_you_mean(name, others) or " Push it first, or with this task.")
+        raise no_base(source, name, did_you_mean(name, others) or _PUBLISH_IT)

@@ -46,9 +46,6 @@ class TaskSummary(Resource):
     in_folder: bool | None = Field(None, description="In GET /v1/tasks: it comes from the operator's tasks folder.")
 
 
-ListedTask = TaskSummary
-
-
 class TaskDetail(TaskSummary):
     document: dict[str, Any]
     warnings: list[str]

@@ -10,9 +10,9 @@ from errandry.store.pages import Days, Paging, newest_first
 
 @dataclass(frozen=True, slots=True)
 class Erasure:
-    """A request to delete, and the key that made it. It has an `id` once it has deleted something."""
+    """A request to delete, and any key that made it. It has an `id` once it has deleted something."""
 
-    cause: Literal["user", "conversation"]
+    cause: Literal["user", "conversation", "retention"]
     key_id: str | None
     key_name: str | None
     id: str | None = None

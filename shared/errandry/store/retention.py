@@ -1,6 +1,8 @@
-"""Deletion of expired rows and idle conversations."""
+"""Deletion of expired rows, idle conversations and old trials."""
 
 from errandry.store.database import Database
+
+TRIAL_DAYS = 7
 
 
 async def delete_expired(db: Database) -> bool:
@@ -20,6 +22,17 @@ async def idle_conversations(db: Database, idle_s: float, after: str | None) -> 
         after=after or "00000000-0000-0000-0000-000000000000",
     )
     return found or []
+
+
+async def old_trials(db: Database) -> dict[str, str]:
+    """A batch of their ids, each with its tenant. Age counts, since a repeating schedule keeps one busy."""
+    found: dict[str, str] | None = await db.value(
+        """SELECT json_object_agg(id, tenant) FROM (
+            SELECT id, tenant FROM conversations
+            WHERE trial AND id < (SELECT id_at(now() - make_interval(days => %(days)s))) ORDER BY id LIMIT 100) old""",
+        days=TRIAL_DAYS,
+    )
+    return found or {}
 
 
 async def delete_if_idle(db: Database, conversation_id: str, idle_s: float) -> bool:

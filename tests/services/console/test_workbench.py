@@ -23,6 +23,7 @@ infos_to_extract:
   - {info_name: recipient,   description: Who gets it}
   - info_name: flat
     description: The flat
+    required: Yes
     pattern: "^[0-9]+$"
 greeting: Hello
 """
@@ -67,6 +68,7 @@ def test_the_form_and_the_yaml_edit_one_text_and_leave_the_rest_of_it_alone(api,
     first, second, third = (page.get_by_role("group", name=f"Fact {number}") for number in (1, 2, 3))
     expect(page.get_by_role("button", name="x-desk")).to_be_visible()
     expect(second.get_by_role("button", name="pattern")).to_be_visible()
+    expect(field(second, "Required")).to_be_checked()
 
     field(page, "Greeting").fill("")
     field(page, "Greeting").press_sequentially("Desk #4: hi")
@@ -128,11 +130,12 @@ def test_the_form_and_the_yaml_edit_one_text_and_leave_the_rest_of_it_alone(api,
     press(page, "Publish")
     expect(page.get_by_role("alert")).to_contain_text("named “taken” already")
     press(page, "Cancel")
-    field(page, "Name that programs use").fill("memo")
+    field(page, "Name that programs use").fill("memo ")
     publish(page)
     expect(page).to_have_url(re.compile("workbench/memo$"))
-    assert (published(api)["text"], published(api, "memo")["text"]) == (expected, expected.replace(": note", ": memo"))
-    assert downloaded(page, "Download") == ("memo.yaml", published(api, "memo")["text"].encode())
+    renamed = expected.replace(": note", ': "memo "')
+    assert (published(api)["text"], published(api, "memo")["text"]) == (expected, renamed)
+    assert downloaded(page, "Download") == ("memo.yaml", renamed.encode())
 
 
 def test_two_editors_and_two_tabs_lose_nothing(api, page, visit):
@@ -173,7 +176,7 @@ def test_two_editors_and_two_tabs_lose_nothing(api, page, visit):
         save(api, merged.replace("Mine too", theirs))
         page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
         press(page, "Review")
-        expect(page.get_by_role("dialog")).to_contain_text("You both changed the same lines")
+        expect(page.get_by_role("dialog")).to_contain_text("You both changed the same part")
 
     clash("Second", "Theirs")
     press(page, "Keep only mine")
@@ -192,6 +195,20 @@ def test_two_editors_and_two_tabs_lose_nothing(api, page, visit):
     press(page, "Keep mine as a new task")
     publish(page)
     assert published(api)["text"] == merged.replace("Mine too", "Last")
+
+    # No lines overlap, but the second would give their question to my fact, and the third has a key twice.
+    flat = NOTE[NOTE.index("  - info_name: flat") : NOTE.index("greeting")]
+    asks = NOTE.replace(flat, flat + "    question: Which?\n")
+    pairs = [
+        (NOTE.replace("Write it,", "Say it,"), asks.replace("briefly", "warmly")),
+        (NOTE.replace(flat, "  - info_name: house\n    description: The house\n"), asks),
+        (NOTE + "icon: A\n", "icon: B\n" + NOTE),
+    ]
+    script = """async ([base, pairs]) => {
+        const { joined } = await import(new URL("js/workbench/joining.js", document.baseURI));
+        return pairs.map((pair) => joined(base, ...pair));
+    }"""
+    assert page.evaluate(script, [NOTE, pairs]) == [pairs[0][1].replace("Write it,", "Say it,"), None, None]
 
 
 def test_new_tasks_are_tried_before_they_are_published(stack, api, page, visit):
@@ -213,7 +230,8 @@ def test_new_tasks_are_tried_before_they_are_published(stack, api, page, visit):
     )
     press(page, "Start")
     expect(page.get_by_role("group", name="Facts")).to_contain_text("Customers")
-    page.reload()
+    page.evaluate("Object.keys(sessionStorage).forEach((item) => item.endsWith('.key') || delete sessionStorage[item])")
+    page.reload()  # As in a new tab.
     press(page, "Save as a case")
     press(page, "Close")
     check_accessibility(page)

@@ -73,20 +73,22 @@ def test_deleting_a_user_in_mid_turn_leaves_nothing_in_postgres_or_redis(stack):
     assert [api.http.delete(f"/v1/conversations/{kept}").status_code for _ in range(2)] == [204, 404]
 
 
-def test_retention_deletes_idle_conversations_only(new_stack):
+def test_retention_deletes_only_idle_conversations_and_old_trials(new_stack):
     with new_stack(config="retention_days = 30", roles=dict.fromkeys(("llm", "parser", "tools", "upkeep"), 0)) as stack:
         model = stack.conversation("meeting_recap")
-        for name, made, used in (("idle", 40, 31), ("in use", 40, 29), ("new", 1, 1)):
+        trials = ("old trial", 8, 0), ("trial", 6, 6)
+        for name, made, used in (("idle", 40, 31), ("in use", 40, 29), ("new", 1, 1), *trials):
             stack.sql(
                 """INSERT INTO conversations (id, external_id, updated_at, tenant, task, task_version, user_profile,
-                                              inputs, metadata)
+                                              inputs, metadata, trial)
                 SELECT id_at(now() - %s * interval '1 day'), %s, now() - %s * interval '1 day', tenant, task,
-                       task_version, '{}', '{}', '{}' FROM conversations WHERE id = %s""",
-                *(made, name, used, model),
+                       task_version, '{}', '{}', '{}', %s FROM conversations WHERE id = %s""",
+                *(made, name, used, "trial" in name, model),
             )
         stack.start("upkeep")
-        wait_until(lambda: len(stack.get("/v1/conversations")["items"]) < 4)
-        assert [each["external_id"] for each in stack.get("/v1/conversations")["items"]] == [None, "new", "in use"]
+        wait_until(lambda: len(stack.get("/v1/conversations")["items"]) < 5)
+        kept = [each["external_id"] for each in stack.get("/v1/conversations")["items"]]
+        assert kept == [None, "new", "trial", "in use"]
 
 
 @pytest.mark.parametrize(

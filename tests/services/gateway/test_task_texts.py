@@ -136,6 +136,8 @@ def test_a_check_finds_what_publishing_refuses_and_says_where(api):
     ):
         assert faults(api, text, name=name) == [expected], text
         assert save(api, text, None, name).json()["code"] == "invalid_task"
+    [lost] = api.post("/v1/tasks/check", {"text": TEXT + "extends: nowhere"})["diagnostics"]
+    assert lost["message"].endswith("publish that task first.")
     broken, _ = api.post("/v1/tasks/check", {"text": "tag_proper_nouns: true", "name": "house"})["diagnostics"]
     assert "'heir'" in broken["message"]
 

@@ -54,7 +54,8 @@ async def check_task(caller: Author, body: TextToCheck) -> Response:
 async def start_trial(caller: Author, body: NewTrial) -> Response:
     """A conversation that runs this text, checked as for publishing. Nothing goes into service or into a history.
 
-    Going on with it takes the scope `use`. Its tools are the real ones, and webhooks get its events.
+    Going on with it takes the scope `use`. Its tools are the real ones. Webhooks get none of its events, but for
+    `tool.started` of a tool that your backend runs, which has `trial: true`. It is deleted after 7 days.
     """
     served = await unpublished_task(caller, body.text)
     described = NewConversation(

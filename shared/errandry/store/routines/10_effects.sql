@@ -60,7 +60,7 @@ BEGIN
     SELECT _conversation, next_sequence,
            jsonb_build_object('message_metadata', t.message_metadata,
                               'task', CASE WHEN t.task_version IS NULL THEN coalesce(t.task, c.task) ELSE t.task END)
-           || _fields
+           || _fields || CASE WHEN c.trial THEN '{"trial": true}'::jsonb ELSE '{}' END
            || jsonb_build_object('type', _type, 'conversation_id', _conversation, 'turn_id', _turn,
                                  'sequence', next_sequence, 'created_at', clock_timestamp(),
                                  'external_id', external_id, 'user_id', user_id, 'metadata', metadata)

@@ -1,11 +1,13 @@
 -- Webhooks. A delivery is a row that commits with its event, so each event is sent at least once.
 
+-- A backend must not write to a customer over a trial. So of a trial's events it gets only the calls that it has to run.
 CREATE OR REPLACE FUNCTION queue_deliveries(_webhook uuid, _types text[], _conversation uuid, _since int) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO deliveries (webhook_id, conversation_id, sequence, type)
     SELECT _webhook, _conversation, sequence, data ->> 'type' FROM events
     WHERE conversation_id = _conversation AND sequence > _since AND (_types IS NULL OR data ->> 'type' = ANY (_types))
+      AND (NOT data ? 'trial' OR data @> '{"type": "tool.started", "run_by": "caller"}')
     ORDER BY sequence;
 END $$;
 

@@ -8,7 +8,7 @@ import { readable, textAt } from "./document.js";
 const PAUSE_MS = 350;
 
 /** Empty if the text names none, as a base need not, or cannot be read. */
-export const writtenName = (doc) => (doc ? textAt(doc, ["name_for_system"]) : "");
+export const writtenName = (doc) => (doc ? textAt(doc, ["name_for_system"]).trim() : "");
 
 export async function checkText(name, text) {
   if (!text.trim()) {

@@ -48,7 +48,8 @@ export function Code({ text, revision, diagnostics, onText, onHistory, handle })
   useLayoutEffect(() => {
     // In a shadow root CodeMirror uses constructed style sheets. The content security policy allows no style element.
     const root = host.current.attachShadow({ mode: "open" });
-    const view = (editor.current = new cm.EditorView({ root, parent: root }));
+    const view = new cm.EditorView({ root, parent: root });
+    editor.current = view;
     handle.current = {
       undo: () => cm.undo(view),
       show(place) {

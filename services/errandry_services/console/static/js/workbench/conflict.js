@@ -5,7 +5,10 @@ import { Button } from "../ui/controls.js";
 import { ConfirmedButton, Dialog } from "../ui/dialog.js";
 import { DownloadButton } from "../ui/transfer.js";
 import { Diff } from "../versions/diff.js";
-import { merge } from "./merge.js";
+import { joined } from "./joining.js";
+
+const APART = "You changed different things, so both sets of changes can be kept.";
+const CLASH = "You both changed the same part. To keep some of theirs, copy it into your text, then keep only yours.";
 
 export function whatHappened({ base, published }) {
   if (!published) return "This task was deleted while you were editing it.";
@@ -19,8 +22,7 @@ export function Conflict({ task, onSettled, onClose }) {
   // A choice is about the version that was shown. If a later one comes meanwhile, it is a conflict of its own.
   const [{ base, published }] = useState(task);
   const { text } = task;
-  const merged = useMemo(() => base && published && merge(base.text, text, published.text), [text]);
-  const canMerge = merged && !merged.overlaps;
+  const merged = useMemo(() => base && published && joined(base.text, text, published.text), [text]);
   function settle(next) {
     task.rebase(next, published);
     onSettled();
@@ -43,18 +45,12 @@ export function Conflict({ task, onSettled, onClose }) {
           <summary>What you changed</summary>
           <${Diff} before=${base?.text ?? ""} after=${text} beforeLabel="When you began" afterLabel="Your text" />
         </details>
-        <p class=${canMerge ? "success" : "warning"}>
-          ${
-            canMerge
-              ? "You changed different lines, so both sets of changes can be kept."
-              : "You both changed the same lines. To keep some of theirs, copy it into your text, and then keep only yours."
-          }
-        </p>
+        <p class=${merged ? "success" : "warning"}>${merged ? APART : CLASH}</p>
         <small>Nothing is published yet. With “Keep only mine”, publishing will overwrite their changes.</small>
       `
       }
       <div class="row">
-        ${canMerge && html`<${Button} kind="primary" onClick=${() => settle(merged.text)}>Merge both<//>`}
+        ${merged && html`<${Button} kind="primary" onClick=${() => settle(merged)}>Merge both<//>`}
         <${Button} onClick=${() => settle(text)}>${published ? "Keep only mine" : "Keep mine as a new task"}<//>
         <${ConfirmedButton} label=${published ? "Take theirs" : "Discard mine"} title="Discard your changes?"
           confirm="Discard" onConfirm=${takeTheirs}>

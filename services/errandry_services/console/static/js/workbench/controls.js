@@ -80,14 +80,17 @@ function Choice({ field, path, form, error }) {
     onValue=${choose} />`;
 }
 
+/** All that the server reads as true. */
+const TRUE = /^(t|true|y|yes|on|1)$/i;
+
 function Flag({ field: { label, usual = false }, path, form, error }) {
-  const written = textAt(form.doc, path).toLowerCase();
+  const written = textAt(form.doc, path);
   // Left out, a task's field would be its base's.
   const mayLeaveOut = path.length > 1 || !textAt(form.doc, ["extends"]);
   const set = (on) =>
     form.change((doc) => (on === usual && mayLeaveOut ? removeAt(doc, path) : setValue(doc, path, on)));
   return html`
-    <${Checkbox} label=${label} checked=${written ? written === "true" : usual} onValue=${set} />
+    <${Checkbox} label=${label} checked=${written ? TRUE.test(written) : usual} onValue=${set} />
     ${error && html`<small class="field-error">${error}</small>`}
   `;
 }

@@ -93,7 +93,7 @@ export const SECTIONS = {
     field("infos_to_extract", "Fact", "list", {
       fields: FACT,
       when: writesFreely,
-      hint: "The assistant asks for those that are missing. Give them a type, to see them in a trial as they are found.",
+      hint: "The assistant asks for those that are missing. Give them a type, and a trial shows them once found.",
     }),
   ],
   "Tools and knowledge": [

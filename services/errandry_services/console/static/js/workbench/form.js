@@ -32,7 +32,9 @@ export function TaskForm({ name, doc, diagnostics, onText, onYaml }) {
   return html`
     <div class="bench-form">
       <${Alert} error=${error ?? options.error} />
-      ${base && html`<p class="muted">What you leave empty comes from <b>${base}</b>, as do its facts, tools and buttons.</p>`}
+      ${base && html`
+        <p class="muted">What you leave empty comes from <b>${base}</b>, as do its facts, tools and buttons.</p>
+      `}
       <${OnlyInYaml} paths=${unknownPaths(doc, FIELDS, [])} form=${form} />
       ${Object.entries(SECTIONS).map(section)}
     </div>
@@ -124,15 +126,15 @@ function List({ field, path, form, error }) {
     };
   const within = (index, selector) => `fieldset:nth-of-type(${index + 1}) ${selector}`;
   const required = field.fields.filter((one) => one.required).map((one) => one.path[0]);
+  const add = change((doc) => addItem(doc, path, required), within(count, ":is(input, select)"));
 
   function item(_, index) {
     const [at, title] = [[...path, index], `${field.label} ${index + 1}`];
-    const move = (way, to) =>
-      change((doc) => moveItem(doc, path, index, to), within(to, `[name=${way}]:enabled`), within(to, "button:enabled"));
+    const buttons = (way, to) => [within(to, `[name=${way}]:enabled`), within(to, "button:enabled")];
     const mover = (way, to, sign) => html`
       <${Button} kind="quiet" name=${way} aria-label="Move ${noun} ${index + 1} ${way}" title="Move ${way}"
         disabled=${to < 0 || to === count}
-        onClick=${move(way, to)}>${sign}<//>
+        onClick=${change((doc) => moveItem(doc, path, index, to), ...buttons(way, to))}>${sign}<//>
     `;
     const fault = faults(
       form,
@@ -157,10 +159,7 @@ function List({ field, path, form, error }) {
       ${field.hint && html`<small>${field.hint}</small>`}
       ${itemsAt(form.doc, path).map(item)}
       ${error && html`<small class="field-error">${error}</small>`}
-      <div class="row">
-        <${Button} name="add"
-          onClick=${change((doc) => addItem(doc, path, required), within(count, ":is(input, select)"))}>Add a ${noun}<//>
-      </div>
+      <div class="row"><${Button} name="add" onClick=${add}>Add a ${noun}<//></div>
     </div>
   `;
 }

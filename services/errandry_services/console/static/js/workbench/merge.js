@@ -21,7 +21,7 @@ function changes(before, after) {
   return found.flatMap(lineByLine);
 }
 
-/** Lines that are replaced one for one are changes of their own, so that one overlap does not take in its neighbours. */
+/** Lines that are replaced one for one are changes of their own, so an overlap does not take in its neighbours. */
 function lineByLine(change) {
   const lines = linesOf(change.text);
   if (lines.length !== change.to - change.from) return change;

@@ -19,7 +19,7 @@ export function DiscardButton({ task }) {
 
 function consequence({ published, isChanged }) {
   if (!published) return "It was never published, so its text will be lost.";
-  const lost = `Its earlier versions${isChanged ? " and your unpublished changes" : ""} go too, and cannot be brought back.`;
+  const lost = `Its earlier versions${isChanged ? " and your unpublished changes" : ""} go too, for good.`;
   if (published.hides_file) return `The task from the server's file comes back in its place. ${lost}`;
   if (published.is_base) return `Tasks that extend it keep what they have taken from it. ${lost}`;
   return `Nobody can start it any more, and conversations under way go on. ${lost}`;
@@ -36,5 +36,5 @@ export function DeleteButton({ task }) {
   }
   const title = published?.hides_file ? `Delete your copy of ${name}?` : `Delete ${name}?`;
   return html`<${ConfirmedButton} kind="quiet" label="Delete" title=${title}
-    onConfirm=${erase}><p>${consequence(task)}</p><//>`;
+    onConfirm=${erase}><p>${consequence(task)}</p><p>Any saved cases stay, for a later task of this name.</p><//>`;
 }

@@ -1,6 +1,6 @@
 // The pane beside the editor: a trial, the tree, the cases and the versions.
 
-import { html, useState } from "../../vendor/preact.js";
+import { html } from "../../vendor/preact.js";
 import { Cases } from "../cases/cases.js";
 import { useConversation } from "../conversation/state.js";
 import { TreeGraph } from "../tree/graph.js";
@@ -10,7 +10,7 @@ import { useKey } from "../ui/key.js";
 import { Empty } from "../ui/notices.js";
 import { Versions } from "../versions/versions.js";
 import { Trial } from "./trial.js";
-import { endTrial, replaceTrial, trialOf } from "./trials.js";
+import { replaceTrial, useTrial } from "./trials.js";
 
 const TABS = [
   { value: "try", label: "Try" },
@@ -22,14 +22,10 @@ const TABS = [
 const Following = ({ id, children }) => children(useConversation(id));
 
 export function Side({ task, check, query, onNode }) {
-  const [id, setId] = useState(() => trialOf(task.name));
+  const id = useTrial(task.name);
   const mayTry = useKey().scopes.includes("use");
   const tab = TABS.some(({ value }) => value === query.tab) ? query.tab : "try";
-  function onTrial(next) {
-    if (next) replaceTrial(task.name, next);
-    else endTrial(task.name);
-    setId(next);
-  }
+  const onTrial = (next) => replaceTrial(task.name, next);
 
   const panels = {
     try: (conversation) =>

@@ -23,8 +23,15 @@ export function Trial({ task, check, conversation, onTrial }) {
   if (conversation?.record)
     return html`<${Running} task=${task} check=${check} conversation=${conversation} onTrial=${onTrial} />`;
   if (conversation?.error) {
-    return html`<div class="bench-aside"><${Alert} error=${conversation.error} /><${Button}
-      onClick=${() => onTrial()}>New trial<//></div>`;
+    const isGone = conversation.error.code === "conversation_not_found";
+    return html`
+      <div class="bench-aside">
+        ${isGone
+          ? html`<${Empty} title="Your last trial is gone">A trial is kept for a week at most.<//>`
+          : html`<${Alert} error=${conversation.error} />`}
+        <${Button} onClick=${() => onTrial()}>New trial<//>
+      </div>
+    `;
   }
   if (conversation || !check.last) return html`<p class="bench-scroll loading muted">Loading…</p>`;
   if (!check.last.task)

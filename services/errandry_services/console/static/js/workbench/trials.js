@@ -1,16 +1,17 @@
-// Which trial conversation this tab has for each task. It outlasts a reload, and goes at sign-out.
+// Which trial conversation this browser has for each task. Its tabs share the trial, as they do the text.
 
 import { path, post, remove } from "../api/requests.js";
-import { forgetKept } from "../ui/kept.js";
+import { forgetKept, keep, readKept, useKept } from "../ui/kept.js";
 
 const REFUSALS = {
   invalid_inputs: "What was filled in does not fit the task's form as it is now. Fill it in anew, in a new trial.",
   invalid_task: "This text cannot be tried. See what is listed below the editor.",
 };
 
-const itemOf = (name) => `errandry.trial ${name}`;
+const keptAs = (name) => `remembered/trial/${name}`;
 
-export const trialOf = (name) => sessionStorage.getItem(itemOf(name));
+/** The id of the task's trial, if it has one. */
+export const useTrial = (name) => useKept(keptAs(name))[0];
 
 export async function createTrial(text, { user, inputs }) {
   try {
@@ -22,17 +23,15 @@ export async function createTrial(text, { user, inputs }) {
 
 export function deleteTrial(id) {
   forgetKept(`conversation/${id}/`);
-  // Nobody waits for this. If it fails, the trial is only one more conversation for retention to delete.
+  // Nobody waits for this. If it fails, the server deletes the trial once it is a week old.
   remove(path`conversations/${id}`).catch(() => {});
 }
 
-/** Deletes the task's trial, if it has one. */
-export function endTrial(name) {
-  if (trialOf(name)) deleteTrial(trialOf(name));
-  sessionStorage.removeItem(itemOf(name));
+/** Deletes the task's trial, if it has one. The trial `id` takes its place, if that is given. */
+export function replaceTrial(name, id) {
+  const old = readKept(keptAs(name));
+  keep(keptAs(name), id);
+  if (old && old !== id) deleteTrial(old);
 }
 
-export function replaceTrial(name, id) {
-  if (id !== trialOf(name)) endTrial(name);
-  sessionStorage.setItem(itemOf(name), id);
-}
+export const endTrial = (name) => replaceTrial(name);
