@@ -69,15 +69,19 @@ def test_a_complaint_becomes_a_case_that_fails_until_the_task_is_mended(stack, a
     text.fill("- id: new\n  messages: [{role: user, text: Hi}]\n  expect: {outcome: letter}")
     press(page, "Save")
     expect(dialog.get_by_role("alert")).to_contain_text("Line 3")
-    text.fill(text.input_value().replace("letter", "draft"))
+    text.fill(text.input_value().replace("letter", "draft") + "\n# Why")
     press(page, "Save")
     expect(item.locator("summary")).to_have_text("Changednew")
+    press(page, "Edit case")
+    expect(dialog).to_contain_text("drops the comments")
+    press(page, "Close")
     item.get_by_role("button", name="Delete").click()
     dialog.get_by_role("button", name="Delete").click()
     expect(page.get_by_text("No cases yet")).to_be_visible()
+    check_that_the_form_keeps_each_kind_of_check_and_reads_typed_values(page)
 
 
-def test_the_form_keeps_each_kind_of_check_and_reads_typed_values(page, visit):
+def check_that_the_form_keeps_each_kind_of_check_and_reads_typed_values(page):
     written = {
         "task": None,
         "outcome": "approval",
@@ -94,16 +98,15 @@ def test_the_form_keeps_each_kind_of_check_and_reads_typed_values(page, visit):
         "language": "de",
         "x-why": "A note",
     }
-    typed = {"zip": "99", "amount": "3 | 4", "urgent": "", "budget": "low"}
-    visit()
+    typed = {"zip": "99", "amount": "3 | 4", "urgent": "", "budget": "low", "e": "x | y"}
     kept, edited = page.evaluate(
         """async ([written, typed]) => {
             const { checksOf, expectOf } = await import(new URL("js/cases/expectations.js", document.baseURI));
-            const edit = (check) => ({ ...check, text: typed[check.name] ?? check.text });
+            const edit = (check) => ({ ...check, text: typed[check.name || check.text] ?? check.text });
             return [expectOf(checksOf(written), written), expectOf(checksOf(written).map(edit), written)];
         }""",
         [written, typed],
     )
-    assert kept == written
+    assert (kept, edited["excludes"]) == (written, ["x", "y"])
     assert edited["facts"] == written["facts"] | {"zip": "99", "budget": "low"}
     assert (edited["arguments"], edited["data"]) == ({"amount": {"any_of": [3, 4]}}, {"urgent": None})

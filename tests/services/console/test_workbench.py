@@ -71,14 +71,14 @@ def test_the_form_and_the_yaml_edit_one_text_and_leave_the_rest_of_it_alone(api,
     expect(field(second, "Required")).to_be_checked()
 
     field(page, "Greeting").fill("")
-    field(page, "Greeting").press_sequentially("Desk #4: hi")
+    page.keyboard.type("#4: a")
     press(page, "Add a fact")
     page.keyboard.type("tone")
     expect(field(third, "Description")).to_have_accessible_description(re.compile("missing|empty"))
     check_accessibility(page)
     problems(page).get_by_role("button", name="Fact 3").click()
     page.keyboard.type("true")
-    field(third, "Choices").press_sequentially("warm\n1.10")
+    field(third, "Choices").press_sequentially("a\n1.10")
     field(third, "Question").fill("Which?")
     field(third, "Question").fill("")
     expect(problems(page)).to_have_text("No problems")
@@ -90,8 +90,8 @@ def test_the_form_and_the_yaml_edit_one_text_and_leave_the_rest_of_it_alone(api,
     page.reload()
     publish(page)
     added = '  - info_name: tone\n    description: "true"\n'
-    added += '    choices:\n      - warm\n      - "1.10"\n    required: false\n'
-    expected = NOTE.replace("Hello", '"Desk #4: hi"').replace("  - info_name: flat", f"{added}  - info_name: flat")
+    added += '    choices:\n      - a\n      - "1.10"\n    required: false\n'
+    expected = NOTE.replace("Hello", '"#4: a"').replace("  - info_name: flat", f"{added}  - info_name: flat")
     assert published(api)["text"] == expected
 
     press(page, "x-desk")

@@ -115,6 +115,8 @@ def test_a_users_turn_is_saved_exported_and_erased_with_its_results(stack, api):
 
     lines = map(json.loads, api.http.get("/v1/users/ana/export").text.splitlines())
     assert {"case", "case_result"} < {line["type"] for line in lines if word in str(line["data"])}
+    trial = api.post("/v1/trials", {"text": json.dumps(TASK), "user": {"id": "ana"}})["id"]
+    api.post(CASES, {"turn_id": api.say(trial, word)["id"]})
     api.http.delete("/v1/users/ana").raise_for_status()
     assert (api.get(CASES)["items"], ended(api, run)[1]) == ([], {})
 

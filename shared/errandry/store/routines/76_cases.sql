@@ -31,7 +31,8 @@ BEGIN
 END $$;
 
 -- A case that is made from `_conversation` is deleted with it, unless that is a trial: those words are the author's own,
--- and an editor deletes its trials as it goes.
+-- and an editor deletes its trials as it goes. But a trial in the name of a real user may have found that user's drafts,
+-- so its case goes with that user's latest conversation.
 CREATE OR REPLACE FUNCTION add_case(_tenant text, _task text, _name text, _text text, _content json, _conversation uuid)
 RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
@@ -40,8 +41,10 @@ BEGIN
     PERFORM lock_cases(_tenant);
     SELECT _tenant, _task INTO c.tenant, c.task;
     IF _conversation IS NOT NULL THEN
-        SELECT CASE WHEN NOT trial THEN id END INTO c.conversation_id
-        FROM conversations WHERE id = _conversation AND tenant = _tenant FOR KEY SHARE;
+        SELECT CASE WHEN NOT trial THEN id ELSE (
+            SELECT id FROM conversations WHERE tenant = _tenant AND user_id = source.user_id AND NOT trial
+            ORDER BY id DESC LIMIT 1 FOR KEY SHARE) END INTO c.conversation_id
+        FROM conversations source WHERE id = _conversation AND tenant = _tenant FOR KEY SHARE;
         IF NOT FOUND THEN
             PERFORM refuse('turn_not_found');
         END IF;

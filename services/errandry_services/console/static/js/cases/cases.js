@@ -20,7 +20,8 @@ const FolderError = ({ error }) => html`
   </details>
 `;
 
-export function Cases({ name, text }) {
+/** `text` is the editor's, and `version` that text's: null if it has errors, and undefined until that is known. */
+export function Cases({ name, text, version, isPublished }) {
   const loaded = useCases(name);
   const [edited, setEdited] = useState();
   const [unsaved] = useKept(keptName(newCase(name)));
@@ -37,14 +38,22 @@ export function Cases({ name, text }) {
     `;
     return html`
       <div class="row">
-        ${items.length > 0 && html`<${Button} kind=${isRunning ? "" : "primary"} busy=${send.busy} onClick=${press}>${isRunning ? "Stop" : "Run on my text"}<//>`}
-        ${items.length > 0 && !isRunning && html`<${Button} busy=${send.busy} onClick=${() => start({})}>Run on published<//>`}
-        <${Button} kind=${items.length ? "quiet" : ""} onClick=${() => setEdited(newCase(name))}>${unsaved ? "Finish new case" : "New case"}<//>
-        ${items.length > 0 && html`<${DownloadButton} name="${name}.jsonl" path=${path`tasks/${name}/cases/export`}>Download cases<//>`}
+        ${items.length > 0 && html`
+          <${Button} kind=${isRunning ? "" : "primary"} busy=${send.busy} onClick=${press}>
+            ${isRunning ? "Stop" : "Run on my text"}
+          <//>
+          ${isPublished && !isRunning &&
+          html`<${Button} busy=${send.busy} onClick=${() => start({})}>Run on published<//>`}
+        `}
+        <${Button} kind=${items.length ? "quiet" : ""} onClick=${() => setEdited(newCase(name))}>
+          ${unsaved ? "Finish new case" : "New case"}
+        <//>
+        ${items.length > 0 &&
+        html`<${DownloadButton} name="${name}.jsonl" path=${path`tasks/${name}/cases/export`}>Download cases<//>`}
       </div>
       <${Alert} error=${explain(send.error)} />
       ${folderError && html`<${FolderError} error=${folderError} />`}
-      ${run?.total > 0 && html`<${RunSummary} run=${run} text=${text} />`}
+      ${run?.total > 0 && html`<${RunSummary} run=${run} version=${version} />`}
       ${items.length
         ? html`<ul class="case-list">${items.map(row)}</ul><small>A run asks the model, and calls no tool.</small>`
         : html`

@@ -11,6 +11,9 @@ import { CaseForm, contentOf, fieldsOf } from "./form.js";
 import { Expected, Said } from "./story.js";
 import { explain, titleOf } from "./words.js";
 
+/** Further in, it may be a heading in a draft. */
+const COMMENT = /^ {0,3}#/m;
+
 export const newCase = (task) => ({
   task,
   name: "",
@@ -23,7 +26,9 @@ export function keptName({ id, task, conversation_id: conversation }) {
 
 const Theirs = ({ item }) => html`
   <div class="card stack">
-    <p class="warning" role="alert">Someone else has changed this case. Theirs is below, and saving would replace it.</p>
+    <p class="warning" role="alert">
+      Someone else has changed this case. Theirs is below, and saving would replace it.
+    </p>
     <strong dir="auto">${titleOf(item)}</strong>
     <${Said} content=${item.content} />
     <${Expected} expect=${item.content.expect} />
@@ -67,12 +72,18 @@ export function CaseEditor({ item, title, onSaved, onClose, children }) {
           ? html`<${Field} label="The case as YAML" class="case-text" rows="10" spellcheck=${false} dir="ltr"
               value=${edit?.text ?? latest.text} onValue=${(text) => change({ text })} />`
           : html`<${CaseForm} item=${latest} fields=${fields} onChange=${(fields) => change({ fields })} />`}
+        ${!asText && COMMENT.test(latest.text ?? "") &&
+        html`<p class="warning">Saving from the form drops the comments in this case's YAML.</p>`}
         ${isOvertaken && html`<${Theirs} item=${latest} />`}
         <${Alert} error=${explain(save.error)} />
         <div class="row">
           <${Button} type="submit" kind="primary" busy=${save.busy}>${isOvertaken ? "Replace theirs" : "Save"}<//>
           <${Button} onClick=${close}>${edit ? "Discard my changes" : "Close"}<//>
-          ${item.id && !edit && html`<${Button} kind="quiet" onClick=${() => setWantsText(!asText)}>Edit ${asText ? "in the form" : "as YAML"}<//>`}
+          ${item.id && !edit && html`
+            <${Button} kind="quiet" onClick=${() => setWantsText(!asText)}>
+              Edit ${asText ? "in the form" : "as YAML"}
+            <//>
+          `}
         </div>
       <//>
     <//>

@@ -4,7 +4,12 @@ import { parse } from "../api/json.js";
 
 const OR = " | ";
 
-export const OUTCOMES = { question: "a question", draft: "a draft", approval: "a call of a tool", message: "a message" };
+export const OUTCOMES = {
+  question: "a question",
+  draft: "a draft",
+  approval: "a call of a tool",
+  message: "a message",
+};
 
 /** By its place in `expect`. A check holds one text, a list of names, one of several phrases, or a named value. */
 export const KINDS = {
@@ -34,7 +39,7 @@ function textOf(kind, value) {
   return (holds === "phrase" ? [value].flat() : choicesOf(value)).map(asField).join(OR);
 }
 
-/** Each is `{kind, name, text, was}`. `was` is the value as JSON, which is kept to the digit unless `text` is edited. */
+/** Each is `{kind, name, text, was}`. `was` is the value as JSON, kept to the digit unless `text` is edited. */
 export function checksOf(expect) {
   const check = (kind, value, name = "") => ({ kind, name, text: textOf(kind, value), was: JSON.stringify(value) });
   return Object.entries(KINDS).flatMap(([kind, { holds }]) => {
@@ -57,14 +62,15 @@ function typed(text, wasText) {
   }
 }
 
-function valueOf({ kind, text, was }) {
-  const old = was && parse(was);
-  if (was && textOf(kind, old) === text) return old;
+/** For a phrase, the items that it adds to its list. Not to say one of several is not to say any. */
+function expected({ kind, text, was }) {
+  const [old, { holds }] = [was && parse(was), KINDS[kind]];
+  if (was && textOf(kind, old) === text) return holds === "phrase" ? [old] : old;
   const parts = (separator) => text.split(separator).map((part) => part.trim());
-  const { holds } = KINDS[kind];
   if (holds === "names") return parts(",").filter(Boolean);
-  if (holds === "text" || kind.endsWith("excludes")) return text.trim() || null;
-  if (holds === "phrase") return text.includes("|") ? parts("|").filter(Boolean) : text.trim();
+  if (holds === "text") return text.trim() || null;
+  if (kind.endsWith("excludes")) return parts("|").filter(Boolean);
+  if (holds === "phrase") return [text.includes("|") ? parts("|").filter(Boolean) : text.trim()];
   const values = parts("|").map((part) => typed(part, was && typeof choicesOf(old)[0] === "string"));
   return values.length > 1 ? { any_of: values } : values[0];
 }
@@ -74,12 +80,13 @@ export function expectOf(checks, earlier) {
   const expect = Object.fromEntries(Object.entries(earlier).filter(([key]) => key.startsWith("x-")));
   for (const check of checks) {
     const [key, outer] = check.kind.split(".").reverse();
-    const owner = outer ? (expect[outer] ??= {}) : expect;
+    if (outer) expect[outer] ??= {};
+    const owner = outer ? expect[outer] : expect;
     const { holds } = KINDS[check.kind];
     if (holds === "nothing") owner[key] ??= {};
-    else if (holds === "phrase") (owner[key] ??= []).push(valueOf(check));
-    else if (holds === "value") owner[key] = { ...owner[key], [check.name.trim()]: valueOf(check) };
-    else owner[key] = valueOf(check);
+    else if (holds === "phrase") owner[key] = [...(owner[key] ?? []), ...expected(check)];
+    else if (holds === "value") owner[key] = { ...owner[key], [check.name.trim()]: expected(check) };
+    else owner[key] = expected(check);
   }
   return expect;
 }

@@ -31,12 +31,16 @@ function CheckFields({ check, onChange, onRemove }) {
   const required = holds === "phrase" || ["tool", "language"].includes(check.kind);
   const fields = {
     nothing: () => html`<strong>${label}</strong>`,
-    value: () => html`<${Field} label=${label} required ...${name} /><${Field} label="with the value" placeholder="None" ...${text} />`,
+    value: () => html`
+      <${Field} label=${label} required ...${name} />
+      <${Field} label="with the value" placeholder="None" ...${text} />
+    `,
   };
   return html`
     <li>
       <div class="case-check-fields">
-        ${fields[holds]?.() ?? html`<${Field} label=${label} hint=${hint} options=${options} required=${required} ...${text} />`}
+        ${fields[holds]?.() ??
+        html`<${Field} label=${label} hint=${hint} options=${options} required=${required} ...${text} />`}
       </div>
       <${Button} kind="quiet" aria-label="Remove: ${label} ${check.name || check.text}" onClick=${onRemove}>Remove<//>
     </li>
@@ -59,6 +63,7 @@ function Checks({ checks, onChange }) {
     const { value } = kind.current;
     change([...checks, { kind: value, name: "", text: value === "outcome" ? "draft" : "" }], "added");
   }
+  const option = ([value, { label }]) => html`<option key=${value} value=${value}>${label} …</option>`;
   const fields = (check, index) => html`
     <${CheckFields} check=${check} onChange=${(next) => change(checks.with(index, next))}
       onRemove=${() => change(checks.toSpliced(index, 1), "removed")} />
@@ -67,7 +72,7 @@ function Checks({ checks, onChange }) {
     <ul class="case-check-list" ref=${list}>${checks.map(fields)}</ul>
     <div class="case-add">
       <select aria-label="Kind of check to add" ref=${kind}>
-        ${Object.entries(KINDS).filter(canAdd).map(([value, { label }]) => html`<option key=${value} value=${value}>${label} …</option>`)}
+        ${Object.entries(KINDS).filter(canAdd).map(option)}
       </select>
       <${Button} onClick=${add}>Add check<//>
     </div>
@@ -77,7 +82,8 @@ function Checks({ checks, onChange }) {
 export function CaseForm({ item, fields, onChange }) {
   const { content } = item;
   const set = (name) => (value) => onChange({ ...fields, [name]: value });
-  const [typed, reply, comment] = [isTyped(content.messages.at(-1)), content["x-reply"], content["x-feedback"]?.comment];
+  const typed = isTyped(content.messages.at(-1));
+  const { "x-reply": reply, "x-feedback": feedback, "x-notes": notes } = content;
   return html`
     <${Field} label="Name" maxlength="200" required=${!isUnnamed(item)} placeholder="What this case is about"
       value=${fields.name} onValue=${set("name")} />
@@ -85,10 +91,11 @@ export function CaseForm({ item, fields, onChange }) {
       <section class="stack">
         <h3>What was said</h3>
         <${Said} content=${content} messages=${typed ? content.messages.slice(0, -1) : content.messages} />
-        ${typed && html`<${Field} label="The user says" rows="2" required value=${fields.said} onValue=${set("said")} />`}
+        ${typed &&
+        html`<${Field} label="The user says" rows="2" required value=${fields.said} onValue=${set("said")} />`}
         ${(reply?.message || reply?.draft) && html`<h3>The reply at the time</h3><${Reply} reply=${reply} />`}
-        ${comment && html`<p class="warning prose">The user commented: ${comment}</p>`}
-        ${Array.isArray(content["x-notes"]) && content["x-notes"].map((note) => html`<p class="warning">${String(note)}</p>`)}
+        ${feedback?.comment && html`<p class="warning prose">The user commented: ${feedback.comment}</p>`}
+        ${Array.isArray(notes) && notes.map((note) => html`<p class="warning">${String(note)}</p>`)}
       </section>
       <section class="stack">
         <h3>What should happen</h3>

@@ -43,9 +43,12 @@ export function CaseItem({ item, result, isRunning, onEdit, onRun, onChange }) {
           <h3>What was said</h3>
           <${Said} content=${item.content} />
           ${isJudged && html`<h3>What happened</h3><${Result} result=${result} />`}
-          ${!(isJudged && result.checks.length) && html`<h3>What should happen</h3><${Expected} expect=${item.content.expect} />`}
-          ${!item.id && html`<small>It comes from a file on the server. A copy of yours would take its place here.</small>`}
-          ${item.conversation_id && html`<small>It holds a user's words, and is deleted with their conversation.</small>`}
+          ${!(isJudged && result.checks.length) &&
+          html`<h3>What should happen</h3><${Expected} expect=${item.content.expect} />`}
+          ${!item.id &&
+          html`<small>It comes from a file on the server. A copy of yours would take its place here.</small>`}
+          ${item.conversation_id &&
+          html`<small>It holds a user's words, and is deleted with their conversation.</small>`}
           <div class="row">
             ${item.id
               ? html`<${Button} onClick=${() => onEdit(item)}>Edit case<//>`

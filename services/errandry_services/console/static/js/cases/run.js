@@ -1,14 +1,13 @@
 // The latest run of a task's cases, kept up to date, and its summary.
 
-import { html, useEffect, useState } from "../../vendor/preact.js";
-import { all, ask, get, path } from "../api/requests.js";
+import { html, useState } from "../../vendor/preact.js";
+import { all, get, path } from "../api/requests.js";
 import { Moment } from "../ui/format.js";
 import { useLoad } from "../ui/loading.js";
 import { explain } from "./words.js";
 
 const RUNNING_MS = 1000;
 const RESTING_MS = 15_000;
-const SETTLED_MS = 1000;
 
 /** As useLoad, for `{cases, run, results}`. Someone else's cases and runs show up too. */
 export function useCases(name) {
@@ -27,17 +26,6 @@ export function useCases(name) {
   };
 }
 
-/** The version that the text would have once the typing has paused. Null if it has errors, undefined if unknown. */
-function useVersion(text) {
-  const [settled, setSettled] = useState(text);
-  useEffect(() => {
-    const timer = setTimeout(setSettled, SETTLED_MS, text);
-    return () => clearTimeout(timer);
-  }, [text]);
-  const { data } = useLoad(() => ask("tasks/check", { text: settled }), [settled]);
-  return data && settled === text ? (data.task?.version ?? null) : undefined;
-}
-
 function headline({ status, total, passed, failed }) {
   const done = passed + failed;
   if (status === "running") return `Running: ${done} of ${total} done${failed ? `, ${failed} failed` : ""}`;
@@ -45,8 +33,7 @@ function headline({ status, total, passed, failed }) {
   return `Stopped after ${done} of ${total}${done ? `: ${passed} passed` : ""}`;
 }
 
-export function RunSummary({ run, text }) {
-  const version = useVersion(text);
+export function RunSummary({ run, version }) {
   const isRunning = run.status === "running";
   const tone = run.status !== "completed" ? "" : run.failed ? "bad" : "good";
   return html`

@@ -26,7 +26,9 @@ export function SaveCase({ turn, name }) {
   if (!turn.started_at) return null;
   const isQuote = item?.conversation_id;
   return html`
-    <${Button} kind="quiet" busy=${save.busy} onClick=${() => save.run()}>${item ? "Edit its case" : "Save as a case"}<//>
+    <${Button} kind="quiet" busy=${save.busy} onClick=${() => save.run()}>
+      ${item ? "Edit its case" : "Save as a case"}
+    <//>
     <${Alert} error=${explain(save.error)} />
     ${isOpen && html`
       <${CaseEditor} item=${item} title="Saved as a case" onClose=${() => setOpen(false)}>

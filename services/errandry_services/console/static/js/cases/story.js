@@ -20,30 +20,38 @@ export function Message({ message }) {
     <div class="case-message ${role}">
       <small>${SPEAKERS[role]} ${deed}</small>
       <${Prose}>${textOf(message)}<//>
-      ${draft && html`<div class="case-draft">${title && html`<strong dir="auto">${title}</strong>`}<${Prose}>${draft}<//></div>`}
+      ${draft && html`
+        <div class="case-draft">${title && html`<strong dir="auto">${title}</strong>`}<${Prose}>${draft}<//></div>
+      `}
       <${Pairs} pairs=${pairsOf(message.arguments)} />
     </div>
   `;
 }
 
 export function Said({ content, messages = content.messages }) {
-  const list = (some) => html`<div class="case-messages">${some.map((one) => html`<${Message} message=${one} />`)}</div>`;
+  const list = (some) =>
+    html`<div class="case-messages">${some.map((one) => html`<${Message} message=${one} />`)}</div>`;
   const earlier = messages.slice(0, -SHOWN);
-  const inputs = pairsOf(content.inputs).map(([name, text]) => [words(name), text.includes(";base64,") ? "An image" : text]);
+  const shown = (text) => (text.includes(";base64,") ? "An image" : text);
+  const inputs = pairsOf(content.inputs).map(([name, text]) => [words(name), shown(text)]);
   return html`
     <${Pairs} pairs=${[["User", content.user?.name], ...inputs, ["Summary", content.summary]]} />
-    ${earlier.length > 0 && html`<details><summary>${counted(earlier.length, "earlier message")}</summary>${list(earlier)}</details>`}
+    ${earlier.length > 0 &&
+    html`<details><summary>${counted(earlier.length, "earlier message")}</summary>${list(earlier)}</details>`}
     ${messages.length > 0 && list(messages.slice(-SHOWN))}
   `;
 }
 
 export const Expected = ({ expect }) => html`
   <ul class="case-expected">
-    ${checksOf(expect).map((check) => html`<li>${KINDS[check.kind].label} <strong dir="auto">${wording(check)}</strong></li>`)}
+    ${checksOf(expect).map(
+      (check) => html`<li>${KINDS[check.kind].label} <strong dir="auto">${wording(check)}</strong></li>`,
+    )}
   </ul>
 `;
 
-export const Reply = ({ reply }) => html`<${Message} message=${{ ...reply, role: "assistant", text: reply.message }} />`;
+export const Reply = ({ reply }) =>
+  html`<${Message} message=${{ ...reply, role: "assistant", text: reply.message }} />`;
 
 const Check = ({ check }) => html`
   <li>
@@ -59,7 +67,8 @@ export function Result({ result: { checks, reply, error } }) {
   const cause = error?.code === "invalid_case" ? "This case does not fit the task." : "There was no usable reply.";
   return html`
     ${error && html`<p class="warning prose">${cause} ${explain(error)}</p>`}
-    ${checks.length > 0 && html`<ul class="case-checks">${checks.map((check) => html`<${Check} check=${check} />`)}</ul>`}
+    ${checks.length > 0 &&
+    html`<ul class="case-checks">${checks.map((check) => html`<${Check} check=${check} />`)}</ul>`}
     ${reply && html`<${Reply} reply=${reply} />`}
   `;
 }

@@ -9,7 +9,7 @@ const FAILURES = {
   no_such_cases: "These cases are gone. Someone may have deleted or renamed them.",
   no_tokens_for_cases: "The rest of today's budget is kept for real conversations. It starts again at midnight UTC.",
   invalid_task: "The task in the editor has errors. Mend them, and run the cases again.",
-  task_not_found: "This task is not published yet. Run the cases on your text instead.",
+  task_not_found: "This task is not in service. Run the cases on your text instead.",
   model_busy: "The model is busy.",
   model_unreachable: "The model does not answer.",
   tool_unavailable: "One of the task's tools is not available. Tell your admin.",
@@ -42,4 +42,7 @@ export const textOf = (message) => String(message.text ?? message.content ?? "")
 /** A case that was made from a turn has that turn's id for a name, until somebody gives it a better one. */
 export const isUnnamed = ({ name, content }) => name === `turn-${content["x-turn"]?.id}`;
 
-export const titleOf = (item) => (isUnnamed(item) && textOf(item.content.messages.at(-1)).slice(0, 120)) || item.name;
+export function titleOf(item) {
+  const said = isUnnamed(item) && item.content.messages.findLast(({ role }) => role === "user");
+  return (said && textOf(said).slice(0, 120)) || item.name;
+}

@@ -34,7 +34,12 @@ export function Side({ task, check, query, onNode }) {
         : html`<${Empty} title="Your key cannot try tasks">You can edit and publish. Trying needs a key that also has
           the scope <code>use</code>, which your admin can give you.<//>`,
     tree: (conversation) => html`<${Tree} check=${check} conversation=${conversation} onNode=${onNode} />`,
-    cases: () => html`<div class="bench-scroll"><${Cases} name=${task.name} text=${task.text} /></div>`,
+    cases: () => html`
+      <div class="bench-scroll">
+        <${Cases} name=${task.name} text=${task.text} version=${check.answer && (check.answer.task?.version ?? null)}
+          isPublished=${Boolean(task.published)} />
+      </div>
+    `,
     versions: () => html`
       <div class="bench-scroll">
         <${Versions} name=${task.name} current=${task.published} text=${task.text} onRolledBack=${task.load.reload}
