@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.services.console.chatting import downloaded, draft_text, press, say
+from tests.services.console.chatting import composer, downloaded, draft_text, press, say
 from tests.support.accessibility import PHONE, check_accessibility
 from tests.support.scripts import draft, facts, trigger
 from tests.support.waiting import wait_until
@@ -239,8 +239,10 @@ def test_new_tasks_are_tried_before_they_are_published(stack, api, page, visit):
 
     field(page, "Instruction").fill(instruction := trigger())
     expect(page.get_by_text("The text has changed since this trial began")).to_be_visible()
+    composer(page).fill("Not sent yet")
     page.get_by_role("button", name="Start again").dblclick()
     expect(page.get_by_text("The text has changed since this trial began")).to_be_hidden()
+    expect(composer(page)).to_have_value("Not sent yet")
     page.get_by_text("Details of turn").click()
     page.get_by_text("Prompt and raw reply").click()
     expect(page.get_by_role("log")).to_contain_text(instruction)

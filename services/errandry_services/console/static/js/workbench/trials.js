@@ -27,9 +27,11 @@ export function deleteTrial(id) {
   remove(path`conversations/${id}`).catch(() => {});
 }
 
-/** Deletes the task's trial, if it has one. The trial `id` takes its place, if that is given. */
+/** Deletes the task's trial, if it has one. The trial `id` takes its place, and its unsent message. */
 export function replaceTrial(name, id) {
   const old = readKept(keptAs(name));
+  const unsent = (trial) => `conversation/${trial}/user/message`;
+  if (old && id) keep(unsent(id), readKept(unsent(old)));
   keep(keptAs(name), id);
   if (old && old !== id) deleteTrial(old);
 }
