@@ -55,6 +55,14 @@ def test_a_complaint_becomes_a_case_that_fails_until_the_task_is_mended(stack, a
     expect(page.get_by_text("1 of 1 passed")).to_be_visible()
     expect(item).to_contain_text("Who is it for?")
 
+    other = api.post("/v1/tasks/note/cases", {"content": json.loads(file) | {"id": "Other"}})
+    api.post("/v1/tasks/note/case-runs", {"cases": ["Other"]})
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(item.locator("summary")).to_have_text(["PassedOther", "PassedAsks first"])
+    api.http.delete(f"/v1/cases/{other['id']}").raise_for_status()
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(item).to_have_count(1)
+
     page.set_viewport_size(PHONE)
     press(page, "New case")
     dialog.get_by_label("Name").fill("Asks first")

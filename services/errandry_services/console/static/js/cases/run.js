@@ -1,6 +1,6 @@
 // The latest run of a task's cases, kept up to date, and its summary.
 
-import { html, useState } from "../../vendor/preact.js";
+import { html, useRef, useState } from "../../vendor/preact.js";
 import { all, get, path } from "../api/requests.js";
 import { Moment } from "../ui/format.js";
 import { useLoad } from "../ui/loading.js";
@@ -9,13 +9,24 @@ import { explain } from "./words.js";
 const RUNNING_MS = 1000;
 const RESTING_MS = 15_000;
 
-/** As useLoad, for `{cases, run, results}`. Someone else's cases and runs show up too. */
+/**
+ * As useLoad, for `{cases, run, results}`. Someone else's cases and runs show up too. The run's results come first, and
+ * then those of earlier runs on the same version, so that running one case does not hide the others'.
+ */
 export function useCases(name) {
   const [every, setEvery] = useState(RESTING_MS);
+  const ended = useRef(new Map()).current;
+  async function resultsOf({ id, ended_at }) {
+    const results = ended.get(id) ?? (await all(path`case-runs/${id}/results`));
+    if (ended_at) ended.set(id, results);
+    return results;
+  }
   async function loadRun() {
-    const [run] = (await get(path`tasks/${name}/case-runs`, { limit: 1 })).items;
+    const runs = await all(path`tasks/${name}/case-runs`);
+    const [run] = runs;
     setEvery(run?.status === "running" ? RUNNING_MS : RESTING_MS);
-    return { run, results: run ? await all(path`case-runs/${run.id}/results`) : [] };
+    const alike = runs.filter((one) => one.task_version === run.task_version);
+    return { run, results: (await Promise.all(alike.map(resultsOf))).flat() };
   }
   const cases = useLoad(() => get(path`tasks/${name}/cases`), [name], { every: RESTING_MS });
   const latest = useLoad(loadRun, [name], { every });
