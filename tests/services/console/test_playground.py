@@ -134,9 +134,18 @@ def test_waiting_a_reset_a_stop_a_failure_its_retry_and_a_rating(stack, api, pag
     expect(page.get_by_label("Version")).to_have_value("unfinished")
     check_accessibility(page)
     press(page, "Edit")
+
+    def type_meanwhile(route):
+        page.get_by_label("Text", exact=True).fill("Fresh words, and more")
+        route.continue_()
+
+    page.route("**/drafts", type_meanwhile, times=1)
+    with page.expect_response("**/drafts"):
+        press(page, "Save as a new version")
     press(page, "Save as a new version")
-    expect(page.get_by_label("Version")).to_have_value("1")
-    expect(draft_text(page)).to_have_text("Fresh words")
+    expect(page.get_by_label("Version")).to_have_value("2")
+    saved = api.get(f"/v1/conversations/{conversation}/drafts")["items"]
+    assert [one["text"] for one in saved] == ["Fresh words", "Fresh words, and more"]
 
     stack.model.on(left, Refusal.no_quota())
     start, end = question("*Back*| again?").split("|")
@@ -337,3 +346,6 @@ def test_a_long_thread_opens_at_its_end_with_its_order_its_tasks_and_its_pause(s
     say(page, "Yes, I am")
     expect(page.locator(".entry").last).to_contain_text(re.compile("Colleague.*Yes, I am"))
     check_accessibility(page)
+    press(page, "Draft")
+    expect(draft_text(page)).to_be_visible()
+    expect(button(page, "Shorter")).to_have_count(0)

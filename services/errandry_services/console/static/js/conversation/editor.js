@@ -3,13 +3,14 @@
 import { html, useLayoutEffect, useRef, useState } from "../../vendor/preact.js";
 import { useAction } from "../ui/action.js";
 import { Button, Field, Form } from "../ui/controls.js";
-import { useKept } from "../ui/kept.js";
+import { readKept, useKept } from "../ui/kept.js";
 import { Alert } from "../ui/notices.js";
 import { versionsOf } from "./versions.js";
 
 /** `edit` is `{task, title, text, base_version}` while the editor is open. It is kept from the first key typed. */
 export function useEdit(conversation, current) {
-  const [typed, setTyped] = useKept(`conversation/${conversation.id}/edit`);
+  const keptAs = `conversation/${conversation.id}/edit`;
+  const [typed, setTyped] = useKept(keptAs);
   const [opened, setOpened] = useState(null);
   const edit = typed ?? opened;
 
@@ -30,14 +31,17 @@ export function useEdit(conversation, current) {
       throw new Error(`Another task is serving now. Ask in the chat for ${conversation.titleOf(task)}, and save then.`);
     }
     try {
-      await conversation.saveDraft(fields);
+      const saved = await conversation.saveDraft(fields);
+      // What was typed meanwhile stays in the editor, as an edit of the new version.
+      const now = readKept(keptAs) ?? edit;
+      if (now.text === edit.text && now.title === edit.title) close();
+      else change({ ...now, base_version: saved.version });
     } catch (error) {
       if (error.code !== "stale_draft") throw error;
       const version = versionsOf(conversation).current?.version ?? 0;
       setTyped((now) => ({ ...(now ?? edit), base_version: version }));
       throw new Error(`Version ${version} was written while you were editing. Save again to put yours after it.`);
     }
-    close();
   }
   return { edit, isFresh: Boolean(opened), begin, change, close, save };
 }

@@ -3,7 +3,7 @@
 import { html, useLayoutEffect, useRef, useState } from "../../vendor/preact.js";
 import { useAction } from "../ui/action.js";
 import { Button, Field, Form } from "../ui/controls.js";
-import { useKept } from "../ui/kept.js";
+import { readKept, useKept } from "../ui/kept.js";
 import { Alert, Badge } from "../ui/notices.js";
 import { IconButton } from "./icons.js";
 
@@ -15,7 +15,8 @@ export const GivenRating = ({ rating, comment }) =>
   html`<${Badge} tone=${rating === "up" ? "good" : "bad"}>Rated ${rating}<//>${quoted(comment)}`;
 
 export function Rating({ conversation, turn: { id, feedback } }) {
-  const [typed, setTyped] = useKept(`conversation/${conversation.id}/comment/${id}`);
+  const keptAs = `conversation/${conversation.id}/comment/${id}`;
+  const [typed, setTyped] = useKept(keptAs);
   const [opened, setOpened] = useState(false);
   const [form, opener] = [useRef(), useRef()];
   const comment = typed ?? feedback?.comment ?? "";
@@ -30,7 +31,7 @@ export function Rating({ conversation, turn: { id, feedback } }) {
   const rate = useAction((rating) => conversation.rate(id, { rating }));
   const save = useAction(async () => {
     await conversation.rate(id, { comment: comment.trim() || null });
-    close();
+    if ((readKept(keptAs) ?? comment) === comment) close(); // Or else more was typed meanwhile.
   });
 
   const thumb = ([rating, label]) => html`

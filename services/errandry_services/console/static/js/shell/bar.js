@@ -34,12 +34,13 @@ const wasTyped = (name) => !name.startsWith("remembered/");
 function SignOut() {
   const key = useKey();
   const [asking, setAsking] = useState(false);
+  const leave = () => (key && keptNames().some(wasTyped) ? setAsking(true) : signOut());
   function discard() {
     forgetKept();
     signOut();
   }
   return html`
-    <${Button} kind="quiet" onClick=${() => (key && keptNames().some(wasTyped) ? setAsking(true) : signOut())}>Sign out<//>
+    <${Button} kind="quiet" onClick=${leave}>Sign out<//>
     ${asking &&
     html`
       <${Dialog} title="Keep what you have not sent?" onClose=${() => setAsking(false)}>
