@@ -140,6 +140,24 @@ def test_the_sdks_own_retry_after_a_time_out_makes_no_second_turn(stack, errand)
     assert len(rule.requests) == len(stack.get("/v1/conversations", user_id=word)["items"]) == 1
 
 
+@pytest.mark.parametrize("late", [{}, RETRY])
+def test_a_try_that_a_stalled_gateway_reads_after_its_client_gave_up_makes_no_second_turn(stack, errand, late):
+    stack.model.on(word := trigger(), question("For whom?"))
+    chat = Chat(stack, errand.task, user=word)
+    chat.say(word)
+    chat.say("Ana", extra_headers=RETRY)
+    overtaken = chat.messages[:-1]
+    chat.say("And Bo")
+    stack["gateway"].pause()
+    try:
+        with pytest.raises(openai.APITimeoutError):
+            chat.client.chat.completions.create(**chat.parameters, messages=overtaken, extra_headers=late, timeout=0.1)
+    finally:
+        stack["gateway"].resume()
+    chat.say("And Cy")
+    assert len(stack.get("/v1/conversations", user_id=word)["items"]) == 1
+
+
 @pytest.mark.parametrize("by_key", [False, True])
 def test_a_retry_gets_the_same_reply_and_a_regeneration_another(stack, errand, by_key):
     rule = stack.model.on(word := trigger(), draft("One", "First"), draft("Two", "Second"))

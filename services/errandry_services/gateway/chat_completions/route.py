@@ -71,7 +71,9 @@ async def complete_chat(caller: Participant, request: Request, body: CompletionR
         check_format(served.task, body.data_schema)
     is_retry = request.headers.get("X-Stainless-Retry-Count", "0") != "0"
     # A key tells a retry from a new request exactly, so the guess is not needed.
-    accepted = await start(caller, served, chat, body, history, is_retry and not caller.idempotency)
+    accepted = await start(
+        caller, served, chat, body, history, is_retry and not caller.idempotency, request.is_disconnected
+    )
     completion = Completion(caller, accepted, history.begun_reply, body.data_schema)
     pieces = completion.pieces(is_live=bool(body.stream), is_retry=is_retry or bool(caller.idempotency))
     head = _head(body, completion.id, completion.created_at.timestamp())

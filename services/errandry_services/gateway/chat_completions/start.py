@@ -1,6 +1,6 @@
 """Stores a request's new messages, once, in the conversation that its history belongs to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from errandry.conversation.transcripts import Transcript, TranscriptFile, TranscriptMessage
@@ -40,7 +40,13 @@ def chat_of(caller: Caller, body: CompletionRequest, headers: Mapping[str, str])
 
 
 async def start(
-    caller: Caller, served: ServedTask, chat: Chat, body: CompletionRequest, history: History, is_retry: bool
+    caller: Caller,
+    served: ServedTask,
+    chat: Chat,
+    body: CompletionRequest,
+    history: History,
+    is_retry: bool,
+    has_hung_up: Callable[[], Awaitable[bool]],
 ) -> Json:
     """Returns what `chats.accept` does."""
     db, limits = caller.gateway.db, caller.gateway.settings.limits
@@ -62,6 +68,9 @@ async def start(
     )
     row = conversation_row(served, NewConversation(task=chat.task, user={"id": chat.user_id}))
     imported = _imported(earlier, limits)
+    # Its client may have sent it again and gone on. Only a key would then tell this try from a regeneration.
+    if not caller.idempotency and await has_hung_up():
+        raise Refused("stream_closed")
     try:
         return await chats.accept(db, caller.tenant, request, row, imported, limits.queued_turns, caller.idempotency)
     except Refused as refused:
