@@ -1,6 +1,7 @@
 """Users of OpenAI's protocol and of MCP, through those protocols' own SDKs."""
 
 import asyncio
+import logging
 import random
 import re
 import time
@@ -109,6 +110,8 @@ class ChatVisit(_AdapterVisit):
             except openai.APIError as error:
                 if error.code not in _PASSING:
                     return error.code
+            except Exception as error:
+                return repr(error)
             await self._again()
         self._history.append({"role": "assistant", "content": request.shown})
         self._id = ids["conversation_id"]
@@ -146,6 +149,7 @@ class McpVisit(_AdapterVisit):
     protocol = MCP
 
     async def run(self, enough, rest_s):
+        logging.getLogger("mcp").setLevel(logging.CRITICAL)  # It logs every broken connection, with its traceback.
         self._mode, self._handle = self._dice.choice(["auto", "legacy"]), {}
         await super().run(enough, rest_s)
 
@@ -173,6 +177,8 @@ class McpVisit(_AdapterVisit):
                     return result
             except* (httpx2.TransportError, MCPError, TimeoutError):
                 pass
+            except* Exception as errors:
+                self._ledger.surprises.append(f"The MCP client of {self._user} raised {errors!r}")
             await self._again()
 
     async def _call(self, arguments, headers):

@@ -48,13 +48,7 @@ PLANTS = {
     "transcripts-are-doubled": Plant(
         findings.FILE, "end_conversion", "add_transcript(f, 0)", "add_transcript(f, 0), add_transcript(f, 0)"
     ),
-    "documents-are-doubled": Plant(
-        findings.FILE,
-        "put_document",
-        "PERFORM add_job(",
-        "INSERT INTO files (tenant, collection_id, name, media_type, status, error) "
-        "VALUES (f.tenant, collection, f.name, f.media_type, 'failed', '{}'); PERFORM add_job(",
-    ),
+    "files-are-dropped": Plant(findings.FILE, "take_files", "RETURN ids;", "RETURN NULL;"),
     "knowledge-is-not-indexed": Plant(
         findings.FILE, "finish_conversion", "IF FOUND AND _index", "IF FOUND AND f.collection_id IS NULL AND _index"
     ),

@@ -15,7 +15,7 @@ class Stored:
         self.drafts = {(draft["conversation_id"], draft["version"]): draft for draft in rows("drafts", "version")}
         self.jobs = rows("jobs", "subject")
         self.messages = rows("messages", "exchange, place")
-        self.replies = {one["turn_id"]: one for one in self.messages if one["role"] == "assistant"}
+        self.replies = {one["turn_id"]: one for one in self.messages if one["role"] == "assistant" and one["turn_id"]}
         self.files = {file["id"]: file for file in rows("files", "id")}
         self.documents = grouped((file for file in self.files.values() if file["collection_id"]), "name")
         sent = [one for one in self.messages if one["role"] not in ("assistant", "tool")]
