@@ -65,6 +65,13 @@ def test_markdown_is_rendered_and_nothing_in_it_runs_or_loads(stack, page):
     assert {text: page.evaluate(RENDER, text) for text in MARKDOWN} == MARKDOWN
 
 
+def test_a_page_with_no_control_can_be_scrolled_by_keyboard(page, visit):
+    page.set_viewport_size(PHONE)
+    visit("status")
+    expect(page.get_by_role("status")).to_contain_text("Ready.")
+    check_accessibility(page)
+
+
 def test_the_accessibility_check_finds_a_field_without_a_label(stack, page):
     page.goto(stack.url)
     page.locator("label").evaluate("label => label.remove()")

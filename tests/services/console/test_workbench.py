@@ -110,6 +110,7 @@ def test_the_form_and_the_yaml_edit_one_text_and_leave_the_rest_of_it_alone(api,
     press(page, "Discard changes")
     press(page, "Discard")
     expect(field(first, "Name")).to_have_value("recipient")
+    expect(page.get_by_role("main")).to_be_focused()  # The button is gone.
 
     # The answer about a text with an error comes only once that is mended.
     held = []

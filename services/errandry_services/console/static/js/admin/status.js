@@ -27,7 +27,7 @@ export function Page() {
   const flower = found.data?.flower_url;
 
   return html`
-    <div class="page">
+    <div class="page" role="group" aria-label="Status" tabindex="0">
       <${Heading} title="Status">
         ${flower ? html`<${OutsideLink} href=${flower}>Open Flower<//>` : found.data && html`<${NoFlower} />`}
       <//>

@@ -79,7 +79,7 @@ function Graph({ layout, steps, trail, start, onPick }) {
       </div>
       ${steps.has(chosen)
         ? html`<${StepDetails} step=${steps.get(chosen)} />`
-        : html`<small>Choose a node to read all of it.</small>`}
+        : !onPick && html`<small>Choose a node to read all of it.</small>`}
     </div>
   `;
 }

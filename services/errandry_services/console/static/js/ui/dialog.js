@@ -14,6 +14,8 @@ export function Dialog({ title, wide, onClose, children }) {
     return () => {
       dialog.close();
       opener?.focus();
+      // What the dialog did may have removed the button that opened it.
+      setTimeout(() => document.activeElement === document.body && document.querySelector("main").focus());
     };
   }, []);
   function cancel(event) {
