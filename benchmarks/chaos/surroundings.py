@@ -37,8 +37,6 @@ class Script:
     def __call__(self, call):
         if (kind := assistants.kind_of(call)) != "reply":
             return self._choice(kind, call.last_user)
-        if call.text.lstrip().startswith("You keep notes"):
-            return "The backend has sent much news."
         prompt = [one["content"] or "" for one in call.messages]
         last = max(place for place, text in enumerate(prompt) if _MESSAGE.search(text))
         mark, wanted = _MESSAGE.findall(prompt[last])[-1]
