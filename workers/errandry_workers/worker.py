@@ -55,9 +55,7 @@ class Worker:
             asyncio.get_running_loop().call_later(self.settings.workers.drain_s, self._hand_back)
 
     async def close(self) -> None:
-        for task in self._background:
-            task.cancel()
-        await asyncio.gather(*self._background, return_exceptions=True)
+        await periodic.stop(*self._background)
         await self.isolation.close()
         with suppress(Unavailable):
             await jobs.sign_off(self.db, self.name)

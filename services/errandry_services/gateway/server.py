@@ -13,7 +13,7 @@ import uvloop
 from errandry.errors import ErrandryError
 from errandry.runtime import garbage, logs, tracing
 from errandry.runtime.isolation import Isolation
-from errandry.runtime.periodic import repeat
+from errandry.runtime.periodic import repeat, stop
 from errandry.settings import Settings
 from errandry.store.connections import connect
 from errandry.store.files import Transfers
@@ -114,9 +114,7 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
             try:
                 await _Server(config, watches).serve([listener])
             finally:
-                for task in background:
-                    task.cancel()
-                await asyncio.wait(background)
+                await stop(*background)
                 await search.close()
 
 

@@ -15,6 +15,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import AuthenticationError
 from redis.exceptions import ConnectionError as Disconnected
 
+from errandry.runtime import periodic
 from errandry.settings.redis_url import RedisAddress
 
 TIMEOUT_S = 2
@@ -46,8 +47,7 @@ class PrimaryPool(SentinelConnectionPool, BlockingConnectionPool):  # type: igno
 
     async def aclose(self) -> None:
         if self._following:
-            self._following.cancel()
-            await asyncio.wait([self._following])
+            await periodic.stop(self._following)
         await self.sentinel_manager.aclose()
         await super().aclose()
 

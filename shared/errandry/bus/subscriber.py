@@ -11,6 +11,8 @@ from redis import RedisError
 from redis.asyncio import ConnectionPool
 from redis.asyncio.connection import AbstractConnection
 
+from errandry.runtime import periodic
+
 INBOX_BYTES = 1_000_000
 
 _PING_S = 5
@@ -122,8 +124,7 @@ class Subscriber:
 
     async def close(self) -> None:
         if self._task:
-            self._task.cancel()
-            await asyncio.wait([self._task])
+            await periodic.stop(self._task)
 
     def _command(self, name: str, channel: bytes) -> None:
         self._commands.append((name, channel))
