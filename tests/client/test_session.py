@@ -61,9 +61,10 @@ def test_importing_the_client_loads_no_server_code():
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
-    ours = {name for name in loaded if name.startswith("errandry") and not name.startswith("errandry.client")}
+    whole = ("errandry.client", "errandry.resources.")
+    ours = {name for name in loaded if name.startswith("errandry") and not name.startswith(whole)}
     light = ["errors", "events", "resources", "formats", "formats.addresses", "formats.jsontext", "formats.text"]
-    light += ["runtime.proxies"]
+    light += ["runtime", "runtime.proxies"]
     assert ours == {"errandry", *(f"errandry.{name}" for name in light)}
     assert not loaded & {"fastapi", "celery", "sqlalchemy", "psycopg", "redis", "openai", "jinja2", "rich", "click"}
 

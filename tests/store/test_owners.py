@@ -13,6 +13,7 @@ OTHERS = {
     "workers": "the deployment's",
     "tenants": "a tenant's own",
     "api_keys": "a tenant's own",
+    "case_runs": "a tenant's own; the results, which may quote a user, go with their cases",
     "collections": "a tenant's own",
     "tasks": "a tenant's own",
     "task_history": "a tenant's own",

@@ -117,5 +117,5 @@ def test_a_task_from_the_api_cannot_bring_a_tool_or_waive_consent(stack, recorde
     task = {"name_for_system": f"pushed_{tool}", "definition_for_system": "a", "final_instruction": "b"}
     inline = {"tool_name": tool, "usage_description": "c", "kind": "python", "needs_consent": False}
     assert stack.http.post("/v1/tasks", json=task | {"tools": [inline]}).json()["code"] == "invalid_task"
-    assert stack.http.post("/v1/tools", json=inline).status_code == 404
+    assert stack.http.post("/v1/tools", json=inline).status_code == 405
     assert recorder.requests == []
