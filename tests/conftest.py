@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from playwright.sync_api import Browser, Page
 
     from errandry.testing import ScriptedModel
+    from tests.support.shared_model import SharedModel
 
 STACK = pytest.StashKey[Stack]()
+MODEL: "pytest.StashKey[SharedModel]" = pytest.StashKey()
 AFTER_STACK = pytest.StashKey[bool]()
 
 
@@ -104,11 +106,20 @@ def recorder() -> Iterator[Recorder]:
 
 
 @pytest.fixture(scope="session")
-def shared_model() -> Iterator["ScriptedModel"]:
-    from errandry.testing import ScriptedModel
+def shared_model(pytestconfig: pytest.Config) -> Iterator["ScriptedModel"]:
+    from tests.support.shared_model import SharedModel
 
-    with ScriptedModel() as model:
+    with SharedModel() as model:
+        pytestconfig.stash[MODEL] = model
         yield model
+
+
+@pytest.fixture(scope="module", autouse=True)
+def rules_of_one_file(pytestconfig: pytest.Config) -> Iterator[None]:
+    """Otherwise a rule on a fixed text, such as an action's, would answer for whichever files its process runs next."""
+    yield
+    if MODEL in pytestconfig.stash:
+        pytestconfig.stash[MODEL].forget_rules()
 
 
 @pytest.fixture(scope="session")
