@@ -61,6 +61,14 @@ def test_meaning_decides_between_equal_words_and_finds_what_has_none():
     assert order(["leave", "leave", "time off", "lunch"], "leave", [0.6, 0.7, 0.8, 0.5]) == [1, 0, 2]
 
 
+def test_a_passage_that_waits_to_be_embedded_is_found_by_its_words_among_those_that_are():
+    texts, query = (
+        ["lunch", "parking", "form AB12346", "holiday"],
+        "Hello, could somebody please explain AB12346 to me?",
+    )
+    assert order(texts, query, [0.5, 0.5, None, None]) == order(texts[:3], query, [0.5, 0.5, 0.5]) == [2, 0, 1]
+
+
 def test_nothing_is_found_in_nothing():
     assert order([], "leave") == order(["..."], "leave") == order(["leave"], "") == []
 

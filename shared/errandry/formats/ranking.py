@@ -70,19 +70,25 @@ def best(
     worth = {term: weight * _rarity(statistics, term) for term, weight in weights.items()}
     whole = sum(worth.values()) or 1
     # Models differ in the range of their cosines, so a cosine counts by where it lies among the nearest.
-    nearest = heapq.nlargest(NEAREST, (each.likeness for each in candidates if each.likeness is not None)) or [0]
-    floor = min(nearest[-1], nearest[0] - _LEAST_SPREAD)
+    nearest = heapq.nlargest(NEAREST, (each.likeness for each in candidates if each.likeness is not None))
+    floor = min(nearest[-1], nearest[0] - _LEAST_SPREAD) if nearest else 0
+    scores = [_bm25(each, worth, statistics) / whole for each in candidates]
+    best_by_words = max(scores, default=0) or 1
     matches = []
-    for index, each in enumerate(candidates):
-        relative_length = each.length / (statistics.mean_length or 1)
-        half = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * relative_length)
-        score = sum(worth[term] * count / (count + half) for term, count in each.counts.items()) / whole
+    for index, (each, score) in enumerate(zip(candidates, scores, strict=True)):
         if each.likeness is not None:
-            meaning = max(each.likeness - floor, 0) / (nearest[0] - floor)
-            score += _MEANING_SHARE * (meaning - score)
+            score += _MEANING_SHARE * (max(each.likeness - floor, 0) / (nearest[0] - floor) - score)
+        elif nearest:  # It waits to be embedded. Its words stand in for its meaning, or it would lose to all that are.
+            score += _MEANING_SHARE * (score / best_by_words - score)
         if score > 0:
             matches.append(Match(index, score, min(sum(worth[term] for term in each.counts) / whole, 1)))
     return heapq.nlargest(limit, matches, key=lambda match: match.score)
+
+
+def _bm25(candidate: Candidate, worth: Mapping[int, float], statistics: Statistics) -> float:
+    relative_length = candidate.length / (statistics.mean_length or 1)
+    half = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * relative_length)
+    return sum(worth[term] * count / (count + half) for term, count in candidate.counts.items())
 
 
 def _rarity(statistics: Statistics, term: int) -> float:
