@@ -15,6 +15,7 @@ from errandry.llm.dialects import Dialect
 from errandry.llm.discovery import Discovery, discover
 from errandry.llm.providers import hosted_at, provider_of
 from errandry.llm.sdk import Sdk, ServerUnavailable
+from errandry.runtime import periodic
 from errandry.settings.models import ModelProfile
 
 if TYPE_CHECKING:
@@ -52,8 +53,7 @@ class Endpoint:
 
     async def close(self) -> None:
         if self._discovering:
-            self._discovering.cancel()
-            await asyncio.wait([self._discovering])
+            await periodic.stop(self._discovering)
         await self._sdk.close()
 
     async def prepare(self) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from errandry.formats import jsontext
-from errandry.runtime.periodic import repeat
+from errandry.runtime import periodic
 from errandry.settings import Settings
 from errandry.store.catalog import folder_origin
 from errandry.store.database import Database, Unavailable
@@ -41,12 +41,11 @@ class FolderCopy:
         self._renewing = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
-        self._renewals = asyncio.create_task(repeat(self._renew, _RENEW_EVERY_S))
+        self._renewals = asyncio.create_task(periodic.repeat(self._renew, _RENEW_EVERY_S))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._renewals.cancel()
-        await asyncio.wait([self._renewals])
+        await periodic.stop(self._renewals)
         with suppress(Unavailable):
             await self._db.value("DELETE FROM folder_copies WHERE id = %(id)s RETURNING to_json(true)", id=self.id)
 

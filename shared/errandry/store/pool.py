@@ -11,6 +11,7 @@ from typing import Any
 import psycopg
 from psycopg.errors import ConnectionTimeout, ReadOnlySqlTransaction
 
+from errandry.runtime import periodic
 from errandry.store.engine import Connection, make_engine
 from errandry.store.watchdog import Watchdog
 
@@ -65,8 +66,7 @@ class Pool:
         if self._watchdog:
             await self._watchdog.close()
         if self._shrinking:
-            self._shrinking.cancel()
-            await asyncio.wait([self._shrinking])
+            await periodic.stop(self._shrinking)
         await self._drop_all()
 
     async def _wait_in_line(self, give_up_at: float) -> None:

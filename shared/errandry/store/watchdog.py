@@ -15,6 +15,8 @@ from typing import Any
 import psycopg
 from psycopg.errors import ConnectionTimeout
 
+from errandry.runtime import periodic
+
 _SILENCE_S = 1
 _PROBE_S = 2
 
@@ -52,8 +54,7 @@ class Watchdog:
 
     async def close(self) -> None:
         if self._task:
-            self._task.cancel()
-            await asyncio.wait([self._task])
+            await periodic.stop(self._task)
 
     async def _watch(self) -> None:
         while self._statements or self.frozen:
