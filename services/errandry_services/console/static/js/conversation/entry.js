@@ -8,8 +8,7 @@ import { Markdown } from "../ui/markdown.js";
 import { Prose } from "../ui/notices.js";
 import { DownloadButton } from "../ui/transfer.js";
 import { SourceList } from "./sources.js";
-
-const SPEAKERS = { user: "User", assistant: "Assistant", tool: "Tool", event: "Backend", agent: "Colleague" };
+import { SPEAKERS } from "./speakers.js";
 
 /** `from` is the role of whoever wrote it, and `role` that of whoever is reading. */
 export function Entry({ from, role, at, children, ...rest }) {

@@ -1,11 +1,10 @@
 // One thread in the list: who, what, and why it needs attention.
 
 import { html } from "../../vendor/preact.js";
+import { SPEAKERS } from "../conversation/speakers.js";
 import { address } from "../ui/address.js";
 import { Moment, shortId } from "../ui/format.js";
 import { Reasons, Remedies, whoOf } from "./reasons.js";
-
-const SPEAKERS = { user: "User", assistant: "Assistant", agent: "Colleague", event: "Backend" };
 
 export function Row({ thread, onChange }) {
   const { id, user, external_id, last_role, last_text, draft_title } = thread;
