@@ -5,6 +5,7 @@ from errandry.conversation.context import CurrentDraft
 from errandry.tasks.actions import Handoff, Instruction, resolve_action
 from errandry.tasks.display import describe
 from errandry.tasks.loading import parse_task
+from errandry.tasks.model import Task
 from errandry.tasks.parts import translated
 
 DRAFT = CurrentDraft(1, "Kick-off", "We met {date}.")
@@ -77,3 +78,11 @@ def test_actions_are_described_for_buttons():
 def test_the_fallback_wording_is_english_of_any_region_and_never_depends_on_the_order_of_keys():
     assert translated({"de": "Hallo", "en-GB": "Hello"}, "ja") == "Hello"
     assert translated({"fr": "Salut", "de": "Hallo"}, "ja") == translated({"de": "Hallo", "fr": "Salut"}, "ja")
+
+
+def test_a_stored_action_keeps_braces_that_new_tasks_may_not_have():
+    actions = [{"name": "track", "instruction": "Tell {who} about {order.id} and {items[0]}."}]
+    stored = Task.model_validate(TASK.document | {"actions": actions})
+    assert resolve_action(stored, "track", {"who": "Ana"}, DRAFT) == Instruction(
+        "Tell Ana about {order.id} and {items[0]}."
+    )

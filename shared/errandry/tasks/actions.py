@@ -85,6 +85,6 @@ def _filled(action: Action, arguments: Mapping[str, Any], language: str | None) 
         if len(str(value)) > MAX_ARGUMENT_CHARS:
             raise refusal(f"takes {MAX_ARGUMENT_CHARS:,} characters at most as {quoted(name)}. Shorten it.")
     instruction = translated(action.instruction or "", language)
-    if sum(len(str(arguments[name])) for name in variables_in(instruction)) > MAX_INSTRUCTION_CHARS:
+    if sum(len(str(arguments.get(name, ""))) for name in variables_in(instruction)) > MAX_INSTRUCTION_CHARS:
         raise refusal(f"would write more than {MAX_INSTRUCTION_CHARS:,} characters. Shorten its arguments.")
     return fill(instruction, arguments)
