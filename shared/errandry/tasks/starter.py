@@ -1,10 +1,7 @@
 """The starting file for a new task: a small working example to edit."""
 
-import io
-import json
-
-from ruamel.yaml import YAML
-
+from errandry.formats import jsontext
+from errandry.tasks.documents.writing import as_text
 from errandry.tasks.loading import parse_task
 
 
@@ -23,9 +20,4 @@ def starter_file(name: str, as_yaml: bool) -> str:
         "greeting": "Who would you like to thank, and for what?",
     }
     parse_task(document)
-    if not as_yaml:
-        return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-    yaml, text = YAML(), io.StringIO()
-    yaml.indent(sequence=4, offset=2)
-    yaml.dump(document, text)
-    return text.getvalue()
+    return as_text(document) if as_yaml else jsontext.spaced(document, indent=2) + "\n"
