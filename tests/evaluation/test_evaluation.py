@@ -11,9 +11,11 @@ from click.testing import CliRunner
 
 from errandry.conversation.clock import prompt_time
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import Case, context_of, load_cases
+from errandry.evaluation.cases import load_cases
 from errandry.evaluation.checks import checks
+from errandry.evaluation.contexts import context_of
 from errandry.evaluation.expectations import Expectation
+from errandry.evaluation.model import Case
 from errandry.evaluation.scores import Comparison, Share
 from errandry.replies.validation import ValidReply
 from errandry.settings.root import bundled_tasks

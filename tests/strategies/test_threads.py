@@ -9,7 +9,8 @@ from errandry.conversation.calls import Completion, ToolCall
 from errandry.conversation.context import Entry, TurnContext, User
 from errandry.conversation.history import count_tokens
 from errandry.conversation.labels import COLLEAGUE, NEWS, OUTCOME, SUMMARY
-from errandry.evaluation.cases import Case, CaseMessage, context_of
+from errandry.evaluation.contexts import context_of
+from errandry.evaluation.model import Case, CaseMessage
 from errandry.evaluation.replay import Replay
 from errandry.llm.roles import alternate_roles, chat_messages
 from errandry.replies.validation import validate_reply

@@ -10,20 +10,13 @@ import click
 
 from errandry.conversation.calls import Strategy
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import Case
 from errandry.evaluation.coverage import coverage_lines
 from errandry.evaluation.junit import junit_xml
+from errandry.evaluation.model import Case
+from errandry.evaluation.output_files import check_writable, is_stream, replace_file
 from errandry.evaluation.reports import case_name, report_lines
 from errandry.evaluation.runs import CaseResult, EvalRun
-from errandry.evaluation.saving import (
-    check_resumable,
-    check_writable,
-    is_stream,
-    load_runs,
-    replace_file,
-    save_runs,
-    still_valid,
-)
+from errandry.evaluation.saved_runs import check_resumable, load_runs, save_runs, still_valid
 from errandry.evaluation.suites import Suite, chosen
 from errandry.runtime.concurrency import for_each
 from errandry.settings import Settings

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import SUFFIXES, Member, load_cases
+from errandry.evaluation.cases import SUFFIXES, load_cases
+from errandry.evaluation.model import Member
 from errandry.evaluation.suites import Suite, cases_beside
 from errandry.formats.diagnostics import quoted
 from errandry.settings import Settings

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from errandry.evaluation.cases import UNSAID, Case, CaseMessage, Member, context_of
+from errandry.evaluation.contexts import context_of
+from errandry.evaluation.expectations import UNSAID
+from errandry.evaluation.model import Case, CaseMessage, Member
 from errandry.strategies.assistant.choice import Choice, OpenModel, Rank, choose
 from errandry.tasks.model import Task
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from errandry.errors import ErrandryError
 from errandry.evaluation.case_yaml import as_yaml
 from errandry.evaluation.cases import MAX_CASES_BYTES, SUFFIXES
-from errandry.evaluation.saving import check_writable, replace_file
+from errandry.evaluation.output_files import check_writable, replace_file
 from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.formats.text import read_bytes

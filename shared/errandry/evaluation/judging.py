@@ -10,7 +10,8 @@ from errandry.conversation.calls import Model, ModelError, Strategy
 from errandry.conversation.context import TurnContext
 from errandry.errors import ErrandryError
 from errandry.evaluation.assistants import assign
-from errandry.evaluation.cases import Case, Member, context_of
+from errandry.evaluation.contexts import context_of
+from errandry.evaluation.model import Case, Member
 from errandry.evaluation.runs import CaseResult, MeteredModel, run_case, with_choice
 from errandry.settings import Settings
 from errandry.strategies.assistant.ranking import Ranking

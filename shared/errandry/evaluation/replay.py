@@ -12,7 +12,8 @@ from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnCon
 from errandry.conversation.history import awaits_user, window
 from errandry.conversation.scope import served_name
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import CaseMessage, user_text
+from errandry.evaluation.contexts import user_text
+from errandry.evaluation.model import CaseMessage
 from errandry.formats.diagnostics import quoted
 from errandry.formats.schemas import argument_diagnostic
 from errandry.replies.validation import ValidReply

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from errandry.conversation.calls import Model, Strategy
 from errandry.conversation.context import TurnContext
-from errandry.evaluation.cases import Case, Member
 from errandry.evaluation.judging import Judge
 from errandry.evaluation.library import FolderLibrary
+from errandry.evaluation.model import Case, Member
 from errandry.evaluation.runs import CaseResult
 from errandry.evaluation.suites import Suite
 from errandry.llm.embeddings import Embedder

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from errandry.conversation.calls import Model, ModelError, Strategy, UnusableReply
 from errandry.conversation.context import Repair, TurnContext
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import Case, with_times
 from errandry.evaluation.checks import Check, checks, task_checks
+from errandry.evaluation.contexts import with_times
+from errandry.evaluation.model import Case
 from errandry.evaluation.replay import Mismatch, Replay, draft_after
 from errandry.formats import jsontext
 from errandry.formats.text import storable

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from errandry.errors import ErrandryError
+from errandry.evaluation.case_checks import fit_diagnostics
 from errandry.evaluation.case_yaml import as_yaml
-from errandry.evaluation.cases import Case, Member, fit_diagnostics, read_cases
+from errandry.evaluation.cases import read_cases
+from errandry.evaluation.model import Case, Member
 from errandry.formats import budgets, jsontext
 from errandry.formats.diagnostics import listing
 from errandry.formats.jsontext import Json

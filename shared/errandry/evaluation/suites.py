@@ -8,7 +8,9 @@ from pathlib import Path
 from errandry.conversation.calls import Strategy
 from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import SUFFIXES, Case, Member, expects_unread_facts
+from errandry.evaluation.case_checks import expects_unread_facts
+from errandry.evaluation.cases import SUFFIXES
+from errandry.evaluation.model import Case, Member
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.settings import Settings

@@ -10,8 +10,9 @@ from errandry.conversation.attachments import needs_lookup
 from errandry.conversation.calls import Model, ModelError, Strategy
 from errandry.conversation.context import TurnContext
 from errandry.errors import ErrandryError
-from errandry.evaluation.cases import Member, expects_unread_facts
+from errandry.evaluation.case_checks import expects_unread_facts
 from errandry.evaluation.judging import Judge
+from errandry.evaluation.model import Member
 from errandry.evaluation.runs import CaseResult
 from errandry.evaluation.saved import fitted
 from errandry.formats import jsontext

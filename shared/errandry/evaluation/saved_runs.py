@@ -1,13 +1,12 @@
 """The file of a saved run: one task's run as an object, or a folder's as `{"tasks": [...]}`."""
 
-import os
-import shutil
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from errandry.errors import ErrandryError
+from errandry.evaluation.output_files import replace_file
 from errandry.evaluation.runs import CaseResult, EvalRun
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import quoted
@@ -26,39 +25,9 @@ def load_runs(path: Path) -> list[EvalRun]:
         raise ErrandryError("invalid_run", f"{path} is not a saved run. Make one with --save.") from None
 
 
-def is_stream(path: Path) -> bool:
-    """Whether it is a pipe or a device, such as /dev/stdout, which can be neither replaced nor read back."""
-    return path.exists() and not path.is_file()
-
-
-def check_writable(path: Path) -> None:
-    is_folder_writable = is_stream(path) or os.access(path.resolve().parent, os.W_OK | os.X_OK)
-    if not is_folder_writable or (path.exists() and not os.access(path, os.W_OK)):
-        raise ErrandryError("unwritable_file", f"{path} cannot be written. Check its folder, and their permissions.")
-
-
 def save_runs(path: Path, runs: Collection[EvalRun], is_folder: bool) -> None:
     dumped = [run.model_dump() for run in runs if run.results]
     replace_file(path, jsontext.spaced({"tasks": dumped} if is_folder else dumped[0], indent=1))
-
-
-def replace_file(path: Path, text: str) -> None:
-    """Replaces the file in one step, so that a kill leaves either the old one or the new one."""
-    try:
-        if is_stream(path):
-            path.write_text(text, encoding="utf-8")
-            return
-        target = path.resolve()
-        unfinished = target.with_name(f".{target.name}.new")
-        with unfinished.open("w", encoding="utf-8") as file:
-            if target.exists():
-                shutil.copymode(target, unfinished)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(target)
-    except OSError as error:
-        raise ErrandryError("unwritable_file", f"{path}: {error.strerror}. Choose another file.") from None
 
 
 def check_resumable(path: Path, saved: Sequence[EvalRun], runs: Mapping[str, EvalRun]) -> None:
