@@ -52,6 +52,27 @@ def test_a_code_matches_only_as_a_whole():
     assert order(["AB12345", "AB12346"], "ab12346") == [1]
 
 
+CHATTER = (
+    "Sorry to trouble you, but my colleague is away, nobody here remembers anything, and the customer keeps phoning."
+)
+OFFICE = ["Could you tell us what the contract says?", "Form AB12346 orders a desk.", *(text for _, text in CASES)]
+
+
+@pytest.mark.parametrize("around", ["", CHATTER])
+def test_a_code_outweighs_the_words_around_it_and_passages_that_are_nearer_in_meaning(around):
+    query = f"{around} Could you tell me about AB12346?"
+    assert order(OFFICE, query)[0] == order(OFFICE, query, [0.4, 0.4, *[0.7] * len(CASES)])[0] == 1
+
+
+def test_a_lone_digit_does_not_outweigh_a_word():
+    assert order(["Lunch is on floor 2", "Holidays need approval"], "2 holidays")[0] == 1
+
+
+def test_a_score_is_at_most_one_however_long_the_query():
+    [match] = rank([Passage(text, None) for text in [CHATTER * 3, "lunch"]], CHATTER, 1)
+    assert (match.index, match.score) == (0, 1)
+
+
 def test_a_rare_word_outweighs_a_common_one_and_a_short_passage_a_long_one():
     assert order(["red", "red", "red", "fox"], "red fox")[0] == 3
     assert order(["fox and more", "fox"], "fox") == [1, 0]

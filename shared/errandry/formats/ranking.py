@@ -17,6 +17,7 @@ _SATURATION = 1.2  # BM25's usual k1 and b
 _LENGTH_SHARE = 0.75
 _MEANING_SHARE = 0.2  # Scores by words are seldom over a half, so the two count about alike.
 _LEAST_SPREAD = 0.1
+_QUESTION_WEIGHT = 16  # That of about eight rare words.
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,12 +68,15 @@ def best(
     weights: Mapping[int, float], statistics: Statistics, candidates: Sequence[Candidate], limit: int
 ) -> list[Match]:
     """`weights` are the query's. Of two candidates with one score, the earlier comes first."""
-    worth = {term: weight * _rarity(statistics, term) for term, weight in weights.items()}
+    worth = {term: weight * _rarity(statistics, statistics.holding.get(term, 0)) for term, weight in weights.items()}
     whole = sum(worth.values()) or 1
     # Models differ in the range of their cosines, so a cosine counts by where it lies among the nearest.
     nearest = heapq.nlargest(NEAREST, (each.likeness for each in candidates if each.likeness is not None))
     floor = min(nearest[-1], nearest[0] - _LEAST_SPREAD) if nearest else 0
-    scores = [_bm25(each, worth, statistics) / whole for each in candidates]
+    by_words = [_bm25(each, worth, statistics) for each in candidates]
+    # No passage holds all of a long message. Were it measured against that, only meaning would count.
+    full = max([min(whole, _QUESTION_WEIGHT * _rarity(statistics, 1)), *by_words]) or 1
+    scores = [score / full for score in by_words]
     best_by_words = max(scores, default=0) or 1
     matches = []
     for index, (each, score) in enumerate(zip(candidates, scores, strict=True)):
@@ -91,9 +95,8 @@ def _bm25(candidate: Candidate, worth: Mapping[int, float], statistics: Statisti
     return sum(worth[term] * count / (count + half) for term, count in candidate.counts.items())
 
 
-def _rarity(statistics: Statistics, term: int) -> float:
-    holding = min(statistics.holding.get(term, 0), statistics.passages)
-    return math.log((statistics.passages + 1) / (holding + 0.5))
+def _rarity(statistics: Statistics, holding: float) -> float:
+    return math.log((statistics.passages + 1) / (min(holding, statistics.passages) + 0.5))
 
 
 @lru_cache(maxsize=4)

@@ -17,6 +17,7 @@ MAX_QUERY_CHARACTERS = 2000
 MAX_QUERY_TERMS = 128
 
 _LONGEST_WORD = 40
+_SUREST_CODE = 8
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\u30fc"
 _UNSPACED = r"\p{Line_Break=Complex_Context}"  # Thai, Lao, Khmer and Burmese
 _WORD_LENGTHS = {"syllabic": 2, "unspaced": 3}  # In these scripts, every piece of this length is taken for a word.
@@ -80,7 +81,12 @@ def _query_words(text: str) -> Iterator[dict[str, float]]:
         if length and len(word) >= length:
             yield from ({piece: 0.6, piece[:-1]: 0.3, piece[1:]: 0.3} for piece in _pieces(word, length))
         elif found := _terms_of(word):
-            yield dict.fromkeys(found, len(found) ** -0.5)
+            yield dict.fromkeys(found, _weight(word) / len(found) ** 0.5)
+
+
+def _weight(word: str) -> int:
+    """A long code is never there by chance, so it outweighs the words around it. A lone digit does not."""
+    return 2 * min(len(word), _SUREST_CODE) - 1 if _script(word) == "code" else 1
 
 
 def _words(text: str) -> list[str]:
