@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-from errandry.conversation.calls import Model, ModelError, Strategy
+from errandry.conversation.calls import Model, Strategy
 from errandry.conversation.context import TurnContext
 from errandry.errors import ErrandryError
 from errandry.evaluation.assistants import assign
 from errandry.evaluation.contexts import context_of
 from errandry.evaluation.model import Case, Member
-from errandry.evaluation.runs import CaseResult, MeteredModel, run_case, with_choice
+from errandry.evaluation.runs import CaseResult, MeteredModel, run_case, stops_the_run, with_choice
 from errandry.settings import Settings
 from errandry.strategies.assistant.ranking import Ranking
 from errandry.tasks.model import Task
@@ -77,7 +77,7 @@ class Judge:
             task, tools = members[choice.task] if choice.task else Member(assistant, ())
             context = context_of(assigned.case, task, tools, self.settings.persona, assistant)
         except ErrandryError as error:
-            if isinstance(error, ModelError) and error.kind in ("unavailable", "fatal"):
+            if stops_the_run(error):
                 raise
             failed = with_choice(None, case, None, session, time.monotonic() - started)
             return failed.model_copy(update={"error": f"{error.code}: {error.detail}"})

@@ -222,14 +222,18 @@ async def _attempt(
     except UnusableReply as error:
         output.parts, validation = [error.reply], InvalidReply(error.code, error.detail)
     except ErrandryError as error:
-        kind = error.kind if isinstance(error, ModelError) else None
-        if kind in ("unavailable", "fatal"):
+        if stops_the_run(error):
             raise
-        if kind == "overflow" and not shrunk:
+        if isinstance(error, ModelError) and error.kind == "overflow" and not shrunk:
             model.shrink()
             return await _attempt(context, strategy, model, output, shrunk=True)
         validation = InvalidReply(error.code, error.detail, repairable=False)
     return Turn(validation, [storable("".join(output.parts))], facts, output.state, output.edges, sources)
+
+
+def stops_the_run(error: ErrandryError) -> bool:
+    """Whether the model cannot be reached or refuses, which says nothing about the task."""
+    return isinstance(error, ModelError) and error.kind in ("unavailable", "fatal")
 
 
 def _stored(value: Mapping[str, Any]) -> jsontext.Json:

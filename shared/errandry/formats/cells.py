@@ -8,7 +8,7 @@ from datetime import datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
-from errandry.formats.text import storable
+from errandry.formats.text import storable, with_surrogates_joined
 
 EXCEL_DIGITS = 15
 """A spreadsheet shows this many significant digits. The rest of a float is noise, as in 0.1 + 0.2."""
@@ -34,9 +34,7 @@ def cell_text(value: Any, number_format: str, *, rounded: bool = False) -> str:
         case timedelta():
             minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
             return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    # An escape stands for a UTF-16 unit, so two may make one character.
-    text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), str(value))
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = with_surrogates_joined(_ESCAPE.sub(lambda found: chr(int(found[1], 16)), str(value)))
     return storable(re.sub(r"\r+\n?", "\n", text))
 
 

@@ -13,6 +13,7 @@ _NAMES: dict[str, str] = dict(Locale("en").languages)
 # The languages that CLDR names, without its codes for "unknown" and the like. Small models invent others.
 CODES = frozenset(code for code in _NAMES if len(code) <= 3) - {"mis", "mul", "und", "zxx"}
 
+NOT_A_CODE = "is not a language code. Write one such as en, fr or pt-BR."
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|[0-9]{3}))?")
 _SAMPLE_CHARACTERS = 1000
 # Addresses and ids are in no language.
@@ -34,7 +35,7 @@ def language_code(text: str | None) -> str | None:
 def checked_code(text: str) -> str:
     """`language_code` as a validator of a field."""
     if not (code := language_code(text)):
-        raise ValueError("is not a language code. Write one such as en, fr or pt-BR.")
+        raise ValueError(NOT_A_CODE)
     return code
 
 

@@ -24,6 +24,11 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
+def with_surrogates_joined(text: str) -> str:
+    """Makes one character of each pair of UTF-16 surrogates, as escapes write an emoji. A lone one stays."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
 def is_link(url: str) -> bool:
     """Whether a client can show it as a link without running a script."""
     return _LINK.fullmatch(url) is not None

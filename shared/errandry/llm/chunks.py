@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from errandry.conversation.calls import Finish, NativeCall
-from errandry.formats.text import storable
+from errandry.formats.text import storable, with_surrogates_joined
 from errandry.llm.native_calls import CallCollector
 from errandry.llm.provider_errors import ProviderError
 from errandry.llm.sse import EventTooLarge, SseParser
@@ -93,9 +93,8 @@ class ChunkReader:
                 else:
                     text += self._chunk(chunk)
             elif chunk is None and not (last or self.finish) and payload.lstrip().startswith(b"{"):
-                self.provider_error = ProviderError(
-                    200, "a chunk of the stream is not valid JSON"
-                )  # Skipping would lose text.
+                # Skipping it would lose text.
+                self.provider_error = ProviderError(200, "a chunk of the stream is not valid JSON")
         return text
 
     def _chunk(self, chunk: dict[str, Any]) -> str:
@@ -150,7 +149,7 @@ class ChunkReader:
             self.provider_error = failure
 
     def _whole(self, text: str) -> str:
-        return _joined(text).replace(self._unwanted, "")
+        return storable(with_surrogates_joined(text)).replace(self._unwanted, "")
 
     def _shown(self, text: str) -> str:
         if self._half or not text.isascii() or "\0" in text:
@@ -162,12 +161,7 @@ class ChunkReader:
         text, self._half = self._half + text, ""
         if "\ud800" <= text[-1] <= "\udbff":
             text, self._half = text[:-1], text[-1]
-        return _joined(text)
-
-
-def _joined(text: str) -> str:
-    """With its surrogate pairs rejoined, and safe to store."""
-    return storable(text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass"))
+        return storable(with_surrogates_joined(text))
 
 
 def _parse_leniently(payload: bytes) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from errandry.formats.diagnostics import Diagnostic, Place, UnknownField, did_you_mean, quoted
-from errandry.formats.languages import language_code
+from errandry.formats.languages import NOT_A_CODE, language_code
 from errandry.tasks.assistants import assistant_diagnostics
 from errandry.tasks.documents.strictness import OWN_PREFIX, pairs, spellings
 from errandry.tasks.fact_checks import fact_diagnostics
@@ -134,8 +134,7 @@ def _form_diagnostics(task: Task) -> Iterator[Diagnostic]:
     yield from _repeats(("task_displayed_data",), "language_code", (shown.language_code for shown in displays))
     for index, shown in enumerate(displays):
         if not language_code(shown.language_code):
-            fix = "Write one such as en, fr or pt-BR."
-            yield Diagnostic(("task_displayed_data", index, "language_code"), f"is not a language code. {fix}")
+            yield Diagnostic(("task_displayed_data", index, "language_code"), NOT_A_CODE)
     named: set[tuple[Place, str]] = set()
     types: dict[str, str] = {}
     for place, field, _ in pairs(task, task.document):

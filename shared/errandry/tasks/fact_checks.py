@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from operator import gt, lt
 
 from errandry.formats.diagnostics import Diagnostic, Place, quoted
-from errandry.formats.languages import language_code
+from errandry.formats.languages import NOT_A_CODE, language_code
 from errandry.formats.patterns import MATCH_SECONDS, backtracks
 from errandry.tasks.model import Task
 from errandry.tasks.parts import Expected
@@ -17,8 +17,7 @@ def fact_diagnostics(task: Task) -> Iterator[Diagnostic]:
     for place, info in _facts(task):
         for code in info.question if isinstance(info.question, dict) else ():
             if not language_code(code):
-                fix = "Write one such as en, fr or pt-BR."
-                yield Diagnostic((*place, "question", code), f"is not a language code. {fix}")
+                yield Diagnostic((*place, "question", code), NOT_A_CODE)
         if info.pattern and time.thread_time() < deadline and backtracks(info.pattern):
             fix = "Rewrite it so that no repeated part can match the same text in two ways."
             yield Diagnostic((*place, "pattern"), f"takes too long on a text that nearly matches. {fix}")

@@ -129,10 +129,7 @@ class Task(Part):
             tagged.append(info.model_copy(update={"tag": tag}))
         return tuple(tagged)
 
-    @field_validator("output_schema")
-    @classmethod
-    def _valid_schema(cls, schema: dict[str, Any]) -> dict[str, Any] | None:
-        return typed.valid_output_schema(schema) if schema else None
+    _valid_schema = field_validator("output_schema")(typed.valid_output_schema)
 
     _unless_stored = field_validator(
         "extends", "output_schema", "footer", "summarize", "examples", "tasks", "knowledge", mode="wrap"

@@ -109,7 +109,10 @@ def require_numeric(kind: FactType | None) -> None:
         raise ValueError(f"applies to numbers, and this fact's type is {kind}. Remove it, or change the type.")
 
 
-def valid_output_schema(given: dict[str, Any]) -> dict[str, Any]:
+def valid_output_schema(given: dict[str, Any] | None) -> dict[str, Any] | None:
+    """An empty schema counts as none."""
+    if not given:
+        return None
     # Imported here: most tasks have no schema, and every role loads tasks.
     from errandry.formats.schemas import schema_diagnostic
 

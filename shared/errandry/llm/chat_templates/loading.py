@@ -11,6 +11,7 @@ from errandry.formats.diagnostics import did_you_mean
 from errandry.formats.text import read_text
 from errandry.llm.chat_templates.rendering import ChatTemplate
 from errandry.runtime.proxies import Proxies
+from errandry.settings.section import expanded
 
 MAX_FILE_BYTES = 10_000_000
 
@@ -28,7 +29,7 @@ def load_chat_template(name: str | os.PathLike[str]) -> ChatTemplate:
     if isinstance(name, str) and name in BUILT_IN:
         source = (Path(__file__).parent / "builtin" / f"{name}.jinja").read_text()
         return ChatTemplate({"default": source}, BUILT_IN[name])
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises for an unknown user.)
+    path = expanded(os.fspath(name))
     if name and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long.)
         return _from_folder(path)
     if os.path.isfile(path):  # noqa: PTH113

@@ -11,6 +11,7 @@ MAX_VALUES = 20_000
 """The limit on the number of values in a task or in any YAML file."""
 
 
+EMPTY = "the file is empty. Fill it in, or remove it."
 TOO_DEEP = f"is nested more than {MAX_JSON_DEPTH} levels deep. Flatten it."
 
 

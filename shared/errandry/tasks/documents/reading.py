@@ -9,7 +9,7 @@ from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import Diagnostic, Place, quoted
 from errandry.formats.text import MAX_JSON_DEPTH, read_text
-from errandry.tasks.documents.document import TOO_DEEP, Document, DocumentSyntaxError, repeated_key
+from errandry.tasks.documents.document import EMPTY, TOO_DEEP, Document, DocumentSyntaxError, repeated_key
 
 YAML_SUFFIXES = (".yaml", ".yml")
 
@@ -35,7 +35,7 @@ def parse_text(text: str, max_chars: int) -> Document:
 
 def _parse(path: Path, text: str, max_chars: int, is_yaml: bool) -> Document:
     if not text.strip():
-        raise DocumentSyntaxError(1, "the file is empty. Fill it in, or remove it.")
+        raise DocumentSyntaxError(1, EMPTY)
     if "\x00" in text:
         raise DocumentSyntaxError(text.count("\n", 0, text.index("\x00")) + 1, "holds a NUL character. Remove it.")
     if text.lstrip().startswith("```"):

@@ -13,8 +13,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from errandry.formats.diagnostics import Diagnostic, Place, quoted
-from errandry.formats.text import MAX_JSON_DEPTH
-from errandry.tasks.documents.document import MAX_VALUES, TOO_DEEP, Document, DocumentSyntaxError, repeated_key
+from errandry.formats.text import MAX_JSON_DEPTH, with_surrogates_joined
+from errandry.tasks.documents.document import EMPTY, MAX_VALUES, TOO_DEEP, Document, DocumentSyntaxError, repeated_key
 from errandry.tasks.documents.yaml_mistakes import key_mistake, scalar_mistake
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -64,7 +64,7 @@ def _scalar(event: Any) -> Any:
     text: str = event.value
     if event.style or event.tag == "tag:yaml.org,2002:str":
         # JSON writes an emoji as two escapes, and YAML is often made from JSON.
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        return with_surrogates_joined(text)
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     number = _number(text)
@@ -107,7 +107,7 @@ class _Builder:
                     event.start_mark.line + 1, "a second document begins. Keep one document in a file."
                 )
         if not found:
-            raise DocumentSyntaxError(1, "the file is empty. Fill it in, or remove it.")
+            raise DocumentSyntaxError(1, EMPTY)
         for name, place in self.unused_anchors.items():
             fix = "If it is text, put the whole value in quotes; otherwise remove it."
             self.diagnostics.append(

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator,
 
 from errandry.tasks import typed
 from errandry.tasks.documents.strictness import ClosedModel
-from errandry.tasks.parts import Expected
+from errandry.tasks.parts import Expected, Text
 from errandry.tasks.templates import NAME, parts_of, strings, variables_in
 
 MAX_NODES = 200
@@ -18,7 +18,6 @@ CONDITIONS = ("contains", "equals", "regex", "when", "status")
 MAX_STEPS = 5000
 
 NodeName = Annotated[str, StringConstraints(pattern=f"^{NAME}$", max_length=100)]
-NodeText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 EdgeStatus = Literal["denied", "failed", "unknown", "expired", "superseded", "rejected", "done"]
 
 
@@ -35,11 +34,11 @@ def _as_source(value: Any) -> Any:
 
 
 Expression = Annotated[
-    NodeText, Field(max_length=2000), BeforeValidator(_as_source, json_schema_input_type=str | float | bool)
+    Text, Field(max_length=2000), BeforeValidator(_as_source, json_schema_input_type=str | float | bool)
 ]
 # Text that the user reads: one string, or one for each language code.
 LocalizedText = Annotated[
-    Mapping[str, NodeText],
+    Mapping[str, Text],
     Field(min_length=1),
     BeforeValidator(_by_language, json_schema_input_type=str | Mapping[str, str]),
 ]
@@ -60,32 +59,29 @@ class _Node(ClosedModel):
 
 
 class Example(ClosedModel):
-    text: NodeText
-    answer: NodeText
+    text: Text
+    answer: Text
 
 
 class PromptNode(_Node):
     """The model answers freely, or in JSON that meets `output_schema`. With `alone` it sees this prompt only."""
 
     type: Literal["prompt"] = "prompt"
-    prompt: NodeText
+    prompt: Text
     alone: bool = False
     show: bool = False
     output_schema: dict[str, Any] | None = None
 
-    @field_validator("output_schema")
-    @classmethod
-    def _valid_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
-        return typed.valid_output_schema(schema) if schema else None
+    _valid_schema = field_validator("output_schema")(typed.valid_output_schema)
 
 
 class ChoiceNode(_Node):
     """The model picks one of `choices`. With `about` it sees that text only, after the `examples`."""
 
     type: Literal["choice"]
-    prompt: NodeText
-    choices: tuple[NodeText, ...] = Field(min_length=2, max_length=100)
-    about: NodeText | None = None
+    prompt: Text
+    choices: tuple[Text, ...] = Field(min_length=2, max_length=100)
+    about: Text | None = None
     examples: tuple[Example, ...] = Field((), max_length=50)
 
     @model_validator(mode="after")
@@ -102,7 +98,7 @@ class DraftNode(_Node):
     """
 
     type: Literal["draft"]
-    prompt: NodeText | None = None
+    prompt: Text | None = None
     text: LocalizedText | None = None
     title: LocalizedText | None = None
     alone: bool = False
@@ -142,7 +138,7 @@ class ToolNode(_Node):
     """Proposes a tool call, explained by `text`, and waits for its result."""
 
     type: Literal["tool"]
-    tool: NodeText
+    tool: Text
     arguments: Mapping[str, Any] = {}
     text: LocalizedText | None = None
 
@@ -182,8 +178,8 @@ class Edge(ClosedModel):
 
     source: str = Field(alias="from")
     to: str
-    contains: NodeText | None = None
-    equals: NodeText | None = None
+    contains: Text | None = None
+    equals: Text | None = None
     regex: str | None = Field(None, min_length=1, max_length=500)
     when: Expression | None = None
     status: Annotated[

@@ -8,8 +8,9 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from errandry.errors import ErrandryError
+from errandry.tasks.parts import Text
 from errandry.tasks.templates import BUILT_IN, literal
-from errandry.tasks.trees.model import Nodes, NodeText, Tree
+from errandry.tasks.trees.model import Nodes, Tree
 
 MAX_WORKFLOW_STEPS = 100
 
@@ -32,8 +33,8 @@ class _Part(BaseModel):
 
 
 class WorkflowStep(_Part):
-    name_for_system: NodeText
-    definition_for_system: NodeText
+    name_for_system: Text
+    definition_for_system: Text
     user_validation_required: bool | None = None
     rank: int | None = None
 
