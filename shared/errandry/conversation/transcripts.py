@@ -1,12 +1,12 @@
 """A conversation as a file: the export format, and what else can be imported."""
 
-import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from errandry.conversation.calls import CallStatus
+from errandry.conversation.chat_logs import checked_exchange, messages_in
 from errandry.conversation.summaries import Part
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import Diagnostic, listing, storage_diagnostics, validation_diagnostics
@@ -18,8 +18,6 @@ MAX_ATTACHMENTS = 20
 """Of one message, whether it is sent or imported."""
 MAX_IMPORTED = {"messages": 200_000, "running_conversation": 100_000, "drafts": 100_000}
 """Exports have no limit."""
-
-_SPEAKER = re.compile(r"^([^\n:]{1,40}):(?:[ \xa0]|$)", re.MULTILINE)
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -201,41 +199,12 @@ def _broken_links(transcript: Transcript) -> list[Diagnostic]:
     return diagnostics
 
 
-def _exchange(entry: str) -> str:
-    entry = entry.replace("\r\n", "\n")
-    if not _SPEAKER.match(entry):
-        raise ValueError(r'does not begin with a speaker. Write each exchange as "USER: text\nBOT: text".')
-    return entry
-
-
 class _HistoryFile(TranscriptPart):
-    """Each entry of `running_conversation` is "USER: text\\nBOT: text", under any two names.
-
-    `main_conversation` holds a system prompt and a greeting. The task supplies both, so neither is imported.
-    """
+    """`main_conversation` holds a system prompt and a greeting. The task supplies both, so neither is imported."""
 
     main_conversation: Any = None
-    running_conversation: list[Annotated[str, AfterValidator(_exchange)]]
+    running_conversation: list[Annotated[str, AfterValidator(checked_exchange)]]
 
     def transcript(self) -> Transcript:
-        bot = _bot_name(self.running_conversation)
-        messages = []
-        for entry in self.running_conversation:
-            said = entry.partition(":")[2]
-            asked, found, answer = said.partition(f"\n{bot}:") if bot else (said, "", "")
-            messages.append(TranscriptMessage(role="user", text=asked.removeprefix(" ")))
-            if found:
-                messages.append(TranscriptMessage(role="assistant", text=answer.removeprefix(" ")))
-        return Transcript(messages=messages)
-
-
-def _bot_name(entries: list[str]) -> str | None:
-    """Returns the bot's label: the one in most entries, preferring capitals. Lines like "Note: ..." have labels too."""
-    counts: dict[str, int] = {}
-    for entry in entries:
-        user, *labels = _SPEAKER.findall(entry)
-        for label in dict.fromkeys(labels):
-            if label != user:
-                counts[label] = counts.get(label, 0) + 1
-    usual = {"ASSISTANT", "BOT", "CHATBOT", "AI"}
-    return max(counts, key=lambda label: (counts[label], label.upper() in usual, label.isupper()), default=None)
+        said = messages_in(self.running_conversation)
+        return Transcript(messages=[TranscriptMessage(role=role, text=text) for role, text in said])
