@@ -17,7 +17,7 @@ START = "Let's begin. Work from what I entered in the form, if anything."
 OMITTED = "(Part of the earlier conversation is left out. If you need something from it, ask; do not guess.)"
 IMAGE_TOKENS = 1000
 TIME_TOKENS = 48
-"""What a label with a message's time takes."""
+"""The size of the label that gives a message's time."""
 
 # What surrounds an entry's text: the role's markers, and tags or a tool result's label.
 _FRAME_TOKENS = {"user": 8, "event": 48, "agent": 48, "assistant": 56, "tool": 72}

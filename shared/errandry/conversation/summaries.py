@@ -24,7 +24,7 @@ HEADINGS: Mapping[Part, str] = {
     "event": "From the backend:",
 }
 SUMMARY_SHARE = 6
-"""A summary takes at most one part in so many of a prompt."""
+"""A summary takes at most a prompt's size divided by this."""
 
 _RECENT = "After that:"
 _GAP = "(Some messages are left out.)"

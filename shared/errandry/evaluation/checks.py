@@ -55,19 +55,21 @@ def checks(
     def values(measure: Measure, wanted: Mapping[str, Any], got: Mapping[str, Any]) -> Iterator[Check]:
         for name in wanted:
             allowed, value = options(wanted[name]), got.get(name)
-            detail = f"expected {name} to be {' or '.join(map(_shown, allowed))}, got {_shown(value)}"
+            detail = f"expected {name} to be {' or '.join(map(_for_report, allowed))}, got {_for_report(value)}"
             is_allowed = any(_same(value, option) for option in allowed)
-            yield check(measure, is_allowed, detail, f"{name}: {' or '.join(map(_said, allowed))}", _said(value))
+            yield check(
+                measure, is_allowed, detail, f"{name}: {' or '.join(map(_for_table, allowed))}", _for_table(value)
+            )
 
     def wordings(measure: Measure, wanted: Wording, written: str) -> Iterator[Check]:
-        text = _squeezed(written)
+        text = _normalized(written)
         for alternatives in wanted.contains:
-            is_there = any(_squeezed(wording) in text for wording in alternatives)
-            detail, said = f"lacks {' or '.join(map(quoted, alternatives))}", " or ".join(map(_said, alternatives))
+            is_there = any(_normalized(wording) in text for wording in alternatives)
+            detail, said = f"lacks {' or '.join(map(quoted, alternatives))}", " or ".join(map(_for_table, alternatives))
             yield check(measure, is_there, detail, f"says {said}", "says it" if is_there else "does not say it")
         for wording in wanted.excludes:
-            is_there = _squeezed(wording) in text
-            detail, said = f"holds {quoted(wording)}", f"does not say {_said(wording)}"
+            is_there = _normalized(wording) in text
+            detail, said = f"holds {quoted(wording)}", f"does not say {_for_table(wording)}"
             yield check(measure, not is_there, detail, said, "says it" if is_there else "does not say it")
 
     found = reply or ValidReply("message", "")
@@ -76,7 +78,7 @@ def checks(
         detail = f"expected {expected.outcome}, got {got}"
         yield check("outcome", got == expected.outcome, detail, _OUTCOMES[expected.outcome], _OUTCOMES[found.outcome])
     if expected.path is not None:
-        detail = _parting(expected.path, path)
+        detail = _path_difference(expected.path, path)
         yield check("path", list(path) == expected.path, detail, _joined(expected.path, " → "), _joined(path, " → "))
     if expected.missing is not None:
         wanted, lacking = sorted(expected.missing), sorted(missing)
@@ -115,8 +117,7 @@ def task_checks(expected: Expectation, task: str | None) -> Iterator[Check]:
         yield Check(measure="task", passed=task == expected.task, detail=detail, expected=wanted, got=got)
 
 
-def _parting(wanted: Sequence[str], got: Sequence[str]) -> str:
-    """Says where two paths part."""
+def _path_difference(wanted: Sequence[str], got: Sequence[str]) -> str:
     shared = sum(1 for _ in takewhile(bool, map(eq, wanted, got)))
     if shared == len(wanted) == len(got):
         return f"is [{', '.join(got)}], as expected"
@@ -125,11 +126,11 @@ def _parting(wanted: Sequence[str], got: Sequence[str]) -> str:
     return f"{place}, expected {expected}, got {found}. The path is [{', '.join(got)}]"
 
 
-def _shown(value: Any) -> str:
+def _for_report(value: Any) -> str:
     return "null" if value is None else str(value) if isinstance(value, Decimal) else repr(value)
 
 
-def _said(value: Any) -> str:
+def _for_table(value: Any) -> str:
     if isinstance(value, str) and not is_number_kept_as_text(value):
         return f"“{value}”"
     return "no value" if value is None else value if isinstance(value, str) else jsontext.spaced(value)
@@ -139,7 +140,7 @@ def _joined(names: Sequence[str], separator: str = ", ") -> str:
     return separator.join(names) or "none"
 
 
-def _squeezed(text: str) -> str:
+def _normalized(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.casefold()).replace("’", "'").split())
 
 
@@ -158,4 +159,4 @@ def _same(value: Any, wanted: Any) -> bool:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"^(?:the|an?) ", "", _squeezed(text)).rstrip(".,!")
+    return re.sub(r"^(?:the|an?) ", "", _normalized(text)).rstrip(".,!")

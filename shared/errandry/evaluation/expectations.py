@@ -106,7 +106,7 @@ def _fact_diagnostics(expected: Expectation, facts: Mapping[str, Fact]) -> Itera
             continue
         if name in missing:
             yield Diagnostic(("facts", name), "is also expected to be missing. Remove one of the two.")
-        elif cause := _misfit(wanted, partial(_field_diagnostic, facts[name].as_parameters(), "value")):
+        elif cause := _why_invalid(wanted, partial(_field_diagnostic, facts[name].as_parameters(), "value")):
             yield Diagnostic(("facts", name), f"can never hold: {cause}. Write a value of this fact's type.")
 
 
@@ -124,7 +124,7 @@ def _data_diagnostics(expected: Expectation, task: Task) -> Iterator[Diagnostic]
         if fields and name not in fields and not any(schema.get(key) not in (None, False) for key in _MORE_FIELDS):
             fix = did_you_mean(name, fields) or " Add it there."
             yield Diagnostic(("data", name), f"{quoted(name)} is not a field of the output_schema.{fix}")
-        elif not may_be_absent and (cause := _misfit(wanted, partial(_field_diagnostic, partly, name))):
+        elif not may_be_absent and (cause := _why_invalid(wanted, partial(_field_diagnostic, partly, name))):
             yield Diagnostic(("data", name), f"can never hold: {cause}. Write a value that fits the output_schema.")
 
 
@@ -133,7 +133,7 @@ def _field_diagnostic(schema: Mapping[str, Any], name: str, value: Any) -> str |
     return diagnostic and diagnostic.removeprefix(f"{name}: ").rstrip(".")
 
 
-def _misfit(wanted: Any, diagnostic: Callable[[Any], str | None]) -> str | None:
+def _why_invalid(wanted: Any, diagnostic: Callable[[Any], str | None]) -> str | None:
     """Says why none of the values that would pass is valid, or returns None if one is."""
     causes = [diagnostic(option) and diagnostic(_with_numbers(option)) for option in options(wanted)]
     if not causes:

@@ -69,7 +69,7 @@ class Replay:
                 continue
             self._now = message.created_at or self._now
             if self.context.assistant and message.task != served_name(self.context):
-                self._pass_by(message)
+                self._accept_for_other_task(message)
                 continue
             try:
                 (self._accept if message.is_incoming else self._take_result)(message)
@@ -148,7 +148,7 @@ class Replay:
         if message.has_turn:
             self._queued.append(_Turn(entry.exchange, message.role == "user"))
 
-    def _pass_by(self, message: CaseMessage) -> None:
+    def _accept_for_other_task(self, message: CaseMessage) -> None:
         """Of another task's messages, the walk learns only that the user has left it."""
         if message.role == "user" and message.has_turn:
             self._supersede()

@@ -1,4 +1,4 @@
-"""What a conversion is given and gives. Both the worker and its child process load this."""
+"""The limits and the result of a conversion. Both the worker and its child process load this."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -42,7 +42,7 @@ def cut(text: str, room: float, places: tuple[re.Pattern[str], ...]) -> Iterator
 
 
 def _last_place(text: str, places: tuple[re.Pattern[str], ...]) -> int:
-    """The last character of `text` is there only to be looked at."""
+    """The position of the best place to cut. The last character of `text` is only a lookahead."""
     end = len(text) - 1
     for place in places:
         if found := [match.end() for match in place.finditer(text, end // 3, end)]:

@@ -1,4 +1,4 @@
-"""Search terms for scripts in which spaces do not set each word apart."""
+"""For the search of drafts: scripts in which spaces do not set each word apart. Passages use `terms`."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The one rule of isolation: work whose cost a caller chooses runs off the event loop, under a budget, in a fair share.
+"""Runs work whose cost a caller chooses off the event loop, under a budget, with a fair share for each tenant.
 
 Off the loop means in a child process. A thread would not do: C code holds the GIL, and a thread cannot be stopped.
 """
@@ -38,7 +38,7 @@ class Crowded(Exception):
     """So much of the tenant's work waits for its child that more would fill the worker's slots. Try again later."""
 
 
-class _Line:
+class _FairLock:
     """A lock that callers get in turn, however many pieces of work each has waiting."""
 
     def __init__(self) -> None:
@@ -46,14 +46,14 @@ class _Line:
         self._callers: WeakValueDictionary[str | None, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
-    async def turn_of(self, caller: str | None) -> AsyncIterator[None]:
+    async def held_by(self, caller: str | None) -> AsyncIterator[None]:
         async with self._callers.setdefault(caller, asyncio.Lock()), self.lock:
             yield
 
 
 class _Tenant:
     def __init__(self) -> None:
-        self.for_loop, self.for_child = _Line(), _Line()
+        self.loop_lock, self.child_lock = _FairLock(), _FairLock()
         self.ready_at = 0.0
         self.waiting = 0
 
@@ -85,7 +85,7 @@ class Isolation:
             assert process.stdin and process.stdout
             try:
                 process.stdin.writelines([HEADER.pack(len(request), seconds), request])
-                size, is_sound = HEADER.unpack(await process.stdout.readexactly(HEADER.size))
+                size, is_reusable = HEADER.unpack(await process.stdout.readexactly(HEADER.size))
                 outcome = await process.stdout.readexactly(size)
             except asyncio.IncompleteReadError:
                 if (status := await process.wait()) not in OVER_BUDGET_EXITS:
@@ -95,7 +95,7 @@ class Isolation:
             except BaseException:
                 self._children.end(process)
                 raise
-            if is_sound:
+            if is_reusable:
                 self._idle[process] = asyncio.get_running_loop().call_later(IDLE_S, self._retire, process)
             else:
                 self._children.end(process)
@@ -149,11 +149,11 @@ class Share:
         self._charge(size * _BYTE_SECONDS + more_seconds)
 
     async def _wait_for_loop(self) -> None:
-        async with self._tenant.for_loop.turn_of(self._caller):
+        async with self._tenant.loop_lock.held_by(self._caller):
             await asyncio.sleep(self._tenant.ready_at - time.monotonic())
 
     def _must_wait(self) -> bool:
-        return self._tenant.ready_at > time.monotonic() or self._tenant.for_loop.lock.locked()
+        return self._tenant.ready_at > time.monotonic() or self._tenant.loop_lock.lock.locked()
 
     def _charge(self, seconds: float) -> None:
         self._tenant.ready_at = max(self._tenant.ready_at, time.monotonic() - _BURST_S) + seconds / _LOOP_SHARE
@@ -185,7 +185,7 @@ class Share:
         self._refuse_if_crowded()
         self._tenant.waiting += 1
         try:
-            async with self._tenant.for_child.turn_of(self._caller):
+            async with self._tenant.child_lock.held_by(self._caller):
                 return await self._isolation.ask_child(request, seconds)
         finally:
             self._tenant.waiting -= 1

@@ -117,19 +117,21 @@ class Resolver(ABC):
         ):
             return replace(earlier, base=base)
         value, origins = merge(base.task.document, source.value) if base else Merged(source.value, {})
-        numerals, misread = (source.document.numerals, source.document.diagnostics) if source.document else ({}, [])
+        numerals, reading_errors = (
+            (source.document.numerals, source.document.diagnostics) if source.document else ({}, [])
+        )
         numerals = _moved(numerals, origins)
-        lacks = _lacking(value)
-        is_wanted = bool(lacks) and (isinstance(source.stored, Base) or self._is_extended(source))
+        missing_parts = _count_missing_parts(value)
+        must_be_base = bool(missing_parts) and (isinstance(source.stored, Base) or self._is_extended(source))
         task = None
-        if is_wanted or (lacks == 2 and value.keys() - NEVER_INHERITED):
+        if must_be_base or (missing_parts == 2 and value.keys() - NEVER_INHERITED):
             task, diagnostics = validate({"name_for_system": source.name or None} | value, numerals, Base)
-        if not (task or is_wanted):  # A faulty file that nothing extends was more likely meant as a task.
+        if not (task or must_be_base):  # A faulty file that nothing extends was more likely meant as a task.
             task, diagnostics = validate(value, numerals)
-        if task is None or misread:
-            places = {diagnostic.place for diagnostic in misread}
+        if task is None or reading_errors:
+            places = {diagnostic.place for diagnostic in reading_errors}
             diagnostics = [each for each in diagnostics if origin(origins, each.place).place not in places]
-            raise InvalidTask(_report(source, base, origins, diagnostics, "", misread))
+            raise InvalidTask(_report(source, base, origins, diagnostics, "", reading_errors))
         return Resolved(task, source, base, origins)
 
     def _base(self, source: Source) -> Resolved | None:
@@ -182,8 +184,8 @@ def _normal(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip())
 
 
-def _lacking(value: Any) -> int:
-    """How many of a whole task's two parts are not there: what the user wants, and what to do about it."""
+def _count_missing_parts(value: Any) -> int:
+    """Of the two that a whole task has: a definition, and an instruction, a tree or steps."""
     if not isinstance(value, dict):
         return 0
     return is_empty(value.get("definition_for_system")) + all(is_empty(value.get(name)) for name in INSTRUCTIONS)
@@ -201,10 +203,10 @@ def _report(
     origins: dict[Place, Origin],
     diagnostics: Iterable[Diagnostic],
     label: str,
-    misread: Iterable[Diagnostic] = (),
+    reading_errors: Iterable[Diagnostic] = (),
 ) -> list[Finding]:
-    """`diagnostics` have places in the merged document, and `misread` in the source's own."""
-    own, inherited = list(misread), []
+    """`diagnostics` have places in the merged document, and `reading_errors` in the source's own."""
+    own, inherited = list(reading_errors), []
     for diagnostic in diagnostics:
         is_inherited, place = origin(origins, diagnostic.path)
         above = base

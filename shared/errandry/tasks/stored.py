@@ -16,7 +16,7 @@ def stored_task(row: Json) -> Task:
 
 
 def task_rows(tasks: Iterable[Resolved]) -> str:
-    """As JSON, which costs an event loop no more than a copy."""
+    """Returns JSON text, so that an event loop which gets it from a child process has only one string to copy."""
     return jsontext.dumps(list(map(task_row, tasks))).decode()
 
 

@@ -74,7 +74,7 @@ def workflow_tree(document: Mapping[str, Any]) -> Tree:
     names = [_free_name(step.name_for_system, taken) for step in steps]
     nodes: dict[str, dict[str, Any]] = {}
     edges: list[dict[str, str]] = []
-    way_on: dict[str, str] = {}
+    exit_edge: dict[str, str] = {}
     for place, (name, step) in enumerate(zip(names, steps, strict=True)):
         prompt, chain = literal(step.definition_for_system), {}
         if place:
@@ -87,14 +87,14 @@ def workflow_tree(document: Mapping[str, Any]) -> Tree:
         if step.user_validation_required is not False:
             chain[_free_name(f"review_{name}", taken)] = {"type": "review"}
         first, *_, last = [*chain, *chain]
-        edges += [way_on | {"to": first}] if way_on else []
+        edges += [exit_edge | {"to": first}] if exit_edge else []
         edges += [{"from": source, "to": target} for source, target in itertools.pairwise(chain)]
         edges += [{"from": last, "to": first}] if place else []
-        way_on = {"from": first, "status": "done"} if place else {"from": last}
+        exit_edge = {"from": first, "status": "done"} if place else {"from": last}
         nodes |= chain
     if len(steps) > 1:
         nodes[whole := _free_name("draft", taken)] = _draft(titles, text=f"{{{names[-1]}.all}}", locked=False)
-        edges.append(way_on | {"to": whole})
+        edges.append(exit_edge | {"to": whole})
     return _WorkflowTree.model_validate({"start": names[0], "nodes": nodes, "edges": edges})
 
 

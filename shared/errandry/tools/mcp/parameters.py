@@ -1,4 +1,4 @@
-"""Makes a tool's parameters of whatever a server publishes as its `inputSchema`.
+"""Turns the `inputSchema` that a server publishes into a tool's parameters.
 
 The operator cannot correct another's schema. So a keyword that cannot be applied is dropped, and left to the server.
 """
