@@ -146,6 +146,13 @@ async def test_a_tool_that_ends_its_process_is_unknown_and_the_next_call_works(b
     assert (await bench.run("pid")).status == "succeeded"
 
 
+async def test_a_tool_that_crashes_can_dump_no_core(bench):
+    source = "import errandry, resource\n@errandry.tool\ndef core(): return resource.getrlimit(resource.RLIMIT_CORE)"
+    bench.write("core.py", source)
+    await bench.open()
+    assert (await bench.run("core")).result == "[0, 0]"
+
+
 async def test_a_hung_tool_blocks_no_other_and_dies_with_its_children(bench, tmp_path):
     bench.write("unruly.py", UNRULY)
     await bench.open(python_processes=1)

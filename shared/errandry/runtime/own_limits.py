@@ -39,7 +39,7 @@ def lower_priority(niceness: int) -> None:
 
 
 def limit_memory(most_bytes: int) -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Each of NumPy's threads would count against the limit.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Each of NumPy's threads would count against the limit.
     _limit(resource.RLIMIT_DATA, most_bytes, most_bytes)
     _limit(resource.RLIMIT_CORE, 0, 0)  # A core dump would hold users' text.
 

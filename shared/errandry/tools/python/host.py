@@ -8,7 +8,6 @@ import asyncio
 import inspect
 import json
 import os
-import resource
 import sys
 import traceback
 from contextlib import suppress
@@ -19,6 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
+from errandry.runtime.own_limits import limit_memory
 from errandry.tools.call import Outcome, ToolContext, ToolError
 from errandry.tools.python import OUT_OF_MEMORY
 from errandry.tools.python.function import TypedFunction
@@ -96,10 +96,8 @@ def _described(error: BaseException) -> str:
 
 
 def _limit_memory(megabytes: int) -> None:
-    # Other systems refuse or ignore these.
-    with suppress(OSError, ValueError):
-        resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
-    with suppress(OSError):
+    limit_memory(megabytes << 20)
+    with suppress(OSError):  # If the machine runs out of memory, Linux kills this process before a worker.
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
