@@ -2,13 +2,13 @@
 
 import { html } from "../../vendor/preact.js";
 import { asText } from "../api/json.js";
+import { SPEAKERS } from "../conversation/speakers.js";
 import { counted, words } from "../ui/format.js";
 import { Badge, Pairs, Prose } from "../ui/notices.js";
 import { checksOf, KINDS, wording } from "./expectations.js";
 import { explain, textOf } from "./words.js";
 
 const SHOWN = 4;
-const SPEAKERS = { user: "User", assistant: "Assistant", agent: "Colleague", event: "News", tool: "Tool" };
 const MEASURES = { outcome: "Reply", text: "Wording", facts: "Fact", missing: "Missing facts", arguments: "Argument" };
 
 const pairsOf = (values) => Object.entries(values ?? {}).map(([name, value]) => [name, asText(value)]);
