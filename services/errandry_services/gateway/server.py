@@ -14,6 +14,7 @@ from errandry.errors import ErrandryError
 from errandry.runtime import garbage, logs, tracing
 from errandry.runtime.isolation import Isolation
 from errandry.runtime.periodic import repeat, stop
+from errandry.runtime.scratch import SWEEP_S, delete_abandoned
 from errandry.settings import Settings
 from errandry.store.connections import connect
 from errandry.store.files import Transfers
@@ -24,7 +25,6 @@ from errandry_services.gateway.credentials import Credentials
 from errandry_services.gateway.folder import TasksFolder
 from errandry_services.gateway.knowledge_folder import KnowledgeFolder
 from errandry_services.gateway.metrics import Metrics
-from errandry_services.gateway.scratch import delete_abandoned
 from errandry_services.gateway.state import Gateway
 from errandry_services.gateway.watches import SWEEP_PAUSE_S, Watches
 from errandry_workers.search import Search
@@ -106,7 +106,7 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
             backlog=4096,
         )
         with _listen(host, port) as listener:
-            actions = (folder.sync, 1), (knowledge.sync, 2), (watches.sweep, SWEEP_PAUSE_S), (delete_abandoned, 300)
+            actions = (folder.sync, 1), (knowledge.sync, 2), (watches.sweep, SWEEP_PAUSE_S), (delete_abandoned, SWEEP_S)
             checks = (health.check_postgres, 1), (health.check_redis, 1)
             background = [asyncio.create_task(repeat(*action)) for action in (*actions, *checks)]
             logger.info("Listening on %s:%d", host, port)

@@ -8,6 +8,7 @@ from errandry.conversation.calls import ModelError
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
 from errandry.runtime import logs as logs
+from errandry.runtime.scratch import SWEEP_S, delete_abandoned
 from errandry.store import Refused, Unavailable, conversions, jobs
 from errandry.store.conversions import Conversion
 from errandry_workers import reports
@@ -26,6 +27,7 @@ _REINDEX_EVERY_S = 60
 async def serve(worker: Worker) -> AsyncIterator[Handler]:
     async with aclosing(Embeddings(worker)) as embeddings, aclosing(Converter(worker, embeddings)) as converter:
         worker.repeat(embeddings.request_stale, _REINDEX_EVERY_S)
+        worker.repeat(delete_abandoned, SWEEP_S)
         yield _Files(worker, converter, embeddings).work_on
 
 

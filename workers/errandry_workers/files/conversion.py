@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from errandry.conversation.attachments import whole_text
 from errandry.conversation.calls import ModelError
@@ -18,6 +17,7 @@ from errandry.formats.passages import Page, indexed
 from errandry.formats.text import storable
 from errandry.llm.hints import hint_of
 from errandry.llm.transcription import Transcriber
+from errandry.runtime.scratch import scratch_folder
 from errandry.store.conversions import Conversion
 from errandry.store.files import Transfers
 from errandry_workers.files.embedding import Embeddings
@@ -62,7 +62,7 @@ class Converter:
         Raises `ModelError` if a later try may succeed, and another `ErrandryError` for the file's own fault.
         """
         is_attachment = job["conversation_id"] is not None
-        with NamedTemporaryFile(prefix="errandry-") as copy:
+        with scratch_folder() as folder, (folder / "file").open("wb") as copy:
             async for chunk in self._transfers.download(file_id, job["size"]):
                 copy.write(chunk)
             copy.flush()

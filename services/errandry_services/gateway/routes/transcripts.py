@@ -6,13 +6,13 @@ from fastapi import Query, Request, Response
 
 from errandry import resources
 from errandry.conversation.transcripts import Transcript
+from errandry.runtime.scratch import scratch_folder
 from errandry_services.gateway import routing
 from errandry_services.gateway.callers import Backend, Reader
 from errandry_services.gateway.operations.conversations import conversation_answer
 from errandry_services.gateway.operations.exports import export_chunks
 from errandry_services.gateway.operations.imports import import_file
 from errandry_services.gateway.routing import answer
-from errandry_services.gateway.scratch import scratch_folder
 from errandry_services.gateway.sse import Stream
 
 router = routing.router("transcripts")

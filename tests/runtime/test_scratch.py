@@ -1,11 +1,11 @@
-"""The folders in which imports wait."""
+"""The folders in which imports and files wait."""
 
 import os
 
-from errandry_services.gateway.scratch import delete_abandoned, scratch_folder
+from errandry.runtime.scratch import delete_abandoned, scratch_folder
 
 
-async def test_a_killed_gateways_folder_is_deleted_and_a_running_ones_is_kept(tmp_path, monkeypatch):
+async def test_a_killed_process_folder_is_deleted_and_a_running_ones_is_kept(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with scratch_folder() as used:
         (left := used.with_name(f"{used.name}-left")).mkdir()

@@ -1,4 +1,4 @@
-"""Temporary folders for imports. They hold users' text, so what a killed gateway has left is deleted."""
+"""Temporary folders for imports and conversions. They hold users' files, so a killed process's are deleted."""
 
 import asyncio
 import fcntl
@@ -10,7 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
-_PREFIX = "errandry-import-"
+SWEEP_S = 300
+
+_PREFIX = "errandry-scratch-"
 _UNTIL_LOCKED_S = 5
 
 
