@@ -1,9 +1,15 @@
 """What becomes of a run of cases when workers are lost, and when turns wait."""
 
+from functools import partial
+
 import pytest
 
 from errandry.evaluation.saved import from_text
+from errandry.settings import Settings
 from errandry.store import case_runs, cases, jobs, retention
+from errandry.store.connections import Connections
+from errandry_workers.llm.spare_slots import SpareSlots, Step
+from errandry_workers.worker import Worker
 from tests.store.machine import TASK
 from tests.support.routes import CASE
 
@@ -37,6 +43,25 @@ def test_a_lost_workers_case_is_run_again_until_six_are_lost_and_the_run_goes_af
     store.run(db.value("UPDATE case_runs SET ended_at = now() - interval '31 days' RETURNING 1"))
     store.run(retention.delete_expired(db))
     assert store.run(db.value("SELECT count(*) FROM case_runs")) == 0
+
+
+class CutOff(Step):
+    async def work(self):
+        await self.worker.db.value("SELECT pg_terminate_backend(pg_backend_pid())")
+
+    async def finish(self, result):
+        pytest.fail(f"It ended with {result!r}")
+
+    fail = finish
+
+
+def test_a_step_that_postgres_fails_is_put_off_and_costs_no_try(store, run):
+    db = store.db
+    worker = Worker(Connections(Settings(), db, None), "llm", "llm@test", 4)
+    store.run(SpareSlots(worker).run(run, partial(case_runs.claim, db, run, 60), partial(CutOff, worker)))
+    job = store.run(db.value("SELECT to_json(j) FROM jobs j WHERE subject = %(run)s", run=run))
+    assert (job["stage"], job["failures"]) == ("waiting", 0)
+    store.run(case_runs.cancel(db, "default", run, None))
 
 
 def test_a_case_gets_no_wakeup_while_a_turn_is_due(store, run):

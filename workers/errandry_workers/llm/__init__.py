@@ -5,11 +5,13 @@ It also writes summaries, and runs cases.
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 import errandry.formats.language_identifier  # noqa: F401 - Most turns need it, and the first would stall the others.
+from errandry.runtime.scratch import SWEEP_S, delete_abandoned
 from errandry_workers.llm.models import Models
 from errandry_workers.llm.spare_slots import SpareSlots
-from errandry_workers.llm.summaries import Summaries
+from errandry_workers.llm.summaries import summarize
 from errandry_workers.llm.turns import Turns
 from errandry_workers.worker import Handler, Worker
 
@@ -19,9 +21,9 @@ async def serve(worker: Worker) -> AsyncIterator[Handler]:
     worker.settings.profile(next(iter(worker.settings.profiles), None))  # Fails at start-up if there is no model.
     models = Models(worker)
     turns, spare_slots = Turns(worker, models), SpareSlots(worker)
-    summaries = Summaries(worker, models, spare_slots)
     worker.spawn(turns.stop_cancelled())
     worker.repeat(turns.notify_absent_parsers, 1)
+    worker.repeat(delete_abandoned, SWEEP_S)  # It converts the images of forms.
 
     async def answer(turn_id: str) -> None:
         spare_slots.free_one()
@@ -32,7 +34,11 @@ async def serve(worker: Worker) -> AsyncIterator[Handler]:
 
         await run_next_case(turns, spare_slots, run_id)
 
-    handlers: dict[str, Handler] = {"turn": answer, "summary": summaries.summarize, "cases": run_case}
+    handlers: dict[str, Handler] = {
+        "turn": answer,
+        "summary": partial(summarize, worker, models, spare_slots),
+        "cases": run_case,
+    }
 
     async def handle(subject: str, kind: str = "turn") -> None:
         if kind in handlers:  # A later release's kind of job is left to its workers. Upkeep notifies again.
