@@ -1,6 +1,7 @@
 """One process's access to Redis."""
 
 import asyncio
+import itertools
 import uuid
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -24,7 +25,7 @@ from errandry.formats.passwords import without_passwords
 from errandry.runtime.roles import Role
 from errandry.settings.redis_url import read_redis_url
 
-_LONGEST_QUEUE_TO_SEARCH = 2000
+_WAKEUPS_AT_ONCE = 2000
 _FAILURES = [
     (OutOfMemoryError, "redis_full"),
     (ReadOnlyError, "redis_read_only"),
@@ -73,13 +74,16 @@ class Bus:
         """Sends the wakeups that are not already queued, so that busy workers get no duplicates."""
         with suppress(RedisError, OSError):
             for role in {wakeup["role"] for wakeup in wanted}:
-                if await self._redis.llen(role) > _LONGEST_QUEUE_TO_SEARCH:
-                    continue
-                messages: Any = await self._redis.lrange(role, 0, -1)
-                queued = set(map(wakeups.subject, messages))
-                for wakeup in wanted:
-                    if wakeup["role"] == role and wakeup["id"] not in queued:
-                        self.notify(wakeup)
+                missing = {wakeup["id"]: wakeup for wakeup in wanted if wakeup["role"] == role}
+                # New wakeups push the others further back, so one may be read twice, but none is skipped.
+                for start in itertools.count(step=_WAKEUPS_AT_ONCE):
+                    messages: Any = await self._redis.lrange(role, start, start + _WAKEUPS_AT_ONCE - 1)
+                    for subject in map(wakeups.subject, messages):
+                        missing.pop(subject, None)
+                    if not missing or len(messages) < _WAKEUPS_AT_ONCE:
+                        break
+                for wakeup in missing.values():
+                    self.notify(wakeup)
 
     async def queue_length(self, role: str) -> int:
         """Unlike the other reads, raises while Redis is down."""
