@@ -5,7 +5,7 @@ x-stores: &stores
   ERRANDRY_DATABASE_URL: postgresql://errandry:${POSTGRES_PASSWORD:?generate one with openssl rand -hex 24}@postgres:5432/errandry
   ERRANDRY_REDIS_URL: redis://:${REDIS_PASSWORD:?generate one with openssl rand -hex 24}@redis:6379/0
 
-# The roles get all of .env, since tools and errandry.toml may name any variable. These take its place.
+# The roles get all of .env, since errandry.toml may name any variable. These take its place.
 x-settings: &settings
   <<: *stores
   ERRANDRY_LLM_BASE_URL: ${ERRANDRY_LLM_BASE_URL:-}
@@ -145,6 +145,9 @@ services:
   tools:
     <<: *role
     command: [worker, tools]
+    env_file:
+      - {path: .env, required: false}
+      - {path: tools.env, required: false} # No other role gets the tools' secrets.
     healthcheck:
       <<: *checks
       test: [CMD, python, -m, errandry_services.launcher.health, tools]

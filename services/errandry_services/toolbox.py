@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from errandry.conversation.context import ToolSpec
 from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.settings import Settings
+from errandry.settings.file import require_tool_secrets
 from errandry.tasks.model import Task
 from errandry.tools.files import declared_specs
 
@@ -18,6 +19,7 @@ async def loaded_toolbox(settings: Settings, *, show_output: bool = False) -> "T
     """Loads every tool and reaches every MCP server. The toolbox is closed again, but keeps what it found."""
     from errandry.tools import Toolbox
 
+    require_tool_secrets()
     async with Toolbox(settings, _no_drafts, show_output=show_output) as toolbox:
         await toolbox.refresh(wait=True)
         return toolbox

@@ -37,12 +37,14 @@ def variables(shared_model):
     return model | {"ERRANDRY_TASKS_DIR": "./tasks"} | {name: secrets.token_hex(24) for name in SECRETS}
 
 
-def config(variables):
+def config(variables, tools_env=None):
     """Reads the file beside a `.env` with these variables, and with Windows line ends."""
     compose = installed("docker-compose", CACHE, "leave out the slow tests") / "docker-compose"
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(ROOT / "docker-compose.yml", folder)
         Path(folder, ".env").write_text("".join(f"{name}={value}\r\n" for name, value in variables.items()))
+        if tools_env:
+            Path(folder, "tools.env").write_text(tools_env)
         return subprocess.run(
             [compose, "config", "--format", "json"], cwd=folder, env={}, capture_output=True, text=True
         )
@@ -82,16 +84,17 @@ def test_errandrys_own_secrets_go_only_to_their_services(variables):
     assert holders == [{"postgres"}, {"redis"}, {"gateway"}, {"flower"}]
 
 
-def test_a_tools_secret_arrives_and_errandry_toml_names_the_models(variables, tmp_path):
+def test_a_tools_secret_goes_only_to_the_tools_worker_and_errandry_toml_names_the_models(variables, tmp_path):
     (file := tmp_path / "errandry.toml").write_text(
         'public_url = "https://example.com/ai"\n'
+        'tools.search = { provider = "brave", api_key = "${SHOP_TOKEN}" }\n'
         'models.default = { base_url = "http://127.0.0.1:1/v1", model = "of-the-file", api_key = "${MODEL_KEY}" }'
     )
     del variables["ERRANDRY_LLM_BASE_URL"], variables["ERRANDRY_LLM_MODEL"]
-    added = {"SHOP_TOKEN": "'to$ken'", "MODEL_KEY": "key", "ERRANDRY_CONFIG": file, "ERRANDRY_RETENTION_DAYS": 7}
-    services = json.loads(config(variables | added).stdout.replace("$$", "$"))["services"]
+    added = {"MODEL_KEY": "key", "ERRANDRY_CONFIG": file, "ERRANDRY_RETENTION_DAYS": 7}
+    services = json.loads(config(variables | added, "SHOP_TOKEN='to$ken'").stdout.replace("$$", "$"))["services"]
     assert services["tools"]["environment"]["SHOP_TOKEN"] == "to$ken"
-    assert "SHOP_TOKEN" not in services["flower"]["environment"]
+    assert [name for name, each in services.items() if "SHOP_TOKEN" in each["environment"]] == ["tools"]
     for name in ("gateway", *ROLES):
         env, mounts = services[name]["environment"], {one["target"]: one["source"] for one in services[name]["volumes"]}
         with mock.patch.dict(os.environ, env | {"ERRANDRY_CONFIG": mounts[env["ERRANDRY_CONFIG"]]}, clear=True):

@@ -5,6 +5,7 @@ import pytest
 
 from errandry import ChatClient, ErrandryError
 from errandry.settings import load_settings
+from errandry.settings.file import require_tool_secrets
 
 
 @pytest.fixture
@@ -227,3 +228,16 @@ def test_a_windows_line_end_is_no_part_of_a_variable(load):
     )
     assert (settings.log_level, settings.retention_days, settings.persona) == ("DEBUG", None, "token")
     assert os.environ["SHOP_TOKEN"] == "token"
+
+
+def test_only_a_process_that_loads_tools_needs_their_secrets(tmp_path, monkeypatch):
+    (path := tmp_path / "tools.toml").write_text(
+        'tools.mcp.desk = { url = "http://127.0.0.1:1", headers = { Authorization = "Bearer ${DESK_TOKEN}" } }'
+    )
+    monkeypatch.setenv("ERRANDRY_CONFIG", str(path))
+    assert list(load_settings().tools.mcp) == ["desk"]
+    with pytest.raises(ErrandryError, match="Export DESK_TOKEN"):
+        require_tool_secrets()
+    monkeypatch.setenv("DESK_TOKEN", "secret")
+    require_tool_secrets()
+    assert load_settings().tools.mcp["desk"].headers["Authorization"].get_secret_value() == "Bearer secret"

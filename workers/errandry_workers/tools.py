@@ -10,6 +10,7 @@ from errandry.conversation.context import User
 from errandry.formats.jsontext import Json
 from errandry.formats.rows import from_row
 from errandry.runtime import logs, tracing
+from errandry.settings.file import require_tool_secrets
 from errandry.store import Refused, approvals, catalog, drafts, schedules
 from errandry.store.folder_copies import FolderCopy
 from errandry.tools import Toolbox, ToolContext
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 class Calls:
     def __init__(self, worker: Worker) -> None:
+        require_tool_secrets()
         self.worker = worker
         self.toolbox = Toolbox(worker.settings, self._search_drafts, set_reminder=self._set_reminder)
         self.copy = FolderCopy(worker.db, worker.settings, "tools", configuration(worker.settings))

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from errandry.formats.text import read_text
 from errandry.settings.section import expanded
 
 _NAME = "errandry.toml"
+_TOOL_SECRETS = {"headers", "env", "api_key"}
 
 
 def default_home() -> Path:
@@ -40,27 +42,38 @@ def config_path() -> Path | None:
     return found
 
 
-def read_config(path: Path) -> tuple[dict[str, Any], set[str]]:
-    """Returns the file's settings, with each `${NAME}` filled from the environment, and the names that were used."""
+def read_config(path: Path, *, for_tools: bool = False) -> tuple[dict[str, Any], set[str]]:
+    """Returns the file's settings, with each `${NAME}` filled from the environment, and the names that were used.
+
+    Tools' secrets need be set only `for_tools`, so that the other roles can go without them.
+    """
     used: set[str] = set()
 
-    def variable(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise ErrandryError("bad_settings", f"{path} uses {match[0]}, which is not set. Export {match[1]}.")
-        used.add(match[1])
-        return os.environ[match[1]]
+    def variable(place: tuple[str, ...], match: re.Match[str]) -> str:
+        if match[1] in os.environ:
+            used.add(match[1])
+            return os.environ[match[1]]
+        if not for_tools and place[0] == "tools" and not _TOOL_SECRETS.isdisjoint(place):
+            return match[0]
+        raise ErrandryError("bad_settings", f"{path} uses {match[0]}, which is not set. Export {match[1]}.")
 
-    def filled(value: Any) -> Any:
+    def filled(value: Any, place: tuple[str, ...] = ()) -> Any:
         if isinstance(value, dict):
-            return {key: filled(item) for key, item in value.items()}
+            return {key: filled(item, (*place, key)) for key, item in value.items()}
         if isinstance(value, list):
-            return [filled(item) for item in value]
-        return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
+            return [filled(item, place) for item in value]
+        return re.sub(r"\$\{(\w+)\}", partial(variable, place), value) if isinstance(value, str) else value
 
     try:
         return filled(tomllib.loads(read_text(path, 1_000_000))), used
     except tomllib.TOMLDecodeError as error:
         raise ErrandryError("bad_settings", f"{path} is not valid TOML: {error}") from None
+
+
+def require_tool_secrets() -> None:
+    """Call before loading tools. Raises `bad_settings` if the file names a secret of theirs that is not set."""
+    if path := config_path():
+        read_config(path, for_tools=True)
 
 
 def _is_same_file(one: Path, other: Path) -> bool:
