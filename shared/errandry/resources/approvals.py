@@ -58,6 +58,7 @@ class Approval(Resource):
     editable: list[str] = Field([], description="The arguments that a token may change.")
     bound: list[str] = Field([], description="The arguments that Errandry filled in, and that nobody may change.")
     background: bool = Field(False, description="Whether the conversation goes on while this call is open.")
+    trial: bool = Field(False, description="Whether it is a trial's. No customer has asked for it.")
     expires_at: datetime
     decided_by: str | None = Field(description="The name that came with the decision.")
     credential: str | None = Field(

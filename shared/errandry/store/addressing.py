@@ -1,4 +1,4 @@
-"""The task that a message's action or `use_task` is for: in an assistant's conversation, one of its tasks."""
+"""The task that a message is for: its conversation's, one of an assistant's, or that of a conversation it opens."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from errandry.formats.jsontext import Json
 from errandry.formats.rows import from_row
 from errandry.store import catalog, conversations
 from errandry.store.database import Database
+from errandry.tasks.forms import check_inputs
 from errandry.tasks.model import Task
 
 
@@ -42,12 +43,32 @@ async def at_start(db: Database, tenant: str, own: Task, use_task: str | None) -
     return task or own
 
 
-async def trial_version(db: Database, tenant: str, source: Json, task: str) -> Json | None:
-    """A trial that hands off to its own task stays on its text. Returns that as `catalog.current_version` would."""
-    if not (source["trial"] and task == source["task"]):
-        return None
-    origin = await conversations.origin(db, tenant, source["id"])
-    return {"version": origin["task_version"], "own": origin["own"]}
+async def hand_off(db: Database, tenant: str, source: Json, name: str, message: Json) -> tuple[Json, Json]:
+    """The conversation that an action of `source` opens on the task `name`, and its first message.
+
+    A trial hands off to a trial, which stays on its text if the task is its own.
+    """
+    served = None
+    if source["trial"] and name == source["task"]:
+        origin = await conversations.origin(db, tenant, source["id"])
+        served = {"version": origin["task_version"], "own": origin["own"]}
+    _, new = await opening(db, tenant, name, source, served)
+    return new | {"trial": source["trial"]}, message | {"action": None, "use_task": None}
+
+
+async def opening(db: Database, tenant: str, name: str, given: Json, served: Json | None = None) -> tuple[Task, Json]:
+    """The task `name`, and a new conversation on it with the `user`, the `metadata` and any `inputs` of `given`."""
+    if not (served := served or await catalog.current_version(db, tenant, name)):
+        raise ErrandryError("task_not_found", f"The task {quoted(name)} is not in service. Push it, or name another.")
+    task = await catalog.task_version(db, served["version"])
+    return task, {
+        "task": name,
+        "task_version": served["version"],
+        "own_task": served["own"],
+        "user": given["user"],
+        "inputs": check_inputs(task, given.get("inputs"), given["user"].get("language")),
+        "metadata": given["metadata"],
+    }
 
 
 def _check(own: Task, name: str, is_served: bool) -> None:

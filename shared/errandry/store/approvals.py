@@ -50,7 +50,11 @@ async def read_for_link(db: Database, approval_id: str) -> Json:
 
 
 async def find(db: Database, tenant: str, filters: Json, paging: Paging, days: Days | None = None) -> Json:
-    return await newest_first(db, "approvals", "approval_view", {"tenant": tenant, **filters}, paging, days)
+    """A backend asks people about the pending ones, so those of a trial are listed only for its conversation."""
+    is_polled = filters.get("status") == "pending" and not filters.get("conversation_id")
+    filters = {"tenant": tenant, **filters, "trial": False if is_polled else None}
+    sql_of = {"trial": "(SELECT trial FROM conversations WHERE id = conversation_id) = %(trial)s"}
+    return await newest_first(db, "approvals", "approval_view", filters, paging, days, sql_of)
 
 
 async def decide(

@@ -63,9 +63,3 @@ async def folder_file(db: Database, task: str) -> str | None:
         "SELECT to_json(file) FROM tasks WHERE tenant = '' AND name = %(name)s", name=task
     )
     return file
-
-
-async def is_of_trial(db: Database, tenant: str, turn_id: str) -> bool:
-    statement = """SELECT to_json(trial) FROM turns t JOIN conversations c ON c.id = conversation_id
-        WHERE t.id = %(turn)s AND t.tenant = %(tenant)s"""
-    return bool(await db.value(statement, turn=turn_id, tenant=tenant))

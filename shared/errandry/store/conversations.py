@@ -92,8 +92,8 @@ async def replies(db: Database, tenant: str, conversation_id: str, turn_id: str 
 
 
 async def origin(db: Database, tenant: str, conversation_id: str) -> Json:
-    """A conversation's `user_id`, `task_version` and `trial`, and whether that task is the tenant's `own`."""
-    selection = "json_build_object('user_id', user_id, 'task_version', task_version, 'own', own_task, 'trial', trial)"
+    """A conversation's `user_id` and `task_version`, and whether that task is the tenant's `own`."""
+    selection = "json_build_object('user_id', user_id, 'task_version', task_version, 'own', own_task)"
     found: Json = await read(db, tenant, conversation_id, selection)
     return found
 

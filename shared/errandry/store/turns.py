@@ -58,6 +58,12 @@ async def read(db: Database, tenant: str, turn_id: str) -> Json:
     return turn
 
 
+async def is_of_trial(db: Database, tenant: str, turn_id: str) -> bool:
+    statement = """SELECT to_json(trial) FROM turns t JOIN conversations c ON c.id = conversation_id
+        WHERE t.id = %(turn)s AND t.tenant = %(tenant)s"""
+    return bool(await db.value(statement, turn=turn_id, tenant=tenant))
+
+
 async def find(db: Database, tenant: str, filters: Json, paging: Paging) -> Json:
     return await newest_first(db, "turns", "turn_view", {"tenant": tenant, **filters}, paging)
 

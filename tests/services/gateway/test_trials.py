@@ -1,5 +1,7 @@
 """A conversation that comes of a trial is a trial too."""
 
+import json
+
 import pytest
 
 from tests.support.chats import Chat
@@ -49,3 +51,18 @@ def test_a_fork_of_a_trial_is_a_trial(api):
     chat.regenerate()
     assert chat.conversation_id != trial
     assert api.get(f"/v1/conversations/{chat.conversation_id}")["trial"]
+
+
+def test_a_trials_call_is_marked_and_not_among_the_tenants_pending_ones(stack, api):
+    nodes = {"init": {"type": "tool", "tool": stack.add_tool(kind="caller", tenants=["*"]), "text": "May I?"}}
+    task = {"name_for_system": "call", "definition_for_system": "A call", "tree": {"nodes": nodes}}
+    api.post("/v1/tasks", task)
+    real, trial = api.conversation("call"), api.post("/v1/trials", {"text": json.dumps(task)})["id"]
+    assert [api.say(each, "Go")["approval"]["trial"] for each in (real, trial)] == [False, True]
+
+    def listed(**filters):
+        return [(each["conversation_id"], each["trial"]) for each in api.get("/v1/approvals", **filters)["items"]]
+
+    assert listed() == [(trial, True), (real, False)]
+    assert listed(status="pending") == [(real, False)]
+    assert listed(status="pending", conversation_id=trial) == [(trial, True)]

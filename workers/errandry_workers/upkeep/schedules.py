@@ -5,13 +5,10 @@ from datetime import datetime
 
 from errandry.errors import ErrandryError
 from errandry.formats.cron import next_time
-from errandry.formats.diagnostics import quoted
 from errandry.formats.jsontext import Json
-from errandry.store import Database, Refused, Unavailable, addressing, catalog, conversations, schedules
+from errandry.store import Database, Refused, Unavailable, addressing, conversations, schedules
 from errandry.store.schedules import Firing
 from errandry.tasks.actions import Handoff, resolve_action
-from errandry.tasks.forms import check_inputs
-from errandry.tasks.model import Task
 from errandry_workers.worker import Worker
 
 _REASONS = {
@@ -73,7 +70,7 @@ async def _prepare(worker: Worker, schedule: Json) -> tuple[Json | None, Json]:
     action, use_task = schedule["message"].get("action"), schedule["message"].get("use_task")
     message = schedule["message"] | {"action": action and action["name"]}
     if schedule["task"]:
-        task, new = await _opening(db, tenant, schedule["task"], schedule["opening"])
+        task, new = await addressing.opening(db, tenant, schedule["task"], schedule["opening"])
         if action:
             task, language = await addressing.at_start(db, tenant, task, use_task), new["user"].get("language")
             message["text"] = resolve_action(task, action["name"], action["arguments"], None, language).text
@@ -85,24 +82,8 @@ async def _prepare(worker: Worker, schedule: Json) -> tuple[Json | None, Json]:
         resolved = resolve_action(task, action["name"], action["arguments"], draft, conversation["language"])
         message["text"] = resolved.text
         if isinstance(resolved, Handoff):
-            served = await addressing.trial_version(db, tenant, conversation, resolved.task)
-            _, new = await _opening(db, tenant, resolved.task, conversation, served)
-            return new | {"trial": conversation["trial"]}, message | {"action": None, "use_task": None}
+            return await addressing.hand_off(db, tenant, conversation, resolved.task, message)
     if message.get("if_busy") == "interrupt":
         stream = (await conversations.events_after(db, tenant, conversation_id, 0, 0))["stream"]
         message["shown"] = stream and {"stream": stream, "partial": await worker.bus.partial(conversation_id, stream)}
     return None, message
-
-
-async def _opening(db: Database, tenant: str, name: str, given: Json, served: Json | None = None) -> tuple[Task, Json]:
-    if not (served := served or await catalog.current_version(db, tenant, name)):
-        raise ErrandryError("task_not_found", f"No task is named {quoted(name)} any more.")
-    task = await catalog.task_version(db, served["version"])
-    return task, {
-        "task": name,
-        "task_version": served["version"],
-        "own_task": served["own"],
-        "user": given["user"],
-        "inputs": check_inputs(task, given.get("inputs"), given["user"].get("language")),
-        "metadata": given["metadata"],
-    }

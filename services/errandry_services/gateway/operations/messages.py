@@ -3,13 +3,12 @@
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
 from errandry.runtime import tracing
-from errandry.store import Refused, addressing, catalog, conversations, drafts, turns
+from errandry.store import Refused, addressing, conversations, drafts, turns
 from errandry.tasks.actions import Handoff, resolve_action
 from errandry_services.gateway.bodies import MessageWithFacts, NewConversation, NewMessage, PushedMessage
 from errandry_services.gateway.callers import Caller
 from errandry_services.gateway.operations.attachments import attachment_fields
 from errandry_services.gateway.operations.conversations import (
-    ServedTask,
     conversation_row,
     current_task,
     existing_conversation,
@@ -84,14 +83,10 @@ def check_length(caller: Caller, text: str | None) -> None:
 async def _hand_off(caller: Caller, source: Json, action: Handoff, body: NewMessage) -> Json:
     if caller.principal.is_token:
         raise ErrandryError("forbidden", "This action starts another conversation, which a token may not. Use a key.")
-    db = caller.gateway.db
-    if kept := await addressing.trial_version(db, caller.tenant, source, action.task):
-        served = ServedTask(await catalog.task_version(db, kept["version"]), kept["own"])
-    else:
-        served = await current_task(caller, action.task)
-    new = NewConversation(task=action.task, user=source["user"], metadata=source["metadata"])
-    message = message_row(caller, body, action.text) | {"action": None, "use_task": None}
-    return await _begin(caller, conversation_row(served, new) | {"trial": source["trial"]}, message)
+    message = message_row(caller, body, action.text)
+    return await _begin(
+        caller, *await addressing.hand_off(caller.gateway.db, caller.tenant, source, action.task, message)
+    )
 
 
 async def _begin(caller: Caller, new: Json, message: Json) -> Json:

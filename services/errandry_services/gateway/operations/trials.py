@@ -1,6 +1,7 @@
-"""Makes a task's text ready to run, without publishing it."""
+"""Makes a task's text ready to run, without publishing it, and lets its author read the turns."""
 
 from errandry.errors import ErrandryError
+from errandry.store import turns
 from errandry.tasks.loading import base_notice
 from errandry_services.gateway.callers import Caller
 from errandry_services.gateway.operations.conversations import ServedTask
@@ -18,3 +19,9 @@ async def unpublished_task(caller: Caller, text: str) -> ServedTask:
     if task.is_base:
         raise ErrandryError("invalid_task", f"{base_notice(task)} Try a task that extends it.")
     return ServedTask(task, own=True, is_published=False)
+
+
+async def check_scope_unless_trial(caller: Caller, turn_id: str, scope: str) -> None:
+    """An author may read the turns of trials. Any other turn needs `scope`."""
+    if scope not in caller.principal.scopes and not await turns.is_of_trial(caller.gateway.db, caller.tenant, turn_id):
+        raise ErrandryError("forbidden", f"This key may read only a trial's turns. Use one with the scope {scope}.")

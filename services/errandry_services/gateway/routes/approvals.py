@@ -33,7 +33,10 @@ async def list_approvals(
     decided_by: str | None = None,
     key_id: Id | None = None,
 ) -> Response:
-    """Newest first. `decided_by` and `key_id` are those of the decision that counted."""
+    """Newest first. `decided_by` and `key_id` are those of the decision that counted.
+
+    `status=pending` leaves out the calls of trials, unless you give a `conversation_id`.
+    """
     filters = {
         "status": status,
         "conversation_id": conversation_id,

@@ -6,7 +6,6 @@ from fastapi import Path, Response
 from pydantic import Field, StrictInt, model_validator
 
 from errandry import resources
-from errandry.errors import ErrandryError
 from errandry.evaluation import saved
 from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
@@ -18,7 +17,7 @@ from errandry_services.gateway.callers import Author, Caller
 from errandry_services.gateway.folder_cases import folder_cases
 from errandry_services.gateway.operations.cases import case_of
 from errandry_services.gateway.operations.conversations import current_task
-from errandry_services.gateway.operations.trials import unpublished_task
+from errandry_services.gateway.operations.trials import check_scope_unless_trial, unpublished_task
 from errandry_services.gateway.routing import answer
 from errandry_services.gateway.sse import JsonLines, one_line
 
@@ -78,8 +77,7 @@ async def create_case(caller: Author, name: TaskName, body: NewCase) -> Response
     """
     db, conversation_id = caller.gateway.db, None
     if body.turn_id:
-        if "use" not in caller.principal.scopes and not await cases.is_of_trial(db, caller.tenant, body.turn_id):
-            raise ErrandryError("forbidden", "This key may read only a trial's turns. Use one that also has `use`.")
+        await check_scope_unless_trial(caller, body.turn_id, "use")
         recorded = await case_of(caller, body.turn_id)
         conversation_id = recorded["x-turn"]["conversation_id"]
         case = await caller.share.in_child(saved.from_content, recorded)

@@ -10,13 +10,14 @@ from errandry import resources
 from errandry.conversation.cursors import Cursor
 from errandry.events import TERMINAL_TYPES
 from errandry.formats.jsontext import Json
-from errandry.store import conversations, turns
+from errandry.store import turns
 from errandry_services.gateway import routing
 from errandry_services.gateway.bodies import Id, NewFeedback, Paged
 from errandry_services.gateway.callers import Access, Backend, Caller, Participant, Reader
 from errandry_services.gateway.operations.cases import case_of
 from errandry_services.gateway.operations.conversations import with_cursor
 from errandry_services.gateway.operations.messages import text_so_far
+from errandry_services.gateway.operations.trials import check_scope_unless_trial
 from errandry_services.gateway.routing import answer
 
 LONGEST_WAIT_S = 900
@@ -92,10 +93,9 @@ async def list_attempts(caller: Inspector, turn_id: str, paging: Paged) -> Respo
 
     The scope `tasks` is enough only for the turn of a trial.
     """
-    turn, db = await _read(caller, turn_id), caller.gateway.db
-    if not (await conversations.origin(db, caller.tenant, turn["conversation_id"]))["trial"]:
-        Access(keys=("admin",)).check_scopes(caller.principal)
-    return answer(await turns.attempts(db, turn_id, paging))
+    await _read(caller, turn_id)
+    await check_scope_unless_trial(caller, turn_id, "admin")
+    return answer(await turns.attempts(caller.gateway.db, turn_id, paging))
 
 
 async def _read(caller: Caller, turn_id: str) -> Json:

@@ -58,7 +58,8 @@ CREATE OR REPLACE FUNCTION approval_view(a approvals) RETURNS json LANGUAGE sql 
         'next_turn_id', a.next_turn_id, 'created_at', a.created_at,
         'proposed_by', a.proposed_by, 'node', a.node, 'user_id', a.user_id, 'task', t.task, 'task_version', t.task_version,
         'reported_model', a.reported_model, 'key_id', a.key_id, 'key_name', a.key_name, 'remember', a.remember,
-        'remembered_from', a.remembered_from, 'repeats', a.repeats, 'background', a.background)
+        'remembered_from', a.remembered_from, 'repeats', a.repeats, 'background', a.background,
+        'trial', (SELECT trial FROM conversations WHERE id = a.conversation_id))
     FROM access_view(a) access LEFT JOIN turns t ON t.id = a.turn_id
 $$;
 
