@@ -74,7 +74,7 @@ def _complete(document: dict[str, Any], access: dict[str | None, Access]) -> Non
                 rule = access[operation["operationId"]]
                 operation["security"] = [{"key": [scope]} for scope in rule.keys]
                 operation["security"] += [{"token": [scope]} for scope in rule.tokens]
-                if method in ("post", "patch"):
+                if method in ("post", "put", "patch"):
                     operation.setdefault("parameters", []).append(_IDEMPOTENCY_KEY)
             _move_defaults(operation.get("requestBody"), components["schemas"])
 

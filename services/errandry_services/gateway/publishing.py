@@ -11,7 +11,7 @@ from errandry.formats.jsontext import Json
 from errandry.runtime.isolation import Isolation, Share
 from errandry.settings import Settings
 from errandry.settings.root import DEFAULT_MODEL
-from errandry.store import Database, IdempotencyKey, Refused, catalog
+from errandry.store import Database, IdempotencyKey, Refused, catalog, knowledge
 from errandry.tasks.inheritance import Source
 from errandry_services.gateway.task_checks import CHANGE_SECONDS, Change, Checked, check, preview
 
@@ -91,6 +91,7 @@ class Publisher:
             relatives.served,
             tools=await catalog.granted_tools(self.db, self.tenant),
             kinds=await catalog.kinds(self.db, self.tenant),
+            collections=await knowledge.collection_names(self.db, self.tenant),
             models=model_names(self.settings),
             knows_models=bool(self.settings.profiles),
         )

@@ -163,7 +163,7 @@ async def receive(request: Request, limit: int, setting: str, fix: str) -> Async
 
 def _idempotency_key(request: Request, principal: Principal, digest: bytes) -> IdempotencyKey | None:
     key = request.headers.get("idempotency-key")
-    if not key or request.method not in ("POST", "PATCH"):
+    if not key:
         return None
     if len(key) > MAX_KEY_CHARS:
         raise ErrandryError("invalid_request", f"An Idempotency-Key has at most {MAX_KEY_CHARS} characters.")

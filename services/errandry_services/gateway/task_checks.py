@@ -1,6 +1,6 @@
 """Checks a change to a tenant's own tasks. It runs in a child process, so it loads nothing of the gateway."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,6 +45,7 @@ class Change:
     """These three are as in `catalog.Relatives`."""
     tools: Mapping[str, Json]
     kinds: Mapping[str, Json]
+    collections: Sequence[str]
     models: Sequence[str]
     knows_models: bool
     """Otherwise only the workers do."""
@@ -63,9 +64,13 @@ def check(change: Change) -> Checked:
     found, errors = _resolve(change)
     if errors:
         raise InvalidTask(errors)
+    served = _served_after(change, found)
     return Checked(
         task_rows(found.values()),
-        {each.task.name_for_system: warnings(each.task, change.models) for each in found.values()},
+        {
+            each.task.name_for_system: list(map(str, _change_warnings(each.task, change, served)))
+            for each in found.values()
+        },
         found[change.sources[0]].task if len(change.sources) == 1 else None,
     )
 
@@ -77,7 +82,8 @@ def preview(change: Change) -> Json:
         raise InvalidTask(errors)
     task = resolved.task
     notice = [Diagnostic((), base_notice(task))] if task.is_base else []
-    warned = [each for each in resolved.report([*_warnings(task, change.models), *notice]) if each not in errors]
+    diagnostics = [*_change_warnings(task, change, _served_after(change, found)), *notice]
+    warned = [each for each in resolved.report(diagnostics) if each not in errors]
     return {
         "diagnostics": [_shown("error", each) for each in errors[:MAX_LISTED]]
         + [_shown("warning", each) for each in warned],
@@ -158,6 +164,22 @@ def _warnings(task: Task, models: Sequence[str]) -> list[Diagnostic]:
     return [*find_warnings(task), *_unknown_model(models, task)]
 
 
+def _change_warnings(task: Task, change: Change, served: Collection[str]) -> list[Diagnostic]:
+    return [*_warnings(task, change.models), *missing_references(task, change.collections, served)]
+
+
+def missing_references(task: Task, collections: Collection[str], served: Collection[str]) -> Iterator[Diagnostic]:
+    """These only warn, since documents and the next task may be pushed afterwards."""
+    for index, name in enumerate(task.knowledge):
+        if name not in collections:
+            fix = did_you_mean(name, collections) or " Upload some, or ask the operator for the collection."
+            yield Diagnostic(("knowledge", index), f"{quoted(name)} has no documents for this tenant.{fix}")
+    for index, action in enumerate(task.actions):
+        if action.task and action.task not in served:
+            fix = did_you_mean(action.task, served) or _PUBLISH_IT
+            yield Diagnostic(("actions", index, "task"), f"no task is named {quoted(action.task)}.{fix}")
+
+
 def missing_tool(task: Task, name: str, usable: Iterable[str]) -> Diagnostic:
     fix = did_you_mean(name, usable) or " Ask the operator for the tool, with this tenant in its `tenants`."
     text = f"{quoted(name)} is not in service, or not granted to this tenant.{fix}"
@@ -189,11 +211,18 @@ def _service_diagnostics(change: Change, resolved: Resolved) -> Iterable[Diagnos
         yield Diagnostic((), f"{base_notice(task)} But it is in service now. {fix}")
 
 
-def _assistant_errors(change: Change, found: Mapping[Source, Resolved]) -> list[Finding]:
-    """An assistant that is sent names only tasks that will be in service after this change."""
+def _served_after(change: Change, found: Mapping[Source, Resolved]) -> dict[str, bool]:
+    """The tasks that will be in service, and whether each is an assistant."""
     kept = {name: kind for name, kind in change.kinds.items() if not change.prune or kind["in_folder"]}
     served = {name: kind["is_assistant"] for name, kind in kept.items()}
-    served |= {each.task.name_for_system: bool(each.task.tasks) for each in found.values() if not each.task.is_base}
+    return served | {
+        each.task.name_for_system: bool(each.task.tasks) for each in found.values() if not each.task.is_base
+    }
+
+
+def _assistant_errors(change: Change, found: Mapping[Source, Resolved]) -> list[Finding]:
+    """An assistant that is sent names only tasks that will be in service after this change."""
+    served = _served_after(change, found)
     assistants = [name for name in served if served[name]]
     sent = (found[source] for source in change.sources if found[source].task.tasks)
     return [line for each in sent for line in each.report(unserved_tasks(each.task, served, assistants, _PUBLISH_IT))]

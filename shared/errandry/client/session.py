@@ -82,7 +82,7 @@ class Session:
         idempotency_key: str | None = None,
     ) -> Any:
         """Returns the answer's JSON, its text if it is plain text, or None if it is empty."""
-        headers = _once(idempotency_key) if method in ("POST", "PATCH") else {}
+        headers = _once(idempotency_key) if method in ("POST", "PUT", "PATCH") else {}
         return await self._answer(self._request(method, path, body, query, headers))
 
     async def post_file(
@@ -93,7 +93,9 @@ class Session:
 
     async def put_file(self, path: str, content: Content, media_type: str | None) -> Any:
         headers = {"Content-Length": str(content.size), "Content-Type": media_type or "application/octet-stream"}
-        return await self._answer(self._request("PUT", path, None, None, headers, content=_Repeatable(content)))
+        return await self._answer(
+            self._request("PUT", path, None, None, headers | _once(None), content=_Repeatable(content))
+        )
 
     async def _answer(self, request: httpx2.Request) -> Any:
         response = await self._send(request, Backoff())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from errandry.formats.jsontext import Json
 from errandry.settings import Settings
 from errandry.store.catalog import folder_origin
-from errandry.store.database import Database, Refused
+from errandry.store.database import Database, IdempotencyKey, Refused
 from errandry.store.files import Upload
 from errandry.store.pages import Paging, page
 
@@ -19,9 +19,11 @@ _DOCUMENTS = """
     WHERE {} ORDER BY f.name, c.tenant DESC, (f.status = 'ready') = %(searched)s DESC"""
 
 
-async def put(db: Database, owner: str, collection: str, upload: Upload) -> Json:
+async def put(
+    db: Database, owner: str, collection: str, upload: Upload, idempotency: IdempotencyKey | None = None
+) -> Json:
     document: Json = await db.change(
-        "put_document", owner=owner, collection=collection, file=upload.id, hash=upload.hash
+        "put_document", idempotency, owner=owner, collection=collection, file=upload.id, hash=upload.hash
     )
     return document
 
@@ -54,6 +56,16 @@ async def collections(db: Database, tenant: str, paging: Paging) -> Json:
         FROM collections_of(%(tenant)s, NULL, true) c JOIN files f ON f.collection_id = c.id
         WHERE c.name > %(after)s GROUP BY c.name ORDER BY c.name"""
     return await page(db, rows, paging, tenant=tenant, after=paging.after or "")
+
+
+async def collection_names(db: Database, tenant: str) -> list[str]:
+    """Those with documents that the tenant's own tasks may read."""
+    found: list[str] | None = await db.value(
+        """SELECT json_agg(DISTINCT name) FROM collections_of(%(tenant)s, NULL, true) c
+        WHERE EXISTS (SELECT FROM files WHERE collection_id = c.id)""",
+        tenant=tenant,
+    )
+    return found or []
 
 
 async def collection_ids(db: Database, tenant: str, names: Sequence[str], needs_grant: bool = True) -> list[str]:

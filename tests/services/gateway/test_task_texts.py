@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.attachments import put_document
 from tests.support.scripts import draft, trigger
 from tests.support.tenants import add_tenant
 from tests.support.waiting import wait_until
@@ -187,3 +188,30 @@ def test_a_conversations_tree_is_that_of_the_task_being_served(api):
     assert api.say(trial, "Hello", use_task="note")["message"] == "Who?"
     tree = api.get(f"/v1/conversations/{trial}/tree")
     assert (tree["current"], tree["nodes"][0]) == ("init", {"name": "init", "type": "question", "text": "Who?"})
+
+
+def test_an_unknown_collection_and_an_actions_unknown_task_are_warned_of(api):
+    put_document(api, "handbook", "leave.txt", b"Thirty days")
+    text = TEXT + "knowledge: [handbook, handbok]\nactions: [{name: anew, task: note}, {name: on, task: notes}]\n"
+    found = api.post("/v1/tasks/check", {"text": text})["diagnostics"]
+    assert [(each["severity"], each["path"], each["line"]) for each in found] == [
+        ("warning", ["knowledge", 1], 5),
+        ("warning", ["actions", 1, "task"], 6),
+    ]
+    save(api, text, None).raise_for_status()
+    collection, task = api.get("/v1/tasks/note")["warnings"]
+    assert "'handbook'?" in collection and "'note'?" in task
+
+
+@pytest.mark.parametrize("path", ["/v1/tasks/note", "/v1/knowledge/shelf/documents/note.txt"])
+def test_a_late_repeat_of_a_put_does_not_undo_the_next(api, path):
+    def put(instruction, key):
+        return api.http.put(path, json=NOTE | {"final_instruction": instruction}, headers={"Idempotency-Key": key})
+
+    first, _, repeat = put("Write", "1"), put("Write more", "2"), put("Write", "1")
+    assert (repeat.status_code, repeat.json()) == (first.status_code, first.json())
+    assert put("Write less", "1").json()["code"] == "idempotency_key_reused"
+    if "size" in (latest := api.get(path)):
+        assert latest["size"] == first.json()["size"] + len(" more")
+    else:
+        assert latest["document"]["final_instruction"] == "Write more"

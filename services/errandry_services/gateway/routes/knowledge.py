@@ -1,5 +1,6 @@
 """Collections of documents, which tasks answer from."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Path, Request, Response
@@ -67,7 +68,8 @@ async def put_document(caller: Author, collection: Collection, name: Name, reque
     gateway, media_type = caller.gateway, media_type_of(request.headers.get("content-type"), name)
     content = body_of(request, gateway.settings.limits)
     async with gateway.transfers.upload(content, caller.tenant, name, media_type) as upload:
-        return answer(await knowledge.put(gateway.db, caller.tenant, collection, upload), 202)
+        key = caller.idempotency and replace(caller.idempotency, request=upload.hash)
+        return answer(await knowledge.put(gateway.db, caller.tenant, collection, upload, key), 202)
 
 
 @router.get(f"{_DOCUMENT}/content", response_class=StreamingResponse, responses=CONTENT_RESPONSES)

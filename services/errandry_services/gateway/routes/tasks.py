@@ -10,7 +10,7 @@ from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import quoted
 from errandry.formats.jsontext import Json
-from errandry.store import Refused, addressing, catalog, inventory
+from errandry.store import Refused, addressing, catalog, inventory, knowledge
 from errandry.store.pages import PAGE_BYTES
 from errandry.tasks.assistants import unserved_tasks
 from errandry.tasks.display import describe
@@ -66,6 +66,9 @@ async def get_task(caller: AnyKey, name: str, language: str | None = None) -> Re
         detail["warnings"] += [
             str(task_checks.missing_tool(task, name, ())) for name in task.tool_names if name not in usable
         ]
+    if own and (task.knowledge or task.actions):
+        known = await knowledge.collection_names(db, caller.tenant), await catalog.task_names(db, caller.tenant)
+        detail["warnings"] += map(str, task_checks.missing_references(task, *known))
     if task.tasks:
         kinds = await catalog.kinds(db, caller.tenant)
         assistants = [name for name, kind in kinds.items() if kind["is_assistant"]]
