@@ -4,8 +4,12 @@ import sys
 
 import pytest
 
+from errandry.conversation.calls import Request
+from errandry.llm.constraints import constraint_fields
 from errandry.settings import Settings
-from errandry.tools.files import declared_specs
+from errandry.settings.models import ModelProfile
+from errandry.tasks.facts import parameter_facts
+from errandry.tools.files import HttpFile, declared_specs
 from tests.support.workbench import CONTEXT, Workbench
 
 URL = "http://127.0.0.1:1/never-called"
@@ -105,3 +109,15 @@ async def test_names_consent_and_the_caller_kind(bench):
 def test_the_gateway_imports_no_client_library():
     code = "import sys, errandry.tools.files; print({'aiohttp', 'mcp'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("draft", [{}, {"$schema": "http://json-schema.org/draft-03/schema#"}])
+def test_a_schema_may_mark_what_it_requires_as_draft_3_does(draft):
+    needed = {"type": "string", "required": True}
+    properties = {"id": needed, "owner": needed, "note": {"type": "string"}}
+    schema = draft | {"type": "object", "required": True, "properties": properties, "additionalProperties": False}
+    file = HttpFile(name="old", url=URL + "/{id}", parameters=schema, bind={"owner": "user.id"})
+    spec = file.spec("http")
+    assert [(fact.name, fact.required) for fact in parameter_facts(spec)] == [("id", True), ("note", False)]
+    fields = constraint_fields(ModelProfile(base_url=URL, model="m"), Request([], schema=spec.parameters))
+    assert fields["response_format"]["json_schema"]["strict"] is False

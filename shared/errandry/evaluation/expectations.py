@@ -11,6 +11,7 @@ from errandry.conversation.context import ToolSpec
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import Diagnostic, Place, did_you_mean, quoted
 from errandry.formats.languages import checked_code, is_detectable
+from errandry.formats.schema_drafts import required_names
 from errandry.formats.schemas import argument_diagnostic
 from errandry.tasks.documents.strictness import ClosedModel
 from errandry.tasks.documents.yaml_reader import is_number_kept_as_text
@@ -120,7 +121,7 @@ def _data_diagnostics(expected: Expectation, task: Task) -> Iterator[Diagnostic]
     # The other keywords judge the whole object, of which a case may give only a part.
     partly = {key: schema[key] for key in _FIELD_KEYWORDS if key in schema}
     for name, wanted in expected.data.items():
-        may_be_absent = None in options(wanted) and name not in schema.get("required", ())
+        may_be_absent = None in options(wanted) and name not in required_names(schema)
         if fields and name not in fields and not any(schema.get(key) not in (None, False) for key in _MORE_FIELDS):
             fix = did_you_mean(name, fields) or " Add it there."
             yield Diagnostic(("data", name), f"{quoted(name)} is not a field of the output_schema.{fix}")

@@ -1,6 +1,6 @@
 """Reads the forms of older drafts of JSON Schema, and of OpenAPI 3.0, which schemas use whatever draft they declare."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from jsonschema import Draft3Validator, Draft4Validator, Draft202012Validator, validators
@@ -43,6 +43,14 @@ def map_parts(keyword: str, value: Any, change: Callable[[Any], Any]) -> Any:
     return value
 
 
+def required_names(schema: Mapping[str, Any]) -> list[str]:
+    """The properties that an object must have. Draft 3 has `required: true` on the property itself."""
+    listed = schema["required"] if isinstance(schema.get("required"), list) else []
+    properties = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
+    marked = (name for name, part in properties.items() if isinstance(part, dict) and part.get("required") is True)
+    return listed + [name for name in marked if name not in listed]
+
+
 def upgraded(schema: Any, dialect: Any) -> Any:
     """A copy that says the same in the keywords of `dialect`."""
     if not isinstance(schema, dict):
@@ -65,14 +73,11 @@ def upgraded(schema: Any, dialect: Any) -> Any:
 
 
 def _list_required(new: Json, old: Json) -> None:
-    """Draft 3 has `required: true` on the property itself."""
     if isinstance(new.get("required"), bool):
         del new["required"]
-    listed, properties = new.get("required") or [], old.get("properties")
-    if isinstance(listed, list) and isinstance(properties, dict):
-        marked = [name for name, part in properties.items() if isinstance(part, dict) and part.get("required") is True]
-        if marked:
-            new["required"] = listed + [name for name in marked if name not in listed]
+    # Any other value is left for the check of the schema to report.
+    if isinstance(new.get("required") or [], list) and (names := required_names(old)):
+        new["required"] = names
 
 
 def _allow_null(schema: Json) -> None:

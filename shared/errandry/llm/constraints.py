@@ -36,9 +36,9 @@ def _is_closed(schema: Any) -> bool:
         return True
     properties = schema.get("properties", {})
     is_object = "properties" in schema or schema.get("type") == "object"
-    if is_object and (
-        schema.get("additionalProperties") is not False or {*schema.get("required", ())} != {*properties}
-    ):
+    required = schema.get("required", ())
+    lists_all = not isinstance(required, bool) and {*required} == {*properties}
+    if is_object and not (lists_all and schema.get("additionalProperties") is False):
         return False
     inner = [*properties.values(), *schema.get("$defs", {}).values(), schema.get("items"), schema.get("anyOf")]
     return _is_closed(inner)

@@ -14,6 +14,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from errandry.formats.jsontext import MAYBE_THOUSANDS
+from errandry.formats.schema_drafts import required_names
 from errandry.formats.schemas import same_json
 from errandry.replies.literals import Numeral, plain, read_literal
 
@@ -82,7 +83,7 @@ class _Coercion:
             return False
         if not isinstance(schema, dict) or not isinstance(whole, dict):
             return True
-        required = schema["required"] if isinstance(schema.get("required"), list) else []
+        required = required_names(schema)
         self._spend(len(required))
         for key in required:
             if key not in whole:

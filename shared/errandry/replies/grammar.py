@@ -9,6 +9,7 @@ from errandry.conversation.history import awaits_staff
 from errandry.conversation.inbox import Inbox, may_find_language
 from errandry.formats import jsontext
 from errandry.formats.languages import CODES
+from errandry.formats.schema_drafts import required_names
 from errandry.replies.tags import vocabulary as tag
 
 # Whatever the parser would trim, and the prompt's "…". A field begins with something else, so it is never empty.
@@ -137,7 +138,7 @@ def _object(schema: dict[str, Any]) -> str:
     properties = schema.get("properties")
     if not isinstance(properties, dict) or any(schema.get(keyword) for keyword in _OPEN_ENDED):
         return "object"
-    required = schema["required"] if isinstance(schema.get("required"), list) else []
+    required = required_names(schema)
     pairs = {name: f'{_json(name)} ":" ws {_value(properties.get(name))}' for name in [*properties, *required]}
     optional = [pair for name, pair in pairs.items() if name not in required]
     if required:

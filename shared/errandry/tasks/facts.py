@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from errandry.formats.schema_drafts import required_names
 from errandry.formats.schemas import argument_diagnostic
 from errandry.tasks.model import Task
 from errandry.tasks.parts import Expected, Info
@@ -95,11 +96,11 @@ def name_key(name: str) -> str:
 
 def parameter_facts(tool: HasParameters) -> list[Fact]:
     root = tool.parameters
-    facts = []
+    facts, required = [], required_names(root)
     for name, given in root.get("properties", {}).items():
         schema = _plain(given, root)
         description = schema.get("description") or schema.get("title") or name.replace("_", " ")
-        facts.append(Fact(name, description, schema, name in root.get("required", ())))
+        facts.append(Fact(name, description, schema, name in required))
     return facts
 
 

@@ -128,7 +128,8 @@ class Definition(ToolRules):
         schema = dict(self.parameters)
         if self.bind:
             schema["properties"] = {name: part for name, part in schema["properties"].items() if name not in self.bind}
-            schema["required"] = [name for name in schema.get("required", ()) if name not in self.bind]
-            if not schema["required"]:
-                del schema["required"]
+            if isinstance(schema.get("required"), list):
+                schema["required"] = [name for name in schema["required"] if name not in self.bind]
+                if not schema["required"]:
+                    del schema["required"]
         return schema

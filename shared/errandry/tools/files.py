@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from errandry.conversation.context import ToolSpec
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import Diagnostic, listing, validation_diagnostics
+from errandry.formats.schema_drafts import required_names
 from errandry.settings import Settings
 from errandry.tasks.documents.reading import read_document
 from errandry.tools.definition import YEAR_S, Definition
@@ -68,7 +69,7 @@ class HttpFile(Definition):
     @model_validator(mode="after")
     def _names_arguments(self) -> Self:
         for name in PLACEHOLDER.findall(self.url):
-            if name not in self.parameters.get("required", ()):
+            if name not in required_names(self.parameters):
                 raise ValueError(f"url: {{{name}}} must be listed in parameters.required")
         for name in self.query:
             if name not in self.parameters.get("properties", ()):
