@@ -5,11 +5,10 @@ import base64
 import binascii
 import hashlib
 from collections import OrderedDict
-from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from errandry.errors import ErrandryError
 from errandry.files.conversion import FileLimits, convert
+from errandry.runtime.scratch import scratch_folder
 
 _KEPT_CHARACTERS = 32_000_000
 _LIMITS = FileLimits(seconds=30)
@@ -35,12 +34,12 @@ class PreparedImages:
 
 async def _converted(url: str) -> str:
     damaged = ErrandryError("file_damaged", "The data URL holds no image.")
-    with NamedTemporaryFile(prefix="errandry-") as copy:
+    with scratch_folder() as folder, (folder / "image").open("wb") as copy:
         try:
             copy.write(base64.b64decode(url.partition(",")[2] + "=="))
         except binascii.Error:
             raise damaged from None
         copy.flush()
-        if not (image := (await convert(Path(copy.name), "image", _LIMITS)).image):
+        if not (image := (await convert(folder / "image", "image", _LIMITS)).image):
             raise damaged
     return image
