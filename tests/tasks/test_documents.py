@@ -121,6 +121,7 @@ BROKEN = {
     "control character": ("a.yaml", "a: 1\nb: \x07", 2, "U+0007"),
     "unknown version": ("a.yaml", "%YAML 1.9\n---\na: 1", 1, "not valid YAML"),
     "escape past Unicode": ("a.yaml", 'a: "\\UFFFFFFFF"', 1, "not valid YAML"),
+    "blank line indented less than its block": ("a.yaml", "d: |\n \n  z\n", 3, "more indented"),
     "alias to itself": ("a.yaml", "a: &a [*a]", 1, "no anchor"),
     "alias bomb": ("a.yaml", ALIAS_BOMB, 6, "aliases written out"),
     "text bomb": ("a.yaml", f"a: &a {'x' * 10_000}\nb: [{'*a, ' * 60}]", 2, "aliases written out"),

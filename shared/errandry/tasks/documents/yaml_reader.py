@@ -54,10 +54,11 @@ def _explained(error: MarkedYAMLError, text: str) -> DocumentSyntaxError:
         return DocumentSyntaxError(
             text.count("\n", 0, space.end()) + 1, "a no-break space. Replace it with a plain space."
         )
-    fix = next((fix for start, fix in _FIXES.items() if error.problem.startswith(start)), None)
+    problem = error.problem or error.context
+    fix = next((fix for start, fix in _FIXES.items() if problem.startswith(start)), None)
     begun = f" (in what begins on line {error.context_mark.line + 1})" if error.context_mark and not fix else ""
     fix = fix or "Check the indentation and the quotes."
-    return DocumentSyntaxError(mark.line + 1, f"not valid YAML: {error.problem}{begun}. {fix}", mark.column + 1)
+    return DocumentSyntaxError(mark.line + 1, f"not valid YAML: {problem}{begun}. {fix}", mark.column + 1)
 
 
 def _scalar(event: Any) -> Any:
