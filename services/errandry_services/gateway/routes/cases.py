@@ -88,7 +88,7 @@ async def create_case(caller: Author, name: TaskName, body: NewCase) -> Response
 
 
 @router.get("/cases/{case_id}", response_model=resources.Case)
-async def get_saved_case(caller: Author, case_id: str) -> Response:
+async def get_case(caller: Author, case_id: str) -> Response:
     """One saved case."""
     return answer(await cases.read(caller.gateway.db, caller.tenant, case_id))
 

@@ -82,7 +82,7 @@ async def rate_turn(caller: Participant, turn_id: str, body: NewFeedback) -> Res
 
 
 @router.get("/turns/{turn_id}/case", response_model=dict[str, Any])
-async def get_case(caller: Backend, turn_id: str) -> Response:
+async def get_turn_case(caller: Backend, turn_id: str) -> Response:
     """The turn as a case for `errandry eval`. Its `expect` says what happened, for you to correct."""
     return answer(await case_of(caller, turn_id))
 
