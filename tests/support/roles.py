@@ -114,6 +114,7 @@ def _run(arguments, *, env, cwd, stdout, stderr, stdin=os.devnull):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    tempfile.tempdir = None  # The fork server has looked it up already.
     importlib.reload(crash_points)  # It reads its variable as it is imported.
     os.dup2(os.open(stdin, os.O_RDONLY), 0)
     sys.stdin = os.fdopen(0, encoding="utf-8", closefd=False)
