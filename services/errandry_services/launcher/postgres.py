@@ -32,16 +32,15 @@ _USUAL_PLACES = (
 _ENV = {"PATH": os.defpath, "LC_ALL": "C"}
 _LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 _NO_PGVECTOR = (
-    "Could not install Postgres with pgvector, so this home gets another Postgres. "
-    "Unless that one has pgvector, documents are searched by their words alone."
+    "Could not install Postgres with pgvector, and will try again at the next start. "
+    "Until then another Postgres serves, and documents may be searched by their words alone."
 )
 
 
 class Postgres:
     """Runs inside a `with` block. `use_machine=False` ignores the machine's own binaries.
 
-    New data gets a Postgres with pgvector if one can be installed, unless `pgvector` is False. Data that is there
-    gets the kind of Postgres that made it.
+    It has pgvector if that can be installed, unless `pgvector` is False. Data that has once had it always needs it.
     """
 
     child: Child
@@ -95,13 +94,13 @@ class Postgres:
         if major and mark.exists():
             return _installed(major, cache, "set ERRANDRY_DATABASE_URL", "pgvector")
         mark.unlink(missing_ok=True)
-        if pgvector and not major:
+        if pgvector:
             try:
-                folder = _installed(INSTALLED_MAJOR, cache, "set ERRANDRY_DATABASE_URL", "pgvector")
+                folder = _installed(major or INSTALLED_MAJOR, cache, "set ERRANDRY_DATABASE_URL", "pgvector")
             except ErrandryError:
                 click.echo(_NO_PGVECTOR, err=True)
             else:
-                write_private(mark, "This data was made by conda-forge's Postgres, and uses its pgvector.\n")
+                write_private(mark, "This data uses the pgvector of conda-forge's Postgres.\n")
                 return folder
         return _plain_binaries(major, cache, use_machine)
 

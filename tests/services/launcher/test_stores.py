@@ -68,14 +68,18 @@ def test_the_stores_are_installed_from_conda_forge_and_a_home_keeps_its_major_ve
 
 
 @pytest.mark.slow
-def test_a_new_home_gets_pgvector_and_keeps_it(tmp_path):
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_home_gets_pgvector_and_keeps_it(tmp_path, is_new):
+    if not is_new:
+        with Postgres(tmp_path / "postgres", tmp_path / "log", CACHE, pgvector=False):
+            pass
     with Postgres(tmp_path / "postgres", tmp_path / "log", CACHE) as first, psycopg.connect(first.url()) as connection:
         connection.execute("CREATE EXTENSION vector")
     with Postgres(tmp_path / "postgres", tmp_path / "log", CACHE) as second:
         assert ask(second.url(), "SELECT vector_dims('[1, 2]'::vector)") == (2,)
 
 
-def test_a_home_that_could_not_get_pgvector_keeps_the_postgres_that_made_it(
+def test_a_home_that_could_not_get_pgvector_starts_without_it_and_tries_again(
     tmp_path, empty_cache, postgres, monkeypatch, capsys
 ):
     downloads = []
@@ -84,4 +88,4 @@ def test_a_home_that_could_not_get_pgvector_keeps_the_postgres_that_made_it(
     for _ in range(2):
         with Postgres(tmp_path / "postgres", tmp_path / "log", empty_cache) as opened:
             assert opened.binaries == postgres.binaries.resolve()
-    assert len(downloads) == capsys.readouterr().err.count("Could not install Postgres with pgvector") == 1
+    assert len(downloads) == capsys.readouterr().err.count("Could not install Postgres with pgvector") == 2
