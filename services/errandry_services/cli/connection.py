@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import click
 from pydantic import SecretStr
@@ -14,8 +15,12 @@ from errandry.errors import ErrandryError
 from errandry.settings import Settings, load_settings
 from errandry.settings.root import DEFAULT_MODEL
 from errandry_services.launcher.child import Child
-from errandry_services.launcher.home import LOCAL_MODELS, Home
+from errandry_services.launcher.home import LOCAL_MODELS, Home, RunRecord
+from errandry_services.launcher.local_embeddings import download_embeddings, wants_local_embeddings
+from errandry_services.launcher.ports import listening
 from errandry_services.launcher.roles import errandry
+
+_EMBEDDINGS_S = 180
 
 
 def gateway_address() -> tuple[str, str]:
@@ -33,11 +38,8 @@ def gateway_address() -> tuple[str, str]:
 def deployed_settings() -> Settings:
     """The settings, with unset ones filled in from this home's running `up`."""
     settings = load_settings()
-    if not (run := Home(settings.home).running()):
+    if not (run := _meant_run(settings)):
         return settings
-    other_gateway = settings.url and settings.url.rstrip("/") != run.url
-    if other_gateway or (settings.database_url and settings.required("database_url") != run.database_url):
-        return settings  # Another deployment is meant: this home's secrets must not reach it.
     fields: dict[str, Any] = {name: getattr(settings, name) for name in Settings.model_fields}
     taken = run.model_dump(exclude=LOCAL_MODELS | settings.model_fields_set, exclude_none=True)
     for name, value in taken.items():
@@ -45,8 +47,24 @@ def deployed_settings() -> Settings:
     if run.local_profile and not settings.llm_base_url and DEFAULT_MODEL not in settings.models:
         # This shell's OPENAI_* variables do not count: the system runs on its local model.
         fields["models"] = settings.models | {DEFAULT_MODEL: run.local_profile}
-    fields["embeddings"] = settings.embeddings or run.local_embedding_model
+    if not settings.embeddings and not Home(settings.home).awaits_embeddings:
+        fields["embeddings"] = run.local_embedding_model
     return Settings.model_construct({*settings.model_fields_set, *taken}, **fields)
+
+
+def await_embeddings() -> None:
+    """Has this home's running `up` start its embedding model, if nothing has used that yet."""
+    settings = load_settings()
+    home, run = Home(settings.home), _meant_run(settings)
+    if not (run and run.local_embedding_model and home.awaits_embeddings and wants_local_embeddings(settings)):
+        return
+    download_embeddings(settings.local_embeddings, settings.cache_dir)  # Here, its progress and errors can be seen.
+    deadline = time.monotonic() + _EMBEDDINGS_S
+    while home.awaits_embeddings:
+        if time.monotonic() > deadline:
+            raise ErrandryError("cannot_start", f"The embedding model did not start. See {home.log('embeddings')}")
+        listening(urlsplit(run.local_embedding_model.base_url).port or 0)  # A connection counts as a use.
+        time.sleep(0.1)
 
 
 @contextmanager
@@ -71,6 +89,15 @@ def ensure_running() -> Iterator[tuple[str, str]]:
         yield address
     finally:
         up.stop(grace_s=60)
+
+
+def _meant_run(settings: Settings) -> RunRecord | None:
+    """This home's running `up`, unless the settings name another deployment, which its secrets must not reach."""
+    if not (run := Home(settings.home).running()):
+        return None
+    other_gateway = settings.url and settings.url.rstrip("/") != run.url
+    other_database = settings.database_url and settings.required("database_url") != run.database_url
+    return None if other_gateway or other_database else run
 
 
 def _address(settings: Settings) -> tuple[str, str] | None:

@@ -20,7 +20,7 @@ from errandry.evaluation.saved_runs import check_resumable, load_runs, save_runs
 from errandry.evaluation.suites import Suite, chosen
 from errandry.runtime.concurrency import for_each
 from errandry.settings import Settings
-from errandry_services.cli.connection import deployed_settings
+from errandry_services.cli.connection import await_embeddings, deployed_settings
 from errandry_services.cli.evaluate_files import folder_suites, task_suites, wanted_folder
 from errandry_services.terminal import show
 
@@ -80,6 +80,9 @@ def command(
         raise click.UsageError("CASES belongs to one task. Name that task, or leave CASES out.")
     suites = folder_suites(folder, settings) if folder else task_suites(wanted or "", cases_path, settings)
     selection = chosen(suites, ids)
+    if any(suite.members or suite.task.knowledge for suite in selection):
+        await_embeddings()
+        settings = deployed_settings()
     before = load_runs(compare) if compare else None
     runs = {suite.name: _new_run(suite, settings, model, strategy) for suite in suites}
     for suite in selection:

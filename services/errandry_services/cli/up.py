@@ -38,7 +38,7 @@ def command(port: int | None) -> None:
         say(f"Starting Errandry in {home.path}")
         with running_system(settings, home, port) as system:
             click.echo(_banner(settings, home, system.run))
-            Supervisor(system.children, say).run_forever()
+            Supervisor(system.children, say).run_forever(system.later)
     except KeyboardInterrupt:
         pass
 
@@ -71,6 +71,8 @@ def _banner(settings: Settings, home: Home, run: RunRecord) -> str:
         )
     else:
         model = settings.profile(None).model
+    if home.awaits_embeddings:
+        model += "\n            The first search or assistant downloads an embedding model and its server (0.4 GB)."
     return f"""
 Errandry is ready.
 

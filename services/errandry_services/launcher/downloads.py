@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import sys
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ import click
 from errandry.errors import ErrandryError
 from errandry.formats.passwords import without_passwords
 from errandry_services.launcher.files import write_private
+from errandry_services.launcher.local_embeddings import download_embeddings
 
 
 @click.group()
@@ -48,10 +50,7 @@ def package(prefix: Path, cache: Path, specs: tuple[str, ...]) -> None:
 def model(source: str, ollama_url: str, name: str, scratch: Path, facts: Path) -> None:
     from errandry_services.launcher.importing import import_model
 
-    try:
-        write_private(facts, json.dumps(import_model(source, ollama_url, name, scratch)))
-    except ErrandryError as error:
-        raise click.ClickException(without_passwords(error.detail)) from None
+    write_private(facts, json.dumps(import_model(source, ollama_url, name, scratch)))
 
 
 @main.command()
@@ -61,11 +60,18 @@ def model(source: str, ollama_url: str, name: str, scratch: Path, facts: Path) -
 def embeddings(source: str, scratch: Path, target: Path) -> None:
     from errandry_services.launcher.importing import convert_embeddings
 
-    try:
-        convert_embeddings(source, scratch, target)
-    except ErrandryError as error:
-        raise click.ClickException(without_passwords(error.detail)) from None
+    convert_embeddings(source, scratch, target)
+
+
+@main.command("embedding-server")
+@click.argument("source")
+@click.argument("cache", type=Path)
+def embedding_server(source: str, cache: Path) -> None:
+    download_embeddings(source, cache)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except ErrandryError as error:
+        sys.exit(f"Error: {without_passwords(error.detail)}")

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -36,6 +36,7 @@ class Home:
         self.logs = self.path / "logs"
         self._record = self.path / "up.json"
         self._lock = self.path / "up.lock"
+        self._embeddings_lock = self.path / "embeddings.lock"
 
     def log(self, name: str) -> Path:
         return self.logs / f"{name}.log"
@@ -44,6 +45,14 @@ class Home:
     def claimed(self) -> bool:
         """Whether an `up` is starting, running or stopping here."""
         return is_locked(self._lock)
+
+    @property
+    def awaits_embeddings(self) -> bool:
+        """Whether the running `up` has yet to download its embedding model."""
+        return is_locked(self._embeddings_lock)
+
+    def defer_embeddings(self) -> AbstractContextManager[int]:
+        return locked(self._embeddings_lock)
 
     def running(self) -> RunRecord | None:
         """The record that a killed `up` leaves behind is not locked, and does not count."""

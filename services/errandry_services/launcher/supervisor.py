@@ -1,7 +1,7 @@
 """Keeps children running."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from errandry.errors import ErrandryError
@@ -24,8 +24,12 @@ class Supervisor:
         self._children = [_Supervised(child, time.monotonic()) for child in children]
         self._say = say
 
-    def run_forever(self) -> None:
+    def run_forever(self, later: Iterable[Child | None] = ()) -> None:
+        """Each round takes one item of `later`, which starts more children and yields None meanwhile."""
+        steps = iter(later)
         while True:
+            if child := next(steps, None):
+                self._children.append(_Supervised(child, time.monotonic()))
             self.check(time.monotonic())
             time.sleep(0.25)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -16,9 +16,10 @@ from errandry.settings.models import EmbeddingModel
 from errandry.settings.root import DEFAULT_MODEL
 from errandry_services.launcher.child import Child, stop_all
 from errandry_services.launcher.files import stored_secret
+from errandry_services.launcher.first_use import FirstUse
 from errandry_services.launcher.forks import Command
 from errandry_services.launcher.home import LOCAL_MODELS, Home, RunRecord
-from errandry_services.launcher.local_embeddings import LocalEmbeddings
+from errandry_services.launcher.local_embeddings import LocalEmbeddings, wants_local_embeddings
 from errandry_services.launcher.local_model import LocalModel
 from errandry_services.launcher.ports import (
     FLOWER_PORT,
@@ -35,12 +36,16 @@ from errandry_services.terminal import show
 
 DRAIN_S = 3
 """No other worker is there to take over, so a stop does not wait long: unfinished turns go on at the next start."""
+_STOP_S = 4
+"""What a role needs to end, once it has drained."""
 
 
 @dataclass(frozen=True)
 class System:
     run: RunRecord
     children: list[Child]
+    later: Iterable[Child | None]
+    """What the supervisor starts when it is needed."""
 
 
 @contextmanager
@@ -57,7 +62,7 @@ def running_system(settings: Settings, home: Home, port: int | None) -> Iterator
         _migrate(home, database_url)
         if model:
             servers.append(exits.enter_context(model).child)
-        embeddings = _local_embeddings(settings, home, exits, servers)
+        embeddings, first_use = _local_embeddings(settings, home, exits, servers)
 
         def start_roles(gateway_port: int, flower_port: int) -> System:
             run = RunRecord(
@@ -71,7 +76,9 @@ def running_system(settings: Settings, home: Home, port: int | None) -> Iterator
                 local_profile=model.profile if model else None,
                 local_embedding_model=embeddings,
             )
-            return System(run, servers + exits.enter_context(_roles(settings, home, run, gateway_port, flower_port)))
+            roles = exits.enter_context(_roles(settings, home, run, gateway_port, flower_port))
+            later = first_use.steps(roles["files"], _drain_s(settings) + _STOP_S) if first_use else ()
+            return System(run, [*servers, *roles.values()], later)
 
         try:
             system = start_roles(port or free_port(GATEWAY_PORT), free_port(None if port else FLOWER_PORT))
@@ -96,21 +103,23 @@ def _local_model(settings: Settings, home: Home) -> LocalModel | None:
     return LocalModel(settings.local_model, home.path / "ollama", home.log("ollama"), settings.cache_dir)
 
 
-def _local_embeddings(settings: Settings, home: Home, exits: ExitStack, servers: list[Child]) -> EmbeddingModel | None:
-    """The system works without embeddings, so it starts without the default model if that cannot be had."""
-    if settings.embeddings or settings.local_embeddings.casefold() == "none":
-        return None
-    try:
-        served = exits.enter_context(
-            LocalEmbeddings(settings.local_embeddings, home.log("embeddings"), settings.cache_dir)
-        )
-    except ErrandryError as error:
-        if "local_embeddings" in settings.model_fields_set:
-            raise
-        show(f"{error.detail} Until the next start, assistants rank their tasks by spelling alone.", err=True)
-        return None
-    servers.append(served.child)
-    return served.profile
+def _local_embeddings(
+    settings: Settings, home: Home, exits: ExitStack, servers: list[Child]
+) -> tuple[EmbeddingModel | None, FirstUse | None]:
+    """A model that the operator named must start. The default one is downloaded at its first use."""
+    if not wants_local_embeddings(settings):
+        return None, None
+    embeddings = LocalEmbeddings(settings.local_embeddings, home.log("embeddings"), settings.cache_dir)
+    is_named = "local_embeddings" in settings.model_fields_set
+    if is_named or embeddings.is_downloaded:
+        try:
+            servers.append(exits.enter_context(embeddings).child)
+            return embeddings.profile, None
+        except ErrandryError as error:
+            if is_named:
+                raise
+            show(f"{error.detail}\nMeanwhile, searches and assistants go by words alone.", err=True)
+    return embeddings.profile, exits.enter_context(FirstUse(embeddings, home))
 
 
 def _secret(given: SecretStr | None, home: Home, name: str) -> str:
@@ -150,32 +159,38 @@ def _migrate(home: Home, database_url: str) -> None:
         raise migration.failure("failed")
 
 
+def _drain_s(settings: Settings) -> float:
+    return settings.workers.drain_s if "drain_s" in settings.workers.model_fields_set else DRAIN_S
+
+
 @contextmanager
 def _roles(
     settings: Settings, home: Home, run: RunRecord, gateway_port: int, flower_port: int
-) -> Iterator[list[Child]]:
-    drain_s = settings.workers.drain_s if "drain_s" in settings.workers.model_fields_set else DRAIN_S
+) -> Iterator[dict[str, Child]]:
+    drain_s = _drain_s(settings)
     env = role_environment(home, run, drain_s)
     commands: dict[str, list[str]] = {
         "gateway": ["gateway", "--port", str(gateway_port)],
         **{role: ["worker", role] for role in ROLES},
         "flower": ["flower", "--port", str(flower_port)],
     }
-    roles: list[Child] = [Command(name, command, env, home.log(name)) for name, command in commands.items()]
+    roles: dict[str, Child] = {name: Command(name, command, env, home.log(name)) for name, command in commands.items()}
+    if home.awaits_embeddings:  # Documents can wait for a search. Afterwards, this worker finds the model in `run`.
+        roles["files"].env = role_environment(home, run.model_copy(update={"local_embedding_model": None}), drain_s)
 
     def ready() -> bool:
-        if dead := next((role for role in roles if not role.alive), None):
+        if dead := next((role for role in roles.values() if not role.alive), None):
             raise dead.failure(f"ended with code {dead.exit_code} while starting")
         status = answer_of(gateway_port, "/v1/status", run.api_key) if listening(flower_port) else {}
         return status.get("ready") is True and all(status["workers"].values())
 
     try:
-        for role in roles:
+        for role in roles.values():
             role.start()
-        roles[0].await_ready(ready)
+        roles["gateway"].await_ready(ready)
         yield roles
     finally:
-        stop_all(roles, grace_s=drain_s + 4)
+        stop_all(roles.values(), drain_s + _STOP_S)
 
 
 def role_environment(home: Home, run: RunRecord, drain_s: float) -> dict[str, str]:

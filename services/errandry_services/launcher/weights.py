@@ -1,8 +1,9 @@
 """A model's files, from a folder or the Hugging Face hub."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import click
@@ -49,7 +50,8 @@ class Weights:
         if self.size_to_download:
             size = f"{self.size_to_download / 1e9:.1f} GB"
             click.echo(f"Downloading {self._source} from the Hugging Face hub ({size}, once)", err=True)
-            self._download(_LARGE)
+            with nullcontext() if sys.stderr.isatty() else disable_progress_bars():  # A bar would garble a log.
+                self._download(_LARGE)
 
     def files(self) -> list[Path]:
         return sorted(path for pattern in _SMALL + _LARGE for path in self.folder.glob(pattern))

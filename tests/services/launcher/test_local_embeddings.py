@@ -1,10 +1,14 @@
 """The built-in embedding model: its conversion, and the real server."""
 
 import json
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import gguf
 import httpx
 import numpy as np
+import psycopg
 import pytest
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, processors
@@ -12,10 +16,17 @@ from tokenizers import Tokenizer, models, processors
 from errandry.errors import ErrandryError
 from errandry.settings import Settings
 from errandry.testing import ScriptedModel
+from errandry_services.launcher import first_use
+from errandry_services.launcher.child import Child
+from errandry_services.launcher.home import Home
 from errandry_services.launcher.importing import convert_embeddings
 from errandry_services.launcher.local_embeddings import LocalEmbeddings
+from errandry_services.launcher.ports import listening
+from errandry_services.launcher.programs import cache_folder
+from errandry_services.launcher.roles import errandry
 from tests.support.stores import CACHE
 from tests.support.up import Up
+from tests.support.waiting import wait_until
 
 POSITIONS = np.arange(10 * 32, dtype=np.float32).reshape(10, 32)
 
@@ -76,10 +87,67 @@ def test_the_served_model_gives_the_cosines_of_the_original(tmp_path, source, ex
         assert cosine is None or first @ other == pytest.approx(cosine, abs=0.01)
 
 
+def test_a_download_begins_at_the_first_call_and_is_tried_again_after_a_failure(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(first_use, "RETRY_S", 0)
+    (tmp_path / "model").mkdir()
+    write_encoder(tmp_path / "model", pooling="pooling_mode_max_tokens")
+    home, log = Home(tmp_path), tmp_path / "log"
+    embeddings = LocalEmbeddings(str(tmp_path / "model"), log, tmp_path / "cache")
+    monkeypatch.setattr(embeddings, "download", lambda: Child("It", ["sh", "-c", "echo offline; exit 1"], {}, log))
+    with first_use.FirstUse(embeddings, home) as waiting:
+        steps = waiting.steps(Child("files", ["true"], {}), grace_s=1)
+        assert (next(steps), next(steps), log.exists()) == (None, None, False)
+
+        def tries():
+            listening(embeddings.port)
+            assert next(steps) is None
+            return log.read_text().count("offline") if log.exists() else 0
+
+        wait_until(lambda: tries() >= 3)
+        assert home.awaits_embeddings and capsys.readouterr().err.count("It failed") == 1
+    assert not home.awaits_embeddings and not listening(embeddings.port)
+
+
+@pytest.fixture
+def cache_without_models():
+    with TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)  # Under root, Postgres runs as another user.
+        Path(folder, "programs").symlink_to(cache_folder(CACHE, "programs", 0o755))
+        yield folder
+
+
 @pytest.mark.slow
-def test_up_serves_it_to_the_workers(tmp_path):
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("first", ["assistant", "eval"])
+def test_up_downloads_it_at_its_first_use_and_then_serves_every_role(tmp_path, cache_without_models, first):
+    log = tmp_path / "home" / "logs" / "embeddings.log"
     with ScriptedModel("Noted.") as model:
         env = {"ERRANDRY_LLM_BASE_URL": model.url, "ERRANDRY_LLM_MODEL": "scripted", "ERRANDRY_LOCAL_EMBEDDINGS": ""}
-        with Up(tmp_path, env) as up:
-            turn = up.api.say(up.api.conversation("assistant"), "Schreib das Protokoll unserer Besprechung")
-    assert (turn["task"], len(model.requests)) == ("meeting_recap", 1)
+        with Up(tmp_path, env | {"ERRANDRY_CACHE_DIR": cache_without_models}) as up:
+            home = Home(up.home)
+
+            def embedded():
+                with psycopg.connect(home.running().database_url) as db:
+                    rows = db.execute("SELECT embedded_with FROM files WHERE status = 'ready'").fetchall()
+                return [name for (name,) in rows]
+
+            def command(*arguments):
+                return subprocess.run(errandry(*arguments), env=up.env, capture_output=True, text=True).stdout
+
+            def asks_the_model_only_for_the_reply():
+                before = model.count
+                turn = up.api.say(up.api.conversation("assistant"), "Schreib das Protokoll unserer Besprechung")
+                return (turn["task"], model.count - before) == ("meeting_recap", 1)
+
+            wait_until(lambda: embedded() == [""] * 3)
+            assert up.api.say(up.api.conversation("follow_up_email"), "I met Ana.")["status"] == "completed"
+            assert "embeddings" not in command("doctor")
+            assert home.awaits_embeddings and not log.exists()
+
+            if first == "eval":
+                assert "passed" in command("eval", "handbook") and not home.awaits_embeddings
+            wait_until(asks_the_model_only_for_the_reply, timeout_s=150)
+            wait_until(lambda: embedded() == ["granite-embedding-107m-multilingual"] * 3)
+            assert "restarting" not in up.output
+            up.child_running("llama-server").kill()
+            wait_until(lambda: "embeddings ended" in up.output)
