@@ -40,7 +40,7 @@ def walk(stack, api, ids):
     for path, method, name in sorted(routes, key=lambda route: route[2] in _SAVING):
         if path.startswith("/v1/"):
             body = {"files": {"file": ("a.txt", b"hello")}} if name == "upload_file" else {"json": BODIES.get(name)}
-            query = {"user_id": ids["user_id"]} if name.endswith("_by_query") else None
+            query = {"user_id": ids["user_id"]} if path in ("/v1/users", "/v1/users/export") else None
             with api.http.stream(method, path.format(**ids), params=query, **body) as response:
                 streams = response.headers.get("content-type", "").startswith("text/event-stream")
                 yield path, name, response.status_code, "" if streams else response.read().decode()

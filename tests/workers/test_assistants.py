@@ -250,7 +250,7 @@ def test_an_export_brings_every_tasks_facts_draft_and_place(house, talk):
     export["other_tasks"][1]["facts"] = {"flat": "nine"}
     assert "other_tasks[1].facts.flat" in house.http.post("/v1/conversations/import", json=export).json()["detail"]
     assert "Facts (task: repair)" in house.http.get(f"{talk.path}/export?format=text").text
-    lines = house.http.get(f"/v1/users/{talk.get()['user']['id']}/export").text.splitlines()
+    lines = house.http.get("/v1/users/export", params={"user_id": talk.get()["user"]["id"]}).text.splitlines()
     assert {"flat": 9} in [line["data"]["facts"] for line in map(json.loads, lines) if line["type"] == "other_task"]
 
 

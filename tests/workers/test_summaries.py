@@ -48,7 +48,7 @@ def test_an_import_is_summarised_in_steps_and_the_summary_goes_with_its_conversa
     path = f"/v1/conversations/{conversation}"
     token = Api(stack.url, api.post(f"{path}/tokens", {"access": "read"})["token"])
     assert "boiler" not in "".join(token.http.get(f"{path}/export?format={form}").text for form in ("json", "text"))
-    assert "boiler" in api.http.get("/v1/users/ana/export").text
+    assert "boiler" in api.http.get("/v1/users/export?user_id=ana").text
     exported = api.get(f"{path}/export")
     copy = api.post("/v1/conversations/import", exported)["id"]
     assert (summary(stack, api, copy), rule.count) == (exported["summary"], calls)

@@ -124,7 +124,7 @@ class TaskCheck(Resource):
     tree: Tree | None = Field(description="Also given if the errors lie outside the text, such as a tool's grant.")
 
 
-class Tool(Resource):
+class ToolSummary(Resource):
     name: str
     description: str
     parameters: dict[str, Any] = Field(description="The JSON Schema of its arguments.")

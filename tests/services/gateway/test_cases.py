@@ -113,7 +113,7 @@ def test_a_users_turn_is_saved_exported_and_erased_with_its_results(stack, api):
     run, results = ended(author, author.post(RUNS, {}))
     assert (run["passed"], results[case["name"]]["reply"]["draft"]) == (1, word)
 
-    lines = map(json.loads, api.http.get("/v1/users/ana/export").text.splitlines())
+    lines = map(json.loads, api.http.get("/v1/users/export?user_id=ana").text.splitlines())
     assert {"case", "case_result"} < {line["type"] for line in lines if word in str(line["data"])}
     trial = api.post("/v1/trials", {"text": json.dumps(TASK), "user": {"id": "ana"}})["id"]
     api.post(CASES, {"turn_id": api.say(trial, word)["id"]})

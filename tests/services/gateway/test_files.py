@@ -208,7 +208,7 @@ def test_a_users_export_has_their_files_and_their_erasure_leaves_none(stack):
     api.send(conversation, attachments=[inline("diary.txt", data)], reply=False)
     file = api.get(f"/v1/conversations/{conversation}/messages")["items"][0]["attachments"][0]
     wait_until(lambda: api.get(f"/v1/files/{file['id']}")["status"] == "ready")
-    lines = [json.loads(line) for line in api.http.get("/v1/users/u1/export").text.splitlines()]
+    lines = [json.loads(line) for line in api.http.get("/v1/users/export?user_id=u1").text.splitlines()]
     assert b"".join(base64.b64decode(line["data"]["data"]) for line in lines if line["type"] == "file_chunk") == data
     assert api.http.delete("/v1/users/u1").is_success
     assert stored_bytes(stack, api.tenant) == 0

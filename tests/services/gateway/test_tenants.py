@@ -178,7 +178,7 @@ def test_deleting_a_user_goes_by_the_exact_id(stack):
     for user_id in ids:
         api.conversation("follow_up_email", user={"id": user_id})
     while ids:
-        exported = api.http.get(f"/v1/users/{quote(ids[-1], safe='')}/export").text.splitlines()
+        exported = api.http.get("/v1/users/export", params={"user_id": ids[-1]}).text.splitlines()
         assert [json.loads(line)["data"].get("user", {}).get("id") for line in exported] == [ids[-1], None]
         assert api.http.delete(f"/v1/users/{quote(ids.pop(), safe='')}").json()["deleted"] == 1
         assert [each["user"]["id"] for each in api.get("/v1/conversations")["items"]] == ids[::-1]

@@ -30,10 +30,8 @@ register_url_convertor("any_text", _AnyText())
 router = routing.router("users")
 
 
-@router.get(
-    "/users/{user_id:any_text}/export", response_class=JsonLines, responses={200: {"model": resources.ExportLine}}
-)
-async def export_user(caller: Admin, user_id: str) -> Response:
+@router.get("/users/export", response_class=JsonLines, responses={200: {"model": resources.ExportLine}})
+async def export_user(caller: Admin, user_id: Identifier) -> Response:
     """All that is stored in this user's conversations, prompts included, as JSON Lines. The last has the type `end`."""
     return JsonLines(_export(caller, user_id))
 
@@ -46,12 +44,6 @@ async def delete_user(caller: Backend, user_id: str) -> Response:
     while found := (await conversations.find(db, caller.tenant, {"user_id": user_id}, Paging()))["items"]:
         deleted += await deletion.delete(conversation["id"] for conversation in found)
     return answer({"deleted": deleted, "erasure_id": deletion.erasure.id})
-
-
-@router.get("/users/export", response_class=JsonLines, responses={200: {"model": resources.ExportLine}})
-async def export_user_by_query(caller: Admin, user_id: Identifier) -> Response:
-    """The same export, for any id. A browser or a proxy rewrites a path that holds `..`, `/./` or `//`."""
-    return await export_user(caller, user_id)
 
 
 @router.delete("/users", response_model=resources.Deleted)

@@ -76,7 +76,7 @@ async def get_conversation_tree(caller: AnyKey, conversation_id: str) -> Respons
     return answer({"start": None, "current": None, "nodes": [], "edges": []})
 
 
-@router.get("/tools", response_model=resources.Page[resources.Tool])
+@router.get("/tools", response_model=resources.Page[resources.ToolSummary])
 async def list_tools(caller: Author, paging: Paged) -> Response:
     """The tools that this tenant may name in its tasks."""
     return answer(await catalog.list_granted_tools(caller.gateway.db, caller.tenant, paging))
