@@ -14,6 +14,7 @@ from errandry.client import Conflict, InvalidRequest, NotAllowed, NotFound, Turn
 from errandry.events import DraftDelta, ToolStarted
 from errandry.testing import Gate, Refusal, Reply
 from tests.support.scripts import draft, proposal, question, trigger
+from tests.support.tenants import add_tenant
 
 
 @pytest.fixture
@@ -64,6 +65,34 @@ def test_a_conversation_from_question_to_edited_draft_to_deletion(stack, client,
     assert client.delete_user(user).deleted == 1
     with pytest.raises(NotFound):
         client.conversation(conversation.id)
+
+
+def test_an_earlier_draft_is_restored_or_worked_on(stack, client, errand):
+    rule = stack.model.on(word := trigger(), draft("Dinner", "For Ana."), draft("Dinner", "Shorter."))
+    conversation = client.create_conversation(errand.task).id
+    client.ask(conversation, word)
+    client.edit_draft(conversation, "For Li.", base_version=1)
+    with pytest.raises(Conflict):
+        client.restore_draft(conversation, 1, base_version=1)
+    restored = client.restore_draft(conversation, 1, base_version=2)
+    assert (restored.version, restored.text) == (3, "For Ana.")
+    assert client.ask(conversation, action="shorter", draft_version=2).draft.version == 5
+    assert "For Li." in rule.requests[-1].text
+
+
+def test_a_backend_pushes_its_tasks_and_works_through_the_threads_that_need_someone(stack):
+    task = {"name_for_system": "own", "definition_for_system": "The user wants a note", "final_instruction": "Write"}
+    stack.model.on(word := trigger(), Refusal.no_quota())
+    with Client(stack.url, add_tenant(stack).key) as client:
+        changes = [client.push_tasks([task], dry_run=dry_run).changes[0].change for dry_run in (True, False, False)]
+        assert changes == ["created", "created", "unchanged"]
+        failed, quiet = (client.create_conversation("own", metadata={"flat": flat}).id for flat in ("4é", "5"))
+        turn = client.wait(client.send(failed, word).turn_id)
+        assert [each.id for each in client.threads()] == [failed, quiet]
+        assert [each.id for each in client.threads(metadata={"flat": "4é"})] == [failed]
+        assert [each.failed.turn_id for each in client.threads(state="attention")] == [turn.id]
+        assert client.thread(failed).reasons == ["failed"]
+        assert client.mark_thread_done(failed, turn_ids=[turn.id]).reasons == []
 
 
 async def test_pushes_by_external_id_meet_in_one_conversation(stack, errand):

@@ -35,12 +35,14 @@ from errandry.resources import (
     Page,
     Passage,
     Passages,
+    PushResult,
     Resource,
     Schedule,
     Status,
     TaskDetail,
     TaskSummary,
     TaskVersion,
+    Thread,
     Token,
     Turn,
 )
@@ -54,6 +56,7 @@ UserFields = Mapping[str, str | Sequence[str] | None]
 Attachment = os.PathLike[str] | File | Mapping[str, Any]
 """A path to upload, an upload, or `{file_id}` or `{name, media_type, data}` as in the API. `data` may be bytes."""
 
+_ACTION_FIELDS = ("arguments", "draft_version")
 _DOCUMENT = "/v1/knowledge/{}/documents/{}"
 
 
@@ -81,6 +84,7 @@ class _MessageOptions(TypedDict, total=False):
     use_task: str | None
     action: str | None
     arguments: Mapping[str, Any] | None
+    draft_version: int | None
     transcribed: bool
     if_busy: Literal["queue", "reject", "interrupt"]
     idempotency_key: str | None
@@ -147,6 +151,12 @@ class AsyncClient:
     async def task(self, name: str) -> TaskDetail:
         return await self._get(TaskDetail, route("/v1/tasks/{}", name))
 
+    async def push_tasks(
+        self, tasks: Sequence[Mapping[str, Any]], *, prune: bool = False, dry_run: bool = False
+    ) -> PushResult:
+        """Creates or replaces all of these, or none. `prune` deletes the tenant's other tasks."""
+        return await self._post(PushResult, "/v1/tasks/push", given(tasks=tasks, prune=prune, dry_run=dry_run))
+
     def task_versions(self, name: str) -> AsyncGenerator[TaskVersion, None]:
         return self._list(TaskVersion, route("/v1/tasks/{}/versions", name))
 
@@ -183,6 +193,26 @@ class AsyncClient:
 
     async def delete_conversation(self, conversation_id: str) -> None:
         await self._session.call("DELETE", route("/v1/conversations/{}", conversation_id))
+
+    async def thread(self, conversation_id: str) -> Thread:
+        return await self._get(Thread, route("/v1/threads/{}", conversation_id))
+
+    def threads(
+        self,
+        *,
+        state: str | None = None,
+        q: str | None = None,
+        task: str | None = None,
+        user_id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> AsyncGenerator[Thread, None]:
+        """Most recently active first. `state` is `attention`, or one of a thread's `reasons`."""
+        contained = None if metadata is None else jsontext.dumps(dict(metadata)).decode()
+        return self._list(Thread, "/v1/threads", state=state, q=q, task=task, user_id=user_id, metadata=contained)
+
+    async def mark_thread_done(self, conversation_id: str, *, turn_ids: Sequence[str] | None = None) -> Thread:
+        """Takes away the reasons `failed` and `rated_down`. With `turn_ids`, only if they come from those turns."""
+        return await self._post(Thread, route("/v1/threads/{}/done", conversation_id), given(turn_ids=turn_ids))
 
     async def delete_user(self, user_id: str) -> Deleted:
         # In the query, since a proxy may turn the path of the user `a/../b` into that of `b`.
@@ -382,6 +412,11 @@ class AsyncClient:
         body = given(base_version=base_version, title=title, text=text)
         return await self._post(Draft, route("/v1/conversations/{}/drafts", conversation_id), body)
 
+    async def restore_draft(self, conversation_id: str, version: int, *, base_version: int | None = None) -> Draft:
+        """Copies an earlier version as the next one. Raises `Conflict` if `base_version` is not the latest."""
+        path = route("/v1/conversations/{}/drafts/restore", conversation_id)
+        return await self._post(Draft, path, given(version=version, base_version=base_version))
+
     async def upload_file(
         self,
         content: PathOrBytes,
@@ -462,7 +497,7 @@ class AsyncClient:
             await self._attachment(each, key and hashlib.sha256(jsontext.dumps([path, key, place])).hexdigest())
             for place, each in enumerate(fields.get("attachments") or ())
         ] or None
-        action = given(name=fields.pop("action", None), arguments=fields.pop("arguments", None))
+        action = given(name=fields.pop("action", None), **{name: fields.pop(name, None) for name in _ACTION_FIELDS})
         return await self._post(Accepted, path, given(text=text, action=action or None, **fields), key)
 
     async def _get(self, kind: type[R], path: str, **query: Any) -> R:

@@ -68,6 +68,7 @@ class Client:
     status = _call(AsyncClient.status)
     task = _call(AsyncClient.task)
     tasks = _iteration(AsyncClient.tasks)
+    push_tasks = _call(AsyncClient.push_tasks)
     task_versions = _iteration(AsyncClient.task_versions)
     rollback_task = _call(AsyncClient.rollback_task)
 
@@ -78,6 +79,10 @@ class Client:
     update_conversation = _call(AsyncClient.update_conversation)
     delete_conversation = _call(AsyncClient.delete_conversation)
     create_token = _call(AsyncClient.create_token)
+
+    thread = _call(AsyncClient.thread)
+    threads = _iteration(AsyncClient.threads)
+    mark_thread_done = _call(AsyncClient.mark_thread_done)
 
     export_user = _iteration(AsyncClient.export_user)
     delete_user = _call(AsyncClient.delete_user)
@@ -125,3 +130,4 @@ class Client:
 
     drafts = _iteration(AsyncClient.drafts)
     edit_draft = _call(AsyncClient.edit_draft)
+    restore_draft = _call(AsyncClient.restore_draft)
