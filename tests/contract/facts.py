@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from errandry.evaluation.cases import Case
 from errandry.settings import Settings
 from errandry.tasks.schema import task_schema
 from errandry.tools.files import CallerFile, HttpFile
@@ -97,6 +98,7 @@ def file_facts():
     yield from schema_facts("task", task_schema(), True)
     yield from schema_facts("http tool", HttpFile.model_json_schema(), True)
     yield from schema_facts("caller tool", CallerFile.model_json_schema(), True)
+    yield from schema_facts("case", Case.model_json_schema(), True)
 
 
 SURFACES = {
