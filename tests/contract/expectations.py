@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 
 from tests.contract.sample import stored_events
+from tests.support.attachments import found
 from tests.support.scripts import proposal
 from tests.support.waiting import wait_until
 
@@ -63,6 +64,41 @@ def finishes_the_work(api, recorder, stops):
     assert sorted(sent) == sorted(approval(name)["id"] for name in ("pending", "approved", "send_again"))
     assert {call.json["type"] for call in recorder.wait("/dead")} == {"turn.cancelled"}
     assert api.get("/v1/status")["backlog"] == 0
+
+
+def finishes_the_side_jobs(api, jobs):
+    wait_until(lambda: api.get(jobs["document"])["status"] == "ready", "the document")
+    assert [each["document"] for each in found(api, "teas", "Rooibos")] == ["late.txt"]
+    wait_until(lambda: api.get(f"/v1/conversations/{jobs['summary']}/export")["summary"], "the summary")
+    wait_until(lambda: api.get(f"/v1/case-runs/{jobs['case_run']}")["status"] == "completed", "the run of cases")
+    [result] = api.get(f"/v1/case-runs/{jobs['case_run']}/results")["items"]
+    assert result["reply"]["draft"] == "Written after the upgrade."
+
+
+def releases_the_held_threads(api, held):
+    path = f"/v1/approvals/{api.decide(held['background'])['id']}"
+    wait_until(lambda: api.get(path)["status"] == "running")
+    next_turn = api.post(f"{path}/result", {"status": "succeeded", "result": "Done."})["next_turn_id"]
+    assert api.wait_turn(next_turn)["draft"]["text"] == "Written after the upgrade."
+    api.http.patch(f"/v1/conversations/{held['paused']}", json={"paused": False, "reply": True}).raise_for_status()
+    [turn] = api.get("/v1/turns", conversation_id=held["paused"])["items"]
+    assert api.wait_turn(turn["id"])["draft"]["text"] == "Written after the upgrade."
+
+
+def imports_whole(api, exported):
+    """An import closes the calls that were open, so the `tool` messages are not compared."""
+
+    def kept(export):
+        messages = [
+            (each["role"], each["text"], [(file["name"], file["data"]) for file in each.get("attachments", ())])
+            for each in export["messages"]
+            if each["role"] != "tool"
+        ]
+        return export | {"messages": messages}
+
+    again = api.get(f"/v1/conversations/{api.post('/v1/conversations/import', exported)['id']}/export")
+    then = kept(exported)
+    assert known_part(kept(again), then) == known_part(then, then)
 
 
 def goes_on_talking(api, model, stops):

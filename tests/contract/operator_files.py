@@ -14,6 +14,7 @@ TOOLS = {
     "hurried": {"url": "${RECEIVER}/hurried", "approval_ttl_s": 0.1},
     "by_caller": {"kind": "caller"},
 }
+_GRANTED_TOOLS = {"by_staff": {"kind": "caller", "approver": "staff", "background": True, "tenants": ["acme"]}}
 TASKS = {
     "note": _NOTE,
     "capped": _NOTE | {"model": "capped"},
@@ -44,6 +45,7 @@ limits.turn_s = 1e10  # A turn that was running is years old when its sample is 
 tools.no_consent = ["read_page"]
 tools.page_networks = ["127.0.0.1/32"]
 models.capped = {{ base_url = "{url}", model = "scripted", max_concurrent_calls = 1 }}
+transcription = {{ base_url = "{url}", model = "scripted" }}
 [models.guided]
 base_url = "{url}"
 model = "scripted"
@@ -58,7 +60,7 @@ def deployment(folder, model, receiver):
     (files / "tools").mkdir(parents=True)
     for name, task in TASKS.items():
         (files / f"{name}.json").write_text(json.dumps({"name_for_system": name, **task}))
-    for name, tool in TOOLS.items():
+    for name, tool in (TOOLS | _GRANTED_TOOLS).items():
         (files / f"tools/{name}.json").write_text(json.dumps({"name": name, "description": "A tool", **tool}))
     return {
         "tasks": files,

@@ -47,7 +47,8 @@ def make(revision, folder):
         Stack(folder, model, **deployment(folder, model, receiver)) as stack,
     ):
         sample = Sample(stack, receiver)
-        record = sample.finished_work() | {"unfinished": sample.unfinished_work()}
+        record = sample.finished_work() | {"held": sample.held_threads(), "unfinished": sample.unfinished_work()}
+        record["side_jobs"] = sample.side_jobs()
         stack.sql(_TIMELESS)
         assert not (missing := list(missing_kinds(stack))), f"The sample lacks {missing}"
         record |= {"answers": list(sample.answers()), "routines": dumps.routines(stack.database_url)}
@@ -96,6 +97,18 @@ class Sample:
         tokens = [api.post(f"{path}/tokens", {"access": access})["token"] for access in ("read", "use")]
         return {"keys": self.keys, "tokens": {path: tokens}, "repeat": repeat | {"answer": first}}
 
+    def held_threads(self):
+        """Conversations that wait for staff: one for a decision in the background, and one to be handed back."""
+        api = self.api
+        note = api.get("/v1/tasks/note")["document"]
+        api.post("/v1/tasks", note | {"name_for_system": "patient", "tools": [{"tool_name": "by_staff"}]})
+        background, paused = api.conversation("patient"), api.conversation("note")
+        approval = self.say(background, proposal("by_staff"), "I have asked.")["approval"]["id"]
+        self.say(background, "Still waiting.")
+        api.http.patch(f"/v1/conversations/{paused}", json={"paused": True}).raise_for_status()
+        api.send(paused, "Is anybody there?")
+        return {"background": approval, "paused": paused}
+
     def unfinished_work(self):
         """Conversations that stopped partway, each under the name of the point at which it stopped."""
         api, stack, stops = self.api, self.stack, {}
@@ -121,6 +134,10 @@ class Sample:
         api.send(stops["streaming"], "And another")
         gate.wait()
         self._long_walk(stop)
+        api.send(stop("burst"), "More is to come", debounce_s=600)
+        stack.model.on_audio(voice := documents.wav(0.2), Reply(gate := Gate()))
+        api.send(stop("voice"), attachments=[inline("late.wav", voice)])
+        gate.wait()
 
         stack["upkeep"].kill()
         stack["parser"].kill()
@@ -133,6 +150,17 @@ class Sample:
         api.send(stop("attached"), attachments=[inline("late.txt", "Nobody has read this")])
         api.send(stop("rung"), "Nobody has taken this")
         return stops
+
+    def side_jobs(self):
+        """Work that is no turn, and that no worker is left to take."""
+        api, document = self.api, "/v1/knowledge/teas/documents/late.txt"
+        api.http.put(document, content=b"Rooibos steeps for five minutes.").raise_for_status()
+        history = [{"role": "user", "text": "and so forth " * 900}] * 2
+        return {
+            "document": document,
+            "summary": api.post("/v1/conversations/import", {"task": "lasting", "messages": history})["id"],
+            "case_run": api.post("/v1/tasks/note/case-runs", {})["id"],
+        }
 
     def _long_walk(self, stop):
         """Its state is large enough to be checkpointed in blocks."""
@@ -298,6 +326,8 @@ class Sample:
         put_document(api, "teas", "list.pdf", documents.pdf("Sencha steeps for 90 seconds."))
         api.post("/v1/tasks", note | {"name_for_system": "reader", "knowledge": ["teas"]})
         files = [inline("a.txt", "Plums"), inline("b.jpg", documents.photo((8, 8))), inline("c.txt", "")]
+        self.stack.model.on_audio(voice := documents.wav(0.1), "Spoken words.")
+        self.say(api.conversation("note"), "Heard.", attachments=[inline("d.wav", voice)])
         self.say(api.conversation("reader"), text=f"Sencha? {self.on('It steeps for 90 seconds.')}", attachments=files)
         # The sample's Postgres has no pgvector, but must open on one that has.
         self.stack.sql("""INSERT INTO passage_embeddings (file_id, owner, number, dimensions, signs, model, embedding)

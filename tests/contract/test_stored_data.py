@@ -9,10 +9,13 @@ from errandry.runtime.roles import ROLES
 from errandry.testing import ScriptedModel
 from tests.contract import dumps, revisions
 from tests.contract.expectations import (
+    finishes_the_side_jobs,
     finishes_the_work,
     goes_on_talking,
     honours_what_was_issued,
+    imports_whole,
     keeps_a_record_of_what_is_deleted,
+    releases_the_held_threads,
     says_the_same,
 )
 from tests.contract.operator_files import deployment
@@ -28,6 +31,7 @@ def test_a_sample_opens_whole_and_goes_on(revision, databases, database_url, new
     recorder.on("/send", Answer("Sent at last."))
     with ExitStack() as exits:
         model = exits.enter_context(ScriptedModel(draft("Later", "Written after the upgrade.")))
+        model.on_audio(None, "Heard after the upgrade.")
         options = deployment(tmp_path, model, recorder)
         stack = exits.enter_context(new_stack(model=model, databases=sample, roles=dict.fromkeys(ROLES, 0), **options))
         api = Api(stack.url, sample.record["keys"]["admin"])
@@ -42,10 +46,13 @@ def test_a_sample_opens_whole_and_goes_on(revision, databases, database_url, new
         stack.wait_ready()
         finishes_the_work(api, recorder, sample.record["unfinished"])
         goes_on_talking(api, model, sample.record["unfinished"])
+        if revision != "0001":
+            finishes_the_side_jobs(api, sample.record["side_jobs"])
+            releases_the_held_threads(api, sample.record["held"])
 
         for tenant, path, exported in sample.record["answers"]:
             if tenant == "acme" and path.endswith("/export"):
-                assert api.post("/v1/conversations/import", exported)["facts"] == exported.get("facts", {})
+                imports_whole(api, exported)
         keeps_a_record_of_what_is_deleted(api)
 
 
