@@ -182,3 +182,17 @@ def test_the_gateways_refusals_arrive_typed(stack, client, errand):
         client.push(errand.task, trigger(), "half a pair \ud83d")
     with pytest.raises(NotFound):
         client.turn("../status")
+
+
+def test_a_repeated_put_of_a_tasks_text_gets_its_first_answer_even_after_a_later_change(stack):
+    text = "{name_for_system: own, definition_for_system: A note, final_instruction: Write}"
+    with Client(stack.url, add_tenant(stack).key) as client:
+
+        def save(text, base_revision, key):
+            body = {"text": text, "base_revision": base_revision}
+            return client.request("PUT", "/v1/tasks/own/text", body, idempotency_key=key)
+
+        first = save(text, None, "first")
+        later = save(text.replace("Write", "Sing"), first["revision"], "later")
+        assert save(text, None, "first") == first
+        assert client.task("own").version == later["version"]

@@ -34,7 +34,8 @@ async def save_task_text(caller: Author, name: str, body: NewTaskText) -> Respon
     409 if the task's `revision` is no longer `base_revision`, unless it already has this very text.
     """
     source = await read_source(caller, body.text, name)
-    _, changes = await publisher(caller).publish([source], caller.idempotency, base_revisions={name: body.base_revision})
+    edited = {name: body.base_revision}
+    _, changes = await publisher(caller).publish([source], caller.idempotency, base_revisions=edited)
     saved = next(change for change in changes if change["name"] == name)
     fields = {field: saved[field] for field in ("name", "version", "revision", "is_base", "hides_file")}
     return answer(fields | {"text": body.text, "in_folder": False})
