@@ -1,6 +1,7 @@
 """`errandry tasks`: write, check and publish task files."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
@@ -58,7 +59,7 @@ def new(name: str) -> None:
             file.write(text)
     except OSError as error:
         raise ErrandryError("unwritable_file", f"{path}: {error.strerror}. Choose another name or folder.") from None
-    click.echo(f"Wrote {path}. Edit it, then check it with `errandry tasks check`.")
+    click.echo(f"Wrote {path}. Edit it, then check it with `errandry tasks check {shlex.quote(str(path))}`.")
 
 
 @command.command()

@@ -41,7 +41,7 @@ def write(name, content):
 
 @pytest.mark.parametrize(("name", "file"), [("no", "no.json"), ("more/no.yaml", "more/no.yaml")])
 def test_a_new_task_passes_the_check_and_is_never_overwritten(name, file):
-    assert tasks("new", name).exit_code == 0
+    assert f"`errandry tasks check {file}`" in tasks("new", name).output
     assert tasks("check", file).output == f"{file}: ok (no, version {load_task(file).version})\n"
     again = tasks("new", name)
     assert (again.exit_code, "File exists" in again.stderr) == (1, True)
