@@ -15,7 +15,7 @@ from errandry.errors import ErrandryError
 from errandry.settings import Settings, load_settings
 from errandry.settings.root import DEFAULT_MODEL
 from errandry_services.launcher.child import Child
-from errandry_services.launcher.home import LOCAL_MODELS, Home, RunRecord
+from errandry_services.launcher.home import MODELS, Home, RunRecord
 from errandry_services.launcher.local_embeddings import download_embeddings, wants_local_embeddings
 from errandry_services.launcher.ports import listening
 from errandry_services.launcher.roles import errandry
@@ -41,7 +41,9 @@ def deployed_settings() -> Settings:
     if not (run := _meant_run(settings)):
         return settings
     fields: dict[str, Any] = {name: getattr(settings, name) for name in Settings.model_fields}
-    taken = run.model_dump(exclude=LOCAL_MODELS | settings.model_fields_set, exclude_none=True)
+    taken = run.model_dump(exclude=MODELS | settings.model_fields_set, exclude_none=True)
+    if run.llm_settings and not _names_a_model(settings):
+        taken |= {name: value for name, value in run.llm_settings.items() if not fields[name]}
     for name, value in taken.items():
         fields[name] = SecretStr(value) if Settings.model_fields[name].annotation == SecretStr | None else value
     if run.local_profile and not settings.llm_base_url and DEFAULT_MODEL not in settings.models:
@@ -98,6 +100,14 @@ def _meant_run(settings: Settings) -> RunRecord | None:
     other_gateway = settings.url and settings.url.rstrip("/") != run.url
     other_database = settings.database_url and settings.required("database_url") != run.database_url
     return None if other_gateway or other_database else run
+
+
+def _names_a_model(settings: Settings) -> bool:
+    """Whether the settings give the default model an endpoint or a key, even a wrong one."""
+    try:
+        return DEFAULT_MODEL in settings.profiles
+    except ErrandryError:
+        return True
 
 
 def _address(settings: Settings) -> tuple[str, str] | None:

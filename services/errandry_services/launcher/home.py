@@ -12,11 +12,11 @@ from errandry.errors import ErrandryError
 from errandry.settings.models import EmbeddingModel, ModelProfile
 from errandry_services.launcher.files import is_locked, locked, make_folder, write_private
 
-LOCAL_MODELS = {"local_profile", "local_embedding_model"}
+MODELS = {"local_profile", "local_embedding_model", "llm_settings"}
 
 
 class RunRecord(BaseModel):
-    """The addresses and secrets of a running `up`. All but `LOCAL_MODELS` are settings of the same names."""
+    """The addresses and secrets of a running `up`. All but `MODELS` are settings of the same names."""
 
     url: str
     flower_url: str
@@ -28,6 +28,8 @@ class RunRecord(BaseModel):
     redis_url: str = Field(repr=False)
     local_profile: ModelProfile | None
     local_embedding_model: EmbeddingModel | None = None
+    llm_settings: dict[str, str] = Field({}, repr=False)
+    """The `llm_*` settings, if they name an endpoint. They are taken together, so that its key goes nowhere else."""
 
 
 class Home:

@@ -18,7 +18,7 @@ from errandry_services.launcher.child import Child, stop_all
 from errandry_services.launcher.files import stored_secret
 from errandry_services.launcher.first_use import FirstUse
 from errandry_services.launcher.forks import Command
-from errandry_services.launcher.home import LOCAL_MODELS, Home, RunRecord
+from errandry_services.launcher.home import MODELS, Home, RunRecord
 from errandry_services.launcher.local_embeddings import LocalEmbeddings, wants_local_embeddings
 from errandry_services.launcher.local_model import LocalModel
 from errandry_services.launcher.ports import (
@@ -75,6 +75,7 @@ def running_system(settings: Settings, home: Home, port: int | None) -> Iterator
                 redis_url=redis_url,
                 local_profile=model.profile if model else None,
                 local_embedding_model=embeddings,
+                llm_settings=_llm_settings(settings),
             )
             roles = exits.enter_context(_roles(settings, home, run, gateway_port, flower_port))
             later = first_use.steps(roles["files"], _drain_s(settings) + _STOP_S) if first_use else ()
@@ -120,6 +121,18 @@ def _local_embeddings(
                 raise
             show(f"{error.detail}\nMeanwhile, searches and assistants go by words alone.", err=True)
     return embeddings.profile, exits.enter_context(FirstUse(embeddings, home))
+
+
+def _llm_settings(settings: Settings) -> dict[str, str]:
+    if not settings.llm_base_url:
+        return {}
+    given = {
+        "llm_base_url": settings.llm_base_url,
+        "llm_model": settings.profile(None).model,
+        "llm_api_key": settings.llm_api_key.get_secret_value() if settings.llm_api_key else None,
+        "llm_strategy": settings.llm_strategy,
+    }
+    return {name: value for name, value in given.items() if value}
 
 
 def _secret(given: SecretStr | None, home: Home, name: str) -> str:
@@ -194,7 +207,7 @@ def _roles(
 
 
 def role_environment(home: Home, run: RunRecord, drain_s: float) -> dict[str, str]:
-    values = run.model_dump(exclude=LOCAL_MODELS, exclude_none=True)
+    values = run.model_dump(exclude=MODELS, exclude_none=True)
     values |= {"home": home.path, "workers__drain_s": drain_s}
     if config := config_path():  # The file may set another home, where the roles would not find the file.
         values["config"] = config

@@ -26,6 +26,7 @@ RUN = RunRecord(
     redis_url="redis://private",
     local_profile=ModelProfile(base_url="http://127.0.0.1:3/v1", model="small", strategy="guided"),
 )
+OTHER = "http://127.0.0.1:6/v1"
 TASK = {"name_for_system": "only_here", "definition_for_system": "A", "final_instruction": "B"}
 TASK["tools"] = [{"tool_name": "missing"}]
 
@@ -130,6 +131,24 @@ def test_a_command_beside_a_local_model_does_not_turn_to_openai(home, monkeypatc
     monkeypatch.setenv("OPENAI_API_KEY", "for-another-program")
     with home.publish(RUN):
         assert deployed_settings().profile(None) == RUN.local_profile
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({}, ("http://127.0.0.1:5/v1", "large", "of-up")),
+        ({"ERRANDRY_LLM_MODEL": "other"}, ("http://127.0.0.1:5/v1", "other", "of-up")),
+        ({"ERRANDRY_LLM_BASE_URL": OTHER, "ERRANDRY_LLM_MODEL": "other"}, (OTHER, "other", "")),
+        ({"OPENAI_BASE_URL": OTHER, "OPENAI_MODEL": "other", "OPENAI_API_KEY": "mine"}, (OTHER, "other", "mine")),
+    ],
+)
+def test_a_command_with_no_endpoint_takes_that_of_up_and_only_then_its_key(home, monkeypatch, variables, expected):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    given = {"llm_base_url": "http://127.0.0.1:5/v1", "llm_model": "large", "llm_api_key": "of-up"}
+    with home.publish(RUN.model_copy(update={"local_profile": None, "llm_settings": given})):
+        profile = deployed_settings().profile(None)
+    assert (profile.base_url, profile.model, profile.api_key.get_secret_value() if profile.api_key else "") == expected
 
 
 @pytest.mark.parametrize(("given", "handed"), [("", "127.0.0.1"), (".corp", ".corp,127.0.0.1"), ("*", "*")])
