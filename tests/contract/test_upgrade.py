@@ -13,7 +13,7 @@ import pytest
 
 from errandry.runtime.roles import ROLES
 from errandry.store.migration import migrate
-from errandry.testing import ScriptedModel
+from errandry.testing import Gate, Reply, ScriptedModel
 from tests.contract.expectations import finishes_the_work, goes_on_talking, honours_what_was_issued, says_the_same
 from tests.contract.operator_files import deployment
 from tests.support import releases
@@ -24,6 +24,26 @@ from tests.support.stack import Stack
 from tests.support.stores import clean_environment, private_postgres
 from tests.support.up import Up
 from tests.support.waiting import wait_until
+
+TOOL_FILE = """
+import datetime
+from decimal import Decimal
+
+import errandry
+
+
+@errandry.tool(timeout_s=60)
+def reserve(day: datetime.date, context: errandry.ToolContext, deposit: Decimal = Decimal(5), note: str | None = None):
+    "Books a table."
+    return f"Booked {day:%d %B} for {context.user.id}."
+"""
+CALLS = {
+    "divide_bill": ({"total": 86.4, "people": 4}, "21.60"),
+    "reserve": ({"day": "2030-05-17"}, "Booked 17 May for sam."),
+    "desk_add": ({"a": 20, "b": 22}, "42"),
+    "search_drafts": ({"query": "quinces"}, "Buy quinces."),
+}
+"""A call of each kind of tool that the sample lacks, and a part of its result."""
 
 
 def filled_home(folder):
@@ -71,6 +91,48 @@ def test_a_home_of_the_first_release_opens_whole_and_goes_on(tmp_path):
             finishes_the_work(api, receiver, record["unfinished"])
             goes_on_talking(api, model, record["unfinished"])
             serves_what_is_now_refused(api, model, record["lax"])
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_the_first_releases_up_is_interrupted_and_this_one_goes_on_with_every_kind_of_tool(tmp_path, recorder):
+    release = releases.first_release(tmp_path / "release")
+    (release / "tasks/tools/tables.py").write_text(TOOL_FILE)
+    server = json.dumps([sys.executable, str(release / "tests/support/mcp_server.py")])
+    (config := tmp_path / "errandry.toml").write_text(
+        f'webhook_networks = ["127.0.0.1/32"]\ntools.mcp.desk.command = {server}'
+    )
+    with ScriptedModel(draft("Note", "Buy quinces.")) as model:
+        env = {"ERRANDRY_LLM_BASE_URL": model.url, "ERRANDRY_LLM_MODEL": "scripted", "ERRANDRY_CONFIG": str(config)}
+        env |= {"ERRANDRY_TASKS_DIR": str(release / "tasks"), "ERRANDRY_LOCAL_EMBEDDINGS": "none"}
+        with Up(tmp_path, env | releases.variables(release)) as old:
+            api = old.api
+            assert "files" not in api.status()["workers"], "This is not the first release."
+            task = {"name_for_system": "errand", "definition_for_system": "An errand", "final_instruction": "Do it"}
+            api.post("/v1/tasks", task | {"tools": [{"tool_name": tool} for tool in CALLS]})
+            wait_until(lambda: not api.get("/v1/tasks/errand")["warnings"], "the tools")
+            api.post("/v1/webhooks", {"url": recorder.on("/hook", Answer(status=500)), "types": ["draft.completed"]})
+            api.say(api.conversation("follow_up_email", user={"id": "sam"}), "Note it")
+            approvals = {}
+            for tool, (arguments, _) in CALLS.items():
+                model.on(f"Please use {tool}.", proposal(tool, **arguments), "It is done.")
+                turn = api.say(api.conversation("errand", user={"id": "sam"}), f"Please use {tool}.")
+                approvals[tool] = turn["approval"]["id"]
+            model.on("Take your time", Reply("Half", gate := Gate()), "Whole.")
+            streaming = api.send(api.conversation("meeting_recap"), "Take your time")["turn_id"]
+            gate.wait()
+        recorder.on("/hook", Answer())
+
+        with Up(tmp_path, env) as up:
+            api = up.api
+            assert api.wait_turn(streaming)["message"] == "Whole."
+            for tool, (_, result) in CALLS.items():
+                api.wait_turn(api.decide(approvals[tool])["next_turn_id"])
+                call = api.get(f"/v1/approvals/{approvals[tool]}")
+                assert (call["status"], result in call["result"]) == ("succeeded", True), call
+            [hook] = api.get("/v1/webhooks")["items"]
+            path = f"/v1/webhooks/{hook['id']}/deliveries"
+            wait_until(lambda: api.get(path)["items"][0]["status"] == "delivered", "the webhook", timeout_s=300)
 
 
 def serves_what_is_now_refused(api, model, lax):
