@@ -6,6 +6,7 @@ from functools import partial
 from errandry.conversation.calls import Model, Strategy
 from errandry.conversation.context import Ending, Output, TurnContext
 from errandry.conversation.scope import scoped
+from errandry.replies.tags.writing import TagWriter
 from errandry.tasks.footers import without_footer
 
 
@@ -19,6 +20,9 @@ async def answer(context: TurnContext, strategy: Strategy, model: Model, output:
         context = scoped(context)
     if (draft := context.draft) and context.task.footer:
         context = replace(context, draft=replace(draft, text=without_footer(context.task.footer, draft.text)))
+    if isinstance(context.task.footer, dict) and (language := context.user.language or context.language):
+        # The reply's language chooses the footer, and a strategy may write only one that has changed.
+        TagWriter(output.write).language(language)
     if context.excerpts:
         from errandry.strategies.documents import turn
 
