@@ -15,11 +15,19 @@ infos_to_extract:
   - info_name: news
     description: The news, event or idea that the post is about
     type: text
-    question: What do you want to share?
+    question:
+      en: What do you want to share?
+      fr: Que voulez-vous annoncer ?
+      es: ¿Qué quiere compartir?
+      de: Was möchten Sie mitteilen?
   - info_name: audience
     description: The people that the post is for
     type: text
-    question: Who is the post for?
+    question:
+      en: Who is the post for?
+      fr: À qui s'adresse la publication ?
+      es: ¿A quién va dirigida la publicación?
+      de: An wen richtet sich der Beitrag?
 greeting: Tell me what you want to share and who it is for, and I will write the post.
 icon: 📣
 task_displayed_data:
