@@ -25,6 +25,11 @@ def with_zone_warning(day: str, context: TurnContext) -> str:
     return day if knows_zone(context) else f"{day} ({UNKNOWN_ZONE})"
 
 
+def prompt_day(context: TurnContext) -> str:
+    """Today's weekday and ISO date, with that warning."""
+    return with_zone_warning(f"{prompt_time(context):%A %Y-%m-%d}", context)
+
+
 def sent_time(context: TurnContext, moment: datetime | None) -> str:
     """When a message was sent, or "" if that is as good as now. It is never relative, so a prompt's prefix stays."""
     return _written(context, moment) if moment and _is_apart(context, moment, context.now) else ""

@@ -80,9 +80,17 @@ def is_late(result: Entry, history: Sequence[Entry]) -> bool:
     return next(entry for entry in history if entry.exchange == result.exchange) is result
 
 
+def last_reply(history: Sequence[Entry]) -> Entry | None:
+    return next((entry for entry in reversed(history) if entry.role == "assistant"), None)
+
+
 def last_shown(history: Sequence[Entry]) -> Entry | None:
     """The last message to the user, from the assistant or a colleague."""
     return next((entry for entry in reversed(history) if entry.role in ("assistant", "agent")), None)
+
+
+def has_question(text: str) -> bool:
+    return any(mark in text for mark in QUESTION_MARKS)
 
 
 def may_find_language(context: TurnContext) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from errandry.conversation.calls import Model, PromptMessage, Request, require_complete_text
-from errandry.conversation.clock import prompt_time, sent_time, with_zone_warning
+from errandry.conversation.clock import prompt_day, sent_time
 from errandry.conversation.context import Entry, TurnContext
 from errandry.conversation.history import awaits_staff, clip
 from errandry.conversation.labels import Labelled, plain
@@ -33,7 +33,7 @@ async def tell_news(context: TurnContext, model: Model, news: Sequence[Entry], l
 async def _tell(
     context: TurnContext, model: Model, news: Sequence[Entry], earlier: Sequence[Entry], language: str | None
 ) -> str:
-    today, rules = with_zone_warning(f"{prompt_time(context):%A %Y-%m-%d}", context), own_instructions(context)
+    today, rules = prompt_day(context), own_instructions(context)
 
     def messages(tokens: int) -> list[PromptMessage]:
         talk = list(map(_line, excerpt(context, earlier, tokens // 2)))

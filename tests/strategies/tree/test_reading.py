@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from errandry.strategies.plain_text import untagged
 from errandry.strategies.tree.choices import read_choice, stated
-from errandry.strategies.tree.untagging import untagged
 from errandry.tasks.templates import fill, literal, variables_in
 
 CHOICES = ["yes", "no", "urgent", "not urgent", "C++", 'say "hi"']

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from errandry.conversation.calls import Model, PromptMessage
-from errandry.conversation.clock import prompt_time, with_zone_warning
+from errandry.conversation.clock import prompt_day
 from errandry.conversation.context import Ending, Entry, Output, TurnContext
 from errandry.conversation.history import clip, count_tokens
 from errandry.conversation.inbox import Inbox
@@ -16,10 +16,10 @@ from errandry.strategies import phrases
 from errandry.strategies.asides import tell_news, tell_outcome
 from errandry.strategies.background import excerpt
 from errandry.strategies.excerpt_messages import documents
+from errandry.strategies.plain_text import ask_text
 from errandry.strategies.reading.asking import fitted
 from errandry.strategies.reading.language import opening_language, user_language
 from errandry.strategies.templating import render
-from errandry.strategies.tree.asking import ask_text
 from errandry.strategies.variables import own_instructions
 from errandry.strategies.voice import Voice
 from errandry.tasks.forms import split_inputs
@@ -78,7 +78,7 @@ def _labels(task: Task) -> list[str]:
 
 def _prompt(context: TurnContext, said: Sequence[Entry], room: int, language: str | None) -> list[PromptMessage]:
     assistant, user, rules = context.task, context.user, own_instructions(context)
-    today = with_zone_warning(f"{prompt_time(context):%A %Y-%m-%d}", context)
+    today = prompt_day(context)
     earlier = [entry for entry in whole_thread(context) if entry not in said][-_EARLIER_ENTRIES:]
     inputs, images = split_inputs(assistant, context.inputs)
 

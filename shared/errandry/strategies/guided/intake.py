@@ -6,6 +6,7 @@ from dataclasses import replace
 from errandry.conversation.context import APP_CONTEXT, Entry, TurnContext
 from errandry.conversation.given_facts import without_lines
 from errandry.conversation.history import is_early
+from errandry.conversation.inbox import last_reply
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.reading.checks import written
 from errandry.tasks.forms import split_inputs
@@ -70,10 +71,6 @@ def is_unprompted(message: Entry, history: Sequence[Entry]) -> bool:
             break
         first = entry
     return bool(first and first.created_at and is_early(message, first.created_at.timestamp()))
-
-
-def last_reply(history: Sequence[Entry]) -> Entry | None:
-    return next((entry for entry in reversed(history) if entry.role == "assistant"), None)
 
 
 def label(name: str) -> str:

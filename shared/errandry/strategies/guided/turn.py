@@ -7,7 +7,7 @@ from errandry.conversation.calls import Finish, Model
 from errandry.conversation.context import CurrentDraft, Ending, Entry, Output, ToolSpec, TurnContext
 from errandry.conversation.given_facts import given_facts, without_lines
 from errandry.conversation.history import awaits_staff, edit_note
-from errandry.conversation.inbox import Inbox, is_late, last_shown, unanswered
+from errandry.conversation.inbox import Inbox, is_late, last_reply, last_shown, unanswered
 from errandry.formats.jsontext import is_number
 from errandry.formats.schemas import argument_diagnostic
 from errandry.replies.tags.writing import TagWriter
@@ -16,11 +16,11 @@ from errandry.strategies.asides import ENDINGS, shown_name, tell_news, tell_outc
 from errandry.strategies.guided import answering
 from errandry.strategies.guided.collecting import Collector
 from errandry.strategies.guided.drafting import Drafter
-from errandry.strategies.guided.intake import is_unprompted, label, last_reply, seen_questions, take_in
+from errandry.strategies.guided.intake import is_unprompted, label, seen_questions, take_in
 from errandry.strategies.guided.memory import Memory, ToolUse
 from errandry.strategies.guided.tools import draft_arguments, next_tool, requested_tool
 from errandry.strategies.reading.checks import Reading, shortened, written
-from errandry.strategies.reading.intents import Intent, is_brief, is_greeting, read_intent
+from errandry.strategies.reading.intents import Intent, as_shown, is_brief, is_greeting, read_intent
 from errandry.strategies.reading.language import opening_language, user_language
 from errandry.strategies.reading.quotes import words
 from errandry.strategies.voice import Voice
@@ -70,8 +70,7 @@ class _Turn:
 
     async def intent(self) -> Intent:
         if self._intent is None and not self.latest.action:
-            reply = last_shown(self.context.history)
-            shown = "Here is the text." if reply and reply.draft_version else reply.text if reply else ""
+            shown = as_shown(last_shown(self.context.history))
             self._intent = await read_intent(self.model, shown, self.message)
         return self._intent or "change"
 

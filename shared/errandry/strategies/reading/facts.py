@@ -22,8 +22,8 @@ from errandry.strategies.reading.checks import (
 from errandry.strategies.reading.doubts import copied_whole, misplaced, overlooked_day, restored, source_of
 from errandry.strategies.reading.moments import moment_form, read_moment
 from errandry.strategies.reading.quotes import find_quote, words
+from errandry.strategies.schema_types import unconstrained
 from errandry.strategies.templating import render
-from errandry.strategies.values import unconstrained
 from errandry.tasks.facts import Fact
 
 _MOST_MESSAGES = 40

@@ -3,13 +3,17 @@
 from typing import Literal, cast, get_args
 
 from errandry.conversation.calls import Model
+from errandry.conversation.context import Entry
 from errandry.conversation.history import clip
-from errandry.conversation.inbox import QUESTION_MARKS
+from errandry.conversation.inbox import has_question
 from errandry.strategies.reading.asking import ask_option, short_prompt
 from errandry.strategies.reading.quotes import words
 from errandry.strategies.templating import render
 
 Intent = Literal["accept", "refuse", "change", "question", "skip", "other"]
+
+DRAFT_SHOWN = "Here is the text."
+"""What stands for a draft in the short prompts, as in their examples."""
 
 _GREETING_WORDS = 4
 _BRIEF_WORDS = 10
@@ -18,9 +22,12 @@ _SHOWN_TOKENS = 80
 _MESSAGE_TOKENS = 400
 
 
+def as_shown(reply: Entry | None) -> str:
+    return "" if reply is None else DRAFT_SHOWN if reply.draft_version else reply.text
+
+
 async def read_intent(model: Model, shown: str, message: str) -> Intent:
     """`shown` is what the assistant last said. "OK", which a review asks for by name, needs no call."""
-    is_question = any(mark in message for mark in QUESTION_MARKS)
     if message.strip(" \n.!").casefold() == "ok":
         return "accept"
     if not message.strip():
@@ -31,7 +38,7 @@ async def read_intent(model: Model, shown: str, message: str) -> Intent:
 
     intent = await ask_option(model, short_prompt(model, "intent", question), "intent", get_args(Intent))
     # An approval that was never given costs more than a needless question.
-    return "question" if intent == "accept" and is_question else cast(Intent, intent or "other")
+    return "question" if intent == "accept" and has_question(message) else cast(Intent, intent or "other")
 
 
 def is_brief(message: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from errandry.conversation.calls import PromptMessage
 from errandry.conversation.context import CurrentDraft, Entry
 from errandry.conversation.history import START, describe_result, edit_note_between
-from errandry.conversation.inbox import QUESTION_MARKS, is_late
+from errandry.conversation.inbox import has_question, is_late
 from errandry.conversation.labels import OUTCOME, Labelled, incoming
 from errandry.formats import jsontext
 from errandry.replies.tags import vocabulary as tag
@@ -78,7 +78,7 @@ def _tagged(entry: Entry, draft: CurrentDraft | None, staff_tools: Container[str
             write(entry.text)
     elif entry.call:
         writer.tool(entry.call.name, entry.call.arguments, entry.text)
-    elif entry.draft_version is None and any(mark in entry.text for mark in QUESTION_MARKS):
+    elif entry.draft_version is None and has_question(entry.text):
         # Which facts were missing is not stored, so only the flag that sums them up is shown.
         parts.append(f"<{tag.ANY_MISSING}>yes</{tag.ANY_MISSING}>\n")
         with writer.question() as write:

@@ -12,9 +12,9 @@ from errandry.formats.jsontext import is_number
 from errandry.replies.literals import plain, read_object
 from errandry.replies.tags import ParsedReply
 from errandry.replies.validation import InvalidReply, fit, validate_call
+from errandry.strategies.argument_paths import leaves
 from errandry.strategies.reading.checks import check_value, exact_value, shortened, written
 from errandry.strategies.reading.numbers import numbers_in
-from errandry.strategies.values import leaves
 from errandry.tasks.facts import Fact, name_key, parameter_facts, task_facts
 from errandry.tasks.forms import split_inputs
 from errandry.tasks.parts import Info

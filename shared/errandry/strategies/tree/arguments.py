@@ -1,8 +1,9 @@
 """A tool node's arguments: filled from its templates, typed by the tool's schema, and completed by the model."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
@@ -13,17 +14,10 @@ from errandry.formats.jsontext import MAYBE_THOUSANDS, is_number
 from errandry.formats.schemas import argument_diagnostic
 from errandry.formats.string_formats import format_diagnostic
 from errandry.prompts.expressions import ExpressionError
+from errandry.strategies.argument_paths import ArgumentPath, at, leaves, with_leaf
 from errandry.strategies.reading.numbers import numbers_in
+from errandry.strategies.schema_types import own_types, type_of, unconstrained
 from errandry.strategies.tree.variables import Variables
-from errandry.strategies.values import (
-    ArgumentPath,
-    is_substitute,
-    leaves,
-    own_types,
-    type_of,
-    unconstrained,
-    with_leaf,
-)
 from errandry.tasks.facts import Fact, parameter_facts
 from errandry.tasks.templates import fill_json, strings, variables_in
 from errandry.tasks.trees.routes import folded
@@ -83,7 +77,7 @@ class Arguments:
         for place, text in self.gaps.items():
             value, fits = written.get(_label(place)), partial(self._fits, place)
             numbers = numbers_in(text or said, self._language) or numbers_in(text)
-            if value is not None and not is_substitute(value, numbers, fits):
+            if value is not None and not _is_substitute(value, numbers, fits):
                 arguments = with_leaf(arguments, place, value)
         return arguments
 
@@ -161,14 +155,14 @@ def _typed(template: Any, variables: Variables) -> Any:
     return None
 
 
-def at(value: Any, place: ArgumentPath) -> Any:
-    """What `value` has at `place`, or None."""
-    for key in place:
-        if isinstance(value, list) and isinstance(key, int) and key < len(value):
-            value = value[key]
-        else:
-            value = value.get(key) if isinstance(value, Mapping) else None
-    return value
+def _is_substitute(value: Any, numbers: Set[int | float | Decimal], fits: Callable[[Any], bool]) -> bool:
+    """Whether `value` has a number that is not among the user's `numbers`, where one of those would be rejected."""
+    return any(
+        not fits(with_leaf(value, place, number))
+        for place, leaf in leaves(value)
+        if is_number(leaf) and leaf not in numbers
+        for number in ((min(numbers), max(numbers)) if numbers else ())
+    )
 
 
 def _member(schema: Mapping[str, Any], key: str | int) -> Any:

@@ -1,4 +1,4 @@
-"""The model calls of a walk."""
+"""Asks the model for a choice node's answer, and for a tool node's missing arguments."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,26 +9,12 @@ from errandry.conversation.calls import Model, PromptMessage, Request, require_c
 from errandry.conversation.context import ToolSpec
 from errandry.formats import jsontext
 from errandry.formats.text import json_diagnostic
-from errandry.replies.answers import stream_answer
 from errandry.replies.literals import braced
-from errandry.replies.tags.writing import Write
+from errandry.strategies.plain_text import untagged
 from errandry.strategies.reading.asking import object_schema
 from errandry.strategies.tree import choices
 from errandry.strategies.tree.arguments import Arguments
 from errandry.strategies.tree.prompts import Prompts
-from errandry.strategies.tree.untagging import Preview, Written, untagged
-
-
-async def ask_text(
-    model: Model, messages: Sequence[PromptMessage], subject: str, write: Write | None = None
-) -> Written:
-    request, preview = Request(messages), Preview(write) if write else None
-    completion = await (stream_answer(model, request, preview.feed) if preview else model(request))
-    written = untagged(require_complete_text(completion, subject))
-    require_complete_text(replace(completion, text=written.text), subject)
-    if preview:
-        preview.finish(written.text)
-    return written
 
 
 async def ask_choice(model: Model, messages: Sequence[PromptMessage], options: Sequence[str], subject: str) -> str:

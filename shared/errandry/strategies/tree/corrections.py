@@ -2,11 +2,10 @@
 
 from functools import partial
 
+from errandry.strategies.argument_paths import ArgumentPath, at, leaves
 from errandry.strategies.tree import edits
-from errandry.strategies.tree.arguments import at
 from errandry.strategies.tree.turn import TreeTurn
 from errandry.strategies.tree.walk import Correction, Edit
-from errandry.strategies.values import ArgumentPath, leaves
 from errandry.tasks.parts import translated
 from errandry.tasks.templates import fill, strings, variables_in
 from errandry.tasks.trees.model import DraftNode, MessageNode, PromptNode, ToolNode

@@ -7,10 +7,9 @@ from typing import Any
 
 from errandry.formats import jsontext
 from errandry.formats.jsontext import is_number
+from errandry.strategies.argument_paths import ArgumentPath, at, leaves
 from errandry.strategies.reading.numbers import numbers_in
-from errandry.strategies.tree.arguments import at
 from errandry.strategies.tree.walk import Correction, Edit
-from errandry.strategies.values import ArgumentPath, leaves
 from errandry.tasks.templates import fill, variables_in
 
 _SLOT = "\x00"

@@ -3,7 +3,7 @@
 from functools import partial
 
 from errandry.strategies import phrases
-from errandry.strategies.tree.asking import ask_text
+from errandry.strategies.plain_text import ask_text
 from errandry.strategies.tree.results import ask_result, readable
 from errandry.strategies.tree.turn import TreeTurn, completed, started
 from errandry.strategies.tree.walk import Feedback, WalkStep

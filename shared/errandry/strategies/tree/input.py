@@ -10,9 +10,9 @@ from errandry.conversation.calls import Model
 from errandry.conversation.context import Entry, TurnContext
 from errandry.conversation.given_facts import given_facts, without_lines
 from errandry.conversation.history import awaits_staff, is_early
-from errandry.conversation.inbox import Inbox, last_shown
+from errandry.conversation.inbox import Inbox, last_reply, last_shown
 from errandry.formats import jsontext
-from errandry.strategies.reading.intents import Intent, gives_answer, is_brief, read_intent
+from errandry.strategies.reading.intents import DRAFT_SHOWN, Intent, gives_answer, is_brief, read_intent
 from errandry.strategies.tree.awaiting import awaited_result, is_same_call
 from errandry.strategies.tree.edits import as_text
 from errandry.strategies.tree.walk import Edit, Feedback, Walk, WalkStep
@@ -49,7 +49,7 @@ async def read_input(tree: Tree, context: TurnContext, reader: Model) -> Input:
     # The user may have edited the draft by hand, and later nodes must work from what they see.
     if context.draft and walk.unsent.draft is None and (step := walk.latest_draft(tree)):
         step.answer = context.draft.text
-    reply = next((entry for entry in reversed(history) if entry.role == "assistant"), None)
+    reply = last_reply(history)
     if walk.asked and walk.shown_at is None and reply and reply.created_at:
         walk.shown_at = reply.created_at.timestamp()
     if walk.at is None and walk.shown_at is None and any(isinstance(tree.nodes[s.node], ToolNode) for s in walk.path):
@@ -99,7 +99,7 @@ async def _intent(context: TurnContext, reader: Model, message: Entry) -> Intent
     if task_actions(context.task).get(message.action or "") in BUILT_IN or len(message.text) > _LONGEST_BARE:
         return "change"
     shown = last_shown(context.history)
-    return await read_intent(reader, (shown.text if shown else "") or "Here is the text.", message.text)
+    return await read_intent(reader, (shown.text if shown else "") or DRAFT_SHOWN, message.text)
 
 
 def _unread_entries(walk: Walk, history: Sequence[Entry]) -> Iterator[Entry]:

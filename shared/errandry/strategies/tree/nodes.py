@@ -11,14 +11,14 @@ from errandry.conversation.inbox import Inbox
 from errandry.formats.schemas import argument_diagnostic
 from errandry.replies.tags.writing import Write
 from errandry.strategies import phrases
+from errandry.strategies.plain_text import Written, ask_text
 from errandry.strategies.reading.facts import read_facts
 from errandry.strategies.tree.arguments import Arguments
-from errandry.strategies.tree.asking import ask_arguments, ask_choice, ask_text
+from errandry.strategies.tree.asking import ask_arguments, ask_choice
 from errandry.strategies.tree.awaiting import is_same_call
 from errandry.strategies.tree.questions import visit_question
 from errandry.strategies.tree.results import ask_result, readable
 from errandry.strategies.tree.turn import TreeTurn
-from errandry.strategies.tree.untagging import Written
 from errandry.strategies.tree.variables import as_step, failure, names_in
 from errandry.strategies.tree.walk import WalkStep
 from errandry.tasks.templates import parts_of, strings, variables_in

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from errandry.replies.tags.writing import TagWriter, Write
-from errandry.strategies.tree.untagging import Written
+from errandry.strategies.plain_text import Written
 from errandry.strategies.tree.walk import Unsent
 
 TextSource = Callable[[Write | None], Awaitable[Written]]

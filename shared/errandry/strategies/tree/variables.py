@@ -7,8 +7,8 @@ from typing import Any
 from errandry.formats import jsontext
 from errandry.prompts.arithmetic import printed
 from errandry.prompts.expressions import ExpressionError, Reference, evaluate, expression, locate, look_up
+from errandry.strategies.argument_paths import with_leaf
 from errandry.strategies.tree.walk import Correction, WalkStep
-from errandry.strategies.values import with_leaf
 from errandry.tasks.templates import parts_of
 from errandry.tasks.trees.model import DraftNode, EachNode, PromptNode, ToolNode, Tree
 from errandry.tasks.trees.routes import TreeError

@@ -1,11 +1,10 @@
-"""Keeps a model that writes a tool's arguments from replacing the user's value with one that fits."""
+"""The types of a JSON Schema, without its limits."""
 
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
 from errandry.formats import jsontext
-from errandry.formats.jsontext import is_number
 
 _KEPT = ("type", "title", "description", "required", "$ref", "$id", "$anchor", "$schema")
 _NAMED_PARTS = ("properties", "$defs", "definitions")
@@ -36,37 +35,6 @@ def own_types(schema: Mapping[str, Any]) -> list[str]:
     """The types in a schema's `type`, `enum` or `const`. References and alternatives are not followed."""
     named = schema.get("type") or [type_of(choice) for choice in _choices(schema)]
     return [named] if isinstance(named, str) else list(dict.fromkeys(named))
-
-
-def is_substitute(value: Any, numbers: Set[int | float | Decimal], fits: Callable[[Any], bool]) -> bool:
-    """Whether `value` has a number that is not among the user's `numbers`, where one of those would be rejected."""
-    return any(
-        not fits(with_leaf(value, place, number))
-        for place, leaf in leaves(value)
-        if is_number(leaf) and leaf not in numbers
-        for number in ((min(numbers), max(numbers)) if numbers else ())
-    )
-
-
-ArgumentPath = tuple[str | int, ...]
-"""The keys and indexes that lead to a value inside another."""
-
-
-def leaves(value: Any, place: ArgumentPath = ()) -> Iterator[tuple[ArgumentPath, Any]]:
-    if isinstance(value, Mapping | list):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from leaves(item, (*place, key))
-    else:
-        yield place, value
-
-
-def with_leaf(value: Any, place: ArgumentPath, leaf: Any) -> Any:
-    """A copy of `value` that has `leaf` at `place`."""
-    if not place:
-        return leaf
-    copy = value.copy()
-    copy[place[0]] = with_leaf(value[place[0]], place[1:], leaf) if place[1:] else leaf
-    return copy
 
 
 def _choices(schema: Mapping[str, Any]) -> list[Any]:

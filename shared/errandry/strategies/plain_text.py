@@ -1,8 +1,12 @@
-"""Takes a text out of the reply tags that a model wrote around it, though a tree's prompts ask for none."""
+"""Asks a model for plain text, and takes it out of any reply tags that the model writes around it."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from errandry.conversation.calls import Model, PromptMessage, Request, require_complete_text
+from errandry.replies.answers import stream_answer
 from errandry.replies.tags import parse
 from errandry.replies.tags import vocabulary as tag
 from errandry.replies.tags.writing import CLEAR, Write
@@ -18,6 +22,18 @@ class Written(NamedTuple):
 
     text: str
     remark: str = ""
+
+
+async def ask_text(
+    model: Model, messages: Sequence[PromptMessage], subject: str, write: Write | None = None
+) -> Written:
+    request, preview = Request(messages), _Preview(write) if write else None
+    completion = await (stream_answer(model, request, preview.feed) if preview else model(request))
+    written = untagged(require_complete_text(completion, subject))
+    require_complete_text(replace(completion, text=written.text), subject)
+    if preview:
+        preview.finish(written.text)
+    return written
 
 
 def untagged(answer: str) -> Written:
@@ -42,7 +58,7 @@ def _is_tagged(answer: str) -> bool:
     return not line.strip(" \t`") or (ends_in_tag and not re.fullmatch(r"\w ", line[-2:]))
 
 
-class Preview:
+class _Preview:
     """Streams an answer up to its first tag. Whether that is markup or text shows only at the end."""
 
     def __init__(self, write: Write) -> None:
