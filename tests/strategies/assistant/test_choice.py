@@ -9,6 +9,7 @@ from errandry.conversation.calls import Completion, ModelError
 from errandry.conversation.context import Entry
 from errandry.strategies.assistant.choice import Choice, choose
 from errandry.strategies.assistant.rankers import Rankers
+from errandry.strategies.assistant.ranking import Match, Ranking
 from errandry.strategies.assistant.similarity import terms
 from errandry.tasks.loading import parse_task
 from tests.support.assistants import document, documents, embedding, picks
@@ -175,3 +176,48 @@ async def test_the_assistants_own_examples_go_to_no_task_even_from_a_task_in_han
     assert await chosen("who am I talking to?", embed=embed, assistant=assistant) == Choice(None)
     assert await chosen("who am I talking to?", embed=embed, assistant=assistant, before=ASKED) == Choice(None)
     assert await chosen("The tap is dripping", embed=embed, assistant=assistant) == Choice("repair")
+
+
+def ranked(*names, **signs):
+    async def rank(tasks, message):
+        by_name = {task.name_for_system: task for task in tasks}
+        return Ranking([Match(by_name[name], []) for name in names], **signs)
+
+    return rank
+
+
+@pytest.mark.parametrize(
+    ("text", "rank", "answers", "with_knowledge"),
+    [
+        ("And on Sundays?", ranked("residents", "repair", is_likely=True), [], "rules"),
+        ("And how is it on Sundays?", ranked("repair", "notice"), [picks("repair", fits=False)], "rules"),
+        ("And how is it on Sundays?", ranked("repair", "notice", is_none=True), [], "rules"),
+        ("What else do you do?", ranked("residents", "repair", is_likely=True), [], None),
+        ("Tell me a good joke", ranked("repair", "notice", is_none=True), [], None),
+    ],
+)
+async def test_a_question_that_no_task_takes_stays_with_the_documents(text, rank, answers, with_knowledge):
+    assistant = parse_task(document("residents", tasks=[*TASKS, "rules"], examples=["Who is there?"]))
+    history = [Entry("user", "May I drill?", 1, task="rules"), Entry("assistant", "Until six.", 1, task="rules")]
+    history.append(Entry("user", text, 2))
+    for fields, expected in (({"knowledge": ["house"]}, with_knowledge), ({}, None)):
+        tasks, model = TASKS | {"rules": parse_task(document("rules", **fields))}, Answers(NEW, *answers)
+        assert await choose(assistant, history, tasks, ["rules"], rank, model.open) == Choice(expected)
+
+
+@pytest.mark.parametrize(
+    ("left_at", "order", "answers", "expected"),
+    [
+        ("Since when?", ["notice", "repair"], [ANSWER], "repair"),
+        ("Since when?", ["notice", "repair"], [OTHER], "notice"),
+        ("Since when?", ["notice", "parking", "repair"], [], "notice"),
+        ("It is reported.", ["notice", "repair"], [], "notice"),
+    ],
+)
+async def test_the_answer_to_an_earlier_tasks_open_question_goes_back_to_it(left_at, order, answers, expected):
+    history = [ASKED[0], Entry("assistant", left_at, 1, task="repair")]
+    history += [Entry("user", "A permit", 2, task="parking"), Entry("assistant", "Done.", 2, task="parking")]
+    history.append(Entry("user", "About the other matter: since I moved in", 3))
+    model = Answers(NEW, picks("notice"), *answers)
+    choice = await choose(ASSISTANT, history, TASKS, ["parking", "repair"], ranked(*order), model.open)
+    assert (choice, model.left) == (Choice(expected), [])

@@ -6,12 +6,12 @@ from itertools import takewhile
 
 from errandry.conversation.calls import Model
 from errandry.conversation.context import Entry
-from errandry.conversation.inbox import QUESTION_MARKS, unanswered
+from errandry.conversation.inbox import has_question, last_reply, unanswered
 from errandry.strategies.assistant.asking import BEGUN, NONE, UNDER_WAY, ask_task, is_new_subject
 from errandry.strategies.assistant.rankers import is_long
 from errandry.strategies.assistant.ranking import Match, Ranking
 from errandry.strategies.assistant.reply import offered_in
-from errandry.strategies.reading.intents import gives_answer
+from errandry.strategies.reading.intents import as_shown, gives_answer
 from errandry.strategies.reading.quotes import words
 from errandry.tasks.model import Task
 
@@ -65,7 +65,7 @@ async def _choose(
         return Choice(in_hand)
     ranking = await rank(list(tasks.values()), message)
     chooser = _Chooser(history, tasks, served, message, ranking, model)
-    reply = _last_reply(history)
+    reply = last_reply(history)
     if reply and reply.task is None and (offered := offered_in(reply.text, tasks)):
         return await chooser.after_question(reply, offered)
     return await (chooser.stay_or_leave(in_hand) if in_hand else chooser.afresh())
@@ -91,20 +91,23 @@ class _Chooser:
             return Choice(in_hand)
         if ranking.is_certain and not is_long(self.message):
             return Choice(self.best)
-        reply = _last_reply(self.history)
+        reply = last_reply(self.history)
         is_short = len(words(self.message)) <= _SHORT_WORDS and not (reply and reply.task is None)
         if is_short and (self.best == in_hand or not ranking.is_near):
             return Choice(in_hand)
-        own = _last_reply([entry for entry in self.history if entry.task == in_hand])
-        shown = "" if own is None else "Here is the text." if own.draft_version else own.text
+        own = self._last_reply_of(in_hand)
+        shown = as_shown(own)
         is_new = await is_new_subject(await self.model(), self.tasks[in_hand], shown, self.message)
         if not (ranking.is_likely if is_new is None else is_new):
             return Choice(in_hand)
         # A wrong switch loses the user's answer, so one that the ranking does not bear out needs a second reading.
-        is_asked = own is reply and any(mark in shown for mark in QUESTION_MARKS)
-        if is_asked and not ranking.is_likely and await gives_answer(await self.model(), shown, self.message):
+        if own is reply and not ranking.is_likely and await self._answers_open_question(in_hand):
             return Choice(in_hand)
-        return await self.afresh(earlier, in_hand, shown)
+        choice = await self.afresh(earlier, in_hand, shown)
+        # "And next year?" is like no example. A reply with no task has no documents, and would make the answer up.
+        is_unclaimed = self.tasks[choice.task].tasks and is_short if choice.task else not choice.between
+        is_follow_up = is_unclaimed and own is reply and has_question(self.message)
+        return Choice(in_hand) if is_follow_up and self.tasks[in_hand].knowledge else choice
 
     async def afresh(self, earlier: Sequence[str] = (), in_hand: str | None = None, shown: str = "") -> Choice:
         ranking, is_plain = self.ranking, not is_long(self.message)
@@ -129,6 +132,10 @@ class _Chooser:
             )
             if again != name and again in pair:
                 return Choice(None, pair)
+        # A small model takes the first in the list, and overlooks that the user was busy with the second.
+        for begun in earlier if name not in self.served else ():
+            if begun in pair and await self._answers_open_question(begun):
+                return Choice(begun)
         return Choice(None if name == NONE else name)
 
     async def after_question(self, question: Entry, offered: Sequence[str]) -> Choice:
@@ -147,6 +154,13 @@ class _Chooser:
         request = takewhile(lambda entry: entry is question or entry.role != "assistant", before)
         return Choice(name, first_exchange=min(entry.exchange for entry in request if entry.task is None))
 
+    def _last_reply_of(self, task: str) -> Entry | None:
+        return last_reply([entry for entry in self.history if entry.task == task])
+
+    async def _answers_open_question(self, task: str) -> bool:
+        shown = as_shown(self._last_reply_of(task))
+        return has_question(shown) and await gives_answer(await self.model(), shown, self.message)
+
     def _with(self, names: Sequence[str]) -> list[Match]:
         """The best matches, and then those of `names` that are not among them."""
         ranked = {match.task.name_for_system for match in self.ranking.matches}
@@ -157,11 +171,7 @@ class _Chooser:
 def _task_in_hand(history: Sequence[Entry], served: Sequence[str]) -> str | None:
     """The task served last, unless it only told an outcome or news while the user was busy with another."""
     for entry in reversed(history):
-        wants_answer = entry.call or entry.draft_version or any(mark in entry.text for mark in QUESTION_MARKS)
+        wants_answer = entry.call or entry.draft_version or has_question(entry.text)
         if entry.task in served and (entry.role == "user" or (entry.role == "assistant" and wants_answer)):
             return entry.task
     return next(iter(served), None)
-
-
-def _last_reply(history: Sequence[Entry]) -> Entry | None:
-    return next((entry for entry in reversed(history) if entry.role == "assistant"), None)
