@@ -72,6 +72,13 @@ async def test_a_missing_argument_is_not_written_to_fit(converse):
     assert reply.arguments == {"amount": 900}
 
 
+@pytest.mark.parametrize("top", [{}, {"required": True}])
+async def test_a_property_that_marks_itself_as_required_is_filled(converse, top):
+    tool = ToolSpec("pay", "Pays", {"properties": {"amount": CAPPED | {"required": True}}} | top)
+    reply = await converse(guarded(), Replies('{"amount": 900}'), [tool]).say("I claim 900")
+    assert reply.arguments == {"amount": 900}
+
+
 @pytest.mark.parametrize(
     ("schema", "text", "written", "value"),
     [

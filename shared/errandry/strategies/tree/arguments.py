@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from errandry.conversation.context import ToolSpec
 from errandry.formats import jsontext
 from errandry.formats.jsontext import MAYBE_THOUSANDS, is_number
+from errandry.formats.schema_drafts import required_names
 from errandry.formats.schemas import argument_diagnostic
 from errandry.formats.string_formats import format_diagnostic
 from errandry.prompts.expressions import ExpressionError
@@ -43,7 +44,7 @@ class Arguments:
         self._template, self._checked, self._spec, self._language = template, checked, spec, language
         self._schema = schema = spec.parameters
         self._definitions = {key: schema[key] for key in ("$schema", "$defs", "definitions") if key in schema}
-        required = schema.get("required", ())
+        required = required_names(schema)
         self.given: dict[str, Any] = {
             name: value
             for name, value in fill_json(template, variables.texts()).items()

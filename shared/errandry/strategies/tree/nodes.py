@@ -8,6 +8,7 @@ from errandry.conversation.calls import ToolCall
 from errandry.conversation.context import Entry, ToolSpec
 from errandry.conversation.history import awaits_staff
 from errandry.conversation.inbox import Inbox
+from errandry.formats.schema_drafts import required_names
 from errandry.formats.schemas import argument_diagnostic
 from errandry.replies.tags.writing import Write
 from errandry.strategies import phrases
@@ -140,7 +141,7 @@ async def _propose(turn: TreeTurn, name: str, node: ToolNode) -> WalkStep | None
         return WalkStep(node=name, answer=problem, status="failed")
     if misspelt := misspelt_argument(node, spec.parameters):
         return WalkStep(node=name, answer=misspelt, status="failed")
-    template = spec.unbound(turn.template(node, spec.parameters.get("required", ())))
+    template = spec.unbound(turn.template(node, required_names(spec.parameters)))
     used = {variable for text in strings(template) for variable in variables_in(text)}
     variables = turn.prompts.variables()
     if inexact := {variable for variable in used if not variables.is_exact(parts_of(variable))}:
