@@ -1,15 +1,20 @@
 """Says fixed sentences, and asks for facts, in the user's language."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date
 from string import Formatter
+
+from babel.dates import format_date
 
 from errandry.conversation.calls import Model
 from errandry.conversation.history import clip, count_tokens
 from errandry.conversation.inbox import QUESTION_MARKS
-from errandry.formats.languages import detect, name_of
+from errandry.formats.languages import detect, is_detectable, name_of
 from errandry.strategies import phrases
 from errandry.strategies.reading.asking import ask_json, short_prompt
 from errandry.strategies.reading.checks import Reading, shortened, written
+from errandry.strategies.reading.numbers import locales
 from errandry.strategies.templating import render
 from errandry.tasks.facts import Fact
 from errandry.tasks.parts import translated
@@ -37,11 +42,16 @@ class Voice:
             text = translation if _placeholders(translation) == _placeholders(text) else text
         return text.format(**values)
 
+    async def in_language(self, text: str) -> str:
+        """What the model wrote, translated if it is clearly in another language."""
+        found = detect(text, self._language) if is_detectable(self._language) else None
+        return await self._translate(text) if found and not self._is_own(found) else text
+
     async def ask(self, facts: Sequence[Fact], readings: Mapping[str, Reading] = {}) -> str:
         """Asks for `facts`. A doubtful value in `readings` is offered, and an unfit one is told what is needed."""
         first = facts[0]
         if (reading := readings.get(first.name)) and reading.status == "doubtful":
-            check = await self.say(phrases.DO_YOU_MEAN, value=_shown(reading))
+            check = await self.say(phrases.DO_YOU_MEAN, value=self._offered(first, reading))
             return f"{await self._questions([first])}\n{check}"
         lines = []
         for fact in facts:
@@ -53,6 +63,13 @@ class Voice:
             if fact.choices:
                 lines.append(await self.say(phrases.CHOICES, choices=shortened(written(fact.choices), 600)))
         return "\n".join(filter(None, lines))
+
+    def _offered(self, fact: Fact, reading: Reading) -> str:
+        """A day is written out with its weekday, by which a person notices that it is wrong."""
+        with suppress(ValueError):
+            if fact.type == "date":
+                return format_date(date.fromisoformat(reading.value), "full", locales(self._language)[0])
+        return _shown(reading)
 
     async def _needs(self, fact: Fact) -> list[str]:
         schema, needs = fact.schema, [_TYPES[fact.type]] if fact.type in _TYPES and not fact.choices else []

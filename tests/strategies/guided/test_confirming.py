@@ -125,3 +125,14 @@ async def test_a_stated_zone_or_layout_wins_over_the_user_s_own(schema, text, va
     )
     talk = Talk(make_task({}, [tool]), FakeModel(at=text, day="2031-03-07", time="15:00"), [tool], user=user)
     assert (await talk.say(f"Book the call for {text} please")).arguments == {"at": value}
+
+
+@pytest.mark.parametrize(
+    ("language", "question"),
+    [("en", "Do you mean Thursday, March 6, 2031?"), ("de", "Meinen Sie Donnerstag, 6. März 2031?")],
+)
+async def test_a_day_is_offered_with_its_weekday_and_stored_as_a_date(language, question):
+    talk = Talk(make_task({"when": {"type": "date"}}), FakeModel(), language=language)
+    assert (await talk.say("asap", {"when": "asap", "day": "today + 1 day"})).message.endswith(question)
+    await talk.say("ok")
+    assert talk.context.facts == {"when": "2031-03-06"}

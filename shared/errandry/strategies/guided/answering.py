@@ -64,6 +64,8 @@ async def _from_excerpts(
     if found.get("is_enough") is False or not (isinstance(quote, str) and isinstance(text, str)):
         return "", []
     evidence = _quoted(context.excerpts, quote.strip())
+    if evidence and language:  # The passages draw a small model into their own language.
+        text = await Voice(model, language).in_language(text)
     is_sound = evidence and text.strip() and await _is_supported(model, evidence, quote, text)
     return (text.strip(), [evidence]) if evidence and is_sound else ("", [])
 
