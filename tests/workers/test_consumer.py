@@ -1,15 +1,20 @@
 """What workers rely on in Celery and kombu beyond their documented hooks. Run these before raising either's bound."""
 
 import json
+from threading import Thread
 from types import SimpleNamespace
 
 import redis
 from celery import Celery
+from celery.worker.heartbeat import Heart
 from kombu.asynchronous.timer import Timer
 
+from errandry.settings import Settings
 from errandry.testing import Gate, Reply
+from errandry_workers.app import make_app
 from errandry_workers.consumer import BatchedReports
 from tests.support.scripts import trigger
+from tests.support.stores import private_redis
 from tests.support.waiting import WAIT_TIMEOUT_S, wait_until
 
 
@@ -28,6 +33,19 @@ def test_a_busy_worker_that_loses_redis_warns_once_and_dumps_nothing(new_stack, 
         assert stack["llm"].output.count("no work is taken until it does") == 1
         assert "UNABLE TO RESTORE" not in stack["llm"].output
         assert list(tmp_path.iterdir()) == []
+
+
+def test_a_heartbeat_does_not_wait_for_redis_to_return(tmp_path):
+    with private_redis(tmp_path) as server:
+        app = make_app(Settings(redis_url=server.url))
+        with app.connection() as connection:
+            heart = Heart(Timer(), app.events.Dispatcher(connection))
+            heart.start()
+            server.child.kill()
+            beat = Thread(target=heart.tref, daemon=True)
+            beat.start()
+            beat.join(WAIT_TIMEOUT_S)
+            assert not beat.is_alive()
 
 
 def test_task_events_leave_in_one_batch(redis_url):

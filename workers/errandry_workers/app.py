@@ -77,6 +77,7 @@ def make_app(settings: Settings) -> Any:
         },
     )
     app.amqp.Connection = _Connection
+    app.events.dispatcher_cls = f"{__package__}.consumer:Dispatcher"
     return app
 
 

@@ -10,6 +10,7 @@ import warnings
 from typing import Any
 
 from celery import bootsteps
+from celery.events.dispatcher import EventDispatcher
 from celery.exceptions import CPendingDeprecationWarning
 from celery.worker.consumer import Consumer as CeleryConsumer
 from celery.worker.state import maybe_shutdown
@@ -35,6 +36,12 @@ class Consumer(CeleryConsumer):  # type: ignore[misc]
             failed = True
 
         return conn.ensure_connection(report, interval_start=_RETRY_S, interval_step=0, callback=maybe_shutdown)
+
+
+class Dispatcher(EventDispatcher):  # type: ignore[misc]
+    def send(self, *arguments: Any, **fields: Any) -> Any:
+        """Celery retries a heartbeat until Redis is back, and meanwhile its consumer can neither warn nor stop."""
+        return super().send(*arguments, **fields | {"retry": False})
 
 
 class NoRequeue(bootsteps.StartStopStep):  # type: ignore[misc]
