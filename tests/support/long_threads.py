@@ -24,7 +24,7 @@ WITH steps AS (
     FROM steps, generate_series(0, 1) p
 ), drafts AS (
     INSERT INTO drafts SELECT id, version, 'Old', 'An old note.', 'assistant', '[{"title": "A page"}]',
-                              now(), NULL, 'note'
+                              now(), NULL, task
     FROM steps WHERE drafts
 ), approvals AS (
     INSERT INTO approvals (id, conversation_id, tenant, turn_id, exchange, step, tool, spec, proposed_arguments,

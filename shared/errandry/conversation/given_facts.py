@@ -18,7 +18,9 @@ def with_lines(text: str, facts: Mapping[str, Any]) -> str:
 
 def without_lines(message: Entry) -> Entry:
     """The message with only its own words, which may be none."""
-    return replace(message, text="\n".join(message.text.split("\n")[: -len(message.facts) or None]))
+    if not message.facts:  # A turn asks this of its whole history, and copies would be a fifth of its cost.
+        return message
+    return replace(message, text="\n".join(message.text.split("\n")[: -len(message.facts)]))
 
 
 def given_facts(messages: Iterable[Entry]) -> dict[str, Any]:
