@@ -237,6 +237,6 @@ async def test_a_user_who_may_not_add_pgvector_is_served_and_gets_it_once_it_is_
             migrate(own_url)
             assert await passages.has_vectors(db)
             await passages.save_embeddings(db, file, "small", {0: axis(0)})
-            assert texts(await search(db, [owner], "holidays", 1, Vector("small", axis(0)))) == [HANDBOOK[0]]
+            assert texts(await search(db, [owner], "vacation", 1, Vector("small", axis(0)))) == [HANDBOOK[0]]
         finally:
             await db.close()

@@ -16,8 +16,10 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from errandry.testing import Refusal, ScriptedModel
+from tests.support.attachments import put_document, upload
 from tests.support.paths import ROOT
 from tests.support.recorder import Answer
+from tests.support.routes import BODIES, CASE
 from tests.support.scripts import draft, proposal
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
@@ -46,9 +48,19 @@ class Things:
 
     def _make(self, label):
         stack, ids = self.stack, {"task": self.task, "name": self.task, "model": self.task, "user_id": uuid.uuid4().hex}
-        if "/v1/tasks/" in label and not label.startswith("GET"):
-            document = stack.get(f"/v1/tasks/{self.task}")["document"] | {"name_for_system": uuid.uuid4().hex}
+        if "case" in label or ("/v1/tasks/" in label and not label.startswith("GET")):
+            document = stack.get(f"/v1/tasks/{self.task}")["document"] | {"name_for_system": f"t{uuid.uuid4().hex}"}
             ids["name"] = stack.post("/v1/tasks", document)["name"]
+        if "case" in label:
+            ids["case_id"] = stack.post(f"/v1/tasks/{ids['name']}/cases", {"text": CASE})["id"]
+        if "{case_run_id}" in label:
+            ids["case_run_id"] = stack.post(f"/v1/tasks/{ids['name']}/case-runs", {})["id"]
+        if "{file_id}" in label:
+            ids["file_id"] = upload(stack, "notes.txt", b"Hello")["id"]
+        if "{collection}" in label:
+            ids["collection"] = put_document(stack, f"c{uuid.uuid4().hex}", ids["name"], b"Hello")["collection"]
+        if "{schedule_id}" in label:
+            ids["schedule_id"] = stack.post("/v1/schedules", BODIES["create_schedule"] | {"task": self.task})["id"]
         if "{webhook_id}" in label:
             for old in stack.get("/v1/webhooks")["items"]:
                 stack.http.delete(f"/v1/webhooks/{old['id']}")
@@ -57,7 +69,7 @@ class Things:
             ids["conversation_id"] = stack.conversation(self.task, user={"id": ids["user_id"]})
             turn = stack.say(ids["conversation_id"], "Please fail" if label.endswith("/retry") else "Use the tool")
             ids |= {"turn_id": turn["id"], "approval_id": turn["approval"] and turn["approval"]["id"]}
-            if label.startswith("GET") or label.endswith("/result"):
+            if label.startswith("GET") or label.endswith(("/result", "/restore")):
                 stack.wait_turn(stack.decide(ids["approval_id"])["next_turn_id"])
         if "{delivery_id}" in label:
             ids["delivery_id"] = stack.get(f"/v1/webhooks/{ids['webhook_id']}/deliveries")["items"][0]["id"]
@@ -68,6 +80,8 @@ class Things:
         label, body = case.operation.label, case.body if isinstance(case.body, dict) else {}
         if label == "POST /v1/webhooks" and isinstance(body.get("url"), str):
             case.body = body | {"url": self.hook_url}
+        if "prune" in body:  # It would delete the other operations' tasks.
+            body = case.body = body | {"prune": False}
         self.asked[label] += 1
         if self.asked[label] % 4 == 0:
             return
@@ -75,12 +89,31 @@ class Things:
         case.path_parameters = {name: ids[name] for name in case.path_parameters}
         if case.headers.get("Idempotency-Key"):
             case.headers["Idempotency-Key"] += str(self.asked[label])
+        if self.asked[label] % 4 == 1 and (valid := self._valid_body(case.operation, ids)) is not None:
+            case.body = valid
+            return
         if body and self.asked[label] % 2:
             body = case.body = body | self._beyond_the_schema(label, ids)
         for name in body.keys() & {"task", "model"}:
             case.body = body | {name: self.task}
         if "name_for_system" in body and case.method == "PUT":
             case.body = body | {"name_for_system": ids["name"]}
+
+    def _valid_body(self, operation, ids):
+        """For the operations whose fields depend on each other, or hold a file's text."""
+        name, task = operation.definition.raw["operationId"], ids["name"]
+        match name:
+            case "save_task_text":
+                saved = self.stack.get(f"/v1/tasks/{task}/text")
+                return {"text": saved["text"], "base_revision": saved["revision"]}
+            case "roll_back_task":
+                return {"version": self.stack.get(f"/v1/tasks/{task}")["version"]}
+            case "create_case":
+                return {"text": CASE.replace("first", uuid.uuid4().hex[:8] + "x")}
+            case "create_schedule" | "complete_chat":
+                return json.loads(json.dumps(BODIES[name]).replace("private_task", task))
+            case "push_tasks" | "restore_draft" | "start_case_run" | "start_trial" | "update_case":
+                return BODIES[name]
 
     def _beyond_the_schema(self, label, ids):
         """Fields that meet the rules which no schema can state, and which chance seldom meets."""
