@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from errandry.tools.call import Outcome, ToolContext, ToolError
     from errandry.tools.python.decorator import tool
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AsyncChatClient",
