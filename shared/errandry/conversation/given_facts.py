@@ -18,7 +18,7 @@ def with_lines(text: str, facts: Mapping[str, Any]) -> str:
 
 def without_lines(message: Entry) -> Entry:
     """The message with only its own words, which may be none."""
-    if not message.facts:  # A turn asks this of its whole history, and copies would be a fifth of its cost.
+    if not message.facts:  # Each turn asks this of its whole history, so it makes no needless copy.
         return message
     return replace(message, text="\n".join(message.text.split("\n")[: -len(message.facts)]))
 
