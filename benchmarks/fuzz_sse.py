@@ -14,7 +14,7 @@ with atheris.instrument_imports(include=["errandry"]):
     from errandry.llm.chunks import ChunkReader
     from errandry.llm.provider_errors import ProviderError
 
-from errandry.formats.text import json_diagnostic
+from errandry.formats.json_limits import json_diagnostic
 from errandry.settings.models import ModelProfile
 
 KEY = "sk-0123456789abcdef"

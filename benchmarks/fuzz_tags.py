@@ -13,7 +13,7 @@ with atheris.instrument_imports(include=["errandry.replies.tags", "errandry.repl
     from errandry.replies.validation import ValidReply, validate_reply
 
 from errandry.conversation.context import ToolSpec
-from errandry.formats.text import json_diagnostic
+from errandry.formats.json_limits import json_diagnostic
 from tests.support.chunkings import PIECES, cut, streamed
 
 TOOLS = [ToolSpec("search", "Searches", {"type": "object", "properties": {"q": {"type": "string"}}})]

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from errandry.conversation.calls import PromptMessage, ToolCall
 from errandry.conversation.context import CurrentDraft, Entry
-from errandry.conversation.history import START, clip, count_tokens, window
+from errandry.conversation.history import START, window
+from errandry.conversation.tokens import clip, count_tokens
 from errandry.errors import ErrandryError
 from errandry.replies.tags import parse
 from errandry.strategies.single.messages import messages

@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from errandry.formats.text import MAX_JSON_DEPTH
+from errandry.formats.json_limits import MAX_JSON_DEPTH
 from errandry.settings.limits import Limits
 from errandry.testing import Gate, Refusal, Reply
 from tests.faults.talks import TASK, Talk, paused, refusal

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from errandry.formats import jsontext
-from errandry.formats.text import json_diagnostic
+from errandry.formats.json_limits import json_diagnostic
 
 
 @pytest.mark.parametrize(

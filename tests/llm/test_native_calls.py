@@ -3,7 +3,7 @@
 import pytest
 
 from errandry.conversation.calls import ModelError, NativeCall, NativeTool, PromptMessage, Request, UnusableReply
-from errandry.conversation.history import tool_tokens
+from errandry.conversation.tokens import tool_tokens
 from errandry.llm.native_calls import function_name
 from errandry.llm.session import ModelSession
 from errandry.testing import FunctionCall, Refusal, Reply, ScriptedModel

@@ -7,8 +7,8 @@ import pytest
 
 from errandry.conversation.calls import Completion, ToolCall
 from errandry.conversation.context import Entry
-from errandry.conversation.history import count_tokens
 from errandry.conversation.summaries import Room, Summary, summary_text
+from errandry.conversation.tokens import count_tokens
 from errandry.strategies import summarizing
 from errandry.strategies.reading.asking import size
 from errandry.strategies.single.prompt import task_prompt

@@ -7,8 +7,8 @@ import pytest
 
 from errandry.conversation.calls import Completion, ToolCall
 from errandry.conversation.context import Entry, TurnContext, User
-from errandry.conversation.history import count_tokens
 from errandry.conversation.labels import COLLEAGUE, NEWS, OUTCOME, SUMMARY
+from errandry.conversation.tokens import count_tokens
 from errandry.evaluation.contexts import context_of
 from errandry.evaluation.model import Case, CaseMessage
 from errandry.evaluation.replay import Replay

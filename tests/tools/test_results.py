@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from errandry.formats.text import json_diagnostic
+from errandry.formats.json_limits import json_diagnostic
 from errandry.tools import Outcome
 from errandry.tools.results import cleaned
 

@@ -14,7 +14,7 @@ from errandry.formats.encodings import (
     sample_at,
     utf8_letters,
 )
-from errandry.formats.text import decoded
+from errandry.formats.text_files import decoded
 
 MAX_FILE_BYTES = 200_000_000
 

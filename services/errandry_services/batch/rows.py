@@ -18,7 +18,8 @@ from typing import Any
 
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
-from errandry.formats.text import json_diagnostic, read_bytes
+from errandry.formats.json_limits import json_diagnostic
+from errandry.formats.text_files import read_bytes
 from errandry_services.batch.columns import contested, distinct, plain_name
 from errandry_services.batch.decoding import MAX_FILE_BYTES, batch_text
 from errandry_services.batch.totals import is_total

@@ -6,7 +6,7 @@ import termios
 from typing import Protocol, cast
 
 from errandry.errors import ErrandryError
-from errandry.formats.text import as_text
+from errandry.formats.text_files import as_text
 from errandry_services.chat.screen import Screen
 
 MAX_LINE_CHARS = 1_000_000

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import Diagnostic, did_you_mean, quoted
-from errandry.formats.text import read_text
+from errandry.formats.text_files import read_text
 from errandry.settings import Settings
 from errandry.settings.root import DEFAULT_MODEL
 from errandry.settings.tools import BUILTIN_TOOLS

@@ -11,7 +11,7 @@ import click
 from errandry.conversation.context import User
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
-from errandry.formats.text import json_diagnostic
+from errandry.formats.json_limits import json_diagnostic
 from errandry.settings import Settings
 from errandry.tasks.loading import load_folder
 from errandry.tools import Outcome, Toolbox, ToolContext

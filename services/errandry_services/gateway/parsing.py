@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
-from errandry.formats.text import MAX_JSON_DEPTH, json_diagnostic
+from errandry.formats.json_limits import MAX_JSON_DEPTH, json_diagnostic
 
 MAX_VALUES = 50_000
 """In one body, unless its route says otherwise. Values, and not bytes, are what costs time and memory."""

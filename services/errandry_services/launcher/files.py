@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from errandry.errors import ErrandryError
-from errandry.formats.text import read_text
+from errandry.formats.text_files import read_text
 
 
 def make_folder(path: Path, mode: int = 0o700) -> Path:

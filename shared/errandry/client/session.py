@@ -21,7 +21,7 @@ from errandry.client.transports import Transport
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.addresses import is_loopback
-from errandry.formats.text import json_diagnostic
+from errandry.formats.json_limits import json_diagnostic
 from errandry.runtime.proxies import Proxies
 
 RETRYABLE_STATUSES = {429, 502, 503, 504}

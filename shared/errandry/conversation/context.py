@@ -39,6 +39,15 @@ class ToolSpec:
     tenants: Sequence[str] = ()
     background: bool = False
 
+    @property
+    def awaits_staff(self) -> bool:
+        """Whether a call waits for a staff decision. The user is told so in a separate message."""
+        return self.approver == "staff" and self.needs_consent
+
+    @property
+    def awaits_user(self) -> bool:
+        return self.approver == "user" and self.needs_consent
+
     def unbound(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """`arguments` without those that Errandry fills in."""
         return {name: value for name, value in arguments.items() if name not in self.bind}

@@ -97,3 +97,9 @@ def may_find_language(context: TurnContext) -> bool:
     """Whether a model may be asked for the user's language. For news alone, it would give the backend's."""
     inbox = Inbox.of(context)
     return bool(inbox.said) or (not inbox.news and any(entry.role == "user" for entry in context.history))
+
+
+def is_early(message: Entry, shown_at: float | None) -> bool:
+    """Whether a message's sender had not seen what was written at the timestamp `shown_at`, and so cannot answer it."""
+    seen_until = message.seen_until or message.created_at
+    return shown_at is not None and seen_until is not None and seen_until.timestamp() < shown_at

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from errandry.conversation.calls import PromptMessage
 from errandry.conversation.context import Entry
-from errandry.conversation.history import count_tokens
+from errandry.conversation.tokens import count_tokens
 
 NEWS = "News from the backend"
 BACKGROUND = "Note from the backend, for you only"

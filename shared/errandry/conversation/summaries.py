@@ -11,8 +11,8 @@ from typing import Literal
 
 from errandry.conversation.calls import Strategy
 from errandry.conversation.context import Entry, TurnContext
-from errandry.conversation.history import clip, count_tokens
 from errandry.conversation.inbox import first_unanswered
+from errandry.conversation.tokens import clip, count_tokens
 from errandry.formats import jsontext
 
 Part = Literal["user", "tool", "agent", "event"]

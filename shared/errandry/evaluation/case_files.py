@@ -15,7 +15,7 @@ from errandry.evaluation.cases import MAX_CASES_BYTES, SUFFIXES
 from errandry.evaluation.output_files import check_writable, replace_file
 from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
-from errandry.formats.text import read_bytes
+from errandry.formats.text_files import read_bytes
 
 _FIRST_ITEM = re.compile(r"^\ufeff?( *)-(?=\s)", re.MULTILINE)
 

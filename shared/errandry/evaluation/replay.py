@@ -9,7 +9,7 @@ from typing import Any
 
 from errandry.conversation.calls import ToolCall
 from errandry.conversation.context import CurrentDraft, Entry, ToolSpec, TurnContext
-from errandry.conversation.history import awaits_user, window
+from errandry.conversation.history import window
 from errandry.conversation.scope import served_name
 from errandry.errors import ErrandryError
 from errandry.evaluation.contexts import user_text
@@ -156,7 +156,7 @@ class Replay:
 
     def _supersede(self) -> None:
         """A message waits behind a call that is for staff, or that needs no consent and so is running."""
-        if (held := self._foreground) and awaits_user(held.spec):
+        if (held := self._foreground) and held.spec.awaits_user:
             self._resolve(held, held.call, "superseded", "")
 
     def _take_result(self, message: CaseMessage) -> None:

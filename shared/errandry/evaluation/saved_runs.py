@@ -10,7 +10,7 @@ from errandry.evaluation.output_files import replace_file
 from errandry.evaluation.runs import CaseResult, EvalRun
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import quoted
-from errandry.formats.text import read_text
+from errandry.formats.text_files import read_text
 
 _MAX_RUN_BYTES = 200_000_000
 

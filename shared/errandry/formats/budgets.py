@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from errandry.formats.text import count_values
+from errandry.formats.json_limits import count_values
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from errandry.formats.text import MAX_JSON_DEPTH, json_diagnostic
+from errandry.formats.json_limits import MAX_JSON_DEPTH, json_diagnostic
 
 Place = tuple[str | int, ...]
 

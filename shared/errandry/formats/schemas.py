@@ -16,9 +16,9 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
 from errandry.formats import budgets, jsontext, patterns
+from errandry.formats.json_limits import json_diagnostic
 from errandry.formats.schema_drafts import dialect_of, upgraded
 from errandry.formats.string_formats import format_diagnostic
-from errandry.formats.text import json_diagnostic
 
 CHECK_SECONDS = 0.25
 MAX_REPEATS = 100_000

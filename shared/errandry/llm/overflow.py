@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from errandry.conversation.calls import PromptMessage
-from errandry.conversation.history import IMAGE_TOKENS, OMITTED, count_tokens
+from errandry.conversation.history import OMITTED
+from errandry.conversation.tokens import IMAGE_TOKENS, count_tokens
 from errandry.replies.tags.vocabulary import DRAFT
 
 _FRAME_TOKENS = 112

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from errandry.conversation.calls import Completion, ModelError, Request, UnusableReply
-from errandry.conversation.history import IMAGE_TOKENS, count_tokens, tool_tokens
+from errandry.conversation.tokens import IMAGE_TOKENS, count_tokens, tool_tokens
 from errandry.llm.attributes import call_attributes
 from errandry.llm.chunks import ChunkReader
 from errandry.llm.endpoint import Endpoint

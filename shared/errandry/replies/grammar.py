@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Any
 
 from errandry.conversation.context import TurnContext
-from errandry.conversation.history import awaits_staff
 from errandry.conversation.inbox import Inbox, may_find_language
 from errandry.formats import jsontext
 from errandry.formats.languages import CODES
@@ -55,7 +54,7 @@ def reply_grammar(context: TurnContext, language: str | None = None) -> str:
         facts=tuple(info.tag for info in task.infos_to_extract if info.required),
         values=tuple(info.info_name for info in task.infos_to_extract if task.is_typed),
         data_schema=jsontext.dumps(task.output_schema) if task.output_schema else None,
-        tools=tuple((tool.name, jsontext.dumps(tool.parameters), awaits_staff(tool)) for tool in context.tools),
+        tools=tuple((tool.name, jsontext.dumps(tool.parameters), tool.awaits_staff) for tool in context.tools),
         detect_language=may_find_language(context) and not (language or context.language or context.user.language),
         editing=context.draft is not None,
         after_tool=bool(inbox.outcomes) or any(entry.role == "tool" for entry in context.history[-1:]),

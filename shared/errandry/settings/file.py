@@ -10,7 +10,7 @@ from typing import Any
 import platformdirs
 
 from errandry.errors import ErrandryError
-from errandry.formats.text import read_text
+from errandry.formats.text_files import read_text
 from errandry.settings.section import expanded
 
 _NAME = "errandry.toml"

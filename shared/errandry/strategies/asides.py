@@ -6,8 +6,8 @@ from dataclasses import replace
 from errandry.conversation.calls import Model, PromptMessage, Request, require_complete_text
 from errandry.conversation.clock import prompt_day, sent_time
 from errandry.conversation.context import Entry, TurnContext
-from errandry.conversation.history import awaits_staff, clip
 from errandry.conversation.labels import Labelled, plain
+from errandry.conversation.tokens import clip
 from errandry.formats import jsontext
 from errandry.formats.languages import name_of
 from errandry.replies.tags import parse
@@ -55,7 +55,7 @@ async def tell_outcome(context: TurnContext, voice: Voice, result: Entry, langua
 
 def shown_name(context: TurnContext, tool: str, language: str | None) -> str:
     """The user is not told the name of a tool that staff may have to approve, so the task's title stands for it."""
-    if any(spec.name == tool and not awaits_staff(spec) for spec in context.tools):
+    if any(spec.name == tool and not spec.awaits_staff for spec in context.tools):
         return tool
     return context.task.title(language)
 

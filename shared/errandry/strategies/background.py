@@ -6,9 +6,10 @@ from dataclasses import replace
 from errandry.conversation.calls import PromptMessage
 from errandry.conversation.clock import sent_times
 from errandry.conversation.context import Entry, TurnContext
-from errandry.conversation.history import TIME_TOKENS, clip, count_tokens
+from errandry.conversation.history import TIME_TOKENS
 from errandry.conversation.labels import SUMMARY, Labelled, incoming
 from errandry.conversation.scope import whole_thread
+from errandry.conversation.tokens import clip, count_tokens
 
 _LABEL_TOKENS = 64
 _FEWEST_TOKENS = 32

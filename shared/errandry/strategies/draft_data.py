@@ -6,7 +6,7 @@ from typing import Any
 from errandry.conversation.calls import Model, PromptMessage, Request, UnusableReply, require_complete_text
 from errandry.conversation.clock import prompt_time
 from errandry.conversation.context import TurnContext
-from errandry.conversation.history import clip
+from errandry.conversation.tokens import clip
 from errandry.formats import jsontext
 from errandry.replies.literals import braced, read_object
 from errandry.replies.validation import fit

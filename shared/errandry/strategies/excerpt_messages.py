@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from errandry.conversation.calls import PromptMessage
 from errandry.conversation.context import Excerpt
-from errandry.conversation.history import IMAGE_TOKENS, clip, count_tokens
 from errandry.conversation.labels import Labelled
+from errandry.conversation.tokens import IMAGE_TOKENS, clip, count_tokens
 from errandry.replies.tags.writing import escape
 
 FRAME_TOKENS = 96

@@ -10,8 +10,9 @@ from itertools import groupby
 
 from errandry.conversation.calls import Model, NativeTool, Request, Strategy, require_complete_text
 from errandry.conversation.context import Entry, TurnContext
-from errandry.conversation.history import clip, count_tokens, window
+from errandry.conversation.history import window
 from errandry.conversation.summaries import HEADINGS, Part, Room, Summary, cut, log, part_size, shares
+from errandry.conversation.tokens import clip, count_tokens
 from errandry.errors import ErrandryError
 from errandry.formats.text import storable
 from errandry.strategies.reading.asking import short_prompt, size

@@ -4,7 +4,6 @@ from typing import Any
 
 from errandry.conversation.clock import knows_zone, prompt_time
 from errandry.conversation.context import TurnContext
-from errandry.conversation.history import awaits_staff, awaits_user
 from errandry.conversation.inbox import may_find_language
 from errandry.formats import jsontext
 from errandry.formats.languages import name_of
@@ -50,7 +49,7 @@ def variables(context: TurnContext, inputs: dict[str, Any], native_tools: bool =
                 "description": tool.description,
                 "usage": usage.get(tool.name, ""),
                 "parameters": dict(tool.parameters),
-                "approver": "staff" if awaits_staff(tool) else "user",
+                "approver": "staff" if tool.awaits_staff else "user",
                 "needs_consent": tool.needs_consent,
             }
             for tool in context.tools
@@ -59,8 +58,8 @@ def variables(context: TurnContext, inputs: dict[str, Any], native_tools: bool =
         "inputs": [
             {"name": name, "description": described.get(name, ""), "value": value} for name, value in inputs.items()
         ],
-        "has_staff_tools": any(map(awaits_staff, context.tools)),
-        "has_user_tools": any(map(awaits_user, context.tools)),
+        "has_staff_tools": any(tool.awaits_staff for tool in context.tools),
+        "has_user_tools": any(tool.awaits_user for tool in context.tools),
         "may_find_language": may_find_language(context),
         "native_tools": native_tools,
         "language": language or "",

@@ -8,8 +8,8 @@ from string import Formatter
 from babel.dates import format_date
 
 from errandry.conversation.calls import Model
-from errandry.conversation.history import clip, count_tokens
 from errandry.conversation.inbox import QUESTION_MARKS
+from errandry.conversation.tokens import clip, count_tokens
 from errandry.formats.languages import detect, is_detectable, name_of
 from errandry.strategies import phrases
 from errandry.strategies.reading.asking import ask_json, short_prompt

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import did_you_mean, quoted
-from errandry.formats.text import json_diagnostic
+from errandry.formats.json_limits import json_diagnostic
 from errandry.tasks.model import Task
 from errandry.tasks.parts import Action, translated
 from errandry.tasks.templates import fill, variables_in

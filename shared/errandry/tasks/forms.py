@@ -8,7 +8,7 @@ from typing import Any
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import Diagnostic, did_you_mean, listing, quoted
-from errandry.formats.text import json_diagnostic
+from errandry.formats.json_limits import json_diagnostic
 from errandry.tasks.model import Task
 from errandry.tasks.parts import IMAGE_TYPES, INPUT_TYPES, FormField
 

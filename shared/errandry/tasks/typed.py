@@ -10,9 +10,9 @@ from pydantic_core import PydanticUseDefault
 
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import did_you_mean, quoted
+from errandry.formats.json_limits import json_diagnostic
 from errandry.formats.patterns import pattern_diagnostic
 from errandry.formats.string_formats import format_diagnostic
-from errandry.formats.text import json_diagnostic
 
 FactType = Literal["text", "integer", "number", "boolean", "date", "time"]
 NUMERIC = ("integer", "number")

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from errandry.formats.diagnostics import Diagnostic, Place, storage_diagnostics, validation_diagnostics
-from errandry.formats.text import count_values
+from errandry.formats.json_limits import count_values
 from errandry.tasks.checks import find_diagnostics, find_tree_diagnostics
 from errandry.tasks.documents.document import MAX_VALUES
 from errandry.tasks.documents.strictness import coercion_diagnostics

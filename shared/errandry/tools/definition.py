@@ -11,8 +11,8 @@ from pydantic import ConfigDict, Field, ValidationError, field_validator, model_
 from errandry.conversation.context import ToolSpec
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import did_you_mean, quoted, validation_diagnostics
+from errandry.formats.json_limits import json_diagnostic
 from errandry.formats.schemas import schema_diagnostic
-from errandry.formats.text import json_diagnostic
 from errandry.settings.tools import ToolRules
 from errandry.tools.call import Invocation, Outcome, Tool
 

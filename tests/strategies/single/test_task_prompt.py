@@ -5,7 +5,8 @@ from decimal import Decimal
 import pytest
 
 from errandry.conversation.context import CurrentDraft, Entry, Repair, User
-from errandry.conversation.history import OMITTED, START, count_tokens
+from errandry.conversation.history import OMITTED, START
+from errandry.conversation.tokens import count_tokens
 from errandry.errors import ErrandryError
 from errandry.strategies.single.prompt import task_prompt
 from tests.support.contexts import RESERVE, context

@@ -7,7 +7,8 @@ import pytest
 from errandry import ErrandryError
 from errandry.conversation.calls import Completion, ModelError
 from errandry.conversation.context import CurrentDraft, ToolSpec
-from errandry.conversation.history import OMITTED, count_tokens
+from errandry.conversation.history import OMITTED
+from errandry.conversation.tokens import count_tokens
 from errandry.settings.root import bundled_tasks
 from errandry.tasks.loading import load_task
 from tests.support.walks import ACCEPT, CHANGE, OTHER, QUESTION, REFUSE, SKIP, Conversation, Replies, Stopped, tree_task

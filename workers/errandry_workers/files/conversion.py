@@ -8,7 +8,7 @@ from pathlib import Path
 
 from errandry.conversation.attachments import whole_text
 from errandry.conversation.calls import ModelError
-from errandry.conversation.history import count_tokens
+from errandry.conversation.tokens import count_tokens
 from errandry.errors import ErrandryError
 from errandry.files import refusals
 from errandry.files.conversion import Converted, FileLimits, convert

@@ -10,9 +10,9 @@ from errandry.conversation.transcripts import Transcript, TranscriptDraft, read_
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import Diagnostic, Place, listing
+from errandry.formats.json_limits import count_values
 from errandry.formats.jsontext import Json
 from errandry.formats.schemas import argument_diagnostic
-from errandry.formats.text import count_values
 from errandry.settings.limits import Limits
 from errandry.store import transcripts
 from errandry.store.files import CHUNK_BYTES

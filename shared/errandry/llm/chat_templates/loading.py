@@ -8,7 +8,7 @@ from typing import Any
 
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import did_you_mean
-from errandry.formats.text import read_text
+from errandry.formats.text_files import read_text
 from errandry.llm.chat_templates.rendering import ChatTemplate
 from errandry.runtime.proxies import Proxies
 from errandry.settings.section import expanded

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from errandry.conversation.calls import Model
-from errandry.conversation.history import clip
+from errandry.conversation.tokens import clip
 from errandry.strategies.assistant.ranking import Match
 from errandry.strategies.reading.asking import ask_json, ask_option, short_prompt
 from errandry.strategies.templating import render

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from errandry.conversation.calls import Model
 from errandry.conversation.context import TurnContext
-from errandry.conversation.history import clip
 from errandry.conversation.scope import served_name
+from errandry.conversation.tokens import clip
 from errandry.strategies.reading.asking import ask_option, short_prompt
 from errandry.strategies.templating import render
 

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from errandry.conversation.calls import Embed, ModelError
-from errandry.conversation.history import clip
+from errandry.conversation.tokens import clip
 from errandry.strategies.assistant.ranking import Ranker, Ranking, texts_of
 from errandry.strategies.assistant.similarity import Numbers
 from errandry.tasks.model import Task

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from errandry.conversation.calls import Model, PromptMessage
 from errandry.conversation.clock import prompt_day
 from errandry.conversation.context import Ending, Entry, Output, TurnContext
-from errandry.conversation.history import clip, count_tokens
 from errandry.conversation.inbox import Inbox
 from errandry.conversation.labels import with_labels
 from errandry.conversation.scope import whole_thread
+from errandry.conversation.tokens import clip, count_tokens
 from errandry.formats.languages import name_of
 from errandry.replies.tags.writing import TagWriter
 from errandry.strategies import phrases

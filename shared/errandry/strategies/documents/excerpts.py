@@ -9,9 +9,9 @@ from urllib.parse import quote
 from errandry.conversation.attachments import MARK, whole_text
 from errandry.conversation.calls import Model, Strategy
 from errandry.conversation.context import Attachment, Entry, Excerpt, TurnContext
-from errandry.conversation.history import IMAGE_TOKENS, clip, count_tokens
 from errandry.conversation.inbox import unanswered
 from errandry.conversation.labels import LEGEND_TOKENS
+from errandry.conversation.tokens import IMAGE_TOKENS, clip, count_tokens
 from errandry.errors import ErrandryError
 from errandry.formats.jsontext import Json
 from errandry.formats.passages import Page

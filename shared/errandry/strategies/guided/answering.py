@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from errandry.conversation.attachments import MARK
 from errandry.conversation.calls import Model, PromptMessage
 from errandry.conversation.context import Ending, Excerpt, TurnContext
-from errandry.conversation.history import clip
 from errandry.conversation.inbox import QUESTION_MARKS, Inbox
 from errandry.conversation.labels import with_labels
+from errandry.conversation.tokens import clip
 from errandry.formats.languages import detect, name_of
 from errandry.replies.tags.writing import TagWriter
 from errandry.strategies import phrases

@@ -8,11 +8,12 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from errandry.conversation.call_results import describe_result, edit_note
 from errandry.conversation.calls import Finish, Model, PromptMessage, Request, ToolCall
 from errandry.conversation.clock import prompt_time, sent_day, with_zone_warning
 from errandry.conversation.context import CurrentDraft, Entry, TurnContext
-from errandry.conversation.history import clip, describe_result, edit_note
 from errandry.conversation.labels import with_labels
+from errandry.conversation.tokens import clip
 from errandry.errors import ErrandryError
 from errandry.formats.languages import name_of
 from errandry.replies.answers import stream_answer

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from errandry.conversation.context import APP_CONTEXT, Entry, TurnContext
 from errandry.conversation.given_facts import without_lines
-from errandry.conversation.history import is_early
-from errandry.conversation.inbox import last_reply
+from errandry.conversation.inbox import is_early, last_reply
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.reading.checks import written
 from errandry.tasks.forms import split_inputs

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from errandry.conversation.calls import Model
 from errandry.conversation.context import CurrentDraft, ToolSpec, TurnContext
-from errandry.conversation.history import clip
+from errandry.conversation.tokens import clip
 from errandry.strategies.guided.memory import Memory
 from errandry.strategies.reading.asking import ask_json, ask_option, short_prompt
 from errandry.strategies.templating import render

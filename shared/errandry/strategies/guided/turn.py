@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
+from errandry.conversation.call_results import edit_note
 from errandry.conversation.calls import Finish, Model
 from errandry.conversation.context import CurrentDraft, Ending, Entry, Output, ToolSpec, TurnContext
 from errandry.conversation.given_facts import given_facts, without_lines
-from errandry.conversation.history import awaits_staff, edit_note
 from errandry.conversation.inbox import Inbox, is_late, last_reply, last_shown, unanswered
 from errandry.formats.jsontext import is_number
 from errandry.formats.schemas import argument_diagnostic
@@ -190,7 +190,7 @@ class _Turn:
     async def after_call(self, name: str, call: ToolUse) -> Finish:
         draft, tool = self.context.draft, self.tools.get(name)
         # What a tool or a colleague answered is not for the user's eyes, so it is never quoted.
-        if call.status == "expired" or (call.status == "denied" and tool and awaits_staff(tool)):
+        if call.status == "expired" or (call.status == "denied" and tool and tool.awaits_staff):
             return await self.say(phrases.CALL_NOT_APPROVED, phrases.WHAT_NEXT, name=name)
         if call.status == "denied" and call.result.strip() and tool:
             self.collector.has_learnt = False
@@ -324,7 +324,7 @@ class _Turn:
         if missing or argument_diagnostic(tool.parameters, arguments):
             return await self.ask_for_arguments(tool, missing or absent or list(parameters.values()))
         memory.tool = None
-        if awaits_staff(tool):
+        if tool.awaits_staff:
             await self.say(phrases.AWAITING_STAFF)
         lines = [f"- {label(key)}: {shortened(written(value), _SHOWN_CHARACTERS)}" for key, value in arguments.items()]
         proposal = f"{preface} {await self.voice.say(phrases.proposal(tool), tool=tool.name)}".strip()

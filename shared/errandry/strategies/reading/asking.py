@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from errandry.conversation.calls import Model, PromptMessage, Request, require_complete_text
-from errandry.conversation.history import count_tokens
+from errandry.conversation.tokens import count_tokens
 from errandry.replies.literals import braced, read_object
 from errandry.strategies.templating import opening
 

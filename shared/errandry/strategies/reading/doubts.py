@@ -8,7 +8,7 @@ from typing import Any
 
 from errandry.conversation.calls import Model
 from errandry.conversation.context import TurnContext
-from errandry.conversation.history import clip
+from errandry.conversation.tokens import clip
 from errandry.strategies.reading.asking import ask_json, short_prompt
 from errandry.strategies.reading.checks import Reading, written
 from errandry.strategies.reading.dates import day_words

@@ -6,7 +6,7 @@ from typing import Any
 
 from errandry.conversation.calls import Model, PromptMessage
 from errandry.conversation.context import Entry, TurnContext
-from errandry.conversation.history import clip
+from errandry.conversation.tokens import clip
 from errandry.formats import jsontext
 from errandry.replies.literals import Numeral, plain
 from errandry.strategies.reading.asking import ask_json, short_prompt

@@ -4,8 +4,8 @@ from typing import Literal, cast, get_args
 
 from errandry.conversation.calls import Model
 from errandry.conversation.context import Entry
-from errandry.conversation.history import clip
 from errandry.conversation.inbox import has_question
+from errandry.conversation.tokens import clip
 from errandry.strategies.reading.asking import ask_option, short_prompt
 from errandry.strategies.reading.quotes import words
 from errandry.strategies.templating import render

@@ -3,7 +3,7 @@
 from errandry.conversation.calls import Model
 from errandry.conversation.context import TurnContext
 from errandry.conversation.given_facts import without_lines
-from errandry.conversation.history import clip
+from errandry.conversation.tokens import clip
 from errandry.formats.languages import candidates, detect, name_of
 from errandry.strategies.reading.asking import ask_option, short_prompt
 from errandry.strategies.templating import render

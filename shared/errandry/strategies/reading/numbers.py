@@ -11,7 +11,7 @@ from babel.numbers import get_decimal_symbol, get_group_symbol
 from text_to_num import alpha2digit
 
 from errandry.formats import jsontext
-from errandry.formats.text import MAX_DIGITS
+from errandry.formats.json_limits import MAX_DIGITS
 
 Number = int | float | Decimal
 

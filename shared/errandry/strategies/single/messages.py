@@ -3,9 +3,10 @@
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
+from errandry.conversation.call_results import describe_result, edit_note_between
 from errandry.conversation.calls import PromptMessage
 from errandry.conversation.context import CurrentDraft, Entry
-from errandry.conversation.history import START, describe_result, edit_note_between
+from errandry.conversation.history import START
 from errandry.conversation.inbox import has_question, is_late
 from errandry.conversation.labels import OUTCOME, Labelled, incoming
 from errandry.formats import jsontext

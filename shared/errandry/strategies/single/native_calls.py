@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from errandry.conversation.calls import Completion, NativeCall, UnusableReply
 from errandry.conversation.context import TurnContext
-from errandry.conversation.history import awaits_staff
 from errandry.conversation.inbox import Inbox, is_late
 from errandry.formats import jsontext
 from errandry.replies.tags import parse
@@ -104,7 +103,7 @@ def _proposal(context: TurnContext, call: NativeCall, text: str) -> str:
     spec = next(tool for tool in context.tools if tool.name == call.name)
     explanation = "" if before.message else translated(phrases.proposal(spec), language).format(tool=call.name)
     writer.tool(call.name, jsontext.loads(call.arguments), explanation)
-    if explanation and awaits_staff(spec):
+    if explanation and spec.awaits_staff:
         with writer.message() as write:
             write(translated(phrases.AWAITING_STAFF, language))
     return "".join(parts)

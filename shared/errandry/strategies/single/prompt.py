@@ -10,6 +10,7 @@ from errandry.conversation.context import Entry, Excerpt, Repair, TurnContext
 from errandry.conversation.inbox import Inbox, unanswered
 from errandry.conversation.scope import whole_thread
 from errandry.conversation.summaries import SUMMARY_SHARE
+from errandry.conversation.tokens import IMAGE_TOKENS, clip, count_tokens, tool_tokens
 from errandry.formats import jsontext
 from errandry.prompts.blocks import system_prompt
 from errandry.replies.tags.writing import TagWriter
@@ -46,7 +47,7 @@ def task_prompt(
     task, draft, thread = context.task, context.draft, whole_thread(context)
     inputs, images = split_inputs(task, context.inputs)
     values = variables(context, inputs, native_tools=bool(native_tools))
-    prompt_tokens -= history.tool_tokens(native_tools)
+    prompt_tokens -= tool_tokens(native_tools)
     system = system_prompt(task.prompt_blocks, values)
     greeting = [PromptMessage("assistant", task.greeting)] if task.greeting else []
     repair = _repair(context.repair, prompt_tokens // _BAD_REPLY_SHARE, bool(context.tools)) if context.repair else []
@@ -54,7 +55,7 @@ def task_prompt(
     reminder = _reminder(unmade, prompt_tokens // _BAD_REPLY_SHARE) if unmade else ""
     ending = labels.plain(_known_facts(context)) + _duties(context, prompt_tokens // _BAD_REPLY_SHARE)
     earlier, timed = summary(context, prompt_tokens // SUMMARY_SHARE), sent_times(context, thread)
-    staff_tools = {tool.name for tool in context.tools if history.awaits_staff(tool)}
+    staff_tools = {tool.name for tool in context.tools if tool.awaits_staff}
 
     # All that the prompt may hold beside the history, with the legend that the whole history would need.
     head = [
@@ -64,8 +65,8 @@ def task_prompt(
         *repair,
     ]
     fixed = labels.with_labels([*head, *messages(thread, draft, times=timed)])[: len(head)]
-    spare = prompt_tokens - sum(history.count_tokens(message.content) for message in fixed) - _FRAME_TOKENS
-    spare -= history.IMAGE_TOKENS * len(images) + history.TIME_TOKENS * bool(timed)
+    spare = prompt_tokens - sum(count_tokens(message.content) for message in fixed) - _FRAME_TOKENS
+    spare -= IMAGE_TOKENS * len(images) + history.TIME_TOKENS * bool(timed)
     excerpts = _excerpts(context, spare)
     spare -= size_of(excerpts) + labels.LEGEND_TOKENS * bool(excerpts)
     entries = history.window(context.history, task.max_history_entries, spare, timed)
@@ -90,14 +91,14 @@ def prompt_size(context: TurnContext, model: Model) -> int:
     tools = [NativeTool(tool.name, tool.description, tool.parameters) for tool in context.tools if model.native_tools]
     prompt = task_prompt(context, model.prompt_tokens, tools)
     images = sum(len(message.images) for message in prompt)
-    return size(prompt) + history.tool_tokens(tools) + history.IMAGE_TOKENS * images + 2 * _FRAME_TOKENS
+    return size(prompt) + tool_tokens(tools) + IMAGE_TOKENS * images + 2 * _FRAME_TOKENS
 
 
 def _excerpts(context: TurnContext, tokens: int) -> list[Excerpt]:
     """They were chosen to fit, but a repair takes room too."""
     if not context.excerpts:
         return []
-    due = sum(history.count_tokens(entry.text) + _FRAME_TOKENS for entry in unanswered(context.history))
+    due = sum(count_tokens(entry.text) + _FRAME_TOKENS for entry in unanswered(context.history))
     return within(context.excerpts, tokens - due - labels.LEGEND_TOKENS)
 
 
@@ -126,7 +127,7 @@ def _duties(context: TurnContext, tokens: int) -> str:
     if inbox.open_calls:
         lines.append("These calls are not done yet. Do not propose them again. You may answer in plain text.")
         lines += [f"- {call.name} {jsontext.spaced(call.arguments)}" for call in inbox.open_calls]
-    return "\n\n" + labels.framed(labels.PROGRAM, history.clip("\n".join(lines), tokens)) if lines else ""
+    return "\n\n" + labels.framed(labels.PROGRAM, clip("\n".join(lines), tokens)) if lines else ""
 
 
 def _with_images(talk: list[PromptMessage], images: list[str]) -> list[PromptMessage]:
@@ -141,7 +142,7 @@ def _with_images(talk: list[PromptMessage], images: list[str]) -> list[PromptMes
 
 def _known_facts(context: TurnContext) -> str:
     """A long text is left out: cut short, it would be copied back so."""
-    facts = {name: value for name, value in context.facts.items() if history.count_tokens(str(value)) <= _FACT_TOKENS}
+    facts = {name: value for name, value in context.facts.items() if count_tokens(str(value)) <= _FACT_TOKENS}
     if not (facts and context.task.is_typed):
         return ""
     parts = [f"\n\n{_FROM_PROGRAM} Known before this message: "]
@@ -150,7 +151,7 @@ def _known_facts(context: TurnContext) -> str:
 
 
 def _reminder(unmade: Sequence[NativeCall], tokens: int) -> str:
-    calls = history.clip("\n".join(f"- {call.name} {call.arguments}" for call in unmade), tokens)
+    calls = clip("\n".join(f"- {call.name} {call.arguments}" for call in unmade), tokens)
     return (
         "\n\nThese calls of yours were never proposed, and did not run. If one is still wanted, propose it again "
         f"or tell the user that it is left undone.\n{calls}"
@@ -165,6 +166,6 @@ def _repair(repair: Repair, tokens: int, has_tools: bool) -> list[PromptMessage]
         "Write the whole reply again, in the reply format and in the user's language. Do not mention this message."
     )
     return [
-        PromptMessage("assistant", history.clip(repair.reply.strip(), tokens) or "…"),
+        PromptMessage("assistant", clip(repair.reply.strip(), tokens) or "…"),
         PromptMessage("user", request),
     ]

@@ -2,7 +2,7 @@
 
 from errandry.conversation.calls import Model
 from errandry.conversation.context import Ending, Output, TurnContext
-from errandry.conversation.history import is_early
+from errandry.conversation.inbox import is_early
 from errandry.strategies import phrases
 from errandry.strategies.asides import tell_news, tell_outcome
 from errandry.strategies.tree.corrections import correct

@@ -8,7 +8,7 @@ from typing import Any
 from errandry.conversation.calls import Model, PromptMessage, Request, require_complete_text
 from errandry.conversation.context import ToolSpec
 from errandry.formats import jsontext
-from errandry.formats.text import json_diagnostic
+from errandry.formats.json_limits import json_diagnostic
 from errandry.replies.literals import braced
 from errandry.strategies.plain_text import untagged
 from errandry.strategies.reading.asking import object_schema

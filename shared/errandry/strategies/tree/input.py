@@ -9,8 +9,7 @@ from functools import partial
 from errandry.conversation.calls import Model
 from errandry.conversation.context import Entry, TurnContext
 from errandry.conversation.given_facts import given_facts, without_lines
-from errandry.conversation.history import awaits_staff, is_early
-from errandry.conversation.inbox import Inbox, last_reply, last_shown
+from errandry.conversation.inbox import Inbox, is_early, last_reply, last_shown
 from errandry.formats import jsontext
 from errandry.strategies.reading.intents import DRAFT_SHOWN, Intent, gives_answer, is_brief, read_intent
 from errandry.strategies.tree.awaiting import awaited_result, is_same_call
@@ -91,7 +90,7 @@ async def _only_comes_back(said: Sequence[Entry], intent_of: IntentOf) -> bool:
 
 
 def is_for_staff(context: TurnContext, node: ToolNode) -> bool:
-    return any(spec.name == node.tool and awaits_staff(spec) for spec in context.tools)
+    return any(spec.name == node.tool and spec.awaits_staff for spec in context.tools)
 
 
 async def _intent(context: TurnContext, reader: Model, message: Entry) -> Intent:

@@ -6,7 +6,6 @@ from typing import Any
 
 from errandry.conversation.calls import ToolCall
 from errandry.conversation.context import Entry, ToolSpec
-from errandry.conversation.history import awaits_staff
 from errandry.conversation.inbox import Inbox
 from errandry.formats.schema_drafts import required_names
 from errandry.formats.schemas import argument_diagnostic
@@ -170,7 +169,7 @@ async def _propose(turn: TreeTurn, name: str, node: ToolNode) -> WalkStep | None
     earlier = next((entry.call for entry in reversed(turn.context.history) if entry.call), None)
     if not earlier or earlier.arguments != arguments:
         walk.shown_at = None
-    if awaits_staff(spec):
+    if spec.awaits_staff:
         await turn.say(phrases.AWAITING_STAFF)
     explanation = (
         turn.localized(node.text) if node.text else await turn.voice.say(phrases.proposal(spec), tool=node.tool)

@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from errandry.conversation.call_results import describe_result, edit_note
 from errandry.conversation.calls import PromptMessage, ToolCall
 from errandry.conversation.clock import prompt_time, sent_day, with_zone_warning
 from errandry.conversation.context import Entry, ToolSpec, TurnContext
-from errandry.conversation.history import OMITTED, clip, describe_result, edit_note
+from errandry.conversation.history import OMITTED
 from errandry.conversation.labels import LEGEND_TOKENS, Labelled, with_labels, written
+from errandry.conversation.tokens import clip
 from errandry.errors import ErrandryError
 from errandry.formats.languages import name_of
 from errandry.strategies.background import background

@@ -7,7 +7,7 @@ from typing import Any
 
 from errandry.conversation.calls import Model, PromptMessage, Request, require_complete_text
 from errandry.formats import jsontext
-from errandry.formats.text import json_diagnostic
+from errandry.formats.json_limits import json_diagnostic
 from errandry.prompts.arithmetic import printed
 from errandry.replies.literals import braced, read_object
 from errandry.replies.validation import fit

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from errandry.formats.diagnostics import Diagnostic, Place
-from errandry.formats.text import MAX_JSON_DEPTH
+from errandry.formats.json_limits import MAX_JSON_DEPTH
 
 MAX_VALUES = 20_000
 """The limit on the number of values in a task or in any YAML file."""

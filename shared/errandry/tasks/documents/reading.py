@@ -8,7 +8,8 @@ from typing import Any
 from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.diagnostics import Diagnostic, Place, quoted
-from errandry.formats.text import MAX_JSON_DEPTH, read_text
+from errandry.formats.json_limits import MAX_JSON_DEPTH
+from errandry.formats.text_files import read_text
 from errandry.tasks.documents.document import EMPTY, TOO_DEEP, Document, DocumentSyntaxError, repeated_key
 
 YAML_SUFFIXES = (".yaml", ".yml")

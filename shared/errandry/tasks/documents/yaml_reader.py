@@ -13,7 +13,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from errandry.formats.diagnostics import Diagnostic, Place, quoted
-from errandry.formats.text import MAX_JSON_DEPTH, with_surrogates_joined
+from errandry.formats.json_limits import MAX_JSON_DEPTH
+from errandry.formats.text import with_surrogates_joined
 from errandry.tasks.documents.document import EMPTY, MAX_VALUES, TOO_DEEP, Document, DocumentSyntaxError, repeated_key
 from errandry.tasks.documents.yaml_mistakes import key_mistake, scalar_mistake
 

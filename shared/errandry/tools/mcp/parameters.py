@@ -10,10 +10,10 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from errandry.formats.json_limits import MAX_JSON_DEPTH, json_diagnostic
 from errandry.formats.jsontext import Json
 from errandry.formats.schema_drafts import dialect_of, map_parts, upgraded
 from errandry.formats.schemas import schema_diagnostic
-from errandry.formats.text import MAX_JSON_DEPTH, json_diagnostic
 
 _MAX_HOPS = 8
 # A level of schemas takes up to two of JSON. The rest is room for a keyword's value, and for what holds the schema.

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from errandry.formats.text import read_text
+from errandry.formats.text_files import read_text
 from errandry.tools.python.decorator import MARK
 
 _MAX_BYTES = 5_000_000

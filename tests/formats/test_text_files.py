@@ -3,7 +3,7 @@ import os
 import pytest
 
 from errandry import ErrandryError
-from errandry.formats.text import as_text, read_text
+from errandry.formats.text_files import as_text, read_text
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 
