@@ -11,6 +11,27 @@ from errandry.store import catalog, conversations
 from errandry.store.database import Database
 from errandry.tasks.forms import check_inputs
 from errandry.tasks.model import Task
+from errandry.tasks.stored import version_row
+
+
+class ServedTask(NamedTuple):
+    task: Task
+    own: bool
+    """Whether the tenant wrote it, and not the operator."""
+    is_published: bool = True
+    """Otherwise a conversation on it is a trial."""
+
+    def new_conversation(self, user: Json, inputs: Json | None, metadata: Json) -> Json:
+        """The row of a conversation on this task. Raises if `inputs` do not fit its form."""
+        return {
+            "task": self.task.name_for_system,
+            "task_version": self.task.version,
+            "own_task": self.own,
+            "user": user,
+            "inputs": check_inputs(self.task, inputs, user.get("language")),
+            "metadata": metadata,
+            **({} if self.is_published else {"trial": True, "unpublished": version_row(self.task)}),
+        }
 
 
 class Addressed(NamedTuple):
@@ -48,27 +69,25 @@ async def hand_off(db: Database, tenant: str, source: Json, name: str, message: 
 
     A trial hands off to a trial, which stays on its text if the task is its own.
     """
-    served = None
     if source["trial"] and name == source["task"]:
         origin = await conversations.origin(db, tenant, source["id"])
-        served = {"version": origin["task_version"], "own": origin["own"]}
-    _, new = await opening(db, tenant, name, source, served)
+        served = ServedTask(await catalog.task_version(db, origin["task_version"]), origin["own"])
+    else:
+        served = await in_service(db, tenant, name)
+    new = served.new_conversation(source["user"], source.get("inputs"), source["metadata"])
     return new | {"trial": source["trial"]}, message | {"action": None, "use_task": None}
 
 
-async def opening(db: Database, tenant: str, name: str, given: Json, served: Json | None = None) -> tuple[Task, Json]:
-    """The task `name`, and a new conversation on it with the `user`, the `metadata` and any `inputs` of `given`."""
-    if not (served := served or await catalog.current_version(db, tenant, name)):
-        raise ErrandryError("task_not_found", f"The task {quoted(name)} is not in service. Push it, or name another.")
-    task = await catalog.task_version(db, served["version"])
-    return task, {
-        "task": name,
-        "task_version": served["version"],
-        "own_task": served["own"],
-        "user": given["user"],
-        "inputs": check_inputs(task, given.get("inputs"), given["user"].get("language")),
-        "metadata": given["metadata"],
-    }
+async def find_task(db: Database, tenant: str, name: str) -> ServedTask | None:
+    found = await catalog.current_version(db, tenant, name)
+    return ServedTask(await catalog.task_version(db, found["version"]), found["own"]) if found else None
+
+
+async def in_service(db: Database, tenant: str, name: str) -> ServedTask:
+    """The task that an action or a schedule names. The error names no other task, since a token may read it."""
+    if served := await find_task(db, tenant, name):
+        return served
+    raise ErrandryError("task_not_found", f"The task {quoted(name)} is not in service. Push it, or name another.")
 
 
 def _check(own: Task, name: str, is_served: bool) -> None:

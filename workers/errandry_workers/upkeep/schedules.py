@@ -70,9 +70,10 @@ async def _prepare(worker: Worker, schedule: Json) -> tuple[Json | None, Json]:
     action, use_task = schedule["message"].get("action"), schedule["message"].get("use_task")
     message = schedule["message"] | {"action": action and action["name"]}
     if schedule["task"]:
-        task, new = await addressing.opening(db, tenant, schedule["task"], schedule["opening"])
+        served, given = await addressing.in_service(db, tenant, schedule["task"]), schedule["opening"]
+        new = served.new_conversation(given["user"], given["inputs"], given["metadata"])
         if action:
-            task, language = await addressing.at_start(db, tenant, task, use_task), new["user"].get("language")
+            task, language = await addressing.at_start(db, tenant, served.task, use_task), new["user"].get("language")
             message["text"] = resolve_action(task, action["name"], action["arguments"], None, language).text
         return new, message
     if action:

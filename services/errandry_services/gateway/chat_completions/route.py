@@ -13,6 +13,7 @@ from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.resources import Usage
 from errandry.store import Refused, catalog, conversations
+from errandry.store.addressing import ServedTask
 from errandry_services.gateway.callers import Caller, Participant
 from errandry_services.gateway.chat_completions.completion import Completion
 from errandry_services.gateway.chat_completions.data import check_format
@@ -21,7 +22,7 @@ from errandry_services.gateway.chat_completions.history import History
 from errandry_services.gateway.chat_completions.request import BadParameter, CompletionRequest
 from errandry_services.gateway.chat_completions.side_requests import is_side_request, side_reply
 from errandry_services.gateway.chat_completions.start import CONVERSATION_HEADER, chat_of, start
-from errandry_services.gateway.operations.conversations import ServedTask, current_task
+from errandry_services.gateway.operations.conversations import current_task
 from errandry_services.gateway.problems import refusal_of
 from errandry_services.gateway.routing import ApiRoute, answer
 from errandry_services.gateway.sse import HEARTBEAT, EventStream, data_line, until_disconnect

@@ -9,6 +9,7 @@ from errandry.formats import budgets, jsontext
 from errandry.formats.jsontext import Json
 from errandry.settings.limits import Limits
 from errandry.store import Refused, chats, transcripts
+from errandry.store.addressing import ServedTask
 from errandry.store.chats import Chat, ChatRequest
 from errandry.store.links import without_links
 from errandry.store.pages import is_id
@@ -17,7 +18,7 @@ from errandry_services.gateway.callers import Caller
 from errandry_services.gateway.chat_completions.history import History, Said, text_hash
 from errandry_services.gateway.chat_completions.request import BadParameter, CompletionRequest
 from errandry_services.gateway.operations.attachments import with_imported_files
-from errandry_services.gateway.operations.conversations import ServedTask, conversation_row
+from errandry_services.gateway.operations.conversations import conversation_row
 from errandry_services.gateway.operations.messages import check_length, message_row
 from errandry_services.gateway.problems import refusal_of
 

@@ -11,11 +11,11 @@ from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.store import catalog, conversations
+from errandry.store.addressing import ServedTask
 from errandry_services.gateway.bodies import ActionCall, NewConversation, NewMessage, UserProfile
 from errandry_services.gateway.mcp.handles import Client, Handle
 from errandry_services.gateway.mcp.results import open_turns
 from errandry_services.gateway.mcp.tools import TaskTool, find_task
-from errandry_services.gateway.operations.conversations import ServedTask
 from errandry_services.gateway.operations.messages import send, send_first
 from errandry_services.gateway.operations.runs import Run
 

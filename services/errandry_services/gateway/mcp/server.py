@@ -20,12 +20,12 @@ from errandry.errors import ErrandryError
 from errandry.formats import jsontext
 from errandry.formats.jsontext import Json
 from errandry.store import Refused, catalog
+from errandry.store.addressing import ServedTask
 from errandry.store.pages import Paging
 from errandry_services.gateway.mcp import elicitation, results
 from errandry_services.gateway.mcp.calls import ToolCall
 from errandry_services.gateway.mcp.handles import Client
 from errandry_services.gateway.mcp.tools import TaskTool, data_description, given_arguments, safe_name
-from errandry_services.gateway.operations.conversations import ServedTask
 
 PAGE_SIZE = 100
 

@@ -12,13 +12,14 @@ from errandry.formats.diagnostics import did_you_mean, listing, quoted
 from errandry.formats.jsontext import Json
 from errandry.formats.schemas import argument_diagnostic
 from errandry.store import catalog
+from errandry.store.addressing import ServedTask
 from errandry.tasks.facts import Fact, task_facts
 from errandry.tasks.model import Task
 from errandry.tasks.parts import IMAGE_TYPES, INPUT_TYPES, FormField
 from errandry.tasks.trees.model import QuestionNode
 from errandry_services.gateway.bodies import MessageWithFacts, NewMessage
 from errandry_services.gateway.callers import Caller
-from errandry_services.gateway.operations.conversations import ServedTask, current_task
+from errandry_services.gateway.operations.conversations import current_task
 
 _MAX_NAME_CHARS = 64
 _DIGEST_CHARS = 8

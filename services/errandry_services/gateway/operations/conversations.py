@@ -1,33 +1,21 @@
 """Finds or prepares the conversation that a request describes."""
 
-from typing import NamedTuple
-
 from errandry.conversation.cursors import Cursor
 from errandry.errors import ErrandryError
 from errandry.formats.diagnostics import did_you_mean, quoted
 from errandry.formats.jsontext import Json
 from errandry.formats.schemas import same_json
 from errandry.store import Refused, catalog, conversations
-from errandry.tasks.forms import check_inputs
-from errandry.tasks.model import Task
-from errandry.tasks.stored import version_row
+from errandry.store.addressing import ServedTask, find_task
 from errandry_services.gateway.bodies import NewConversation, UserProfile
 from errandry_services.gateway.callers import Caller
-
-
-class ServedTask(NamedTuple):
-    task: Task
-    own: bool
-    """Whether the tenant wrote it, and not the operator."""
-    is_published: bool = True
-    """Otherwise a conversation on it is a trial."""
 
 
 async def current_task(caller: Caller, name: str, hint: str = " GET /v1/tasks lists them.") -> ServedTask:
     """Raises `task_not_found`, which ends with `hint` if no task has a name like this."""
     db = caller.gateway.db
-    if found := await catalog.current_version(db, caller.tenant, name):
-        return ServedTask(await catalog.task_version(db, found["version"]), found["own"])
+    if served := await find_task(db, caller.tenant, name):
+        return served
     if diagnostic := caller.gateway.folder.diagnostics.get(name):
         raise ErrandryError("task_not_found", f"The file of the task {quoted(name)} is broken. {diagnostic}")
     if await catalog.entry(db, caller.tenant, name, with_bases=True):
@@ -37,18 +25,9 @@ async def current_task(caller: Caller, name: str, hint: str = " GET /v1/tasks li
 
 
 def conversation_row(served: ServedTask, body: NewConversation) -> Json:
-    task, user = served.task, body.user or UserProfile()
-    return {
-        "external_id": body.external_id,
-        "task": task.name_for_system,
-        "task_version": task.version,
-        "wanted_version": body.task_version,
-        "own_task": served.own,
-        "user": user.model_dump(exclude_none=True),
-        "inputs": check_inputs(task, body.inputs, user.language),
-        "metadata": body.metadata or {},
-        **({} if served.is_published else {"trial": True, "unpublished": version_row(task)}),
-    }
+    user = (body.user or UserProfile()).model_dump(exclude_none=True)
+    row = served.new_conversation(user, body.inputs, body.metadata or {})
+    return row | {"external_id": body.external_id, "wanted_version": body.task_version}
 
 
 async def existing_conversation(caller: Caller, body: NewConversation) -> str | None:

@@ -2,9 +2,9 @@
 
 from errandry.errors import ErrandryError
 from errandry.store import turns
+from errandry.store.addressing import ServedTask
 from errandry.tasks.loading import base_notice
 from errandry_services.gateway.callers import Caller
-from errandry_services.gateway.operations.conversations import ServedTask
 from errandry_services.gateway.operations.task_texts import publisher, read_source
 
 
