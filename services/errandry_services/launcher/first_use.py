@@ -20,6 +20,10 @@ from errandry_services.terminal import show
 RETRY_S = 60
 
 
+def report_unavailable(error: ErrandryError) -> None:
+    show(f"{error.detail}\nMeanwhile, searches and assistants go by words alone.", err=True)
+
+
 class FirstUse:
     """Runs inside a `with` block, and ends the server with it."""
 
@@ -56,7 +60,7 @@ class FirstUse:
                 break
             except ErrandryError as error:
                 if not has_failed:
-                    show(f"{error.detail}\nMeanwhile, searches and assistants go by words alone.", err=True)
+                    report_unavailable(error)
                 has_failed = True
             yield from self._listen_again()
         self._pending.close()

@@ -16,7 +16,7 @@ from errandry.settings.models import EmbeddingModel
 from errandry.settings.root import DEFAULT_MODEL
 from errandry_services.launcher.child import Child, stop_all
 from errandry_services.launcher.files import stored_secret
-from errandry_services.launcher.first_use import FirstUse
+from errandry_services.launcher.first_use import FirstUse, report_unavailable
 from errandry_services.launcher.forks import Command
 from errandry_services.launcher.home import MODELS, Home, RunRecord
 from errandry_services.launcher.local_embeddings import LocalEmbeddings, wants_local_embeddings
@@ -32,7 +32,6 @@ from errandry_services.launcher.ports import (
 )
 from errandry_services.launcher.postgres import Postgres
 from errandry_services.launcher.valkey import Valkey
-from errandry_services.terminal import show
 
 DRAIN_S = 3
 """No other worker is there to take over, so a stop does not wait long: unfinished turns go on at the next start."""
@@ -119,7 +118,7 @@ def _local_embeddings(
         except ErrandryError as error:
             if is_named:
                 raise
-            show(f"{error.detail}\nMeanwhile, searches and assistants go by words alone.", err=True)
+            report_unavailable(error)
     return embeddings.profile, exits.enter_context(FirstUse(embeddings, home))
 
 

@@ -34,12 +34,11 @@ class PreparedImages:
 
 async def _converted(url: str) -> str:
     damaged = ErrandryError("file_damaged", "The data URL holds no image.")
-    with scratch_folder() as folder, (folder / "image").open("wb") as copy:
+    with scratch_folder() as folder:
         try:
-            copy.write(base64.b64decode(url.partition(",")[2] + "=="))
+            (folder / "image").write_bytes(base64.b64decode(url.partition(",")[2] + "=="))
         except binascii.Error:
             raise damaged from None
-        copy.flush()
         if not (image := (await convert(folder / "image", "image", _LIMITS)).image):
             raise damaged
     return image
