@@ -92,7 +92,6 @@ def urls(stores, certificate, database="direct", port=None, host="127.0.0.1"):
     }
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize("database", ["pooled", pytest.param("direct", marks=pytest.mark.slow)])
 def test_every_role_works_over_tls(request, new_stack, stores, keys, recorder, database):
     port = request.getfixturevalue("pgbouncer") if database == "pooled" else None
