@@ -30,6 +30,7 @@ COMMANDS = {
 _FOR_ASSISTANTS = {"task": "List the tasks. With NAME and a message, send that to the task"}
 _BEHIND_STAFF = "Your message is answered after this call, which is for staff to decide."
 _COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
+_YES, _NO = ("y", "yes"), ("", "n", "no")
 
 
 class Dialogue:
@@ -230,21 +231,28 @@ class Dialogue:
         show_card(self._screen, approval)
         if approval.status != "pending":
             return approval
-        role = " as staff" if approval.approver == "staff" else ""
-        answer = self._lines.answer(f"Run it{role}? [y/N, or say why not] ")
+        answer = self._answer_to("Run it as staff?" if approval.approver == "staff" else "Run it?")
         if answer is None:
             self._screen.notice(f"Not run. To decide later: errandry chat --resume {approval.conversation_id}")
             return approval
         try:
-            if answer.lower() in ("y", "yes"):
+            if answer.lower() in _YES:
                 return self._client.decide(approval.id, "approve")
-            reason = None if answer.lower() in ("", "n", "no") else answer
+            reason = None if answer.lower() in _NO else answer
             denied = self._client.decide(approval.id, "deny", reason=reason)
         except Conflict as error:
             self._report_error(error)
             return self._client.approval(approval.id)
         self._screen.line("Denied.", colour="magenta")
         return denied
+
+    def _answer_to(self, question: str) -> str | None:
+        """A person is asked again after a lone word, which may be a typing error, or yes in another language."""
+        answer = self._lines.answer(f"{question} [y/N, or say why not] ")
+        if answer and self._lines.interactive and len(answer.split()) == 1 and answer.lower() not in _YES + _NO:
+            again = self._lines.answer("Type y to run it, or press Enter to refuse for that reason: ")
+            return answer if again == "" else again
+        return answer
 
     def _show_draft(self) -> None:
         if draft := self._client.conversation(self._conversation.id).draft:

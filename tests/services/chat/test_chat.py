@@ -118,6 +118,22 @@ def test_only_an_explicit_yes_consents(stack, errand):
     assert "Done." in second.stdout
 
 
+def test_a_person_who_answers_with_another_word_is_asked_again(stack, errand, user):
+    word = trigger()
+    stack.model.on(word, *(proposal(errand.tool, note=word, seats=n) for n in (1, 2)), draft("Booked", "Done."))
+    user.see_prompt()
+    user.type(f"{word}\r")
+    for first, second in (("Tuesday", ""), ("ja", "y")):
+        user.see("say why not")
+        user.type(f"{first}\r")
+        user.see("Type y to run it")
+        user.type(f"{second}\r")
+    user.see("Done.")
+    assert errand.calls(word) == [{"note": word, "seats": 2}]
+    denied = stack.sql("SELECT reason FROM approvals WHERE status = 'denied' AND arguments ->> 'note' = %s", word)
+    assert denied == [{"reason": "Tuesday"}]
+
+
 @pytest.fixture
 def claim(stack, recorder):
     """A task whose tool is for staff, and the word that has the model propose it."""
