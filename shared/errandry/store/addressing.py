@@ -74,7 +74,7 @@ async def hand_off(db: Database, tenant: str, source: Json, name: str, message: 
         served = ServedTask(await catalog.task_version(db, origin["task_version"]), origin["own"])
     else:
         served = await in_service(db, tenant, name)
-    new = served.new_conversation(source["user"], source.get("inputs"), source["metadata"])
+    new = served.new_conversation(source["user"], None, source["metadata"])
     return new | {"trial": source["trial"]}, message | {"action": None, "use_task": None}
 
 
