@@ -124,7 +124,7 @@ class Batch:
             if result.draft_author == "user" or (result.final and result.conversation_id in current)
         }
         if now != journal.written:
-            self.report.say(f"{self.output} was changed by hand. That file is kept as {keep_copy(self.output)}.")
+            self.report.say(f"{self.output} may hold your changes. That file is kept as {keep_copy(self.output)}.")
         elif valued - {result.conversation_id for _, result in results}:
             self.report.say(
                 f"Some drafts in {self.output} are replaced. That file is kept as {keep_copy(self.output)}."
