@@ -64,7 +64,7 @@ def test_importing_the_client_loads_no_server_code():
     whole = ("errandry.client", "errandry.resources.")
     ours = {name for name in loaded if name.startswith("errandry") and not name.startswith(whole)}
     light = ["errors", "events", "resources", "formats", "formats.addresses", "formats.jsontext", "formats.text"]
-    light += ["runtime", "runtime.proxies"]
+    light += ["formats.json_limits", "runtime", "runtime.proxies"]
     assert ours == {"errandry", *(f"errandry.{name}" for name in light)}
     assert not loaded & {"fastapi", "celery", "sqlalchemy", "psycopg", "redis", "openai", "jinja2", "rich", "click"}
 
