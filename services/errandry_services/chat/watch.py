@@ -114,7 +114,6 @@ class TurnWatcher:
         return still_down and self._timeout_s is not None and now - self._waiting_since > self._timeout_s
 
     def _check_system(self, conversation_id: str, turn_id: str) -> None:
-        self._screen.status("Checking on the system")
         status = self._client.status()
         self._checked_at = time.monotonic()
         if status.stores.get("postgres"):
