@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -85,12 +85,14 @@ class LocalModel:
         self.child.start()
         self.child.await_ready(lambda: listening(self._port))
 
-    def _fill_slots_after_each_start(self, fill: Callable[[], None]) -> None:
+    def _fill_slots_after_each_start(self, fill: Callable[[int], Iterator[None]]) -> None:
         filled = None
+        steps: Iterator[None] = iter(())
         while not self._stopped.is_set():
             if self.child.pid != filled and listening(self._port):
                 filled = self.child.pid
-                fill()
+                steps = fill(filled)
+            next(steps, None)
             self._stopped.wait(1)
 
     def _imported_sizes(self) -> dict[str, int]:
