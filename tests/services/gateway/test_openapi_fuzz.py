@@ -90,7 +90,8 @@ class Things:
         if case.headers.get("Idempotency-Key"):
             case.headers["Idempotency-Key"] += str(self.asked[label])
         if self.asked[label] % 4 == 1 and (valid := self._valid_body(case.operation, ids)) is not None:
-            case.body = valid
+            case.body, case.media_type, case.query = valid, "application/json", {}
+            case.headers.clear()
             return
         if body and self.asked[label] % 2:
             body = case.body = body | self._beyond_the_schema(label, ids)
@@ -100,7 +101,7 @@ class Things:
             case.body = body | {"name_for_system": ids["name"]}
 
     def _valid_body(self, operation, ids):
-        """For the operations whose fields depend on each other, or hold a file's text."""
+        """For the operations that chance seldom satisfies. Hypothesis varies its inputs in spite of the seed."""
         name, task = operation.definition.raw["operationId"], ids["name"]
         match name:
             case "save_task_text":
@@ -110,9 +111,13 @@ class Things:
                 return {"version": self.stack.get(f"/v1/tasks/{task}")["version"]}
             case "create_case":
                 return {"text": CASE.replace("first", uuid.uuid4().hex[:8] + "x")}
-            case "create_schedule" | "complete_chat":
+            case "create_task":
+                return BODIES[name] | {"name_for_system": f"t{uuid.uuid4().hex}"}
+            case "create_schedule" | "complete_chat" | "import_conversation" | "push_message" | "save_task":
                 return json.loads(json.dumps(BODIES[name]).replace("private_task", task))
             case "push_tasks" | "restore_draft" | "start_case_run" | "start_trial" | "update_case":
+                return BODIES[name]
+            case "check_task" | "post_result" | "run_agent" | "send_message":
                 return BODIES[name]
 
     def _beyond_the_schema(self, label, ids):
