@@ -1,8 +1,12 @@
 """How a task ends in Flower where no running system shows it quickly."""
 
+import gc
 import time
+import weakref
 
 import pytest
+from celery import Celery
+from celery.app.trace import build_tracer
 from flower.events import EventsState
 
 from errandry_services.cli import flower_app
@@ -17,6 +21,23 @@ def test_an_unexpected_error_is_shown_without_its_message():
     with pytest.raises(WorkFailed, match=r"^internal_error$") as raised:
         reports.run("id", print, work)
     assert raised.value.__context__ is None
+
+
+@pytest.mark.parametrize("ending", [reports.will_retry, reports.failed])
+def test_a_task_that_does_not_succeed_is_freed_without_the_garbage_collector(ending):
+    app = Celery(set_as_current=False)
+
+    @app.task(throws=(WorkFailed,), ignore_result=True, shared=False)
+    def wakeup():
+        return reports.run("id", lambda *_, **__: None, lambda: ending("model_busy"))
+
+    trace = build_tracer(wakeup.name, wakeup, app=app)  # What a worker's thread calls.
+    gc.disable()
+    try:
+        copy_of_exception = weakref.ref(trace("id", (), {}, {"id": "id"}).retval)
+        assert copy_of_exception() is None
+    finally:
+        gc.enable()
 
 
 def test_the_task_of_a_silent_worker_is_lost_until_it_ends():

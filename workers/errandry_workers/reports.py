@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
 
+from celery import signals
 from celery.exceptions import Ignore
 
 from errandry.formats.jsontext import Json
@@ -50,6 +51,16 @@ def run(task_id: str, send: Callable[..., None], work: Callable[[], None]) -> st
             send("task-revoked", uuid=task_id, result=report.detail)
             raise Ignore
     return report.detail
+
+
+@signals.task_postrun.connect  # type: ignore[untyped-decorator]
+def _drop_traceback(retval: object, **_: object) -> None:
+    """A task's exception and Celery's copy of it are in a reference cycle through the traceback.
+
+    That is about 360 KB for each turn that is cancelled or fails, which would stay until the garbage collector runs.
+    """
+    if isinstance(retval, BaseException):
+        retval.__traceback__ = None
 
 
 def describe(*, conversation: str | None, **fields: object) -> None:
