@@ -28,10 +28,10 @@ FLAT_KEYS_PER_MINUTE = 1
 
 
 def sample(stack, redis):
-    """Resident size, since proportional size moves whenever another Python starts on the machine."""
-    roles = {role: psutil.Process(peers[0].pid) for role, peers in stack.processes.items() if peers}
+    """Resident size without mapped files. The kernel takes their pages back when it likes, which would hide growth."""
+    roles = {role: psutil.Process(peers[0].pid).memory_info() for role, peers in stack.processes.items() if peers}
     return {
-        **{f"{role}, MB": process.memory_info().rss / 1e6 for role, process in roles.items()},
+        **{f"{role}, MB": (memory.rss - memory.shared) / 1e6 for role, memory in roles.items()},
         "Redis, MB": redis.info("memory")["used_memory"] / 1e6,
         "Redis, keys": redis.dbsize(),
     }
